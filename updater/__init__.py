@@ -1,0 +1,3 @@
+"""A lockfile manager for Python under Bazel."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Readers and writers of the files that people and the tool keep."""
