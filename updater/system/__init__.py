@@ -1,0 +1,1 @@
+"""The outside world: the network, the cache, subprocesses and file changes."""
