@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from urllib.parse import unquote
 
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
@@ -26,3 +27,7 @@ def name_and_version(filename: str) -> tuple[str, Version] | None:
         return canonicalize_name(name, validate=True), Version(version)
     except ValueError:
         return None
+
+
+def url_filename(url: str) -> str:
+    return unquote(re.split("[?#]", url)[0].rpartition("/")[2])

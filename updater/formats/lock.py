@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-import posixpath
 import re
 import shlex
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from packaging.version import InvalidVersion, Version
 
-from updater.formats.filenames import name_and_version
+from updater.formats.filenames import name_and_version, url_filename
 from updater.formats.text import read_text
 from updater.model.dependency import parse_dependency, with_extras
 from updater.model.errors import UsageError
@@ -197,7 +195,7 @@ def _parse_pin(statement: str, block: _Block, scope: str | None) -> Pin | None:
 
     version = dependency.specifier.lstrip("=") if dependency.specifier.startswith("==") else ""
     if dependency.url:
-        named = name_and_version(unquote(posixpath.basename(urlsplit(dependency.url).path)))
+        named = name_and_version(url_filename(dependency.url))
         version = fact("version") or (str(named[1]) if named else "")
     try:
         pinned = _version(version)

@@ -31,7 +31,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
     known = sorted(known)
     nearest = difflib.get_close_matches(word.lower(), known, n=1)
-    return f"did you mean {nearest[0]}?" if nearest else f"use one of: {', '.join(known) or '(there are none)'}"
+    if nearest:
+        return f"did you mean {nearest[0]}?"
+    return f"use one of: {', '.join(known)}" if 0 < len(known) <= 30 else "check the spelling"
 
 
 class Table:

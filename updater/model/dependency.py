@@ -65,7 +65,7 @@ class InputLine:
     line: int
     constraint: bool = False
     hashes: frozenset[str] = frozenset()
-    wheel_path: str = ""
+    local_path: str = ""
     """A local file, relative to the workspace root."""
     last_line: int = field(default=0, compare=False)
 

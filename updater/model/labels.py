@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 def summarize(labels: Iterable[str]) -> str:
@@ -19,3 +19,14 @@ def summarize(labels: Iterable[str]) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def relative(some: Collection[str], every: Collection[str]) -> str:
+    """Some targets in brackets, saying no more than tells them from the rest. Nothing where they are all."""
+    if set(some) >= set(every):
+        return ""
+    for part in 0, 1:
+        names = dict.fromkeys(label.split("/")[part] for label in some)
+        if set(some) == {label for label in every if label.split("/")[part] in names}:
+            return f" ({', '.join(names)})"
+    return f" ({summarize(some)})"

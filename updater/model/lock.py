@@ -111,3 +111,13 @@ class Lock:
             pins.sort(key=lambda pin: (pin.name, pin.version, pin.sealed))
             self._by_target[target] = {pin.name: pin for pin in pins}
         return self._by_target[target]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Pin]]:
+        by_name: dict[str, list[Pin]] = {}
+        for pin in self.pins:
+            by_name.setdefault(pin.name, []).append(pin)
+        return by_name
+
+    def named(self, name: str) -> list[Pin]:
+        return self._by_name.get(name, [])

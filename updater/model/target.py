@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -167,6 +167,16 @@ class Target:
     def rank(self, wheel_tags: str) -> int | None:
         """How much an installer likes a wheel with these compressed tags: 0 is best, None does not install."""
         return _rank(self, wheel_tags)
+
+    def floor_needed(self, wheels: Iterable[str]) -> tuple[int, int] | None:
+        """The lowest glibc or macOS above this target's floor at which one of these wheels would install."""
+        wheels = list(wheels)
+        named = re.findall(r"(?:manylinux|macosx)_([0-9]{1,2})_([0-9]{1,2})", " ".join(wheels))
+        for floor in sorted({(int(major), int(minor)) for major, minor in named}):
+            raised = Target(self.python, Platform(self.platform.name, floor))
+            if floor > self.platform.floor and any(raised.rank(each) is not None for each in wheels):
+                return floor
+        return None
 
 
 @cache

@@ -12,6 +12,9 @@ from pathlib import Path
 from updater.model.target import PLATFORMS, Platform, Python
 from updater.system import process
 
+# Read at import, because before Python 3.12 sysconfig's first use is not safe on several threads, and uv uses it too.
+_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+
 
 @cache
 def uv_binary() -> str:
@@ -21,7 +24,7 @@ def uv_binary() -> str:
 
 
 def this_python() -> Python:
-    return Python(sys.version_info.minor, sys.version_info.micro, bool(sysconfig.get_config_var("Py_GIL_DISABLED")))
+    return Python(sys.version_info.minor, sys.version_info.micro, _FREE_THREADED)
 
 
 @cache
