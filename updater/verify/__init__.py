@@ -1,0 +1,1 @@
+"""The offline proof that a lock fits its inputs. No I/O."""
