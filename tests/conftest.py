@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.project import Project
+from tests.support.server import Server
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def index():
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def other():
+    """A private index, or a mirror."""
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def project(tmp_path, index):
+    return Project(tmp_path / "project", index)

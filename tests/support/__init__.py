@@ -1,0 +1,1 @@
+"""Loopback servers, small real packages and scratch projects for the tests."""

@@ -1,0 +1,145 @@
+"""A package index and file server on loopback."""
+
+import base64
+import html
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Answer:
+    status: int = 200
+    body: bytes = b""
+    headers: dict = field(default_factory=dict)
+    cut: bool = False  # promise the whole body, send half
+    hang: bool = False
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        owner = self.server.owner
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        answer = owner.respond(self)
+        self.close_connection = answer.cut or answer.hang
+        if answer.hang:
+            owner.closed.wait(60)
+            return
+        self.send_response(answer.status)
+        for name, value in {"Content-Length": len(answer.body), **answer.headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(answer.body[: len(answer.body) // 2] if answer.cut else answer.body)
+
+    do_HEAD = do_POST = do_GET
+
+    def log_message(self, *arguments):
+        pass
+
+
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def handle_error(self, request, address):
+        """Clients hang up on purpose."""
+
+
+class Server:
+    """Serves published packages under /simple and /files, and whatever is in `files` by path."""
+
+    def __init__(self):
+        self.projects = {}
+        self.files = {}
+        self.requests = []
+        self.login = None  # "user:password"
+        self.html = False
+        self.hashes = True
+        self.metadata_files = True
+        self.ranges = True
+        self.intercept = None  # (request, the true answer) -> another answer, or None
+        self.closed = threading.Event()
+        self._listener = _Listener(("127.0.0.1", 0), _Handler)
+        self._listener.owner = self
+        self.base = f"http://127.0.0.1:{self._listener.server_port}"
+        self.url = f"{self.base}/simple"
+        threading.Thread(target=self._listener.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.close()
+
+    def close(self):
+        if not self.closed.is_set():
+            self.closed.set()
+            self._listener.shutdown()
+            self._listener.server_close()
+
+    def publish(self, *packages):
+        """Takes packages and lists of them, and returns the first."""
+        flat = [each for item in packages for each in (item if isinstance(item, list) else [item])]
+        for package in flat:
+            self.projects.setdefault(package.name, {})[package.filename] = package
+            self.files[f"/files/{package.filename}"] = package.data
+            self.files[f"/files/{package.filename}.metadata"] = package.metadata.encode()
+        return flat[0]
+
+    def fail(self, prefix, status):
+        self.intercept = lambda request, _: Answer(status) if request.path.startswith(prefix) else None
+
+    def respond(self, request):
+        self.requests.append(request.path)
+        answer = self._answer(request)
+        return (self.intercept and self.intercept(request, answer)) or answer
+
+    def _answer(self, request):
+        path = request.path
+        if self.login and request.headers["Authorization"] != f"Basic {base64.b64encode(self.login.encode()).decode()}":
+            return Answer(401)
+        if path in self.files and (self.metadata_files or not path.endswith(".metadata")):
+            return self._file(self.files[path], request.headers["Range"])
+        found = re.fullmatch(r"/simple/([^/]+)/", path)
+        if not found or found[1] not in self.projects:
+            return Answer(404)
+        entries = [self._entry(package) for package in self.projects[found[1]].values()]
+        if self.html:
+            page = f"<html><body><h1>Links for {found[1]}</h1>{''.join(map(_anchor, entries))}</body></html>"
+            return Answer(200, page.encode(), {"Content-Type": "text/html"})
+        page = json.dumps({"meta": {"api-version": "1.1"}, "name": found[1], "files": entries})
+        return Answer(200, page.encode(), {"Content-Type": "application/vnd.pypi.simple.v1+json"})
+
+    def _file(self, data, wanted):
+        if not (self.ranges and wanted):
+            return Answer(200, data)
+        first, last = wanted.removeprefix("bytes=").split("-")
+        start = int(first) if first else max(0, len(data) - int(last))
+        end = min(int(last) + 1, len(data)) if first and last else len(data)
+        return Answer(206, data[start:end], {"Content-Range": f"bytes {start}-{end - 1}/{len(data)}"})
+
+    def _entry(self, package):
+        return {
+            "filename": package.filename,
+            "url": f"../../files/{package.filename}",
+            "hashes": {"sha256": package.sha256} if self.hashes else {},
+            "requires-python": package.requires_python,
+            "core-metadata": self.metadata_files and package.filename.endswith(".whl"),
+            "yanked": package.yanked,
+            "size": len(package.data),
+            "upload-time": package.uploaded,
+        }
+
+
+def _anchor(entry):
+    attributes = {"href": entry["url"] + "".join(f"#{name}={value}" for name, value in entry["hashes"].items())}
+    attributes |= {"data-requires-python": entry["requires-python"]} if entry["requires-python"] else {}
+    attributes |= {"data-core-metadata": "true"} if entry["core-metadata"] else {}
+    attributes |= {"data-yanked": ""} if entry["yanked"] else {}
+    listed = " ".join(f'{name}="{html.escape(value)}"' for name, value in attributes.items())
+    return f"<a {listed}>{entry['filename']}</a><br>\n"

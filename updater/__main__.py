@@ -1,0 +1,3 @@
+from updater.cli.main import main
+
+raise SystemExit(main())

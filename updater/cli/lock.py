@@ -1,0 +1,71 @@
+"""`updater lock`"""
+
+from __future__ import annotations
+
+import argparse
+
+from packaging.utils import canonicalize_name
+
+from updater.cli import arguments
+from updater.cli.summary import conclude
+from updater.formats.config import ENGINES
+from updater.model.dependency import Dependency, parse_dependency
+from updater.workflows.lock import plan_lock
+from updater.workflows.request import Request
+from updater.workflows.workspace import load, select
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-U", "--upgrade", action="store_true", help="move every pin to the newest release that works")
+    add(
+        "-P",
+        "--upgrade-package",
+        dest="packages",
+        metavar="NAME",
+        type=_package,
+        action="append",
+        default=[],
+        help="move this pin, within a bound if one follows the name; may be repeated",
+    )
+    add("--refresh", action="store_true", help="keep the pins, and read their files, yanks and mirrors again")
+    add("--align", action="store_true", help="use one version everywhere, where one fits")
+    add("--pre", action="store_true", help="let pins that move take pre-releases")
+    arguments.add_selection(parser)
+    add("--engine", choices=ENGINES, help="what chooses versions (default: as configured)")
+    add("--dry-run", action="store_true", help="report, and write nothing")
+    add("--offline", action="store_true", help="use only the locks and the cache")
+    add(
+        "--accept-changed",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="trust the new bytes of this package or archive; may be repeated",
+    )
+    arguments.declare(parser, run, "updater lock", "updater lock -P numpy", "updater lock --upgrade --dry-run")
+
+
+def _package(text: str) -> Dependency:
+    try:
+        return parse_dependency(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a package: {error}") from None
+
+
+def run(options: argparse.Namespace) -> int:
+    request = Request(
+        upgrade=options.upgrade,
+        packages=tuple(options.packages),
+        refresh=options.refresh,
+        align=options.align,
+        pre=options.pre,
+        pythons=tuple(options.pythons),
+        sets=tuple(options.sets),
+        engine=options.engine,
+        offline=options.offline,
+        # An archive's name is taken as typed, a package's in any spelling.
+        accept_changed=(*options.accept_changed, *map(canonicalize_name, options.accept_changed)),
+    )
+    with arguments.editing(options) as config:
+        plan = plan_lock(load(config), request)
+        return conclude(config, plan, select(config, request.sets, request.pythons), options)

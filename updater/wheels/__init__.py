@@ -1,0 +1,1 @@
+"""Inspecting, installing and exercising built wheels."""
