@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Runs `updater ARGS` in the caller's folder, `lock` if ARGS name no command. The first run installs the tool's
+# dependencies, from its own hashed lock, into the user's cache.
+#
+#   UPDATER_PYTHON      the interpreter to run on (default: the first Python 3.10 or later on PATH)
+#   UPDATER_INDEX_URL   a mirror of the public index
+#   UPDATER_UNLOCKED=1  install from pyproject.toml, with no hashes: the way back when the lock itself is broken
+set -euo pipefail
+
+checkout=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}" 2>/dev/null || echo "${BASH_SOURCE[0]}")")" && pwd)
+
+fail() {
+  printf 'updater.sh: %s\n' "$1" >&2
+  exit 3
+}
+
+find_python() {
+  local candidate candidates=(python3 python python3.14 python3.13 python3.12 python3.11 python3.10)
+  [[ -z ${UPDATER_PYTHON:-} ]] || candidates=("$UPDATER_PYTHON")
+  for candidate in "${candidates[@]}"; do
+    "$candidate" -I -c 'import sys; sys.version_info >= (3, 10) or sys.exit(1); print(sys.executable)' 2>/dev/null && return
+  done
+  fail "found no Python 3.10 or later. Install one, or name it in UPDATER_PYTHON."
+}
+
+# Prints the folder of programs of an environment that has a set of lockfiles/ installed and this checkout importable.
+environment() {
+  local set=$1 python minor lock key home venv bin
+  python=$(find_python) || exit
+  minor=$("$python" -I -c 'import sys; print(sys.version_info[1])')
+  # A Python that is newer than every lock takes the newest.
+  while [[ ! -f $checkout/lockfiles/${set}_lock_3_$minor.txt && $minor -gt 10 ]]; do minor=$((minor - 1)); done
+  lock=$checkout/lockfiles/${set}_lock_3_$minor.txt
+  local wanted=(--require-hashes -r "$lock")
+  if [[ -n ${UPDATER_UNLOCKED:-} ]]; then
+    lock=$checkout/pyproject.toml wanted=("$checkout")
+  fi
+  [[ -f $lock ]] || fail "$lock is missing. To make it again: UPDATER_UNLOCKED=1 bash updater.sh"
+  key=$("$python" -I -c '
+import hashlib, sys
+print(hashlib.sha256(repr([sys.version, sys.executable, sys.argv, open(sys.argv[1], "rb").read()]).encode()).hexdigest()[:16])
+' "$lock")
+  home=${XDG_CACHE_HOME:-$HOME/.cache}/hermetic-updater/environments
+
+  # An environment counts only once a file names it, so a killed or simultaneous first run does no harm.
+  if bin=$(cat "$home/$key" 2>/dev/null) && [[ -x $bin/updater ]]; then
+    echo "$bin"
+    return
+  fi
+  echo "updater.sh: installing from ${lock#"$checkout/"}, once" >&2
+  mkdir -p "$home" && venv=$(mktemp -d "$home/$key.XXXXXX") || fail "cannot write to $home. Set XDG_CACHE_HOME."
+  abandon() {
+    rm -rf "$venv"
+    fail "$1"
+  }
+  "$python" -I -m venv "$venv" >&2 || abandon "$python cannot make a virtual environment. On Debian, install python3-venv."
+  bin=$venv/bin
+  [[ -d $bin ]] || bin=$venv/Scripts
+  [[ -z ${UPDATER_INDEX_URL:-} ]] || export PIP_INDEX_URL=$UPDATER_INDEX_URL
+  "$bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile "${wanted[@]}" >&2 ||
+    abandon "the install failed. If a merge broke the lock, mend it with: UPDATER_UNLOCKED=1 bash updater.sh"
+  "$bin/python" -I -c '
+import pathlib, sys, sysconfig
+line = "import sys; sys.path.insert(0, %a)\n" % sys.argv[1]
+pathlib.Path(sysconfig.get_path("purelib"), "hermetic-updater.pth").write_text(line)
+' "$checkout" || abandon "cannot write to $venv."
+  printf '#!/usr/bin/env bash\nexec %q -I -m updater "$@"\n' "$bin/python" >"$bin/updater"
+  chmod +x "$bin/updater"
+  echo "$bin" >"$venv/path" && mv "$venv/path" "$home/$key"
+  echo "$bin"
+}
+
+main() {
+  local bin config=()
+  case ${1:-} in
+    --config) config=("${@:1:2}") && shift $(($# > 1 ? 2 : 1)) ;;
+    --config=*) config=("$1") && shift ;;
+  esac
+  case ${1:-} in
+    -h | --help | --version) ;;
+    "" | -*) set -- lock "$@" ;;
+  esac
+  bin=$(environment requirements) || exit
+  exec "$bin/updater" ${config[@]+"${config[@]}"} "$@"
+}
+
+# tests/run.sh and .ci/run source this file for `environment`.
+[[ ${BASH_SOURCE[0]} != "$0" ]] || main "$@"
