@@ -57,8 +57,11 @@ print(hashlib.sha256(repr([sys.version, sys.executable, sys.argv, open(sys.argv[
   bin=$venv/bin
   [[ -d $bin ]] || bin=$venv/Scripts
   [[ -z ${UPDATER_INDEX_URL:-} ]] || export PIP_INDEX_URL=$UPDATER_INDEX_URL
-  "$bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile "${wanted[@]}" >&2 ||
-    abandon "the install failed. If a merge broke the lock, mend it with: UPDATER_UNLOCKED=1 bash updater.sh"
+  "$bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile "${wanted[@]}" >"$venv/log" 2>&1 ||
+    abandon "the install failed:
+$(tail -n 20 "$venv/log")
+If a merge broke the lock, mend it with: UPDATER_UNLOCKED=1 bash updater.sh"
+  rm "$venv/log"
   "$bin/python" -I -c '
 import pathlib, sys, sysconfig
 line = "import sys; sys.path.insert(0, %a)\n" % sys.argv[1]

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from updater.formats.filenames import SAFE_FILENAME, source_stem, url_filename
+from updater.model.release import is_wheel, wheel_tags
 
 MAX_PAGE_SIZE = 128 * 2**20
 ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
+
+_WHEEL = re.compile(r"([^-]+-[^-]+)(?:-[0-9][^-]*)?-[^-]+-[^-]+-[^-]+\.whl")
 
 
 class Link(NamedTuple):
@@ -42,7 +46,7 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Listing:
-    versions: dict[Version, list[Link]]
+    versions: Mapping[Version, list[Link]]
     """Newest first."""
     where: str
     """For messages."""
@@ -56,27 +60,99 @@ def listing_of(files: Iterable[tuple[Version, Link]], where: str) -> Listing:
     return Listing({version: versions[version] for version in sorted(versions, reverse=True)}, where)
 
 
+class _LazyVersions(Mapping[Version, list[Link]]):
+    """A page can have ten thousand files, and a lock looks at those of a few versions."""
+
+    def __init__(self, positions: dict[Version, list[int]], read: Callable[[int], Link]) -> None:
+        self._positions = {version: positions[version] for version in sorted(positions, reverse=True)}
+        self._read = read
+        self._links: dict[Version, list[Link]] = {}
+
+    def __getitem__(self, version: Version) -> list[Link]:
+        if (links := self._links.get(version)) is None:
+            found = map(self._read, self._positions[version])
+            links = self._links[version] = [link for link in found if SAFE_FILENAME.fullmatch(link.name)]
+        return links
+
+    def __contains__(self, version: object) -> bool:
+        return version in self._positions
+
+    def __iter__(self) -> Iterator[Version]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+
+class _Named(msgspec.Struct, gc=False):
+    filename: str
+    url: msgspec.Raw
+
+
+class _Outline(msgspec.Struct):
+    meta: dict[str, Any]
+    files: list[_Named]
+
+
+class _Entries(msgspec.Struct):
+    files: list[msgspec.Raw]
+
+
 def parse_page(name: str, body: bytes, url: str, where: str) -> Listing:
     """Raises ValueError where the body is not a whole project page: a short list would pick an older version."""
+    if not body[:64].lstrip().startswith(b"{"):
+        entries = _html_entries(name, body, url)
+        positions = _by_version(name, (entry["filename"] for entry in entries))
+        return Listing(_LazyVersions(positions, lambda index: _link(entries[index], url)), where)
     try:
-        entries = _json_entries(body) if body[:64].lstrip().startswith(b"{") else _html_entries(name, body, url)
-        return _listing(name, entries, url, where)
-    except (KeyError, TypeError, AttributeError, RecursionError):
-        raise ValueError("it does not follow the simple repository API") from None
-
-
-def _json_entries(body: bytes) -> Iterable[dict[str, Any]]:
-    try:
-        page = json.loads(body)
-    except ValueError:
+        outline, raw = msgspec.json.decode(body, type=_Outline), msgspec.json.decode(body, type=_Entries).files
+    except msgspec.ValidationError as error:
+        raise ValueError(f"it does not follow the simple repository API: {error}") from None
+    except (msgspec.DecodeError, RecursionError):
         raise ValueError("its JSON is cut short or damaged") from None
-    if not (version := str(page["meta"]["api-version"])).startswith("1."):
+    if not (version := str(outline.meta.get("api-version"))).startswith("1."):
         raise ValueError(f"it has API version {version[:10]}, and only 1.x is known")
-    entries: list[dict[str, Any]] = page["files"]
-    return entries
+    positions = _by_version(name, (file.filename for file in outline.files))
+    return Listing(
+        _LazyVersions(positions, lambda index: _link(json.loads(bytes(raw[index]).decode(errors="replace")), url)),
+        where,
+    )
 
 
-def _html_entries(name: str, body: bytes, url: str) -> Iterable[dict[str, Any]]:
+def _by_version(name: str, filenames: Iterable[str]) -> dict[Version, list[int]]:
+    by_stem: dict[str, list[int]] = {}
+    for index, filename in enumerate(filenames):
+        found = _WHEEL.fullmatch(filename)
+        by_stem.setdefault(found[1] if found else source_stem(filename) or "", []).append(index)
+    prefix = re.compile("[-_.]+".join(map(re.escape, name.split("-"))) + "-", re.IGNORECASE)
+    positions: dict[Version, list[int]] = {}
+    # Sorted, so that the order of a page never decides between two spellings such as 1.0 and 1.0.0.
+    for stem in sorted(by_stem):
+        try:
+            version = Version(stem[start.end() :] if (start := prefix.match(stem)) else "")
+        except ValueError:
+            continue
+        positions.setdefault(version, []).extend(by_stem[stem])
+    return positions
+
+
+def _link(entry: dict[str, Any], base: str) -> Link:
+    filename, hashes, size = entry["filename"], entry.get("hashes"), entry.get("size")
+    return Link(
+        filename,
+        str(entry["url"]),
+        base,
+        wheel_tags(filename) if is_wheel(filename) else "",
+        hashes if isinstance(hashes, dict) else {},
+        str(entry.get("requires-python") or ""),
+        entry.get("yanked") or False,
+        str(entry.get("upload-time") or ""),
+        entry.get("core-metadata", entry.get("dist-info-metadata")) or False,
+        size if isinstance(size, int) else 0,
+    )
+
+
+def _html_entries(name: str, body: bytes, url: str) -> list[dict[str, Any]]:
     import pypi_simple
 
     lowered = body.lower()
@@ -112,41 +188,3 @@ def _html_entries(name: str, body: bytes, url: str) -> Iterable[dict[str, Any]]:
 def _digest(text: str) -> dict[str, str]:
     algorithm, _, value = text.partition("=")
     return {algorithm: value} if value else {}
-
-
-def _listing(name: str, entries: Iterable[dict[str, Any]], url: str, where: str) -> Listing:
-    # A page can have ten thousand files and a few hundred versions, so each version is parsed once.
-    by_stem: dict[str, list[Link]] = {}
-    for entry in entries:
-        filename = entry["filename"]
-        if not SAFE_FILENAME.fullmatch(filename):
-            continue
-        if not filename.endswith(".whl"):
-            stem, tags = source_stem(filename) or "", ""
-        elif len(parts := filename[:-4].split("-")) == 5 or (len(parts) == 6 and parts[2][:1].isdigit()):
-            stem, tags = f"{parts[0]}-{parts[1]}", "-".join(parts[-3:])
-        else:
-            continue
-        link = Link(
-            filename,
-            str(entry["url"]),
-            url,
-            tags,
-            dict(entry.get("hashes") or ()),
-            str(entry.get("requires-python") or ""),
-            entry.get("yanked") or False,
-            str(entry.get("upload-time") or ""),
-            entry.get("core-metadata") or entry.get("dist-info-metadata") or False,
-            int(entry.get("size") or 0),
-        )
-        by_stem.setdefault(stem, []).append(link)
-    prefix = re.compile("[-_.]+".join(map(re.escape, name.split("-"))) + "-", re.IGNORECASE)
-    files: list[tuple[Version, Link]] = []
-    # Sorted, so that the order of a page never decides between two spellings such as 1.0 and 1.0.0.
-    for stem in sorted(by_stem):
-        try:
-            version = Version(stem[found.end() :] if (found := prefix.match(stem)) else "")
-        except InvalidVersion:
-            continue
-        files += [(version, link) for link in by_stem[stem]]
-    return listing_of(files, where)

@@ -9,6 +9,7 @@ from typing import Literal
 from updater.model.labels import summarize
 
 Severity = Literal["error", "warning", "note"]
+_ONE_LINE = 80
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Finding:
 
     @property
     def message(self) -> str:
-        return (": " if len(self.details) == 1 else "\n").join([self.summary, *self.details])
+        parts = [self.summary, *self.details]
+        return (": " if len(parts) == 2 and len("".join(parts)) < _ONE_LINE else "\n").join(parts)
 
     @property
     def place(self) -> str:

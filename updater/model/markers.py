@@ -54,6 +54,7 @@ def _supported(requires_python: str) -> SpecifierSet:
         return SpecifierSet()
 
 
+@cache
 def spell_requires_python(text: str) -> str:
     return str(_supported(text))
 

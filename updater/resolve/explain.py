@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations, islice
 
 from packaging.version import Version
@@ -14,7 +14,6 @@ from updater.model.target import Target
 from updater.resolve.offer import Offer
 from updater.resolve.view import Obstacle
 
-_ROUNDS = 20
 _READS = 30
 
 
@@ -31,16 +30,10 @@ class Blocker:
 
 def dead_ends(offer: Offer) -> list[Blocker]:
     """Take the newest of everything, and describe each package that no release can then satisfy."""
-    for _ in range(_ROUNDS):
-        graph = offer.guess()
-        troubled = dict.fromkeys([*graph.missing, *(release.name for release, _ in graph.unmet())])
-        picks = {name: offer.pick(name, (need.dependency for need in graph.needs[name]), _READS) for name in troubled}
-        if ends := [name for name, release in picks.items() if release is None]:
-            return [_describe(offer, graph, name) for name in ends]
-        if not picks:
-            break
-        offer = replace(offer, held={**offer.held, **{name: (each.version,) for name, each in picks.items() if each}})
-    return []
+    graph = offer.guess(_READS)
+    troubled = dict.fromkeys([*graph.missing, *(release.name for release, _ in graph.unmet())])
+    asked = {name: [need.dependency for need in graph.needs[name]] for name in troubled}
+    return [_describe(offer, graph, name) for name in troubled if not offer.pick(name, asked[name], _READS)]
 
 
 def _describe(offer: Offer, graph: Graph, name: str) -> Blocker:

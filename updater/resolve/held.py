@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 from packaging.version import Version
 
@@ -31,9 +32,9 @@ def held_back(offer: Offer, graph: Graph, name: str) -> Held | None:
     listed = offer.view.listing(name).versions
     newer = [
         version
-        for version, links in listed.items()
-        if version > current and not all(link.yanked for link in links)
+        for version in takewhile(current.__lt__, listed)
         if current.is_prerelease or not version.is_prerelease
+        if not all(link.yanked for link in listed[version])
         if getattr(offer.view.links(name, version), "code", "") != "pre-release"
     ]
     if not newer:

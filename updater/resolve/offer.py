@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -16,8 +16,9 @@ from updater.model.graph import Graph, Need, walk
 from updater.model.release import Release
 from updater.resolve.view import Obstacle, View
 
-# How many releases a guess reads before it leaves the search to the engine.
-_GUESSES = 5
+# How many releases a guess of a package reads, and how often it starts over, before it leaves the search to the engine.
+_READS = 5
+_WALKS = 6
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Offer:
     """Held packages that, where they must move, go to the first release that works and not to the newest."""
     thawed: frozenset[str] | None = frozenset()
     """The held packages that the engine may move. None is all of them."""
+    floors: Mapping[str, Version] = field(default_factory=dict)
+    """A known solution. Nothing older is shown, which spares reading the long history of each package."""
     waived: frozenset[str] = frozenset()
     """Packages treated as if nothing needed them, to see what else is in the way."""
 
@@ -80,45 +83,59 @@ class Offer:
             held = self.held.get(name, ())
             found = next((version for version in held if self.works(name, version)), None)
             if found is None and name in self.climbing:
-                above = [version for version in self.view.versions(name) if version > held[-1]]
+                above = list(self.view.versions(name, held[-1].__lt__))
                 found = next((version for version in reversed(above) if self.works(name, version)), None)
             self._favourites[name] = found
         return self._favourites[name]
 
-    def versions(self, name: str) -> Iterator[Version]:
+    def versions(self, name: str, meeting: Sequence[Dependency] = ()) -> Iterator[Version]:
         """What the engine is shown, newest first."""
+
+        def wanted(version: Version) -> bool:
+            return (
+                not (floor and version < floor)
+                and self.allows(name, version)
+                and all(dependency.admits(version) for dependency in meeting)
+            )
+
+        floor = self.floors.get(name)
         frozen = name in self.fixed or (self.thawed is not None and name not in self.thawed)
         if frozen and (favourite := self.favourite(name)):
-            return iter([favourite] * self.allows(name, favourite))
-        return (version for version in self.view.versions(name) if self.allows(name, version))
+            return filter(wanted, [favourite])
+        return self.view.versions(name, wanted)
 
-    def pick(self, name: str, dependencies: Iterable[Dependency], guesses: int | None = _GUESSES) -> Release | None:
+    def pick(self, name: str, dependencies: Sequence[Dependency], reads: int = _READS) -> Release | None:
         """The favourite or else the newest release that meets these dependencies."""
-        for version in islice(self._candidates(name, list(dependencies)), guesses):
+        for version in islice(self._candidates(name, dependencies), reads):
             if isinstance(release := self.release(name, version), Release):
                 return release
         return None
 
-    def _candidates(self, name: str, dependencies: list[Dependency]) -> Iterator[Version]:
-        def meets(version: Version) -> bool:
-            return all(dependency.admits(version) for dependency in dependencies)
-
-        if (favourite := self.favourite(name)) and meets(favourite):
+    def _candidates(self, name: str, dependencies: Sequence[Dependency]) -> Iterator[Version]:
+        if (favourite := self.favourite(name)) and all(dependency.admits(favourite) for dependency in dependencies):
             yield favourite
-        yield from filter(meets, self.versions(name))
+        yield from self.versions(name, dependencies)
 
-    def guess(self) -> Graph:
+    def guess(self, reads: int = _READS) -> Graph:
         """Walk with no backtracking. It reads what the engine will ask for, and settles which pre-releases show."""
+        late: dict[str, list[Dependency]] = {}
 
         def choose(name: str, needs: Sequence[Need]) -> Release | None:
-            dependencies = [need.dependency for need in needs]
-            if not self.favourite(name):
-                for dependency in dependencies:
-                    self.view.open_prereleases(dependency)
-            return self.pick(name, dependencies)
+            known = [need.dependency for need in needs]
+            for dependency in () if self.favourite(name) else known:
+                self.view.open_prereleases(dependency)
+            return (name in late and self.pick(name, known + late[name], reads)) or self.pick(name, known, reads)
 
         self.fetch_ahead()
-        return walk(self.view.target, self.lines, choose)
+        for _ in range(_WALKS):
+            graph = walk(self.view.target, self.lines, choose)
+            # A bound that turns up after its package was picked is known from the start of the next walk.
+            news = [need.dependency for _, need in graph.unmet()]
+            if not (news := [each for each in news if each not in late.get(each.name, ())]):
+                break
+            for dependency in news:
+                late.setdefault(dependency.name, []).append(dependency)
+        return graph
 
     def fetch_ahead(self) -> None:
         """Follow the likely edges on other threads. Errors wait for whoever really needs the thing."""

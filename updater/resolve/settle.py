@@ -42,9 +42,7 @@ def _moved(offer: Offer, graph: Graph) -> list[str]:
 def _ways_back(offer: Offer, graph: Graph, name: str) -> list[Version]:
     favourite, current = offer.favourite(name), graph.releases[name].version
     assert favourite
-    between = (
-        [each for each in offer.view.versions(name) if favourite < each < current] if name in offer.climbing else []
-    )
+    between = list(offer.view.versions(name, lambda each: favourite < each < current)) if name in offer.climbing else []
     return [version for version in (favourite, *reversed(between)) if not graph.against(name, version)]
 
 

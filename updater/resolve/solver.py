@@ -6,6 +6,7 @@ import logging
 import tempfile
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -90,7 +91,7 @@ class Solver:
             preferred = {name: version for name, version in wishes.items() if version}
         requirements = [plain(line.dependency) for line in offer.lines if not line.constraint]
         log.info("solving %s with %s", offer.view.target, engine)
-        with server.serving(offer) as session:
+        with server.serving(replace(offer, floors=guess.versions) if guess.is_solution else offer) as session:
             try:
                 return run_engine(
                     engine, session.url, requirements, preferred, Path(scratch.name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from typing import NamedTuple
@@ -86,12 +86,12 @@ class View:
             fix = f'add allow-sdist = ["{name}"] to [tool.updater]'
             raise Refusal.of([Finding("no-wheel", f"{url} is a source archive", fix, line.path, line.line, name)])
 
-    def versions(self, name: str) -> Iterator[Version]:
-        """Those that the page does not rule out, newest first."""
+    def versions(self, name: str, wanted: Callable[[Version], bool] | None = None) -> Iterator[Version]:
+        """Those that the page does not rule out, newest first. `wanted` spares judging the files of the others."""
         listed: Iterable[Version] = self.listing(name).versions
         if (record := self.records.get(name)) and record.version not in self.listing(name).versions:
             listed = sorted([*listed, record.version], reverse=True)
-        return (version for version in listed if self._is_recorded(name, version) or self._shows(name, version))
+        return (each for each in filter(wanted, listed) if self._is_recorded(name, each) or self._shows(name, each))
 
     def release(self, name: str, version: Version) -> Release | Obstacle:
         """The release as this target would install it. Hashes may be missing until `with_hashes`."""

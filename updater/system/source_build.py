@@ -6,6 +6,7 @@ import logging
 import os
 import tarfile
 import tempfile
+import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -26,7 +27,10 @@ log = logging.getLogger(__name__)
 def build_metadata(file: IO[bytes], filename: str, interpreter: Path, index_of: Callable[[str], str]) -> bytes:
     """`index_of` gives the URL, with its login, of the index that a build requirement comes from; "" is any other."""
     import build
+    import pyproject_hooks
 
+    # What a backend finds deprecated is for the package's authors.
+    warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
     log.info("reading the dependencies of %s from its build backend", filename)
     with tempfile.TemporaryDirectory(prefix="updater-build-") as name:
         scratch = Path(name)
