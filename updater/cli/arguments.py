@@ -17,17 +17,22 @@ def declare(
     parser: argparse.ArgumentParser, run: Callable[[argparse.Namespace], int], *examples: str, reports: bool = True
 ) -> None:
     """Make a parser a command: its function, its examples for --help, --config and, if it reports, --format."""
+    declare_group(parser, *examples)
+    parser.set_defaults(run=run)
+    if reports:
+        parser.add_argument("--format", choices=FORMATS, default="text", help="how to report (default: text)")
+
+
+def declare_group(parser: argparse.ArgumentParser, *examples: str) -> None:
+    """The part of `declare` that a command with actions of its own needs."""
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = "\n  ".join(["examples:" if len(examples) > 1 else "example:", *examples])
-    parser.set_defaults(run=run)
     parser.add_argument(
         "--config",
         metavar="FILE",
         default=argparse.SUPPRESS,
         help="the file with [tool.updater] (default: the nearest pyproject.toml)",
     )
-    if reports:
-        parser.add_argument("--format", choices=FORMATS, default="text", help="how to report (default: text)")
 
 
 def python_version(text: str) -> Python:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from updater.formats.config import Config, parse_config
-from updater.formats.text import encode_like
+from updater.formats.text import decode, encode_like
 
 
 def edit_config(config: Config, change: Callable[[Any], None]) -> Config:
@@ -20,4 +21,12 @@ def edit_config(config: Config, change: Callable[[Any], None]) -> Config:
 
 def config_change(edited: Config) -> dict[str, bytes]:
     """The file change that saves an edited configuration as the user's editor had saved it."""
-    return {edited.name: encode_like((edited.root / edited.name).read_bytes(), edited.text)}
+    return text_changes(edited.root, {edited.name: edited.text})
+
+
+def text_changes(root: Path, texts: Mapping[str, str]) -> dict[str, bytes]:
+    """The same for any of the user's files, leaving out those that would not change."""
+    originals = {path: (root / path).read_bytes() if (root / path).exists() else b"" for path in texts}
+    return {
+        path: encode_like(data, texts[path]) for path, data in originals.items() if decode(data, path) != texts[path]
+    }

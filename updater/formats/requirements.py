@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,12 +56,16 @@ def logical_lines(text: str) -> Iterator[tuple[int, int, str]]:
 class RequirementsReader:
     """Gathers files into `inputs`, and every problem with them into `problems`."""
 
-    def __init__(self, root: Path, lock_set: LockSet) -> None:
-        self.root, self.lock_set = root, lock_set
+    def __init__(self, root: Path, lock_set: LockSet, drafts: Mapping[str, str]) -> None:
+        """`drafts` are edits that have not been saved, by path."""
+        self.root, self.lock_set, self.drafts = root, lock_set, drafts
         self.inputs = Inputs()
         self.problems: list[Finding] = []
         self._open: list[Path] = []
         self._done: set[tuple[Path, bool]] = set()
+
+    def text(self, path: str) -> str | None:
+        return self.drafts[path] if path in self.drafts else read_text(self.root, path, MAX_INPUT_SIZE)
 
     def read(self, path: str, *, constraint: bool) -> None:
         """Raises UsageError, with no place, where the file itself cannot be read."""
@@ -74,7 +78,7 @@ class RequirementsReader:
             raise UsageError(f"includes are nested past the limit of {MAX_INCLUDE_DEPTH}")
         if (real, constraint) in self._done:
             return
-        text = read_text(self.root, path, MAX_INPUT_SIZE)
+        text = self.text(path)
         if text is None:
             raise UsageError(f"there is no file {path}")
         self._done.add((real, constraint))

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from updater.formats.config import Config, LockSet
 from updater.formats.filenames import name_and_version
 from updater.formats.pyproject import read_pyproject
-from updater.formats.requirements import MAX_INPUT_SIZE, RequirementsReader
-from updater.formats.text import read_text
+from updater.formats.requirements import RequirementsReader
 from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
 from updater.model.inputs import Inputs
-from updater.model.lock import DEFAULT_SET
 from updater.model.release import Source
 
 
@@ -44,14 +42,14 @@ def source_of(file: str) -> Source:
     return Source(url=file) if "://" in file else Source(folder=posixpath.dirname(file) or ".")
 
 
-def read_rules(config: Config, lock_set: LockSet) -> Rules:
+def read_rules(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | None = None) -> Rules:
     """Read a set's inputs, and report all their problems at once."""
-    reader = RequirementsReader(config.root, lock_set)
-    table = config.table if lock_set.name == DEFAULT_SET else config.table.table("sets").table(lock_set.name)
+    reader = RequirementsReader(config.root, lock_set, {config.name: config.text, **(drafts or {})})
+    table = config.table_of(lock_set.name)
     for key, paths in ("input", lock_set.inputs), ("constraints", lock_set.constraints):
         for path in sorted(paths):
             try:
-                if path.endswith(".toml") and (text := read_text(config.root, path, MAX_INPUT_SIZE)) is not None:
+                if path.endswith(".toml") and (text := reader.text(path)) is not None:
                     lines = read_pyproject(config.root, path, text, lock_set.extras, lock_set.groups)
                     reader.inputs.lines += [replace(line, constraint=key == "constraints") for line in lines]
                 else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from updater.formats.config import Config, LockSpec
@@ -50,11 +50,12 @@ class Workspace:
         return {spec: self.locks[spec] for spec in specs}
 
 
-def load(config: Config) -> Workspace:
+def load(config: Config, drafts: Mapping[str, str] | None = None) -> Workspace:
+    """`drafts` are edits to inputs that have not been saved, by path."""
     rules, problems = {}, []
     for name, lock_set in config.sets.items():
         try:
-            rules[name] = read_rules(config, lock_set)
+            rules[name] = read_rules(config, lock_set, drafts)
         except UsageError as error:
             problems += error.findings
     if problems:
