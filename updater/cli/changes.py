@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -23,14 +24,31 @@ _KINDS = {
 
 
 def as_text(changes: Sequence[Change], held: Sequence[Held], labels: Sequence[str]) -> str:
+    """Compact, so that a real upgrade fits on a screen."""
     sections = []
     if changes:
-        sections.append(f"{_tally(changes)}\n{output.table(_change_rows(changes, labels), '  ')}")
-    if held:
+        # One long row must not push every note to the right.
         rows = [
-            (name, f"{pinned}, not {available}", reason) for name, pinned, available, reason in _held_rows(held, labels)
+            (name, kind, f"{versions}  {notes and f'[{notes}]'}")
+            for name, kind, versions, notes in _change_rows(changes, labels)
         ]
-        sections.append(f"Held back\n{output.table(rows, '  ')}")
+        sections += [_tally(changes), output.table(rows, "  ")]
+    if held:
+        sections.append("Held back")
+    by_python: dict[str, list[str]] = {}
+    for each in held:
+        if each.cause == "requires-python":
+            by_python.setdefault(relative(each.targets, labels), []).append(each.package)
+    if rows := [
+        (name, f"{pinned}, not {available}", reason)
+        for name, pinned, available, reason in _held_rows(
+            [each for each in held if each.cause != "requires-python"], labels
+        )
+    ]:
+        sections.append(output.table(rows, "  "))
+    for where, names in by_python.items():
+        line = f"by Requires-Python{where}: {', '.join(names)}"
+        sections.append(textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False))
     return "\n".join(sections)
 
 
@@ -80,16 +98,15 @@ def _change_rows(changes: Sequence[Change], labels: Sequence[str]) -> list[tuple
 
 
 def _versions(moves: Sequence[Move], labels: Sequence[str]) -> str:
-    def spell(move: Move) -> str:
-        if move.old and move.new and move.old != move.new:
-            return f"{move.old} -> {move.new}"
-        return (
-            f"{'+' if move.new else '-'}{move.new or move.old}"
-            if len(moves) > 1 and move.kind != "files"
-            else str(move.new or move.old)
-        )
-
-    return ", ".join(spell(move) + relative(move.targets, labels) for move in moves)
+    cells = []
+    for before, move in zip([None, *moves], moves, strict=False):
+        if move.kind in ("upgraded", "downgraded"):
+            repeats = before and before.kind == move.kind and before.old == move.old
+            versions = str(move.new) if repeats else f"{move.old} -> {move.new}"
+        else:
+            versions = f"{move.kind} " * (len({each.kind for each in moves}) > 1) + str(move.new or move.old)
+        cells.append(versions + relative(move.targets, labels))
+    return ", ".join(cells)
 
 
 def _held_rows(held: Sequence[Held], labels: Sequence[str]) -> list[tuple[str, str, str, str]]:

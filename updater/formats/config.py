@@ -10,7 +10,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from updater.formats.config_audit import read_audit
 from updater.formats.config_bazel import BazelSettings, read_bazel
+from updater.formats.config_wheel import read_wheel
 from updater.formats.paths import is_inside, workspace_path
 from updater.formats.table import Table, parse_toml, suggest
 from updater.formats.text import read_text
@@ -143,6 +145,9 @@ class Config:
     def locks(self) -> list[LockSpec]:
         return [spec for lock_set in self.sets.values() for spec in lock_set.locks]
 
+    def table_of(self, set_name: str) -> Table:
+        return self.table if set_name == DEFAULT_SET else self.table.table("sets").table(set_name)
+
     def lock_set(self, name: str) -> LockSet:
         if name not in self.sets:
             raise UsageError(f"there is no set {name!r}", path=self.name, fix=suggest(name, self.sets))
@@ -180,6 +185,9 @@ def parse_config(text: str, root: Path, name: str = "pyproject.toml") -> Config:
         sets[set_name] = _read_set(set_name, table, tool, root, indexes)
     config = Config(root, name, tool, sets, read_bazel(tool))
     _refuse_shared_paths(config)
+    # Every command reports a mistyped key, not only the one that uses the table.
+    read_wheel(tool)
+    read_audit(tool)
     return config
 
 
@@ -306,7 +314,7 @@ def _refuse_shared_paths(config: Config) -> None:
     sources = {path for each in config.sets.values() for path in (*each.inputs, *each.constraints, config.name)}
     taken: dict[str, LockSpec] = {}
     for spec in config.locks:
-        table = config.table if spec.set_name == DEFAULT_SET else config.table.table("sets").table(spec.set_name)
+        table = config.table_of(spec.set_name)
         if spec.path in sources:
             raise table.error("output", f"the lock {spec.path} would overwrite an input")
         if (other := taken.setdefault(spec.path, spec)) is not spec:

@@ -1,0 +1,25 @@
+"""`updater audit`"""
+
+from __future__ import annotations
+
+import argparse
+
+from updater.cli import arguments, output
+from updater.model.labels import count
+from updater.workflows.audit import audit
+from updater.workflows.workspace import load, select
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    arguments.add_selection(parser)
+    arguments.declare(parser, run, "updater audit")
+
+
+def run(options: argparse.Namespace) -> int:
+    config = arguments.config_of(options)
+    result = audit(load(config), select(config, options.sets, options.pythons))
+    ignored = sum(bool(advisory["ignored"]) for advisory in result.advisories)
+    text = (
+        f"Asked OSV about {count(result.asked, 'pin')}: {len(result.advisories) - ignored} to mend, {ignored} ignored."
+    )
+    return output.report(result.findings, options.format, text=text, data={"advisories": result.advisories})

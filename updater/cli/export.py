@@ -1,0 +1,32 @@
+"""`updater export`"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from updater.cli import arguments, output
+from updater.formats.paths import is_inside, workspace_path
+from updater.model.errors import UsageError
+from updater.system.transaction import commit
+from updater.workflows.export import plan_export
+from updater.workflows.workspace import load, select
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="DIR", help="a folder in the workspace (default: beside each lock)")
+    parser.add_argument("--offline", action="store_true", help="take the files' addresses from the cache")
+    arguments.add_selection(parser)
+    arguments.declare(parser, run, "updater export --python 3.12")
+
+
+def run(options: argparse.Namespace) -> int:
+    with arguments.editing(options) as config:
+        folder = options.output and workspace_path(config.root, str(Path(options.output).resolve()))
+        if folder and not is_inside(folder):
+            raise UsageError(f"{options.output} is outside the workspace, from where local wheels cannot be named")
+        specs = select(config, options.sets, options.pythons)
+        files = plan_export(load(config), specs, folder, offline=options.offline)
+        written = commit(config.root, files)
+    text = output.table((path, "written" if path in written else "up to date") for path in files)
+    return output.report([], options.format, text=text, data={"files": sorted(files)})
