@@ -21,10 +21,10 @@ _LARGEST = 5
 
 
 def check_metadata(wheel: Wheel) -> Verdict:
-    faults = [*_core_faults(wheel), *_wheel_faults(wheel)]
+    faults = list(_core_faults(wheel))
     if canonicalize_name(wheel.dist_info.removesuffix(".dist-info").rpartition("-")[0]) != wheel.name:
         faults.append(f"its folder {wheel.dist_info} is not named for {wheel.name}")
-    return judge([Finding("bad-metadata", fault) for fault in faults], str(wheel))
+    return judge([*(Finding("bad-metadata", fault) for fault in faults), *_wheel_faults(wheel)], str(wheel))
 
 
 def declared_extras(wheel: Wheel) -> frozenset[str]:
@@ -97,10 +97,10 @@ def _core_faults(wheel: Wheel) -> Iterator[str]:
         yield f"METADATA: {supported[:200]!r} is not a valid Requires-Python"
 
 
-def _wheel_faults(wheel: Wheel) -> Iterator[str]:
+def _wheel_faults(wheel: Wheel) -> Iterator[Finding]:
     fields = _fields(wheel, "WHEEL")
     if not fields.get("Wheel-Version", "").strip().startswith("1."):
-        yield "WHEEL is missing, or its Wheel-Version is not 1.x"
+        yield Finding("bad-metadata", "WHEEL is missing, or its Wheel-Version is not 1.x")
         return
     written = [tag.strip() for tag in fields.get_all("Tag", [])]
     try:
@@ -108,4 +108,5 @@ def _wheel_faults(wheel: Wheel) -> Iterator[str]:
     except ValueError:
         tags = set()
     if tags != parse_tag(named := wheel_tags(wheel.path.name)):
-        yield f"WHEEL has the tags {', '.join(written) or '(none)'}, and the file's name has {named}"
+        summary = f"WHEEL has the tags {', '.join(written) or '(none)'}, and the file's name has {named}"
+        yield Finding("renamed-wheel", summary, "change a wheel's tags with `wheel tags`, not by renaming it")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from updater.formats.config_wheel import WheelSettings
 from updater.formats.text import decode, read_text
-from updater.model.errors import Refusal
+from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
 from updater.wheels.archive import SITE, Wheel
 
@@ -65,7 +65,10 @@ def _listed(wheel: Wheel, path: str, root: Path) -> Iterator[str]:
         raise _refusal(f"the imports-file {path} lists no module")
     for number, name in names:
         if not all(part.isidentifier() for part in name.split(".")):
-            raise _refusal(f"{path}:{number}: {name[:80]!r} is not a module's name", "write one dotted name a line")
+            fault, fix = f"{name[:80]!r} is not a module's name", "write one dotted name a line"
+            if inside is None:
+                raise UsageError(fault, fix=fix, path=path, line=number)
+            raise _refusal(f"{path}:{number}: {fault}", fix)
         yield name
 
 

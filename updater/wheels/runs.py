@@ -79,7 +79,7 @@ def read_run(venv: Venv, folder: Path, code: int | None, timeout: float) -> Run:
 def _mapped(folder: Path) -> frozenset[str]:
     paths = set(re.findall(r"(?m)^(?:\S+ +){5}(/.*?)(?: \(deleted\))?$", _text(folder / "maps")))
     for log in folder.glob("loader.*"):
-        paths |= {str((folder / "cwd" / each).resolve()) for each in re.findall("calling init: (.+)", _text(log))}
+        paths |= {str(Path(each).resolve()) for each in re.findall("calling init: (/.+)", _text(log))}
     return frozenset(paths)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from updater.model.errors import EnvironmentFailure
 from updater.model.finding import Finding
 from updater.model.labels import count
+from updater.model.secrets import remember
 from updater.system import process
 from updater.system.interpreters import uv_binary, venv_python
 from updater.wheels.archive import Wheel
@@ -30,6 +31,9 @@ def host_environment(patterns: Sequence[str] = ()) -> dict[str, str]:
         if any(fnmatchcase(name, pattern) for pattern in (*_GPU_SETTINGS, *patterns))
         if not name.startswith(("PYTHON", "PIP_", "UV_"))
     }
+    for name, value in chosen.items():
+        if re.search("TOKEN|SECRET|PASSW|KEY|CREDENTIAL", name.upper()):
+            remember(value, f"${{{name}}}")
     return process.clean_environment() | chosen
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from updater.formats.config import Config, LockSet, LockSpec
@@ -17,6 +18,7 @@ from updater.model.graph import walk
 from updater.model.lock import DEFAULT_SET, Header, Lock, Pin
 from updater.model.release import File, files_for, is_wheel, wheels_for
 from updater.model.target import Target
+from updater.verify.pins import local_path
 from updater.wheels.archive import Wheel
 from updater.workflows.relock import relock
 from updater.workflows.request import Request
@@ -78,17 +80,30 @@ class Locker:
     def project_pins(self, target: Target) -> dict[str, Pin]:
         return next((lock.on(target) for lock in self.locks if _is_for(lock, target)), {})
 
+    def is_under_test(self, pin: Pin) -> bool:
+        files = {local_path(pin, file) for file in pin.files}
+        return any(wheel.path.as_posix() in files for wheel in self.wheels)
+
     def recorded_hashes(self, filename: str) -> set[str]:
         """What a wheelhouse's file must hash to. The project's locks outrank the wheelhouse's word for itself."""
-        for locks in self.locks, self.records:
-            pins = [pin for lock in locks for pin in lock.pins]
-            if found := {file.sha256 for pin in pins for file in pin.files if stored_name(pin, file) == filename}:
-                return found
-        # Another tool's lock gives the hashes of a release without the names of its files.
-        pins = [
-            pin for lock in self.locks for pin in lock.pins if (pin.name, pin.version) == name_and_version(filename)
-        ]
-        return {file.sha256 for pin in pins for file in pin.files if not file.name}
+        project, own = self._hashes
+        return project.get(filename) or own.get(filename) or project.get(name_and_version(filename), set())
+
+    @cached_property
+    def _hashes(self) -> list[dict[object, set[str]]]:
+        """By file or, for another tool's lock, which names no files, by release."""
+        tables: list[dict[object, set[str]]] = [{}, {}]
+        for table, locks in zip(tables, (self.locks, self.records), strict=True):
+            for pin in (pin for lock in locks for pin in lock.pins):
+                for file in pin.files:
+                    key = stored_name(pin, file) if file.name else (pin.name, pin.version)
+                    table.setdefault(key, set()).add(file.sha256)
+        return tables
+
+    def _stock(self, wheelhouse: Path) -> dict[str, list[str]]:
+        """A file that no lock records counts only for a package that has no other."""
+        paths = sorted(wheelhouse.iterdir())
+        return _by_package(paths) | _by_package(path for path in paths if self.recorded_hashes(path.name))
 
     def _rules(self, target: Target, lines: Sequence[InputLine]) -> Rules:
         """The project's constraints and sources hold. What it asks for itself does not: the wheel may need other."""
@@ -101,7 +116,7 @@ class Locker:
         ]
         if self.wheelhouse:
             kept = [replace(line, local_path="") for line in kept if not line.dependency.url]
-            shelf = _by_package(sorted(self.wheelhouse.iterdir()))
+            shelf = self._stock(self.wheelhouse)
         fitting = wheels_for(target, [wheel.path for wheel in self.wheels])
         no_index = inputs.no_index or bool(self.wheelhouse)
         inputs = replace(inputs, lines=[*kept, *lines], no_index=no_index, only_binary=inputs.only_binary | ours)

@@ -60,8 +60,7 @@ class Supply:
         return [Finding("unverified", summary, "updater wheelhouse DIR --wheel WHEEL", severity="warning")]
 
     def _is_stocked(self, pin: Pin) -> bool:
-        ours = any(wheel.name == pin.name for wheel in self.locker.wheels)
-        return Path(pin.source.folder) == self.locker.wheelhouse and not ours
+        return Path(pin.source.folder) == self.locker.wheelhouse and not self.locker.is_under_test(pin)
 
     def _fetch(self, pin: Pin, file: File) -> Path:
         if self._is_stocked(pin) and (known := self.locker.recorded_hashes(file.name)) and file.sha256 not in known:

@@ -67,8 +67,8 @@ def fill_wheelhouse(config: Config, folder: Path, wanted: Wanted) -> Stock:
 
     def add(set_name: str, name: str, closure: Closure) -> Iterator[_Item]:
         """The record lets a test host verify these files, which no lock of the project has."""
-        target, ours = closure.target, {wheel.name for wheel in wheels}
-        pins = [pin for pin in closure.pins.values() if pin.name not in ours]
+        target = closure.target
+        pins = [pin for pin in closure.pins.values() if not lockers[set_name].is_under_test(pin)]
         text = render_lock(Header(target.python, (target.platform,)), [replace(pin, source=Source()) for pin in pins])
         records[f"{RECORDS}/{name}_{target.python.slug()}_{target.platform.slug}.txt"] = text.encode()
         stock.findings += closure.warnings
