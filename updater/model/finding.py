@@ -46,7 +46,7 @@ def fold(findings: Iterable[Finding]) -> list[Finding]:
         causes.setdefault((finding.code, finding.package, finding.summary, place), []).append(finding)
     folded = [_merge(group) for group in causes.values()]
     rank = {"error": 0, "warning": 1, "note": 2}
-    return sorted(folded, key=lambda each: (rank[each.severity], each.in_lock, each.path or "", each.line or 0))
+    return sorted(folded, key=lambda each: (rank[each.severity], each.in_lock, each.path or "~", each.line or 0))
 
 
 def _merge(group: list[Finding]) -> Finding:

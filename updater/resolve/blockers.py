@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from packaging.version import Version
 
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
+from updater.model.target import Python
 from updater.resolve.explain import Blocker, dead_ends
 from updater.resolve.offer import Offer
 from updater.resolve.solver import Solver
@@ -93,9 +95,20 @@ def _way_out(solver: Solver, failing: Offer, ends: list[Blocker]) -> tuple[str, 
         shown = list(loose.versions(name))
         if version := _first([each for each in reversed(shown) if each > admitted[0]], works):
             return name, version
-        if not downward[1] and (version := _first([each for each in shown if each < admitted[-1]], works)):
+        older = [each for each in shown if each < admitted[-1]]
+        may_go_down = all(_older_may_help(end, name, failing.view.target.python) for end in ends)
+        if may_go_down and not downward[1] and (version := _first(older, works)):
             downward = name, version
     return downward
+
+
+def _older_may_help(end: Blocker, name: str, python: Python) -> bool:
+    """A wheel that is yet to be built is no reason to go back to a release from before the compiled code."""
+    if not end.obstacle or end.obstacle.code != "no-wheel":
+        return True
+    abis = re.findall(r"-cp3([0-9]{1,2})(t?)m?-", " ".join(end.obstacle.wheels))
+    was_dropped = any(int(minor) >= python.minor and bool(mark) == python.free_threaded for minor, mark in abis)
+    return end.finding.package == name and (was_dropped or (bool(end.obstacle.wheels) and not abis))
 
 
 def _first(versions: Sequence[Version], works: Callable[[Version], bool]) -> Version | None:
@@ -138,7 +151,7 @@ def _with_way_out(offer: Offer, blocker: Blocker) -> Blocker:
     finding, name = blocker.finding, blocker.finding.package or ""
     details, fix = list(finding.details), finding.fix
     is_own_line = bool(blocker.lines) and blocker.lines[0].dependency.name == name
-    if blocker.version and finding.code in ("no-wheel", "requires-python") and not is_own_line:
+    if blocker.version and finding.code in ("no-wheel", "requires-python") and not (is_own_line and blocker.way_out):
         details.append(_first_installable(offer, name, blocker.version))
     if blocker.way_out:
         line = next(each for each in blocker.lines if each.dependency.specifier)

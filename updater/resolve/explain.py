@@ -15,6 +15,7 @@ from updater.resolve.offer import Offer
 from updater.resolve.view import Obstacle
 
 _READS = 30
+_CHAINS = 3
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,11 @@ def _describe(offer: Offer, graph: Graph, name: str) -> Blocker:
         return Blocker(finding("conflict", f"no usable release of {name} was found", bounding, ""))
     version, obstacle = next((each for each in obstacles if each[1].has_source), obstacles[0])
     hint, fix = advice(obstacle, graph.target)
-    others = ["no other release that is allowed works either"] * (
-        len(finals) > 1 and bool(bounding[0].dependency.specifier)
-    )
     summary = f"{name} {version} {obstacle.reason}"
-    return Blocker(finding(obstacle.code, summary, bounding, fix, *hint, *others), obstacle, version)
+    # One chain shows why the package is needed. Another counts only if it rules out a release that would do.
+    usable = list(offer.view.versions(name))
+    telling = [need for need in bounding if not all(map(need.dependency.admits, usable))] or bounding[:1]
+    return Blocker(finding(obstacle.code, summary, telling[:_CHAINS], fix, *hint), obstacle, version)
 
 
 def advice(obstacle: Obstacle, target: Target) -> tuple[list[str], str]:

@@ -126,9 +126,12 @@ class Catalog:
             interpreter = find_interpreter(python)
             builder = python if interpreter else this_python()
             if not interpreter:
-                summary = f"{link.name} gave its dependencies under Python {builder.short}, and they may differ"
-                fix = "install the Python, delete the pin's seal line, and lock again"
-                self.warnings.append(Finding("other-python", summary, fix, targets=(str(python),), severity="warning"))
+                summary = (
+                    f"source builds were asked for their dependencies under Python {builder.short}, not the target's"
+                )
+                fix = "install the Python, delete the seal line of each pin, and lock again"
+                where, what = (str(python),), (link.name,)
+                self.warnings.append(Finding("other-python", summary, fix, None, None, None, where, "warning", what))
             key = f"built {self.sha256(link)} {builder.abi} {sys.platform}"
             headers = self._headers.get(
                 key, lambda: self._cached(key, lambda: self._build(link, lock_set, interpreter))
