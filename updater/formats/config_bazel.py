@@ -14,7 +14,10 @@ OLDEST_RULES_PYTHON = "0.26.0"
 NEWEST_RULES_PYTHON = "2.3.2"
 RULES_PYTHON = "rules_python"
 
-_KEYS = {"mode", "rules-python", "mirrors", "require-mirrors", "default-python", "hub", "library", "updater", "wheel"}
+_KEYS = {
+    *("mode", "rules-python", "mirrors", "require-mirrors", "default-python", "hub", "library", "updater"),
+    *("wheel", "gpu-exec-properties"),
+}
 _RELEASE = r"([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})(?:-rc[0-9]{1,3})?"
 
 
@@ -62,6 +65,7 @@ class BazelSettings:
     """The words of a command, or one label."""
     wheel: str
     """A label, or a pattern for paths."""
+    gpu_exec_properties: dict[str, str]
 
 
 def is_label(text: str) -> bool:
@@ -82,7 +86,7 @@ def read_bazel(tool: Table) -> BazelSettings | None:
     hub = table.string("hub", "pypi")
     if not re.fullmatch(r"[a-z][a-z0-9_]*", hub):
         raise table.error("hub", f"a hub cannot be called {hub!r}", "use small letters, digits and _")
-    mirrors = read_mirrors(table)
+    mirrors, properties = read_mirrors(table), table.table("gpu-exec-properties")
     return BazelSettings(
         mode=mode,
         rules_python=release,
@@ -96,6 +100,7 @@ def read_bazel(tool: Table) -> BazelSettings | None:
         library=table.flag("library"),
         updater=_updater(table),
         wheel=_label(table, "wheel", table.string("wheel").strip()),
+        gpu_exec_properties={key: properties.string(key) for key in properties.values},
     )
 
 

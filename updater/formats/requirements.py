@@ -65,6 +65,7 @@ class RequirementsReader:
         self._done: set[tuple[Path, bool]] = set()
 
     def text(self, path: str) -> str | None:
+        self.inputs.paths.add(path)
         return self.drafts[path] if path in self.drafts else read_text(self.root, path, MAX_INPUT_SIZE)
 
     def read(self, path: str, *, constraint: bool) -> None:

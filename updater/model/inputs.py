@@ -13,6 +13,8 @@ ALL = ":all:"
 @dataclass
 class Inputs:
     lines: list[InputLine] = field(default_factory=list)
+    paths: set[str] = field(default_factory=set)
+    """Every file that was read, includes too."""
     folders: list[str] = field(default_factory=list)
     """`--find-links` folders, relative to the workspace root."""
     no_index: bool = False

@@ -46,6 +46,8 @@ class Layout:
     locks: Mapping[LockSpec, Lock]
     labels: Mapping[str, str]
     """Of each lock, by its path."""
+    test_files: tuple[str, ...] = ()
+    """The files and folders that a wheel test takes to another host. Empty where it must run in the workspace."""
 
     @property
     def release(self) -> RulesRelease:

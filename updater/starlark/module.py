@@ -11,8 +11,9 @@ from updater.starlark import hubs, releases
 from updater.starlark.archives import HTTP_RULES, Pinned, archive_override, http_archive
 from updater.starlark.cycles import cycle_groups
 from updater.starlark.hubs import Entry, Layout
-from updater.starlark.rules import REPOSITORY_RULES
+from updater.starlark.repository_rules import REPOSITORY_RULES
 from updater.starlark.syntax import Name, call, comment, document, literal
+from updater.starlark.targets import TEST_FILES, gather_test_files
 
 MODULE_FILE = "updater.MODULE.bazel"
 INCLUDE = call("include", f"//bazel:{MODULE_FILE}")
@@ -26,6 +27,7 @@ def render_module(layout: Layout, archives: Sequence[Pinned], own_text: str) -> 
         dependency * (declared_release(own_text) is None),
         *map(archive_override, override),
         _toolchains(layout),
+        *([_use_rule(f"//bazel:{REPOSITORY_RULES}", TEST_FILES), gather_test_files(layout)] * bool(layout.test_files)),
         *_pip(layout, _argument(own_text, "module", "name") or "main"),
         render_archives([pinned for pinned in archives if pinned not in override]),
     )

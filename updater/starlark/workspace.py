@@ -10,8 +10,9 @@ from updater.starlark import hubs, releases
 from updater.starlark.archives import HTTP_RULES, Pinned, http_archive
 from updater.starlark.cycles import cycle_groups
 from updater.starlark.hubs import Entry, Layout
-from updater.starlark.rules import REPOSITORY_RULES
+from updater.starlark.repository_rules import REPOSITORY_RULES
 from updater.starlark.syntax import Name, call, document, function, indent, literal, load
+from updater.starlark.targets import TEST_FILES, gather_test_files
 
 STEPS = "python_repositories", "python_toolchains", "python_hubs", "python_packages"
 _SELECTED = load("@python_version//:version.bzl", "PYTHON")
@@ -49,7 +50,7 @@ def _by_python(layout: Layout, statements: Callable[[Python], list[str]]) -> str
 
 def _repositories(layout: Layout) -> str:
     copies = hubs.lock_copies(layout)
-    rules = ["select_python", *["locks_with_local_wheels"] * bool(copies)]
+    rules = ["select_python", *["locks_with_local_wheels"] * bool(copies), *[TEST_FILES] * bool(layout.test_files)]
     select = call(
         "select_python",
         name="python_version",
@@ -60,7 +61,7 @@ def _repositories(layout: Layout) -> str:
         "python_repositories",
         "Declares the archives, and picks the Python that HERMETIC_PYTHON_VERSION names.",
         [load("//bazel:archives.bzl", "archives"), load(f"//bazel:{REPOSITORY_RULES}", *rules)],
-        ["archives()", select, copies],
+        ["archives()", select, copies, gather_test_files(layout)],
     )
 
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from updater.formats import archive_lock
 from updater.formats.config import Config, LockSpec
-from updater.formats.config_bazel import RULES_PYTHON, BazelSettings, RulesRelease
+from updater.formats.config_bazel import RULES_PYTHON, BazelSettings, RulesRelease, is_label
+from updater.formats.config_wheel import read_wheel
+from updater.formats.paths import is_inside, workspace_path
+from updater.formats.rules import read_rules
 from updater.model.finding import Finding, has_errors
-from updater.model.lock import Lock
-from updater.starlark import hubs, module, releases, rules, workspace
+from updater.model.lock import DEFAULT_SET, Lock
+from updater.starlark import hubs, module, releases, repository_rules, target_rules, workspace
 from updater.starlark.archives import Pinned
 from updater.starlark.hubs import Layout
 from updater.starlark.targets import render_targets
@@ -133,18 +137,35 @@ def _python_files(
     tree: Tree, settings: BazelSettings, locks: Mapping[LockSpec, Lock], pinned: Sequence[Pinned]
 ) -> dict[str, str]:
     present = {spec: locks[spec] for spec in tree.config.locks if spec in locks}
-    layout = Layout(tree.config, settings, present, {spec.path: tree.label(spec.path) for spec in present})
+    labels = {spec.path: tree.label(spec.path) for spec in present}
+    layout = Layout(
+        tree.config, settings, present, labels, _test_files(tree.config) if is_label(settings.wheel) else ()
+    )
     if layout.is_module:
         texts = {module.MODULE_FILE: module.render_module(layout, pinned, tree.module_text())}
     else:
         texts = workspace.render_workspace(layout, pinned)
-    texts[rules.REPOSITORY_RULES] = rules.repository_rules("".join(texts.values()))
-    texts[rules.TARGET_RULES] = rules.TARGETS
+    texts[repository_rules.REPOSITORY_RULES] = repository_rules.repository_rules("".join(texts.values()))
+    texts[target_rules.TARGET_RULES] = target_rules.TARGETS
     if settings.library:
         tree.block = texts.pop(module.MODULE_FILE)
     package = FOLDER if tree.own_build_file(FOLDER) is None else SPARE_PACKAGE
     tree.add(f"{package}/{BUILD}", render_targets(layout))
     return texts
+
+
+def _test_files(config: Config) -> tuple[str, ...]:
+    """All that `wheel test` reads of the workspace. Nothing where some of it lies outside."""
+    lock_set, settings = config.sets[DEFAULT_SET], read_wheel(config.table)
+    inputs = read_rules(config, lock_set).inputs
+    patterns = [*settings.pytest, *(each for extra in settings.extras.values() for each in extra.pytest)]
+    tests = [re.sub(r"/?[^/]*[*?\[].*", "", workspace_path(config.root, each)) or "." for each in patterns]
+    paths = {
+        *(config.name, settings.imports_file, *(spec.path for spec in lock_set.locks)),
+        *(*inputs.paths, *inputs.folders, *(line.local_path for line in inputs.lines)),
+        *(*tests, *(posixpath.join(posixpath.dirname(each), "conftest.py") for each in tests)),
+    } - {""}
+    return tuple(sorted(paths)) if all(map(is_inside, paths)) else ()
 
 
 def _packages_of_attributes(config: Config, pinned: Sequence[Pinned]) -> Iterator[str]:

@@ -1,11 +1,10 @@
-"""The rules that generated calls use. They need nothing but Bazel, so they load in every mode and release."""
+"""The repository rules that generated calls use. They need nothing but Bazel, so they load in every mode."""
 
 from __future__ import annotations
 
 from updater.starlark.syntax import document
 
 REPOSITORY_RULES = "updater_repositories.bzl"
-TARGET_RULES = "updater_targets.bzl"
 
 _SELECT_PYTHON = r'''
 _ABI_GUARD = """\
@@ -165,8 +164,9 @@ def _hub_by_abi_impl(ctx):
     hubs = {abi: "@%s_%s" % (ctx.attr.hub, abi) for abi in packages if packages[abi]}
     settings = [_ABI_SETTING.format(abi = "ft", value = "yes"), _ABI_SETTING.format(abi = "gil", value = "no")]
     ctx.file("BUILD.bazel", "\n".join(settings))
+    loads = ['load("%s//:requirements.bzl", _%s = "all_requirements")' % (hubs[abi], abi) for abi in hubs]
     ctx.file("requirements.bzl", _ABI_REQUIREMENTS.format(
-        loads = "\n".join(['load("%s//:requirements.bzl", _%s = "all_requirements")' % (hubs[abi], abi) for abi in hubs]),
+        loads = "\n".join(loads),
         choices = ", ".join(['Label("//:%s"): _%s' % (abi, abi) for abi in hubs]),
     ))
     for package in depset(ctx.attr.gil + ctx.attr.free_threaded).to_list():
@@ -188,87 +188,41 @@ hub_by_abi = repository_rule(
 )
 '''
 
-TARGETS = r'''"""Rules that run the updater in the workspace itself."""
+_UPDATER_FILES = r"""
+def _updater_files_impl(ctx):
+    root = ctx.path(Label("//bazel:updater_repositories.bzl")).dirname.dirname
+    pending, files = list(ctx.attr.paths), []
 
-_SCRIPT = """\
-#!/usr/bin/env bash
-set -euo pipefail
-runfiles=$PWD
-export RUNFILES_DIR=${{RUNFILES_DIR:-$(dirname "$runfiles")}}
-cd "$(dirname "$(readlink -f {anchor})")"/{up}
-command=({command})
-if ! command -v "${{command[0]}}" >/dev/null; then
-  echo "${{command[0]}} is not on PATH. Install hermetic-updater, or set updater in [tool.updater.bazel]." >&2
-  exit 3
-fi
-IFS= pattern={pattern}
-exec "${{command[@]}}" {arguments} $pattern "$@"
+    # Starlark has no recursion, so each round goes one folder deeper.
+    for _ in range(32):
+        folders = [path for path in pending if root.get_child(path).is_dir]
+        files += [path for path in pending if path not in folders and root.get_child(path).exists]
+        pending = [
+            (folder + "/" + child.basename).removeprefix("./")
+            for folder in folders
+            for child in root.get_child(folder).readdir()
+            if child.basename not in ["BUILD", "BUILD.bazel", "__pycache__"]
+            if not child.basename.startswith((".", "bazel-"))
+        ]
+    files = sorted(depset(files).to_list())
+    for path in files:
+        ctx.symlink(root.get_child(path), path)
+    ctx.file("BUILD.bazel", 'filegroup(name = "files", srcs = %r, visibility = ["//visibility:public"])\n' % files)
+
+updater_files = repository_rule(
+    implementation = _updater_files_impl,
+    doc = "Gathers what a wheel test reads, from any package, so that the test can run on another host.",
+    attrs = {"paths": attr.string_list(doc = "Files and folders, relative to the workspace.")},
+    local = True,
+)
 """
-
-_INHERITED = [
-    "CUDA_VISIBLE_DEVICES",
-    "HOME",
-    "HTTPS_PROXY",
-    "LD_LIBRARY_PATH",
-    "NO_PROXY",
-    "PATH",
-    "SSL_CERT_FILE",
-    "UPDATER_INDEX_URL",
-    "UPDATER_PYTHON",
-    "XDG_CACHE_HOME",
-    "https_proxy",
-    "no_proxy",
-]
-
-def _quote(word):
-    return "'" + word.replace("'", "'\\''") + "'"
-
-def _runfile(file):
-    return '"$runfiles"/' + _quote(file.short_path)
-
-def _updater_impl(ctx):
-    wheels = [file for file in ctx.files.wheel if file.extension == "whl"]
-    runfiles = ctx.runfiles(files = [ctx.file.anchor] + wheels)
-    command = [_quote(word) for word in ctx.attr.command]
-    if ctx.attr.tool:
-        command = [_runfile(ctx.executable.tool)]
-        runfiles = runfiles.merge(ctx.runfiles([ctx.executable.tool]))
-        runfiles = runfiles.merge(ctx.attr.tool[DefaultInfo].default_runfiles)
-    arguments = [_quote(word) for word in ctx.attr.arguments] + [_runfile(file) for file in wheels]
-    if ctx.attr.wheel or ctx.attr.wheel_pattern:
-        arguments.append('${XML_OUTPUT_FILE:+"--junit=$XML_OUTPUT_FILE"}')
-    script = ctx.actions.declare_file(ctx.label.name + ".sh")
-    ctx.actions.write(script, is_executable = True, content = _SCRIPT.format(
-        anchor = _runfile(ctx.file.anchor),
-        arguments = " ".join(arguments),
-        command = " ".join(command),
-        pattern = _quote(ctx.attr.wheel_pattern),
-        up = "../" * len(ctx.label.package.split("/")),
-    ))
-    return [DefaultInfo(executable = script, runfiles = runfiles)]
-
-def _updater_test_impl(ctx):
-    return _updater_impl(ctx) + [RunEnvironmentInfo(inherited_environment = _INHERITED)]
-
-_ATTRS = {
-    "anchor": attr.label(doc = "A source file here, whose link leads to the workspace.", allow_single_file = True),
-    "arguments": attr.string_list(),
-    "command": attr.string_list(doc = "The updater, as a command to run in the workspace's root."),
-    "tool": attr.label(doc = "The updater, as a target.", allow_files = True, cfg = "target", executable = True),
-    "wheel": attr.label(doc = "The wheel to test.", allow_files = True),
-    "wheel_pattern": attr.string(doc = "The wheels to test, as a pattern for paths in the workspace."),
-}
-
-updater_binary = rule(implementation = _updater_impl, attrs = _ATTRS, executable = True)
-
-updater_test = rule(implementation = _updater_test_impl, attrs = _ATTRS, test = True)
-'''
 
 _REPOSITORY_RULES = {
     "select_python": _SELECT_PYTHON,
     "hub_without_lock": _HUB_WITHOUT_LOCK,
     "locks_with_local_wheels": _LOCKS_WITH_LOCAL_WHEELS,
     "hub_by_abi": _HUB_BY_ABI,
+    "updater_files": _UPDATER_FILES,
 }
 
 

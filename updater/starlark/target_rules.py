@@ -1,0 +1,85 @@
+"""The rules behind the targets that run the tool. They need nothing but Bazel."""
+
+TARGET_RULES = "updater_targets.bzl"
+
+TARGETS = r'''"""Rules that run the updater."""
+
+_SCRIPT = """\
+#!/usr/bin/env bash
+set -euo pipefail
+runfiles=$PWD
+export RUNFILES_DIR=${{RUNFILES_DIR:-$(dirname "$runfiles")}}
+cd {folder}
+command=({command})
+if ! command -v "${{command[0]}}" >/dev/null; then
+  echo "${{command[0]}} is not on PATH. Install hermetic-updater, or set updater in [tool.updater.bazel]." >&2
+  exit 3
+fi
+IFS= pattern={pattern}
+exec "${{command[@]}}" {arguments} $pattern "$@"
+"""
+
+_INHERITED = [
+    "CUDA_VISIBLE_DEVICES",
+    "HOME",
+    "HTTPS_PROXY",
+    "LD_LIBRARY_PATH",
+    "NO_PROXY",
+    "PATH",
+    "SSL_CERT_FILE",
+    "UPDATER_INDEX_URL",
+    "UPDATER_PYTHON",
+    "XDG_CACHE_HOME",
+    "https_proxy",
+    "no_proxy",
+]
+
+def _quote(word):
+    return "'" + word.replace("'", "'\\''") + "'"
+
+def _runfile(file):
+    return '"$runfiles"/' + _quote(file.short_path)
+
+def _folder(ctx):
+    if ctx.attr.workspace:
+        return '"$runfiles"/' + _quote("/".join(ctx.files.workspace[0].short_path.split("/")[:2]))
+    up = "../" * len(ctx.label.package.split("/"))
+    return '"$(dirname "$(readlink -f %s)")"/%s' % (_runfile(ctx.file.anchor), up)
+
+def _updater_impl(ctx):
+    wheels = [file for file in ctx.files.wheel if file.extension == "whl"]
+    runfiles = ctx.runfiles(files = ctx.files.anchor + ctx.files.workspace + wheels)
+    command = [_quote(word) for word in ctx.attr.command]
+    if ctx.attr.tool:
+        command = [_runfile(ctx.executable.tool)]
+        runfiles = runfiles.merge(ctx.runfiles([ctx.executable.tool]))
+        runfiles = runfiles.merge(ctx.attr.tool[DefaultInfo].default_runfiles)
+    arguments = [_quote(word) for word in ctx.attr.arguments] + [_runfile(file) for file in wheels]
+    if ctx.attr.wheel or ctx.attr.wheel_pattern:
+        arguments.append('${XML_OUTPUT_FILE:+"--junit=$XML_OUTPUT_FILE"}')
+    script = ctx.actions.declare_file(ctx.label.name + ".sh")
+    ctx.actions.write(script, is_executable = True, content = _SCRIPT.format(
+        arguments = " ".join(arguments),
+        command = " ".join(command),
+        folder = _folder(ctx),
+        pattern = _quote(ctx.attr.wheel_pattern),
+    ))
+    return [DefaultInfo(executable = script, runfiles = runfiles)]
+
+def _updater_test_impl(ctx):
+    return _updater_impl(ctx) + [RunEnvironmentInfo(inherited_environment = _INHERITED)]
+
+_ATTRS = {
+    "anchor": attr.label(doc = "A source file here, whose link leads to the workspace.", allow_single_file = True),
+    "arguments": attr.string_list(),
+    "command": attr.string_list(doc = "The updater, as a command to run in the workspace's root."),
+    "tool": attr.label(doc = "The updater, as a target.", allow_files = True, cfg = "target", executable = True),
+    "wheel": attr.label(doc = "The wheel to test.", allow_files = True),
+    "wheel_pattern": attr.string(doc = "The wheels to test, as a pattern for paths in the workspace."),
+    "workspace": attr.label(doc = "A repository of files to run among, in place of the anchor's workspace."),
+}
+
+updater_binary = rule(implementation = _updater_impl, attrs = _ATTRS, executable = True)
+
+updater_test = rule(implementation = _updater_test_impl, attrs = _ATTRS, test = True)
+'''
