@@ -1,0 +1,95 @@
+from xml.etree import ElementTree
+
+import pytest
+from inline_snapshot import snapshot
+
+from tests.support.packages import wheel
+from tests.support.project import INPUT
+
+
+@pytest.fixture
+def locked(project, index):
+    index.publish(wheel("app 1.0", "web", "lib<2; python_version < '3.12'"), wheel("web 1.0", "lib"))
+    index.publish(wheel("lib 1.0"), wheel("lib 2.0"))
+    project.configure("# the app\napp\n", python="3.11 3.12")
+    project.run("lock")
+    return project
+
+
+@pytest.fixture
+def drifted(locked):
+    locked.write(INPUT, "# the app\napp<1\n")
+    return locked
+
+
+def test_json(drifted):
+    assert drifted.findings("check") == snapshot(
+        [
+            {
+                "code": "unmet-input",
+                "severity": "error",
+                "package": "app",
+                "path": "lockfiles/requirements.in",
+                "line": 2,
+                "targets": ["3.11/linux-x86_64", "3.12/linux-x86_64"],
+                "message": "app<1 is not met: 1.0 is pinned",
+                "fix": "updater lock",
+            }
+        ]
+    )
+
+
+def test_github(drifted):
+    assert drifted.run("check", "--format", "github", code=1).stdout == snapshot(
+        "::error file=lockfiles/requirements.in,line=2,title=unmet-input::app<1 is not met: 1.0 is pinned%0Atargets: 3.11, 3.12 on linux-x86_64%0Afix: updater lock\n"
+    )
+
+
+def test_markdown(drifted):
+    assert drifted.run("check", "--format", "markdown", code=1).stdout == snapshot("""\
+| Severity | Where | What | Targets | Fix | Code |
+| --- | --- | --- | --- | --- | --- |
+| error | lockfiles/requirements.in:2 | app\\<1 is not met: 1.0 is pinned | 3.11, 3.12 on linux-x86_64 | updater lock | unmet-input |
+""")
+
+
+def test_junit(drifted):
+    suite = ElementTree.fromstring(drifted.run("check", "--format", "junit", code=1).stdout).find("testsuite")
+    assert (suite.get("tests"), suite.get("failures")) == ("1", "1")
+    assert suite.find("testcase/failure").get("message").startswith("app<1 is not met")
+
+
+def test_text_from_a_file_stays_text(locked):
+    locked.write(locked.lock_path(), locked.read(locked.lock_path()) + "\n--x %0A::stop-commands::]]><a>\x1b|\n")
+    annotations = locked.run("check", "--format", "github", code=1).stdout
+    assert annotations.count("\n") == 1
+    assert "%250A" in annotations
+    assert "]]><a>" in ElementTree.fromstring(locked.run("check", "--format", "junit", code=1).stdout).findtext(
+        ".//failure"
+    )
+    assert "\\<a\\>" in locked.run("check", "--format", "markdown", code=1).stdout
+
+
+def test_bad_input_is_json_too(locked):
+    locked.write(INPUT, "app=1\n")
+    (finding,) = locked.findings("check", code=2)
+    assert (finding["code"], finding["line"], finding["fix"]) == ("bad-input", 1, "did you mean app==1?")
+
+
+def test_why_shows_where_targets_differ(locked):
+    assert locked.run("why", "LIB").stdout == snapshot("""\
+lib 1.0 for 3.11 on linux-x86_64
+  lockfiles/requirements.in:2 asks for app
+    app 1.0 requires lib<2
+    app 1.0 requires web
+      web 1.0 requires lib
+
+lib 2.0 for 3.12 on linux-x86_64
+  lockfiles/requirements.in:2 asks for app
+    app 1.0 requires web
+      web 1.0 requires lib
+""")
+
+
+def test_why_suggests_a_name(locked):
+    assert "did you mean web?" in locked.run("why", "webb", code=1).text
