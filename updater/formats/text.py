@@ -25,7 +25,7 @@ def decode(data: bytes, path: str) -> str:
         raise UsageError(f"this is not text: {error}", path=path, fix="save it as UTF-8") from None
     if "\0" in text:
         raise UsageError("this holds NUL bytes, so it is not UTF-8 text", path=path, fix="save it as UTF-8")
-    return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    return re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
 
 
 def read_text(root: Path, path: str, limit: int = MAX_FILE_SIZE) -> str | None:
