@@ -1,0 +1,60 @@
+import pytest
+
+from tests.support.packages import wheel
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ('platform = ["musl"]', "did you mean platforms?"),
+        ('allow_sdist = ["a"]', "did you mean allow-sdist?"),
+        ('platforms = ["macos-arm"]', "did you mean macos-arm64?"),
+        ("glibc = 2.28", "a string in quotes"),
+        ('engine = "poetry"', "use one of: pip-tools, uv"),
+        ('cooldown = "soon"', '"7d"'),
+        ('exclude-newer = "last week"', '"2026-01-01"'),
+        ('output = "../lock_{python}.txt"', "a path in the workspace"),
+        ('output = "lock.txt"', "put {python} in output"),
+        ('index = "wheels"', "--find-links"),
+        ("input = \u201cr.in\u201d", "curly quotes"),
+        ('input = "gone.in"', "there is no file gone.in"),
+        ('wheel.size-limit = "big"', '"255M"'),
+        ('bazel.rules-python = "0.20.0"', "too old"),
+        ('bazel.default-python = "3.9"', "has no lock"),
+        ('archives.a.url = "https://u:p@host.invalid/a.zip"', "netrc"),
+    ],
+)
+def test_a_mistake_is_located_and_explained(project, text, says):
+    project.write("pyproject.toml", f'[tool.updater]\npython = ["3.11", "3.12"]\n{text}\n')
+    (finding,) = project.findings("check", code=2)
+    assert (finding["path"], finding["line"]) == ("pyproject.toml", 3)
+    assert says in f"{finding['message']} {finding['fix']}"
+
+
+@pytest.mark.parametrize("python", ["[3.10]", '["2.7"]', '["3.12t"]', '["3.12", "3.12.8"]', "[]"])
+def test_a_bad_python(project, python):
+    project.write("pyproject.toml", f"[tool.updater]\npython = {python}\n")
+    assert project.run("lock", code=2).stderr.startswith("pyproject.toml:2: ")
+
+
+def test_no_configuration_points_to_init(project):
+    assert "updater init" in project.run("lock", code=2).stderr
+
+
+def test_the_nearest_configuration_is_found_from_below(project, index):
+    index.publish(wheel("a 1.0"))
+    project.configure("a\n")
+    project.run("lock")
+    project.root = project.write("sub/pyproject.toml", '[project]\nname = "other"\n').parent
+    project.run("check")
+
+
+def test_two_configurations_leave_each_others_locks_alone(project, index):
+    index.publish(wheel("a 1.0"))
+    project.configure("a\n", output="lockfiles/other_{python}.txt")
+    (project.root / "pyproject.toml").rename(project.root / "other.toml")
+    project.configure()
+    project.run("--config", "other.toml", "lock")
+    project.run("lock")
+    project.run("check", "--config", "other.toml")
+    assert project.pins() == project.pins("lockfiles/other_3_11.txt") == "a==1.0"
