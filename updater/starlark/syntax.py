@@ -48,7 +48,10 @@ def load(label: str, *symbols: str) -> str:
 
 
 def function(name: str, summary: str, statements: Iterable[str]) -> str:
-    return f"def {name}():\n" + indent(f'"""{summary}"""\n' + "\n\n".join(statements)).rstrip()
+    body = "\n\n".join(statements)
+    waiver = "# buildifier: disable=unnamed-macro\n" * bool(re.search(r"(?m)^native\.", body))
+    gap = "\n" * body.startswith("#")
+    return f"{waiver}def {name}():\n" + indent(f'"""{summary}"""\n{gap}{body}').rstrip()
 
 
 def indent(text: str) -> str:

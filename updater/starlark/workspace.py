@@ -119,7 +119,7 @@ def _hubs(layout: Layout) -> str:
             load("@rules_python//python:pip.bzl", "pip_parse") * any(entries),
             load(f"//bazel:{REPOSITORY_RULES}", "hub_without_lock") * (not all(entries)),
         ],
-        [f"\n{note}\n{body}" if (note := hubs.login_comment(layout)) else body],
+        [f"{note}\n{body}" if (note := hubs.login_comment(layout)) else body],
     )
 
 

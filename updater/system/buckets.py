@@ -49,7 +49,8 @@ def _store(root: Path, destination: str) -> Any:
 
     options: dict[str, Any] = {
         "retry_config": {"max_retries": int(float(os.environ.get("UPDATER_RETRIES") or 4))},
-        "client_options": {"timeout": timedelta(minutes=10)},
+        # Plain http is used only where the user names such an endpoint. These options hide AWS_ALLOW_HTTP.
+        "client_options": {"timeout": timedelta(minutes=10), "allow_http": True},
     }
     if destination.startswith("s3://"):
         return S3Store.from_url(destination, copy_if_not_exists="multipart", **options)

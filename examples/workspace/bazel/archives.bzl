@@ -6,6 +6,7 @@ load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")
 
 def archives():
     """Declares the archives, each with its verified mirrors first."""
+
     # Declared, and not yet verified: updater lock --refresh
     http_archive(
         name = "bazel_skylib",
