@@ -65,14 +65,25 @@ def test_a_checksum_that_bazel_refuses(tmp_path):
     ("text", "says"),
     [
         ("x = (", "not valid Starlark"),
-        ("x = [0 for a in range(9999) for b in range(9999)]", "over the limit"),
         ("x = " + "[" * 5000 + "]" * 5000, "Starlark|too deeply"),
     ],
-    ids=["syntax", "steps", "depth"],
+    ids=["syntax", "depth"],
 )
 def test_what_is_refused(tmp_path, text, says):
     with pytest.raises(UsageError, match=says):
         read(tmp_path, text)
+
+
+def test_a_file_over_the_limit_is_listed_and_stops_no_other(tmp_path):
+    fine, slow = read(
+        tmp_path, f'http_archive(name = "x", url = "{URL}")', a="[0 for a in range(9999) for b in range(9999)]"
+    )
+    assert (fine.urls, slow.path) == ((URL,), "a.bzl")
+    assert "over the limit" in slow.unevaluated
+
+
+def test_a_macro_that_can_download_nothing_is_not_run(tmp_path):
+    assert read(tmp_path, "def slow():\n  return [0 for a in range(9999) for b in range(9999)]") == []
 
 
 def test_nothing_of_python_is_run(tmp_path):

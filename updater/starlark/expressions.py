@@ -40,6 +40,9 @@ class Expressions(ABC):
     @abstractmethod
     def call(self, node: ast.Call, scope: Scope) -> Any: ...
 
+    def reset_budget(self) -> None:
+        self._steps = 0
+
     def spend(self, steps: int = 1) -> None:
         self._steps += steps
         if self._steps > MAX_STEPS:

@@ -10,11 +10,12 @@ import ast
 import contextlib
 import warnings
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from updater.model.errors import UsageError
+from updater.model.finding import Finding
 from updater.starlark import values
 from updater.starlark.expressions import MAX_STEPS, Expressions, OverBudget, Scope, bind, unknown
 from updater.starlark.stanzas import Stanza, is_download, is_rule, read_stanza
@@ -34,6 +35,10 @@ class _Macro:
     node: ast.FunctionDef
     scope: Scope
 
+    @property
+    def site(self) -> Site:
+        return self.scope[_PATH], self.node.lineno
+
 
 class _Frame(NamedTuple):
     macro: _Macro
@@ -41,30 +46,26 @@ class _Frame(NamedTuple):
     """Where it was called with arguments."""
 
 
-@dataclass(frozen=True)
-class Reading:
-    stanzas: list[Stanza]
-    explained: set[Site]
-    """Calls inside macros that a caller's arguments made a stanza of."""
-
-
-def read_stanzas(path: str, text: str, loader: Loader) -> Reading:
+def read_stanzas(files: Iterable[tuple[str, str]], loader: Loader) -> list[Stanza]:
+    """`files` are paths with their texts. Each runs once, however many others load it."""
     reader = _Reader(loader)
-    try:
-        tree = _parse(text, path)
-        reader.survey(tree, reader.module(path, tree))
-    except OverBudget:
-        raise UsageError(f"evaluating this is over the limit of {MAX_STEPS:,} steps", path=path) from None
-    except (RecursionError, MemoryError):
-        raise UsageError("this is nested too deeply to evaluate", path=path) from None
-    return Reading(list(reader.stanzas), reader.explained)
-
-
-def combine(readings: list[Reading]) -> list[Stanza]:
-    """A wrapper cannot be evaluated alone. It is not a gap where its callers were."""
-    explained = {site for reading in readings for site in reading.explained}
-    stanzas = dict.fromkeys(stanza for reading in readings for stanza in reading.stanzas)
-    return [each for each in stanzas if not (each.unevaluated and (each.path, each.line) in explained)]
+    problems: list[Finding] = []
+    for path, text in files:
+        reader.reset_budget()
+        try:
+            tree = _parse(text, path)
+            reader.survey(tree, reader.module(path, text))
+        except OverBudget:
+            reason = f"evaluating this file is over the limit of {MAX_STEPS:,} steps"
+            reader.stanzas[Stanza(path, 0, "?", unevaluated=reason)] = None
+        except (RecursionError, MemoryError):
+            problems += UsageError("this is nested too deeply to evaluate", path=path).findings
+        except UsageError as error:
+            problems += error.findings
+    if problems:
+        raise UsageError.of(dict.fromkeys(problems))
+    # A wrapper cannot be evaluated alone. It is not a gap where its callers were.
+    return [each for each in reader.stanzas if not (each.unevaluated and (each.path, each.line) in reader.explained)]
 
 
 def _parse(text: str, path: str) -> ast.Module:
@@ -85,35 +86,66 @@ def _name(node: ast.expr, value: Any = None) -> str:
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
+def _word(node: ast.AST) -> str:
+    match node:
+        case ast.Name(id=word) | ast.Attribute(attr=word) | ast.keyword(arg=str(word)) | ast.Constant(value=str(word)):
+            return word
+    return ""
+
+
 class _Reader(Expressions):
     def __init__(self, loader: Loader) -> None:
         super().__init__()
         self.stanzas: dict[Stanza, None] = {}
         self.explained: set[Site] = set()
+        """Calls inside macros that a caller's arguments made a stanza of."""
         self._loader = loader
         self._modules: dict[str, Scope] = {}
         self._frames: list[_Frame] = []
-        self._entered: set[_Macro] = set()
+        self._entered: set[Site] = set()
         self._reached: set[Site] = set()
         self._found = 0
 
-    def module(self, path: str, tree: ast.Module) -> Scope:
-        scope = self._modules[path] = ChainMap({_PATH: path})
-        self._run(tree.body, scope, [])
-        return scope
+    def module(self, path: str, text: str) -> Scope:
+        if path not in self._modules:
+            tree = _parse(text, path)
+            self._modules[path] = ChainMap({_PATH: path})
+            self._run(tree.body, self._modules[path], [])
+        return self._modules[path]
 
     def survey(self, tree: ast.Module, scope: Scope) -> None:
         """Run the macros that nothing here has called, callers first, then list the calls that were never reached."""
         names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         macros = [_Macro(node, scope) for node in tree.body if isinstance(node, ast.FunctionDef)]
         for macro in sorted(macros, key=lambda each: each.node.name in names):
-            if not any(each.node is macro.node for each in self._entered):
+            if macro.site not in self._entered and self._may_download(macro, set()):
                 self._enter(macro, [], {}, None)
         for node in ast.walk(tree):
             if isinstance(node, ast.Call) and (site := (scope[_PATH], node.lineno)) not in self._reached:
                 rule = node.args[0] if _name(node.func).endswith("maybe") and node.args else node.func
                 if is_rule(_name(rule)):
                     self._record(site, {each.arg or "**": self.value(each.value, scope) for each in node.keywords})
+
+    def _may_download(self, value: Any, seen: set[int]) -> bool:
+        """By the words alone. Most macros have nothing to do with downloads, and some would take long to run."""
+        if id(value) in seen:
+            return False
+        seen.add(id(value))
+        self.spend()
+        match value:
+            case _Macro():
+                words = [word for node in ast.walk(value.node) if (word := _word(node))]
+                parts = [*words, *(value.scope[word] for word in words if word in value.scope)]
+            case Struct():
+                parts = [value.fields]
+            case dict():
+                parts = [*value, *value.values()]
+            case list() | tuple():
+                parts = [*value]
+            case _:
+                word = value.source if isinstance(value, Unknown) else value
+                return isinstance(word, str) and (is_rule(word) or word in ("url", "urls"))
+        return any(self._may_download(part, seen) for part in parts)
 
     def _run(self, body: list[ast.stmt], scope: Scope, results: list[Any]) -> bool:
         """True once the block has certainly been left. `results` gathers what it may return."""
@@ -208,12 +240,11 @@ class _Reader(Expressions):
     def _load(self, label: str, importer: str) -> Scope:
         if not (found := self._loader(label, importer)):
             return ChainMap()
-        path, text = found
-        return self._modules[path] if path in self._modules else self.module(path, _parse(text, path))
+        return self.module(*found)
 
     def _enter(self, macro: _Macro, arguments: list[Any], keywords: dict[str, Any], site: Site | None) -> Any:
         """A parameter with no argument takes its default. With none, it is unknown."""
-        if len(self._frames) == MAX_CALL_DEPTH or any(frame.macro.node is macro.node for frame in self._frames):
+        if len(self._frames) == MAX_CALL_DEPTH or any(frame.macro.site == macro.site for frame in self._frames):
             return Unknown(macro.node.name)
         signature, scope = macro.node.args, macro.scope.new_child()
         names = [each.arg for each in signature.args]
@@ -229,7 +260,7 @@ class _Reader(Expressions):
             scope[signature.vararg.arg] = tuple(arguments[len(names) :])
         if signature.kwarg:
             scope[signature.kwarg.arg] = given if site else Unknown(signature.kwarg.arg)
-        self._entered.add(macro)
+        self._entered.add(macro.site)
         self._frames.append(_Frame(macro, site))
         try:
             results: list[Any] = []

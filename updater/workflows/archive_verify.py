@@ -6,6 +6,7 @@ import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from updater.formats.archive_lock import GOOD, MISMATCHED, UNREACHABLE, UNTRIED
@@ -14,7 +15,7 @@ from updater.formats.paths import workspace_path
 from updater.formats.text import read_text
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding, Severity, has_errors
-from updater.starlark.reader import combine, read_stanzas
+from updater.starlark.reader import read_stanzas
 from updater.starlark.stanzas import Stanza
 from updater.system.http import Http
 from updater.system.probe import Probe, probe
@@ -52,22 +53,19 @@ def configured_stanzas(config: Config) -> tuple[list[Stanza], set[str]]:
 def written_stanzas(base: Path, paths: Sequence[str]) -> list[Stanza]:
     """From files, and from the Starlark files under folders. Places are relative to `base`."""
 
+    @cache
     def load(label: str, importer: str) -> tuple[str, str] | None:
         path = _resolve(base, label, importer)
         text = read_text(base, path, MAX_STARLARK_SIZE) if path and (base / path).is_file() else None
         return None if path is None or text is None else (path, text)
 
-    readings, problems = [], []
-    for path in dict.fromkeys(file for each in paths for file in _files(base, workspace_path(base, each))):
-        try:
-            if (text := read_text(base, path, MAX_STARLARK_SIZE)) is None:
-                raise UsageError("there is no such file", path=path)
-            readings.append(read_stanzas(path, text, load))
-        except UsageError as error:
-            problems += error.findings
-    if problems:
-        raise UsageError.of(dict.fromkeys(problems))
-    return sorted(combine(readings), key=lambda stanza: (stanza.path, stanza.line))
+    def read(path: str) -> tuple[str, str]:
+        if (text := read_text(base, path, MAX_STARLARK_SIZE)) is None:
+            raise UsageError("there is no such file", path=path)
+        return path, text
+
+    files = dict.fromkeys(file for each in paths for file in _files(base, workspace_path(base, each)))
+    return sorted(read_stanzas(map(read, files), load), key=lambda stanza: (stanza.path, stanza.line))
 
 
 def _files(base: Path, path: str) -> Iterator[str]:
