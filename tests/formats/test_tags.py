@@ -1,7 +1,8 @@
 import pytest
+from packaging import tags
 
 from updater.model.release import File, wheels_for
-from updater.model.target import Platform, Python, Target
+from updater.model.target import PLATFORMS, Platform, Python, Target
 
 
 def target(python, platform):
@@ -31,6 +32,15 @@ def target(python, platform):
 )
 def test_what_installs(python, platform, tags, installs):
     assert (target(python, platform).rank(tags) is not None) == installs
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_ranks_follow_packagings_own_order(platform):
+    own = target("3.13", platform)
+    places = list(own.platform.tags())
+    supported = [*tags.cpython_tags((3, 13), ["cp313"], places), *tags.compatible_tags((3, 13), "cp313", places)]
+    ranks = [own.rank(str(tag)) for tag in dict.fromkeys(supported)]
+    assert ranks == sorted(set(ranks))
 
 
 def test_wheels_rank_by_tag_and_then_by_build_number():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import importlib
 import io
 import os
@@ -56,8 +55,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # A run makes millions of small objects and few cycles, so collecting as often as usual only costs time.
-    gc.set_threshold(200_000)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _run(build_parser(arguments).parse_args(arguments))

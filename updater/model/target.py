@@ -180,24 +180,34 @@ class Target:
 
 
 @cache
-def _ranks(target: Target) -> dict[str, int]:
-    version, platforms = (3, target.python.minor), list(target.platform.tags())
+def _kinds(python: Python) -> dict[str, int]:
+    """The supported tags, best first, with `each` for the platforms: installers try them all within each kind."""
+    version = 3, python.minor
     supported = [
-        *tags.cpython_tags(version, [target.python.abi], platforms),
-        *tags.compatible_tags(version, f"cp3{target.python.minor}", platforms),
+        *tags.cpython_tags(version, [python.abi], ["each"]),
+        *tags.compatible_tags(version, f"cp3{python.minor}", ["each"]),
     ]
     return {str(tag): rank for rank, tag in reversed(list(enumerate(supported)))}
 
 
 @cache
-def _expand(wheel_tags: str) -> tuple[str, ...]:
+def _places(platform: Platform) -> dict[str, int]:
+    return {tag: rank for rank, tag in reversed(list(enumerate(["any", *platform.tags()])))}
+
+
+@cache
+def _expand(wheel_tags: str) -> tuple[tuple[str, str], ...]:
     try:
-        return tuple(map(str, tags.parse_tag(wheel_tags)))
+        parsed = tags.parse_tag(wheel_tags)
     except ValueError:
         return ()
+    return tuple(
+        (f"{tag.interpreter}-{tag.abi}-{'any' if tag.platform == 'any' else 'each'}", tag.platform) for tag in parsed
+    )
 
 
 @cache
 def _rank(target: Target, wheel_tags: str) -> int | None:
-    ranks = _ranks(target)
-    return min((ranks[tag] for tag in _expand(wheel_tags) if tag in ranks), default=None)
+    kinds, places = _kinds(target.python), _places(target.platform)
+    fitting = [(kind, place) for kind, place in _expand(wheel_tags) if place in places and kind in kinds]
+    return min((kinds[kind] * len(places) + places[place] for kind, place in fitting), default=None)
