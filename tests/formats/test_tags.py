@@ -3,6 +3,7 @@ from packaging import tags
 
 from updater.model.release import File, wheels_for
 from updater.model.target import PLATFORMS, Platform, Python, Target
+from updater.system.interpreters import this_platform
 
 
 def target(python, platform):
@@ -41,6 +42,12 @@ def test_ranks_follow_packagings_own_order(platform):
     supported = [*tags.cpython_tags((3, 13), ["cp313"], places), *tags.compatible_tags((3, 13), "cp313", places)]
     ranks = [own.rank(str(tag)) for tag in dict.fromkeys(supported)]
     assert ranks == sorted(set(ranks))
+
+
+def test_this_hosts_platforms_are_in_an_installers_order():
+    ours = list(this_platform().tags())
+    theirs = list(tags.platform_tags())
+    assert [tag for tag in ours if tag in theirs] == theirs
 
 
 def test_wheels_rank_by_tag_and_then_by_build_number():

@@ -78,6 +78,15 @@ def test_only_binary_outranks_allow_sdist(project, index):
     assert project.pins() == "lib==1.0"
 
 
+@pytest.mark.parametrize(("line", "pins"), [("lib", "lib==1.0"), ("lib>1", "lib==2.0"), ("app", "app==1.0 lib==2.0")])
+def test_prefer_binary_builds_only_where_it_must(project, index, line, pins):
+    index.publish(wheel("lib 0.9"), wheel("lib 1.0"), sdist("lib 2.0"), wheel("app 1.0", "lib>1"))
+    project.configure(f"--prefer-binary\n{line}\n", allow_sdist=["lib"])
+    for arguments in [], ["-P", "lib"], ["--upgrade"]:
+        project.run("lock", *arguments)
+        assert project.pins() == pins
+
+
 def test_a_backend_is_asked_once_and_sees_no_secret(project, index, dynamic):
     project.configure("dyn\n", python=THIS_PYTHON, allow_sdist=["dyn"])
     project.run("lock", env={"TOKEN": "secret"})

@@ -125,6 +125,8 @@ class RequirementsReader:
             self._packages("--all-releases", ALL)
         elif option == "--no-index":
             self.inputs.no_index = True
+        elif option == "--prefer-binary":
+            self.inputs.prefer_binary = True
         elif option == "--editable":
             raise UsageError("an editable install has no hash, so it cannot be locked", fix=BUILD_A_WHEEL)
         elif option == "--trusted-host":

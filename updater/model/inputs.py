@@ -18,6 +18,7 @@ class Inputs:
     folders: list[str] = field(default_factory=list)
     """`--find-links` folders, relative to the workspace root."""
     no_index: bool = False
+    prefer_binary: bool = False
     # Each of these holds package names or ALL.
     pre: set[str] = field(default_factory=set)
     only_final: set[str] = field(default_factory=set)

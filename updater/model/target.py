@@ -119,12 +119,12 @@ class Platform:
         elif self.system == "win32":
             yield f"win_{self.machine.lower()}"
         else:
+            yield f"linux_{self.machine}"
             major, newest = self.floor
             for minor in range(newest, -1, -1):
                 yield f"{'manylinux' if self.runtime == 'glibc' else 'musllinux'}_{major}_{minor}_{self.machine}"
                 if self.runtime == "glibc" and minor in _LEGACY_MANYLINUX:
                     yield f"{_LEGACY_MANYLINUX[minor]}_{self.machine}"
-            yield f"linux_{self.machine}"
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def find_blockers(solver: Solver, question: Offer) -> tuple[list[Blocker], Offer]:
     """The blockers of an offer that has no solution, and the offer with all of them relaxed."""
-    offer = Offer(question.view, question.lines)
+    offer = Offer(question.view, question.lines, thawed=None)
     written = {(line.path, line.line, line.dependency.name): line for line in question.lines}
     blockers: list[Blocker] = []
     for _ in range(MAX_BLOCKERS):

@@ -85,6 +85,9 @@ class Offer:
             if found is None and name in self.climbing:
                 above = list(self.view.versions(name, held[-1].__lt__))
                 found = next((version for version in reversed(above) if self.works(name, version)), None)
+            if found is None and self.view.prefers_wheel(name):
+                built = (each for each in self.view.versions(name) if not self.view.needs_build(name, each))
+                found = next((version for version in built if self.works(name, version)), None)
             self._favourites[name] = found
         return self._favourites[name]
 

@@ -19,7 +19,7 @@ _TRIES = 12
 def settle(solver: Solver, offer: Offer) -> Graph | None:
     """First with every held version frozen. Failing that, thaw them all, then put back each that can go back."""
     graph = solver.solve(offer)
-    if graph or not offer.held:
+    if graph or not (offer.held or offer.view.rules.inputs.prefer_binary):
         return graph
     graph = solver.solve(replace(offer, thawed=None))
     if graph is None:
@@ -31,7 +31,9 @@ def settle(solver: Solver, offer: Offer) -> Graph | None:
             if better := solver.solve(replace(offer, fixed={**settled, name: version}, thawed=frozenset(moved))):
                 graph = better
                 break
-        settled[name] = graph.versions.get(name) or offer.held[name][0]
+        stays = graph.versions.get(name) or offer.favourite(name)
+        assert stays
+        settled[name] = stays
     return graph
 
 
@@ -54,6 +56,8 @@ def raise_packages(solver: Solver, offer: Offer, graph: Graph, names: Collection
             continue
         current = graph.releases[name].version
         higher = (each for each in offer.view.versions(name) if each > current and not graph.against(name, each))
+        if offer.view.prefers_wheel(name):
+            higher = (each for each in higher if not offer.view.needs_build(name, each))
         for version in islice(higher, _TRIES):
             if better := settle(solver, replace(offer, fixed={**fixed, name: version})):
                 graph = better

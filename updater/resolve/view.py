@@ -120,6 +120,10 @@ class View:
             return False
         return not links[0].tags
 
+    def prefers_wheel(self, name: str) -> bool:
+        """Whether an older release with a wheel outranks a newer one that would have to be built."""
+        return self.rules.inputs.prefer_binary and self.rules.allows_sdist(name)
+
     def with_hashes(self, release: Release) -> Release:
         """The release with the files that its pin will list."""
         every = self.rules.lock_set.all_hashes and not release.source.url and not release.source.folder
