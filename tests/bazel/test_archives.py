@@ -108,6 +108,7 @@ def test_a_declared_checksum_is_verified_by_refresh(project, scene):
         ("", b"<html>Sign in</html>", "not-an-archive"),
         ("", DATA[:40], "not-an-archive"),
     ],
+    ids=["checksum", "prefix", "page", "cut"],
 )
 def test_what_is_refused(project, scene, archive, body, code):
     scene.origin.files["/lib-1.tar.gz"] = body

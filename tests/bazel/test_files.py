@@ -128,6 +128,13 @@ def test_an_edited_missing_or_unwanted_file_is_drift(project):
     assert not [path for path in project.files() if "bazel" in path]
 
 
+def test_what_an_editor_does_on_saving_is_not_drift(project):
+    project.configure(tables=bazel("1.7.0"))
+    project.run("lock")
+    project.write(MODULE, "\ufeff" + project.read(MODULE).replace("\n", " \r\n").rstrip())
+    assert project.codes("check", code=0) == []
+
+
 def test_the_users_own_files_are_left_alone(project):
     own = {"bazel/BUILD": b"# mine\n", "bazel/mine.bzl": b"X = 1\n", "lockfiles/BUILD": b"# mine\n"}
     for path, data in own.items():

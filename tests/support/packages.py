@@ -1,6 +1,7 @@
 """Small but real wheels and source archives."""
 
 import base64
+import gzip
 import hashlib
 import io
 import tarfile
@@ -48,12 +49,12 @@ def zip_of(members):
 
 def tar_of(members):
     out = io.BytesIO()
-    with tarfile.open(fileobj=out, mode="w:gz") as archive:
+    with tarfile.open(fileobj=out, mode="w") as archive:
         for path, content in members.items():
             member = tarfile.TarInfo(path)
             member.size = len(as_bytes(content))
             archive.addfile(member, io.BytesIO(as_bytes(content)))
-    return out.getvalue()
+    return gzip.compress(out.getvalue(), mtime=0)
 
 
 def wheel(pin, *requires, tag="py3-none-any", extras=(), requires_python=None, files=None, **listing):

@@ -78,7 +78,7 @@ class Tree:
         changes: dict[str, bytes | None] = {path: None for path in self._ours() if path not in self.wanted}
         findings = []
         for path, text in self.wanted.items():
-            if (found := self.read(path)) == text:
+            if _lines((found := self.read(path)) or "") == _lines(text):
                 continue
             if found and found.strip() and self.banner not in found and path != archive_lock.PATH:
                 summary = "this file is not marked as generated, and a generated one needs its name"
@@ -90,7 +90,7 @@ class Tree:
     def first_difference(self, path: str) -> int | None:
         if path == MODULE:
             return self._split_module(self.read(MODULE) or "")[0].count("\n") + 1
-        pairs = zip((self.read(path) or "").split("\n"), self.wanted.get(path, "").split("\n"), strict=False)
+        pairs = zip(_lines(self.read(path) or ""), _lines(self.wanted.get(path, "")), strict=False)
         return next((number for number, (old, new) in enumerate(pairs, 1) if old != new), None)
 
     def _ours(self) -> Iterator[str]:
@@ -139,10 +139,15 @@ class Tree:
             raise UsageError(f"a library needs a {MODULE} for its block", path=self.config.name, line=line, fix=fix)
         before, old, after = self._split_module(text)
         new = f"{self._markers[0]}\n\n{self.block}\n{self._markers[1]}" if self.block else ""
-        if old == new:
+        if _lines(old) == _lines(new):
             return {}
         if not old:
             before, after = before.removesuffix("\n") + "\n\n", "\n"
         elif not new:
             before, after = before.removesuffix("\n"), after.removeprefix("\n")
         return {MODULE: encode_like((self.config.root / MODULE).read_bytes(), before + new + after)}
+
+
+def _lines(text: str) -> list[str]:
+    """Without the white space at the ends, which editors change as they save."""
+    return [line.rstrip() for line in text.rstrip().split("\n")]
