@@ -123,7 +123,7 @@ def _first(versions: Sequence[Version], works: Callable[[Version], bool]) -> Ver
 def _bounded(lines: Sequence[InputLine], name: str, specifier: str) -> list[InputLine]:
     return [
         replace(line, dependency=replace(line.dependency, specifier=specifier))
-        if line.dependency.name == name
+        if line.dependency.name == name and line.dependency.specifier
         else line
         for line in lines
     ]

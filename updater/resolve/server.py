@@ -126,7 +126,7 @@ def _metadata(session: Session, name: str, version: Version) -> bytes:
         elif "extra" in dependency.marker:
             extras = sorted(release.extras & dependency.conditions if dependency.conditions else release.extras)
             fields += [f'{field}; extra == "{extra}"' for extra in extras if holds(dependency.marker, target, extra)]
-        if dependency.names_prerelease:
+        if dependency.names_prerelease and dependency.applies(target, release.extras):
             session.served.add(dependency)
     return "\n".join([*fields, ""]).encode()
 

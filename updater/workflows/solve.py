@@ -54,12 +54,13 @@ def _solve_python(solver: Solver, jobs: list[Job], request: Request) -> Solution
     for job in jobs:
         offer = _following(job, solution.graphs.values(), request)
         blockers: list[Blocker] = []
-        if graph := settle(solver, offer):
-            graph = raise_packages(solver, offer, graph, [package.name for package in request.packages])
-            solution.graphs[job.label] = graph
-        else:
+        if not (graph := settle(solver, offer)):
+            # The search may find none, having met a requirement that admits a pre-release.
             blockers, offer = find_blockers(solver, offer)
             graph = settle(solver, offer)
+        if graph and not blockers:
+            graph = raise_packages(solver, offer, graph, [package.name for package in request.packages])
+            solution.graphs[job.label] = graph
         named = {blocker.finding.package for blocker in blockers}
         if graph:
             blockers += [each for each in _lost_pins(job, graph, request) if each.finding.package not in named]
