@@ -58,7 +58,8 @@ def test_workspace(project, index, other, tables):
     url = publish(index, other, "/rules_python-1.4.1.tar.gz", members)
     built = wheel("built 1.0", "app")
     project.write(built.filename, built.data)
-    project.write("BUILD", f'exports_files(["{built.filename}"])\n')
+    project.write("tool.sh", f'#!/bin/sh\nexec "{sys.executable}" -m updater "$@"\n').chmod(0o755)
+    project.write("BUILD", f'exports_files(["{built.filename}", "tool.sh"])\n')
     project.write("WORKSPACE", "\n".join(workspace_lines(STEPS)))
     project.configure(
         python=" ".join({"3.12", "3.13", THIS_PYTHON} - {"3.14"}),
@@ -89,6 +90,9 @@ wheel = "//:{built.filename}"
         bazel("run", "//bazel:lock")
         assert project.pins("3.13") == "app==1.0 lib==1.0"
 
+        project.replace("pyproject.toml", f'["{sys.executable}", "-m", "updater"]', '"//:tool.sh"')
+        project.run("lock")
+        bazel("test", "//bazel:check")
         if THIS_PYTHON != "3.14":
             target = f"//bazel:wheel_{THIS_PYTHON.replace('.', '_')}_test"
             assert "3 packages, 2 at the project's pins" in bazel("test", target, "--test_output=all")

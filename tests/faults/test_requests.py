@@ -60,7 +60,7 @@ class Scene:
         self.reset()
         shutil.rmtree(self.project.cache)
         self.index.intercept = intercept
-        run = self.project.run("lock", code=None, env={"UPDATER_TIMEOUT": "0.2" if fault is FAULTS["hang"] else "30"})
+        run = self.project.run("lock", code=None, env={"UPDATER_TIMEOUT": "0.5" if fault is FAULTS["hang"] else "30"})
         self.index.intercept = None
         assert len(left) < times
         return run

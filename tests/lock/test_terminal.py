@@ -1,0 +1,26 @@
+import contextlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.packages import wheel
+
+pty = pytest.importorskip("pty")
+
+
+def test_progress_shows_on_a_terminal_and_stays_out_of_the_result(project, index):
+    index.publish(wheel("a 1.0"))
+    project.configure("a\n")
+    ours, theirs = pty.openpty()
+    command, env = [sys.executable, "-m", "updater", "lock"], project.environment({"TERM": "xterm"})
+    with subprocess.Popen(command, cwd=project.root, env=env, stdout=subprocess.PIPE, stderr=theirs) as child:
+        os.close(theirs)
+        shown = b""
+        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+            while chunk := terminal.read(4096):
+                shown += chunk
+        assert child.stdout.read() == b"lockfiles/requirements_lock_3_11.txt  3.11  linux-x86_64  1 pin  written\n"
+    assert b"solving 3.11/linux-x86_64 with uv" in shown
+    assert project.run("lock", "--upgrade").stderr == ""
