@@ -18,7 +18,7 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_result(project, index
     with subprocess.Popen(command, cwd=project.root, env=env, stdout=subprocess.PIPE, stderr=theirs) as child:
         os.close(theirs)
         shown = b""
-        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+        with os.fdopen(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
             while chunk := terminal.read(4096):
                 shown += chunk
         assert child.stdout.read() == b"lockfiles/requirements_lock_3_11.txt  3.11  linux-x86_64  1 pin  written\n"
