@@ -52,6 +52,17 @@ def test_a_rebuilt_local_wheel_is_drift(project):
     assert project.hashes("x") == {second.sha256}
 
 
+def test_a_damaged_local_wheel_is_locked_as_it_is_or_refused(project):
+    local = wheel("x 1.0")
+    project.configure(f"./{local.filename}\n")
+    # The archive's directory holds the sizes and offsets.
+    for at in range(local.data.rindex(b"PK\1\2", 0, local.data.rindex(b"METADATA")), len(local.data), 3):
+        project.write(local.filename, local.data[:at] + b"\x7f" + local.data[at + 1 :])
+        project.write(project.lock_path(), "x==1.0\n")
+        run = project.run("lock", "--dry-run", code=None)
+        assert run.code == 0 or (run.code, "cannot be read: " in run.text) == (1, True), run.text
+
+
 def test_a_url_is_hashed_and_its_marker_is_the_targets(project, other):
     lib = other.publish(wheel("lib 1.0"))
     url = f"{other.base}/files/{lib.filename}"

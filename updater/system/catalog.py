@@ -203,9 +203,10 @@ class Catalog:
                     headers = distributions.wheel_metadata(zipfile.ZipFile(file))
                 else:
                     headers = distributions.source_metadata(file, link.name)
-            except distributions.UNREADABLE as error:
+            except distributions.BROKEN as error:
                 kind = Refusal if link.sha256 or _is_local(link) else EnvironmentFailure
-                raise kind(f"{link.name} cannot be read: {str(error).splitlines()[0]}") from None
+                reason = str(error).partition("\n")[0] or "it is cut short"
+                raise kind(f"{link.name} cannot be read: {reason}") from None
         if key:
             self._facts.put(key, digest.encode() + headers)
         return digest, headers

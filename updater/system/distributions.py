@@ -21,6 +21,8 @@ MAX_MEMBERS = 200_000
 MAX_UNPACKED_SIZE = 8 * 2**30
 UNREADABLE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
 """What the archive libraries raise for bytes that are not what their name says."""
+BROKEN = (*UNREADABLE, OSError)
+"""A damaged offset in an archive shows as a failed seek."""
 
 # A wheel's directory and .dist-info stand at its end, so for most wheels one request brings both.
 _TAIL = 128 * 2**10

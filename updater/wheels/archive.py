@@ -14,13 +14,11 @@ from packaging.version import Version
 
 from updater.model.errors import Refusal
 from updater.model.finding import Finding
-from updater.system.distributions import MAX_UNPACKED_SIZE, UNREADABLE, zip_members
+from updater.system.distributions import BROKEN, MAX_UNPACKED_SIZE, UNREADABLE, zip_members
 
 SITE = "/venv/lib/python/site-packages"
 """Stands for a venv's site-packages, and is as deep, so that `$ORIGIN/../..` leads to the same place."""
 
-BROKEN = (*UNREADABLE, OSError)
-"""A damaged offset in an archive shows as a failed seek."""
 
 _SCHEMES = {"purelib": SITE, "platlib": SITE, "data": "/venv", "scripts": "/venv/bin"}
 

@@ -11,7 +11,8 @@ from elftools.common.exceptions import ELFError
 from elftools.common.utils import struct_parse
 from elftools.elf.structs import ELFStructs
 
-from updater.wheels.archive import BROKEN, Wheel
+from updater.system.distributions import BROKEN
+from updater.wheels.archive import Wheel
 
 _MAGIC = b"\x7fELF"
 _MAX_ENTRIES = 10_000

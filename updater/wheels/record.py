@@ -15,7 +15,8 @@ from updater.model.errors import Refusal
 from updater.model.finding import Finding
 from updater.model.labels import count
 from updater.system.digests import digest_of
-from updater.wheels.archive import BROKEN, Wheel
+from updater.system.distributions import BROKEN
+from updater.wheels.archive import Wheel
 from updater.wheels.steps import Verdict, judge, some
 
 MAX_RECORD_SIZE = 64 * 2**20
