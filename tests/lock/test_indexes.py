@@ -69,6 +69,21 @@ def test_md5_is_checked_and_replaced_by_sha256(project, index, honest, code):
     assert project.hashes("lib") == {lib.sha256} if honest else project.lock() is None
 
 
+@pytest.mark.parametrize(
+    ("meta", "code"), [({}, 0), ({"meta": {"api-version": "1.9"}}, 0), ({"meta": {"api-version": "2.0"}}, 3)]
+)
+def test_api_versions(project, index, meta, code):
+    def with_meta(request, answer):
+        if request.path == "/simple/lib/":
+            return Answer(200, json.dumps({"files": json.loads(answer.body)["files"], **meta}).encode())
+        return None
+
+    index.publish(wheel("lib 1.0"))
+    index.intercept = with_meta
+    project.configure("lib\n")
+    assert ("API version 2.0" in project.run("lock", code=code).text) == bool(code)
+
+
 def test_a_bound_package_comes_from_its_index_alone(project, index, other):
     index.publish(wheel("corp-a 9.0"), wheel("lib 1.0"))
     other.publish(wheel("corp-a 1.0", "lib"), wheel("lib 9.0"))

@@ -90,8 +90,8 @@ class _Named(msgspec.Struct, gc=False):
 
 
 class _Outline(msgspec.Struct):
-    meta: dict[str, Any]
     files: list[_Named]
+    meta: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
 class _Entries(msgspec.Struct):
@@ -110,7 +110,7 @@ def parse_page(name: str, body: bytes, url: str, where: str) -> Listing:
         raise ValueError(f"it does not follow the simple repository API: {error}") from None
     except (msgspec.DecodeError, RecursionError):
         raise ValueError("its JSON is cut short or damaged") from None
-    if not (version := str(outline.meta.get("api-version"))).startswith("1."):
+    if not (version := str(outline.meta.get("api-version", "1.0"))).startswith("1."):
         raise ValueError(f"it has API version {version[:10]}, and only 1.x is known")
     positions = _by_version(name, (file.filename for file in outline.files))
     return Listing(

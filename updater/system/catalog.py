@@ -38,6 +38,7 @@ from updater.system.threads import Once, Pool
 
 # A wheel this small comes whole in the one request that a range would take, and can be held against its hash.
 _SMALL_WHEEL = 256 * 2**10
+_OTHER_HASHES = {"md5", "sha1", "sha224", "sha384", "sha512"}
 
 log = logging.getLogger(__name__)
 
@@ -221,7 +222,7 @@ class Catalog:
         log.info("downloading %s", link.name)
         with tempfile.TemporaryFile() as file:
             digest = self.http.download(self.url(link), file)
-            for algorithm in {"sha256"} if link.sha256 else link.hashes.keys() & {"md5", "sha1", "sha384", "sha512"}:
+            for algorithm in {"sha256"} if link.sha256 else link.hashes.keys() & _OTHER_HASHES:
                 actual = digest if algorithm == "sha256" else digest_of(file, algorithm)
                 if actual != (promised := str(link.hashes[algorithm]).lower()):
                     raise Refusal(f"{link.name} arrived with {algorithm} {actual}, and its index promises {promised}")
