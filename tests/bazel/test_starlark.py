@@ -56,6 +56,12 @@ def test_what_cannot_be_evaluated_is_listed(project):
     assert (finding["code"], finding["line"]) == ("unevaluated", 2)
 
 
+def test_every_bad_file_is_reported_at_once(project):
+    project.write("broken.bzl", "x = (")
+    findings = project.findings("archive", "verify", "gone.bzl", "broken.bzl", "lost.bzl", code=2)
+    assert [finding["path"] for finding in findings] == ["gone.bzl", "broken.bzl", "lost.bzl"]
+
+
 def test_a_checksum_that_bazel_refuses(tmp_path):
     (stanza,) = read(tmp_path, f'http_archive(name = "x", url = "{URL}", sha256 = "sha256:" + S)')
     assert stanza.invalid

@@ -46,15 +46,14 @@ class _Frame(NamedTuple):
     """Where it was called with arguments."""
 
 
-def read_stanzas(files: Iterable[tuple[str, str]], loader: Loader) -> list[Stanza]:
-    """`files` are paths with their texts. Each runs once, however many others load it."""
+def read_stanzas(paths: Iterable[str], read: Callable[[str], str], loader: Loader) -> list[Stanza]:
+    """Each file runs once, however many others load it."""
     reader = _Reader(loader)
     problems: list[Finding] = []
-    for path, text in files:
+    for path in paths:
         reader.reset_budget()
         try:
-            tree = _parse(text, path)
-            reader.survey(tree, reader.module(path, text))
+            reader.survey(*reader.module(path, read(path)))
         except OverBudget:
             reason = f"evaluating this file is over the limit of {MAX_STEPS:,} steps"
             reader.stanzas[Stanza(path, 0, "?", unevaluated=reason)] = None
@@ -100,17 +99,16 @@ class _Reader(Expressions):
         self.explained: set[Site] = set()
         """Calls inside macros that a caller's arguments made a stanza of."""
         self._loader = loader
-        self._modules: dict[str, Scope] = {}
+        self._modules: dict[str, tuple[ast.Module, Scope]] = {}
         self._frames: list[_Frame] = []
         self._entered: set[Site] = set()
         self._reached: set[Site] = set()
         self._found = 0
 
-    def module(self, path: str, text: str) -> Scope:
+    def module(self, path: str, text: str) -> tuple[ast.Module, Scope]:
         if path not in self._modules:
-            tree = _parse(text, path)
-            self._modules[path] = ChainMap({_PATH: path})
-            self._run(tree.body, self._modules[path], [])
+            tree, scope = self._modules[path] = _parse(text, path), ChainMap({_PATH: path})
+            self._run(tree.body, scope, [])
         return self._modules[path]
 
     def survey(self, tree: ast.Module, scope: Scope) -> None:
@@ -240,7 +238,7 @@ class _Reader(Expressions):
     def _load(self, label: str, importer: str) -> Scope:
         if not (found := self._loader(label, importer)):
             return ChainMap()
-        return self.module(*found)
+        return self.module(*found)[1]
 
     def _enter(self, macro: _Macro, arguments: list[Any], keywords: dict[str, Any], site: Site | None) -> Any:
         """A parameter with no argument takes its default. With none, it is unknown."""

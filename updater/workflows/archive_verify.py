@@ -59,13 +59,13 @@ def written_stanzas(base: Path, paths: Sequence[str]) -> list[Stanza]:
         text = read_text(base, path, MAX_STARLARK_SIZE) if path and (base / path).is_file() else None
         return None if path is None or text is None else (path, text)
 
-    def read(path: str) -> tuple[str, str]:
+    def read(path: str) -> str:
         if (text := read_text(base, path, MAX_STARLARK_SIZE)) is None:
             raise UsageError("there is no such file", path=path)
-        return path, text
+        return text
 
     files = dict.fromkeys(file for each in paths for file in _files(base, workspace_path(base, each)))
-    return sorted(read_stanzas(map(read, files), load), key=lambda stanza: (stanza.path, stanza.line))
+    return sorted(read_stanzas(files, read, load), key=lambda stanza: (stanza.path, stanza.line))
 
 
 def _files(base: Path, path: str) -> Iterator[str]:
