@@ -88,7 +88,6 @@ def _parse_side(text: str) -> list[Record]:
 
 
 def _parse_record(name: str, table: Table) -> Record:
-    mirrors = table.table("mirrors")
     record = Record(
         name,
         table.string("url"),
@@ -96,6 +95,6 @@ def _parse_record(name: str, table: Table) -> Record:
         table.string("origin"),
         table.string("type"),
         table.string("strip-prefix"),
-        {url: mirrors.string(url) for url in mirrors.values},
+        table.string_table("mirrors"),
     )
     return replace(record, sealed=table.string("seal") == _seal(record))

@@ -155,8 +155,7 @@ def _attribute(table: Table, key: str, kind: type) -> Attribute:
     if kind is list:
         return list(table.strings(key))
     if kind is dict:
-        entries = table.table(key)
-        return {name: entries.string(name) for name in entries.values}
+        return table.string_table(key)
     if kind is str:
         return table.string(key)
     if type(number := table.values[key]) is not int:

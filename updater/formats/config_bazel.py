@@ -86,7 +86,7 @@ def read_bazel(tool: Table) -> BazelSettings | None:
     hub = table.string("hub", "pypi")
     if not re.fullmatch(r"[a-z][a-z0-9_]*", hub):
         raise table.error("hub", f"a hub cannot be called {hub!r}", "use small letters, digits and _")
-    mirrors, properties = read_mirrors(table), table.table("gpu-exec-properties")
+    mirrors = read_mirrors(table)
     return BazelSettings(
         mode=mode,
         rules_python=release,
@@ -100,7 +100,7 @@ def read_bazel(tool: Table) -> BazelSettings | None:
         library=table.flag("library"),
         updater=_updater(table),
         wheel=_label(table, "wheel", table.string("wheel").strip()),
-        gpu_exec_properties={key: properties.string(key) for key in properties.values},
+        gpu_exec_properties=table.string_table("gpu-exec-properties"),
     )
 
 

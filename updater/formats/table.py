@@ -96,6 +96,10 @@ class Table:
             raise self.error(key, f"{key} must be a list of strings", "put each value in quotes")
         return tuple(items)
 
+    def string_table(self, key: str) -> dict[str, str]:
+        entries = self.table(key)
+        return {name: entries.string(name) for name in entries.values}
+
     def choice(self, key: str, choices: Collection[str], default: str) -> str:
         value = self.string(key, default)
         if value not in choices:

@@ -38,7 +38,7 @@ def run_engine(
         command = [sys.executable, "-m", "piptools", "compile", *shared, "--pre", "--allow-unsafe", "--strip-extras"]
         command += ["--quiet", "--cache-dir", str(folder), "--max-rounds", str(10 + len(preferred))]
         environment |= {
-            "PYTHONPATH": os.pathsep.join(entry for entry in sys.path if Path(entry).absolute() != Path.cwd()),
+            "PYTHONPATH": process.own_import_path(),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_NO_CACHE_DIR": "1",
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from updater.model.errors import EnvironmentFailure
 from updater.model.secrets import remember
+from updater.system.http import retries
 from updater.system.probe import local_path
 
 LARGEST_SINGLE_PUT = 8 * 2**20
@@ -48,7 +49,7 @@ def _store(root: Path, destination: str) -> Any:
     from obstore.store import GCSStore, LocalStore, S3Store
 
     options: dict[str, Any] = {
-        "retry_config": {"max_retries": int(float(os.environ.get("UPDATER_RETRIES") or 4))},
+        "retry_config": {"max_retries": retries()},
         # Plain http is used only where the user names such an endpoint. These options hide AWS_ALLOW_HTTP.
         "client_options": {"timeout": timedelta(minutes=10), "allow_http": True},
     }

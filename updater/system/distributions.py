@@ -35,20 +35,25 @@ def wheel_metadata(archive: zipfile.ZipFile) -> bytes:
     if len(found) != 1:
         raise ValueError(f"it has {len(found)} METADATA files")
     with archive.open(found[0]) as file:
-        return _limited(file)
+        return _limited(file.read(MAX_METADATA_SIZE + 1))
 
 
 def source_metadata(file: IO[bytes], filename: str) -> bytes:
     """PKG-INFO, or nothing where the archive has none."""
-    wanted = re.compile(r"(\./)?[^/]+/PKG-INFO")
+    return _limited(source_member(file, filename, "PKG-INFO", MAX_METADATA_SIZE + 1))
+
+
+def source_member(file: IO[bytes], filename: str, name: str, size: int) -> bytes:
+    """Up to `size` bytes of a file in a source archive's top folder. Nothing where there is no such file."""
+    wanted = re.compile(rf"(\./)?[^/]+/{re.escape(name)}")
     if filename.endswith(".zip"):
         with zipfile.ZipFile(file) as zipped:
             names = [member.filename for member in zip_members(zipped) if wanted.fullmatch(member.filename)]
-            return _limited(zipped.open(names[0])) if names else b""
+            return zipped.open(names[0]).read(size) if names else b""
     with tarfile.open(fileobj=file) as archive:
         for member in tar_members(archive):
             if member.isfile() and wanted.fullmatch(member.name) and (content := archive.extractfile(member)):
-                return _limited(content)
+                return content.read(size)
     return b""
 
 
@@ -67,8 +72,8 @@ def tar_members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
         yield member
 
 
-def _limited(file: IO[bytes]) -> bytes:
-    if len(data := file.read(MAX_METADATA_SIZE + 1)) > MAX_METADATA_SIZE:
+def _limited(data: bytes) -> bytes:
+    if len(data) > MAX_METADATA_SIZE:
         raise ValueError(f"its metadata is over the limit of {MAX_METADATA_SIZE >> 20} MiB")
     return headers_of(data)
 

@@ -79,7 +79,7 @@ class Http:
     def __init__(self, *, offline: bool = False) -> None:
         self.offline = offline
         self._timeout = _number("UPDATER_TIMEOUT", 30) or None
-        self._retries = int(_number("UPDATER_RETRIES", 4))
+        self._retries = retries()
         self._logins: dict[str, tuple[str, str]] = {}
         self._settings: dict[str, dict[str, Any]] = {}
         self._session = requests.Session()
@@ -219,6 +219,10 @@ def _cause(error: BaseException) -> str:
 def _origin(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc}/"
+
+
+def retries() -> int:
+    return int(_number("UPDATER_RETRIES", 4))
 
 
 def _number(name: str, default: float) -> float:

@@ -41,6 +41,11 @@ def clean_environment(*, network: bool = False) -> dict[str, str]:
     return environment
 
 
+def own_import_path() -> str:
+    """PYTHONPATH for running one of the tool's own dependencies, which under Bazel are in no site-packages."""
+    return os.pathsep.join(entry for entry in sys.path if Path(entry).absolute() != Path.cwd())
+
+
 def run(
     command: Sequence[str | Path],
     *,

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import shutil
-import tarfile
 import tempfile
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,18 +13,19 @@ from updater.formats.text import decode
 from updater.model.dependency import Dependency, parse_dependency
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
-from updater.system.distributions import UNREADABLE, tar_members, zip_members
+from updater.system.distributions import UNREADABLE, source_member
 from updater.wheels.archive import Wheel
 from updater.wheels.venv import uv
 
 _LEGACY_BACKEND = ("setuptools>=40.8.0",)
-_PYPROJECT = re.compile(r"(\./)?[^/]+/pyproject\.toml")
 
 
 def build_requirements(source: Path) -> list[Dependency]:
     """Those that the archive declares. No code is run."""
     try:
-        table = parse_toml(decode(_pyproject(source), source.name), source.name).table("build-system")
+        with source.open("rb") as file:
+            data = source_member(file, source.name, "pyproject.toml", MAX_CONFIG_SIZE)
+        table = parse_toml(decode(data, source.name), source.name).table("build-system")
         return [parse_dependency(text) for text in table.strings("requires", _LEGACY_BACKEND)]
     except (UsageError, *UNREADABLE) as error:
         raise _failure(f"cannot read what {source.name} needs to build: {error}") from None
@@ -44,18 +42,6 @@ def build_wheel(source: Path, tools: Iterable[Wheel], interpreter: Path, scratch
         fix = "if its backend asks for more than it declares, list that in build-requires"
         raise _failure(f"{source.name} does not build", fix, outcome.tail())
     return Wheel.at(built[0])
-
-
-def _pyproject(source: Path) -> bytes:
-    if source.name.endswith(".zip"):
-        with zipfile.ZipFile(source) as zipped:
-            found = [member for member in zip_members(zipped) if _PYPROJECT.fullmatch(member.filename)]
-            return zipped.open(found[0]).read(MAX_CONFIG_SIZE) if found else b""
-    with tarfile.open(source) as archive:
-        for member in tar_members(archive):
-            if member.isfile() and _PYPROJECT.fullmatch(member.name) and (content := archive.extractfile(member)):
-                return content.read(MAX_CONFIG_SIZE)
-    return b""
 
 
 def _failure(summary: str, fix: str | None = None, *details: str) -> Refusal:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -67,9 +66,7 @@ def _parse(text: str) -> _Tag | None:
 
 
 def _audit(wheel: Wheel, scratch: Path) -> dict[str, Any]:
-    # Under Bazel, the tool's own dependencies are on sys.path and in no site-packages.
-    path = os.pathsep.join(entry for entry in sys.path if Path(entry).absolute() != Path.cwd())
-    environment = process.clean_environment() | {"PYTHONPATH": path, "TMPDIR": str(scratch)}
+    environment = process.clean_environment() | {"PYTHONPATH": process.own_import_path(), "TMPDIR": str(scratch)}
     command = [sys.executable, "-m", "auditwheel", "show", "--json", str(wheel.path)]
     outcome = process.run(command, env=environment, cwd=scratch, timeout=TIMEOUT)
     try:

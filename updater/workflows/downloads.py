@@ -18,6 +18,7 @@ from updater.model.target import Target
 from updater.system.catalog import Catalog
 from updater.system.digests import file_sha256
 from updater.verify.pins import local_path
+from updater.workflows.review import changed_file
 
 DRAFTS = ".updater-*.part"
 """What a killed run may leave. No installer takes it for a package."""
@@ -38,12 +39,12 @@ def fetch(catalog: Catalog, lock_set: LockSet, pin: Pin, file: File, path: Path)
         log.warning("%s is there with other bytes than the lock's, and is fetched again", path.name)
     link = _link(catalog, lock_set, pin, file)
     if link.sha256 not in ("", file.sha256):
-        raise changed(pin, file.name, file.sha256, link.sha256)
+        raise Refusal.of([changed_file(pin, file.name, file.sha256, link.sha256)])
     draft = path.with_name(DRAFTS.replace("*", f"{os.getpid()}-{threading.get_ident()}"))
     try:
         with catalog.open(link) as (source, digest):
             if digest != file.sha256:
-                raise changed(pin, file.name, file.sha256, digest)
+                raise Refusal.of([changed_file(pin, file.name, file.sha256, digest)])
             with draft.open("wb") as copy:
                 shutil.copyfileobj(source, copy, 2**20)
                 copy.flush()
@@ -52,13 +53,6 @@ def fetch(catalog: Catalog, lock_set: LockSet, pin: Pin, file: File, path: Path)
     finally:
         draft.unlink(missing_ok=True)
     return True
-
-
-def changed(pin: Pin, filename: str, locked: str, found: str, fix: str | None = None) -> Refusal:
-    fix = fix or f"find out why; if you trust the new file, updater lock --accept-changed {pin.name}"
-    details = f"locked: sha256:{locked}", f"now:    sha256:{found}"
-    summary = f"{filename} has other bytes than when it was locked"
-    return Refusal.of([Finding("changed-file", summary, fix, package=pin.name, details=details)])
 
 
 def _link(catalog: Catalog, lock_set: LockSet, pin: Pin, file: File) -> Link:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.graph import Graph
-from updater.model.lock import Lock
+from updater.model.lock import Lock, Pin
 from updater.resolve.align import differing
 from updater.resolve.held import UNEXPLAINED, Held, held_back, why_not
 from updater.workflows.request import Request
@@ -26,20 +26,15 @@ def changed_files(old: Sequence[Lock], job: Job, graph: Graph, request: Request)
                 same_place = pin.sealed and pin.source.url == release.source.url and not pin.source.folder
                 for file in pin.files if same_place else ():
                     if hashes.get(file.name, file.sha256) != file.sha256:
-                        summary = f"{file.name} has other bytes than when it was locked"
-                        details = f"locked: sha256:{file.sha256}", f"now:    sha256:{hashes[file.name]}"
-                        fix = f"find out why; if you trust the new file, updater lock --accept-changed {name}"
-                        yield Finding(
-                            "changed-file",
-                            summary,
-                            fix,
-                            lock.path,
-                            pin.line,
-                            name,
-                            (job.label,),
-                            details=details,
-                            in_lock=True,
-                        )
+                        finding = changed_file(pin, file.name, file.sha256, hashes[file.name])
+                        yield replace(finding, path=lock.path, line=pin.line, targets=(job.label,), in_lock=True)
+
+
+def changed_file(pin: Pin, filename: str, locked: str, found: str, fix: str | None = None) -> Finding:
+    fix = fix or f"find out why; if you trust the new file, updater lock --accept-changed {pin.name}"
+    details = f"locked: sha256:{locked}", f"now:    sha256:{found}"
+    summary = f"{filename} has other bytes than when it was locked"
+    return Finding("changed-file", summary, fix, package=pin.name, details=details)
 
 
 def remarks(job: Job, graph: Graph) -> Iterator[Finding]:

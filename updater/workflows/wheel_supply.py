@@ -20,7 +20,8 @@ from updater.verify.pins import local_path
 from updater.wheels.archive import Wheel
 from updater.wheels.building import build_requirements, build_wheel
 from updater.wheels.steps import some
-from updater.workflows.downloads import changed, fetch, file_of
+from updater.workflows.downloads import fetch, file_of
+from updater.workflows.review import changed_file
 from updater.workflows.wheel_lock import Closure, Locker, lines_of, stored_name
 
 
@@ -64,7 +65,8 @@ class Supply:
 
     def _fetch(self, pin: Pin, file: File) -> Path:
         if self._is_stocked(pin) and (known := self.locker.recorded_hashes(file.name)) and file.sha256 not in known:
-            raise changed(pin, file.name, min(known), file.sha256, "run updater wheelhouse again, which replaces it")
+            fix = "run updater wheelhouse again, which replaces it"
+            raise Refusal.of([changed_file(pin, file.name, min(known), file.sha256, fix)])
         if pin.source.folder:
             return self.locker.config.root / local_path(pin, file)
         path = self._store(file) / stored_name(pin, file)
