@@ -6,8 +6,8 @@ from tests.support import rules_python
 from tests.support.bazel import Bazel
 from tests.support.packages import tar_of, wheel
 from tests.support.project import INPUT, THIS_PYTHON
-from updater.starlark.module import INCLUDE
-from updater.starlark.workspace import STEPS, workspace_lines
+from updater.bazel.module import INCLUDE
+from updater.bazel.workspace import STEPS, workspace_lines
 
 pytestmark = pytest.mark.tools
 TEXT = 'a "quoted" \\ text\n'

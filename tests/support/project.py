@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from updater.cli.main import main
-from updater.formats.lock import read_lock
+from updater.lockfile.format import read_lock
 from updater.model.target import Python
 
 REPOSITORY = Path(__file__).parents[2]
@@ -75,7 +75,7 @@ class Project:
         try:
             with (
                 mock.patch.dict(os.environ, self.environment(env), clear=True),
-                mock.patch.dict("updater.model.secrets._stand_ins", clear=True),
+                mock.patch.dict("updater.system.secrets._stand_ins", clear=True),
                 contextlib.redirect_stdout(stdout),
                 contextlib.redirect_stderr(stderr),
             ):

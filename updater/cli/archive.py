@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from updater.cli import arguments, output
-from updater.formats.config_archives import REPOSITORY_NAME, parse_checksum, parse_url
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.finding import fold, has_errors
-from updater.model.labels import count
+from updater.model.wording import count
+from updater.project.config.archives import REPOSITORY_NAME, parse_checksum, parse_url
 
 if TYPE_CHECKING:
-    from updater.workflows.archive_edit import Outcome
+    from updater.commands.archive import Outcome
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +66,7 @@ def _sha256(text: str) -> str:
 
 
 def run_add(options: argparse.Namespace) -> int:
-    from updater.workflows.archive_edit import add
+    from updater.commands.archive import add
 
     given = {"url": options.url, "sha256": options.sha256, "strip-prefix": options.strip_prefix}
     values = {key: value for key, value in given.items() if value is not None}
@@ -75,7 +75,7 @@ def run_add(options: argparse.Namespace) -> int:
 
 
 def run_sync(options: argparse.Namespace) -> int:
-    from updater.workflows.archive_edit import sync
+    from updater.commands.archive import sync
 
     with arguments.editing(options) as config:
         return _conclude(config.root, sync(config), options.format)
@@ -98,7 +98,7 @@ def _conclude(root: Path, outcome: Outcome, form: str) -> int:
 
 
 def run_verify(options: argparse.Namespace) -> int:
-    from updater.workflows import archive_verify
+    from updater.archives import verify as archive_verify
 
     if options.files:
         stanzas, left_out = archive_verify.written_stanzas(Path.cwd(), options.files), set[str]()

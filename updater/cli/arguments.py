@@ -7,8 +7,8 @@ import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from updater.formats.config import Config, find_config, load_config
 from updater.model.target import Python
+from updater.project.config.loader import Config, find_config, load_config
 
 FORMATS = ("text", "json", "github", "junit", "markdown")
 

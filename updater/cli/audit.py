@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 
 from updater.cli import arguments, output
-from updater.model.labels import count
-from updater.workflows.audit import audit
-from updater.workflows.workspace import load, select
+from updater.commands.audit.advisories import audit
+from updater.lockfile.workspace import load, select
+from updater.model.wording import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from updater.cli import output
-from updater.model.labels import relative
+from updater.model.wording import relative
 
 if TYPE_CHECKING:
-    from updater.resolve.held import Held
-    from updater.workflows.changes import Change, Move
+    from updater.lockfile.diff import Change, Move
+    from updater.resolver.diagnose.held_back import Held
 
 _KINDS = {
     "downgraded": "downgraded",

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 
 from updater.cli import arguments, output
+from updater.commands.check import check
+from updater.lockfile.workspace import load
 from updater.model.finding import has_errors
-from updater.model.labels import count
-from updater.workflows.check import check
-from updater.workflows.workspace import load
+from updater.model.wording import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

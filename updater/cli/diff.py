@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from updater.cli import arguments, changes, output
-from updater.workflows.diff import diff
+from updater.commands.diff import diff
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

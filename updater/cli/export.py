@@ -6,11 +6,11 @@ import argparse
 from pathlib import Path
 
 from updater.cli import arguments, output
-from updater.formats.paths import is_inside, workspace_path
+from updater.commands.export import plan_export
+from updater.lockfile.workspace import load, select
 from updater.model.errors import UsageError
+from updater.system.paths import is_inside, workspace_path
 from updater.system.transaction import commit
-from updater.workflows.export import plan_export
-from updater.workflows.workspace import load, select
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,10 +6,10 @@ import argparse
 from pathlib import Path
 
 from updater.cli import arguments, output
-from updater.formats.paths import workspace_path
+from updater.commands.init.plan import Choices, plan_init
 from updater.model.target import PLATFORMS
+from updater.system.paths import workspace_path
 from updater.system.transaction import commit, exclusive
-from updater.workflows.init import Choices, plan_init
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

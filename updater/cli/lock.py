@@ -8,11 +8,11 @@ from packaging.utils import canonicalize_name
 
 from updater.cli import arguments
 from updater.cli.summary import conclude
-from updater.formats.config import ENGINES
+from updater.commands.lock import plan_lock
+from updater.lockfile.workspace import load, select
 from updater.model.dependency import Dependency, parse_dependency
-from updater.workflows.lock import plan_lock
-from updater.workflows.request import Request
-from updater.workflows.workspace import load, select
+from updater.project.config.loader import ENGINES
+from updater.resolver.options import Request
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

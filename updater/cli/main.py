@@ -30,6 +30,7 @@ COMMANDS = {
     "audit": "ask OSV for advisories against the pins",
     "export": "write the locks as pylock.toml files",
 }
+_MODULES = {"wheel": "wheel.test", "wheelhouse": "wheel.wheelhouse", "matrix": "wheel.matrix"}
 _EXIT_CODES = "exit codes: 0 fine, 1 a finding, 2 bad usage or input, 3 the environment failed"
 
 
@@ -46,7 +47,7 @@ def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name in arguments:
-            importlib.import_module(f"updater.cli.{name}").configure(command)
+            importlib.import_module(f"updater.cli.{_MODULES.get(name, name)}").configure(command)
     return parser
 
 

@@ -10,8 +10,8 @@ from typing import TextIO
 from updater.cli import progress
 from updater.model.errors import Refusal, UpdaterError
 from updater.model.finding import Finding, has_errors
-from updater.model.labels import summarize
-from updater.model.secrets import redact
+from updater.model.wording import summarize
+from updater.system.secrets import redact
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 

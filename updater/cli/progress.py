@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from updater.model.secrets import redact
+from updater.system.secrets import redact
 
 if TYPE_CHECKING:
     from rich.status import Status

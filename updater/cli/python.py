@@ -6,13 +6,13 @@ import argparse
 
 from updater.cli import arguments, output
 from updater.cli.summary import conclude
-from updater.formats.config import LockSpec
-from updater.model.labels import count
+from updater.commands.python import plan_add, plan_remove
+from updater.lockfile.diff import builds_from_source
+from updater.lockfile.workspace import load, select
 from updater.model.lock import Lock
 from updater.model.target import Target
-from updater.workflows.changes import builds_from_source
-from updater.workflows.pythons import plan_add, plan_remove
-from updater.workflows.workspace import load, select
+from updater.model.wording import count
+from updater.project.config.loader import LockSpec
 
 _EXAMPLES = "updater python add 3.14", "updater python remove 3.10", "updater python list"
 

@@ -6,12 +6,12 @@ import argparse
 from collections.abc import Sequence
 
 from updater.cli import changes, output
-from updater.formats.config import Config, LockSpec
 from updater.model.errors import Refusal
 from updater.model.finding import has_errors
-from updater.model.labels import count
+from updater.model.wording import count
+from updater.project.config.loader import Config, LockSpec
+from updater.resolver.plan import Plan
 from updater.system.transaction import commit
-from updater.workflows.plan import Plan
 
 
 def conclude(

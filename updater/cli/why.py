@@ -9,11 +9,11 @@ from dataclasses import asdict
 from packaging.utils import canonicalize_name
 
 from updater.cli import arguments, output
-from updater.formats.table import suggest
+from updater.commands.why import Chain, Reasons, Step, why
+from updater.lockfile.workspace import load, select
 from updater.model.errors import Refusal
-from updater.model.labels import summarize
-from updater.workflows.why import Chain, Reasons, Step, why
-from updater.workflows.workspace import load, select
+from updater.model.wording import summarize
+from updater.project.config.table import suggest
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,1 +1,1 @@
-"""The values that every layer shares. No I/O."""
+"""The values that every package shares. No I/O and no global state."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from updater.model.labels import summarize
+from updater.model.wording import summarize
 
 Severity = Literal["error", "warning", "note"]
 _ONE_LINE = 80

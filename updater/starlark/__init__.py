@@ -1,1 +1,1 @@
-"""Writing and reading Bazel files. No I/O."""
+"""Reading hand-written Bazel files, without running Bazel."""

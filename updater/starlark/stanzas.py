@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from updater.formats.config_archives import parse_checksum
+from updater.project.config.archives import parse_checksum
 from updater.starlark.values import Unknown, first_unknown
 
 _RULES = "http_archive", "http_file", "http_jar", "archive_override"

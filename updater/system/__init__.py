@@ -1,1 +1,1 @@
-"""The outside world: the network, the cache, subprocesses and file changes."""
+"""The outside world: HTTP, subprocesses, threads, files and secrets."""

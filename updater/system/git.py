@@ -6,8 +6,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from updater.formats.text import decode
 from updater.model.errors import EnvironmentFailure, UsageError
+from updater.system.text import decode
 
 
 def resolve_revision(root: Path, revision: str) -> str:

@@ -20,7 +20,7 @@ from urllib3.util import Retry, create_urllib3_context
 
 from updater import __version__
 from updater.model.errors import EnvironmentFailure, UsageError
-from updater.model.secrets import USERINFO, expand, redact, remember, without_credentials
+from updater.system.secrets import USERINFO, expand, redact, remember, without_credentials
 
 CONNECTIONS = 32
 _CHUNK = 2**20

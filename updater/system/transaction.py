@@ -16,8 +16,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from updater.formats.paths import is_inside, workspace_path
 from updater.model.errors import EnvironmentFailure
+from updater.system.paths import is_inside, workspace_path
 
 JOURNAL = ".updater-journal"
 _COMMITTED = ".updater-journal-done"

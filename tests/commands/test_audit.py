@@ -1,0 +1,107 @@
+import json
+
+import pytest
+from inline_snapshot import snapshot
+
+from tests.support.packages import wheel
+from tests.support.server import Answer
+
+
+def advisory(id, *events, aliases=(), **more):
+    affected = {
+        "package": {"name": "Lib", "ecosystem": "PyPI"},
+        "ranges": [{"type": "ECOSYSTEM", "events": list(events)}],
+    }
+    return {"id": id, "summary": "Leaks cookies", "aliases": list(aliases), "affected": [affected], **more}
+
+
+RECORDS = [
+    advisory(
+        "GHSA-1", {"introduced": "0"}, {"fixed": "1.2"}, {"introduced": "2.0"}, {"fixed": "2.1"}, aliases=["CVE-1"]
+    ),
+    advisory("PYSEC-1", {"introduced": "0"}, {"fixed": "1.3"}, aliases=["CVE-1"]),
+    advisory("GHSA-2", {"introduced": "0"}, withdrawn="2024-01-01T00:00:00Z"),
+]
+
+
+@pytest.fixture
+def batches(other):
+    """A stand-in for OSV that gives one advisory on a page."""
+    seen = []
+
+    def result(query):
+        if query["package"] != {"name": "lib", "ecosystem": "PyPI"}:
+            return {}
+        page = int(query.get("page_token", 0))
+        return {"vulns": [{"id": RECORDS[page]["id"]}], **({"next_page_token": str(page + 1)} if page < 2 else {})}
+
+    def answer(request, _):
+        if request.path != "/v1/querybatch":
+            return None
+        queries = json.loads(request.body)["queries"]
+        seen.append([query["package"]["name"] for query in queries])
+        return Answer(200, json.dumps({"results": [*map(result, queries)]}).encode())
+
+    other.intercept = answer
+    other.files |= {f"/v1/vulns/{record['id']}": json.dumps(record).encode() for record in RECORDS}
+    return seen
+
+
+@pytest.fixture
+def configure(project, index, other, batches):
+    def with_table(text=""):
+        project.configure(
+            "app\nzed\n", python="3.11 3.12", tables=f'[tool.updater.audit]\nurl = "{other.base}"\n{text}'
+        )
+
+    index.publish(wheel("app 1.0", "lib<1.3"), wheel("lib 1.0"), wheel("zed 1.0"))
+    with_table()
+    project.run("lock")
+    return with_table
+
+
+def test_one_flaw_is_one_finding_with_its_chain_and_its_fix(project, configure):
+    assert project.run("audit", code=1).stdout == snapshot("""\
+lockfiles/requirements_lock_3_11.txt:13: error: lib 1.0 has GHSA-1 (CVE-1) [advisory]
+  Leaks cookies
+  lockfiles/requirements.in:1 asks for app, and app 1.0 requires lib<1.3
+  fixed in 1.3
+  app 1.0 requires lib<1.3, which rules that out
+  targets: 3.11, 3.12 on linux-x86_64
+  fix: updater lock -P 'lib>=1.3' -P app
+
+Asked OSV about 3 pins: 1 to mend, 0 ignored.
+""")
+
+
+def test_each_pin_is_asked_once_in_batches_and_only_further_pages_again(project, configure, batches, monkeypatch):
+    monkeypatch.setattr("updater.commands.audit.osv.BATCH", 2)
+    project.run("audit", code=1)
+    assert batches == [["app", "lib"], ["zed"], ["lib"], ["lib"]]
+
+
+@pytest.mark.parametrize(
+    ("expires", "code", "finding"), [("2999-01-01", 0, "ignored-advisory"), ("2020-01-01", 1, "advisory")]
+)
+def test_an_ignore_holds_until_it_expires(project, configure, expires, code, finding):
+    configure(f'ignore.CVE-1 = {{ reason = "no cookies", expires = {expires} }}\n')
+    assert project.codes("audit", code=code) == [finding]
+
+
+def test_an_ignore_needs_a_reason_and_an_expiry(project, configure):
+    configure('ignore.CVE-1 = { reason = "no cookies" }\n')
+    assert "give a reason and a date" in project.run("audit", code=2).text
+
+
+def test_a_skipped_name_stays_on_the_machine(project, configure, batches):
+    configure('skip = ["lib"]\nignore.CVE-9 = { reason = "old", expires = 2999-01-01 }\n')
+    assert project.codes("audit", code=0) == ["unused-ignore", "skipped"]
+    assert batches == [["app", "zed"]]
+
+
+@pytest.mark.parametrize(
+    "answer", [Answer(503), Answer(200, b"<html>"), Answer(200, b'{"results": []}'), Answer(200, b"{}")]
+)
+def test_no_answer_is_never_no_findings(project, configure, other, answer):
+    other.intercept = lambda *_: answer
+    assert project.codes("audit", code=3) == ["environment"]

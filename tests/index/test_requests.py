@@ -1,0 +1,165 @@
+"""A fault at any request ends with the right locks, or with the old ones and a true message."""
+
+import random
+import shutil
+import signal
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.packages import sdist, tar_of, wheel
+from tests.support.project import INPUT
+from tests.support.server import Answer
+
+LOGIN = b"<html><body><form action='/login'><input name='password'></form></body></html>"
+FAULTS = {
+    "429": lambda answer: Answer(429, headers={"Retry-After": "0"}),
+    "503": lambda answer: Answer(503),
+    "hang": lambda answer: Answer(hang=True),
+    "cut": lambda answer: Answer(answer.status, answer.body, answer.headers, cut=True),
+    "login page": lambda answer: Answer(200, LOGIN, {"Content-Type": "text/html"}),
+    "wrong bytes": lambda answer: Answer(answer.status, random.Random(0).randbytes(len(answer.body)), answer.headers),
+}
+
+
+class Scene:
+    """A locked project whose next lock needs pages, metadata, ranges, downloads and an archive."""
+
+    def __init__(self, project, index, metadata_files):
+        self.project, self.index = project, index
+        index.metadata_files = metadata_files
+        index.publish(wheel("old 1.0"), wheel("app 0.9"), wheel("app 1.0", "big", "source"), sdist("source 1.0", "old"))
+        index.publish(wheel("big 1.0", "old", files={"blob": random.Random(0).randbytes(300_000)}))
+        index.files["/x.tar.gz"] = tar_of({"x-1/a": "a"})
+        project.configure("old\n")
+        project.run("lock")
+        project.configure(
+            "old\napp\n", allow_sdist=["source"], tables=f'[tool.updater.archives.x]\nurl = "{index.base}/x.tar.gz"\n'
+        )
+        self.old = project.files()
+        index.requests.clear()
+        project.run("lock")
+        self.right, self.paths = project.files(), sorted(set(index.requests))
+
+    def reset(self):
+        shutil.rmtree(self.project.root)
+        for path, data in self.old.items():
+            self.project.write(path, data)
+
+    def lock_with(self, fault, path, times):
+        left = [None] * times
+
+        def intercept(request, answer):
+            if request.path == path and left:
+                left.pop()
+                return fault(answer)
+            return None
+
+        self.reset()
+        shutil.rmtree(self.project.cache)
+        self.index.intercept = intercept
+        run = self.project.run("lock", code=None, env={"UPDATER_TIMEOUT": "0.5" if fault is FAULTS["hang"] else "30"})
+        self.index.intercept = None
+        assert len(left) < times
+        return run
+
+
+@pytest.mark.parametrize("metadata_files", [True, False])
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_lasting_fault_at_each_request(project, index, name, metadata_files):
+    scene = Scene(project, index, metadata_files)
+    for path in scene.paths:
+        run = scene.lock_with(FAULTS[name], path, 99)
+        if run.code == 0:
+            assert project.files() == scene.right, path
+        else:
+            assert run.code in (1, 3), run.text
+            assert project.files() == scene.old
+            assert path.rstrip("/").rpartition("/")[2] in run.text
+            # Nothing false has been cached.
+            project.run("lock")
+            assert project.files() == scene.right
+
+
+@pytest.mark.parametrize("name", ["429", "503", "cut"])
+def test_a_passing_fault_at_each_request_is_retried(project, index, name):
+    scene = Scene(project, index, metadata_files=name != "cut")
+    for path in scene.paths:
+        assert scene.lock_with(FAULTS[name], path, 1).code == 0
+        assert project.files() == scene.right
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_damaged_cache_is_only_a_miss(project, index, seed):
+    scene, chance = Scene(project, index, metadata_files=True), random.Random(seed)
+    entries = sorted(path for path in project.cache.rglob("*") if path.is_file())
+    contents = [path.read_bytes() for path in entries]
+    for path, data in zip(entries, contents, strict=True):
+        path.write_bytes(chance.choice([b"", data[: len(data) // 2], data.replace(b"old", b"odd"), *contents[:2]]))
+    scene.reset()
+    project.run("lock")
+    assert project.files() == scene.right
+
+
+def test_a_cache_that_cannot_be_written_does_no_harm(project, index):
+    index.publish(wheel("a 1.0"))
+    project.cache.write_text("a file where the folder should be")
+    project.configure("a\n")
+    project.run("lock")
+    assert project.pins() == "a==1.0"
+
+
+@pytest.mark.parametrize(("limit", "says"), [("MAX_PAGE_SIZE", "/simple/a/"), ("MAX_METADATA_SIZE", ".metadata")])
+def test_an_answer_over_its_limit_is_refused(project, index, monkeypatch, limit, says):
+    monkeypatch.setattr(f"updater.index.client.{limit}", 20)
+    index.publish(wheel("a 1.0"))
+    project.configure("a\n")
+    assert f"{says}: the answer is over the limit" in project.run("lock", code=3).text
+
+
+def test_a_wheel_with_too_many_members_is_refused(project, monkeypatch):
+    monkeypatch.setattr("updater.index.distributions.MAX_MEMBERS", 3)
+    local = wheel("a 1.0")
+    project.write(local.filename, local.data)
+    project.configure(f"./{local.filename}\n")
+    assert "over the limit of 3 members" in project.run("lock", code=1).text
+
+
+def test_ctrl_c_does_not_wait_for_a_request(project, index):
+    asked = threading.Event()
+    index.intercept = lambda *_: asked.set() or Answer(hang=True)
+    project.configure("a\n")
+    child = project.start("lock", env={"UPDATER_TIMEOUT": "600"})
+    assert asked.wait(30)
+    child.send_signal(signal.SIGINT)
+    assert (child.communicate(timeout=30)[0], child.returncode) == ("interrupted\n", 130)
+    assert sorted(project.files()) == [INPUT, "pyproject.toml"]
+
+
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="reads /proc")
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_stops_the_children(project, index, tmp_path, how):
+    mark = tmp_path / "pid"
+    backend = f"import os, time\nopen({str(mark)!r}, 'w').write(str(os.getpid()))\ntime.sleep(600)\n"
+    files = {
+        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "b"\nbackend-path = ["."]\n',
+        "b.py": backend,
+    }
+    index.publish(sdist("slow 1.0", files=files))
+    project.configure("slow\n", allow_sdist=["slow"])
+    child = project.start("lock", env={"TMPDIR": str(tmp_path)})
+    wait_until(lambda: mark.exists() and mark.read_text())
+    child.send_signal(how)
+    child.communicate(timeout=30)
+    assert child.returncode == 130
+    wait_until(lambda: not Path("/proc", mark.read_text(), "cwd").exists())
+
+
+def wait_until(condition):
+    for _ in range(600):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("it never happened")

@@ -1,0 +1,1 @@
+"""Pinning, verifying and mirroring the archives that Bazel downloads."""

@@ -1,0 +1,76 @@
+"""Trying one URL of an archive: every byte is read, and none is kept in memory."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import requests
+
+from updater.archives.lock import GOOD, MISMATCHED, MISSING, UNREACHABLE
+from updater.system.digests import digest_of
+from updater.system.http import Http, HttpFailure, save
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Probe:
+    url: str
+    state: str
+    digest: str = ""
+    detail: str = ""
+    """What is wrong, to follow the URL in a sentence."""
+
+
+def probe(http: Http, url: str, expected: str, *, algorithm: str = "sha256", into: IO[bytes] | None = None) -> Probe:
+    """With no digest expected, any bytes are good."""
+    if algorithm != "sha256" and into is None:
+        with tempfile.TemporaryFile() as copy:
+            return probe(http, url, expected, algorithm=algorithm, into=copy)
+    is_page = False
+    if url.startswith("file:"):
+        if not local_path(url).is_file():
+            return Probe(url, MISSING, detail="is not a file")
+        digest = _read(local_path(url), into)
+    else:
+        try:
+            digest, is_page = _download(http, url, into)
+        except HttpFailure as failure:
+            return Probe(url, MISSING if failure.status in (404, 410) else UNREACHABLE, detail=failure.reason)
+    if into and algorithm != "sha256":
+        digest = digest_of(into, algorithm)
+    if expected in ("", digest):
+        return Probe(url, GOOD, digest)
+    return Probe(url, MISMATCHED, digest, f"has {algorithm} {digest}" + " (a web page)" * is_page)
+
+
+def local_path(url: str) -> Path:
+    return Path(url2pathname(urlsplit(url).path))
+
+
+def _read(path: Path, into: IO[bytes] | None) -> str:
+    with path.open("rb") as file:
+        if into is None:
+            return digest_of(file)
+        into.seek(0)
+        into.truncate()
+        shutil.copyfileobj(file, into)
+    return digest_of(into)
+
+
+def _download(http: Http, url: str, into: IO[bytes] | None) -> tuple[str, bool]:
+    def progress(size: int) -> None:
+        log.info("%d MiB of %s", size >> 20, url.partition("?")[0])
+
+    def consume(response: requests.Response) -> tuple[str, bool]:
+        return save(response, into, progress), response.headers.get("Content-Type", "").startswith("text/html")
+
+    progress(0)
+    return http.stream(url, consume, headers={"Accept-Encoding": "identity"})

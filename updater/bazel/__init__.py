@@ -1,0 +1,1 @@
+"""Generating the Bazel files from the configuration and the locks."""

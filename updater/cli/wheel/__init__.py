@@ -1,0 +1,1 @@
+"""The command line of `wheel test`, `wheelhouse` and `matrix`, and their reports."""

@@ -1,0 +1,40 @@
+"""Options that `wheel test`, `wheelhouse` and `matrix` share."""
+
+from __future__ import annotations
+
+import argparse
+
+from updater.cli.arguments import python_version
+from updater.model.lock import DEFAULT_SET
+from updater.project.config.wheel import extra_name
+
+
+def add_extras(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--extra",
+        dest="extras",
+        metavar="NAME",
+        type=_extras,
+        action="extend",
+        help="this extra of the wheels; may be repeated (default: those that are configured)",
+    )
+
+
+def add_pythons_of_a_set(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    wording = "only this Python; may be repeated"
+    add("--python", dest="pythons", metavar="V", type=python_version, action="append", default=[], help=wording)
+    add("--set", dest="set_name", metavar="NAME", default=DEFAULT_SET, help="take the Pythons and pins of this set")
+
+
+def add_platforms(parser: argparse.ArgumentParser) -> None:
+    wording = "only this platform; may be repeated"
+    parser.add_argument("--platform", dest="platforms", metavar="NAME", action="append", default=[], help=wording)
+
+
+def _extras(text: str) -> list[str]:
+    """Also as pip spells them: `[a,b]`."""
+    try:
+        return [extra_name(name) for name in text.strip("[]").split(",")]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

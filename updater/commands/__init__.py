@@ -1,0 +1,1 @@
+"""What each command does. A command that writes returns its files, and `cli` commits them together."""

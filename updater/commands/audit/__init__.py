@@ -1,0 +1,1 @@
+"""`updater audit`: looking up the pins in the OSV vulnerability database."""

@@ -1,0 +1,1 @@
+"""`updater init`: starting a project, or adopting one."""

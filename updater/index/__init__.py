@@ -1,0 +1,1 @@
+"""The package index client: project pages, metadata, downloads and their cache."""

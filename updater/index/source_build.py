@@ -1,0 +1,88 @@
+"""Asking a source archive's build backend for its metadata. This runs the package's own code."""
+
+from __future__ import annotations
+
+import logging
+import os
+import tarfile
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from updater.index.distributions import MAX_UNPACKED_SIZE, UNREADABLE, tar_members, zip_members
+from updater.index.metadata import headers_of
+from updater.model.dependency import parse_dependency
+from updater.model.errors import EnvironmentFailure
+from updater.system import process
+from updater.system.interpreters import uv_binary, venv_python
+
+TIMEOUT = 900
+
+log = logging.getLogger(__name__)
+
+
+def build_metadata(file: IO[bytes], filename: str, interpreter: Path, index_of: Callable[[str], str]) -> bytes:
+    """`index_of` gives the URL, with its login, of the index that a build requirement comes from; "" is any other."""
+    import build
+    import pyproject_hooks
+
+    # What a backend finds deprecated is for the package's authors.
+    warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
+    log.info("reading the dependencies of %s from its build backend", filename)
+    with tempfile.TemporaryDirectory(prefix="updater-build-") as name:
+        scratch = Path(name)
+        python = venv_python(scratch / "venv")
+
+        def run(command: Sequence[str | Path], env: Mapping[str, str], cwd: Path = scratch) -> None:
+            outcome = process.run(command, env=env, cwd=cwd, timeout=TIMEOUT)
+            if outcome.code:
+                reason = f"it took over {TIMEOUT} s" if outcome.timed_out else outcome.tail()
+                raise EnvironmentFailure(f"cannot read the dependencies of {filename}:\n{reason}")
+
+        def uv(*arguments: str | Path, index: str = "") -> None:
+            settings = {"UV_CACHE_DIR": str(scratch / "cache"), "UV_DEFAULT_INDEX": index_of(index)}
+            run([uv_binary(), "--no-config", "--quiet", *arguments], process.clean_environment(network=True) | settings)
+
+        def install(requirements: Iterable[str]) -> None:
+            wanted = sorted(requirements)
+            for requirement in wanted:
+                if index_of(package := parse_dependency(requirement).name) != index_of(""):
+                    uv("pip", "install", "--python", python, "--no-deps", "--", requirement, index=package)
+            if wanted:
+                uv("pip", "install", "--python", python, "--", *wanted)
+
+        def hook(cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None) -> None:
+            environment = process.clean_environment() | {"HOME": name, **(extra_environ or {})}
+            environment["PATH"] = os.pathsep.join([str(python.parent), environment.get("PATH", "")])
+            run(cmd, environment, Path(cwd or scratch))
+
+        try:
+            builder = build.ProjectBuilder(_unpack(file, filename, scratch / "source"), str(python), hook)
+            uv("venv", "--python", interpreter, scratch / "venv")
+            install(builder.build_system_requires)
+            install(builder.get_requires_for_build("wheel"))
+            return headers_of(Path(builder.metadata_path(scratch / "out"), "METADATA").read_bytes())
+        except (build.BuildException, build.BuildBackendException, *UNREADABLE) as error:
+            cause = getattr(error, "exception", error)
+            if isinstance(cause, EnvironmentFailure):
+                raise cause from None
+            raise EnvironmentFailure(f"cannot read the dependencies of {filename}: {error}") from None
+
+
+def _unpack(file: IO[bytes], filename: str, folder: Path) -> Path:
+    file.seek(0)
+    if filename.endswith(".zip"):
+        with zipfile.ZipFile(file) as zipped:
+            if sum(member.file_size for member in zip_members(zipped)) > MAX_UNPACKED_SIZE:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_SIZE >> 30} GiB")
+            zipped.extractall(folder)
+    elif not hasattr(tarfile, "data_filter"):
+        raise ValueError("unpacking it safely needs Python 3.10.12, 3.11.4 or later")
+    else:
+        with tarfile.open(fileobj=file) as archive:
+            archive.extractall(folder, tar_members(archive), filter="data")
+    entries = list(folder.iterdir())
+    return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder

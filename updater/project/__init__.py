@@ -1,0 +1,1 @@
+"""What the user wrote: the configuration, the input files, and the policy that follows from both."""

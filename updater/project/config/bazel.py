@@ -1,0 +1,144 @@
+"""[tool.updater.bazel]."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from dataclasses import dataclass, field
+
+from updater.model.target import Python
+from updater.project.config.archives import REPOSITORY_NAME, Archive, read_archive, read_mirrors
+from updater.project.config.table import Table
+
+OLDEST_RULES_PYTHON = "0.26.0"
+NEWEST_RULES_PYTHON = "2.3.2"
+RULES_PYTHON = "rules_python"
+
+_KEYS = {
+    *("mode", "rules-python", "mirrors", "require-mirrors", "default-python", "hub", "library", "updater"),
+    *("wheel", "gpu-exec-properties"),
+}
+_RELEASE = r"([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})(?:-rc[0-9]{1,3})?"
+
+
+@dataclass(frozen=True, order=True)
+class RulesRelease:
+    """A release of rules_python. A release candidate ranks with its release."""
+
+    number: tuple[int, ...]
+    text: str = field(compare=False)
+
+    @classmethod
+    def parse(cls, text: str) -> RulesRelease:
+        if not (found := re.fullmatch(_RELEASE, text.strip().removeprefix("v"))):
+            raise ValueError(f'{text!r} is not a release such as "{NEWEST_RULES_PYTHON}"')
+        return cls(tuple(map(int, found.groups())), found[0])
+
+    @classmethod
+    def named_by(cls, url: str) -> RulesRelease | None:
+        found = re.search(rf"/rules_python-({_RELEASE})\.tar\.gz$", url)
+        return cls.parse(found[1]) if found else None
+
+    def __str__(self) -> str:
+        return self.text
+
+    def since(self, release: str) -> bool:
+        return self >= self.parse(release)
+
+    @property
+    def url(self) -> str:
+        owner = "bazel-contrib" if self.since("1.0.1") else "bazelbuild"
+        return f"https://github.com/{owner}/rules_python/releases/download/{self}/rules_python-{self}.tar.gz"
+
+
+@dataclass(frozen=True)
+class BazelSettings:
+    mode: str
+    """Empty where there are archives and no bazel table: then only their stanzas are written."""
+    rules_python: RulesRelease
+    archives: tuple[Archive, ...]
+    require_mirrors: bool
+    default_python: Python | None
+    hub: str
+    library: bool
+    updater: tuple[str, ...]
+    """The words of a command, or one label."""
+    wheel: str
+    """A label, or a pattern for paths."""
+    gpu_exec_properties: dict[str, str]
+
+
+def is_label(text: str) -> bool:
+    return text.startswith(("//", "@"))
+
+
+def read_bazel(tool: Table) -> BazelSettings | None:
+    table, entries = tool.table("bazel"), tool.tables("archives")
+    if "bazel" not in tool and not entries:
+        return None
+    table.allow_only(_KEYS)
+    mode = table.choice("mode", ("bzlmod", "workspace"), "bzlmod") if "bazel" in tool else ""
+    release = _release(table, tool.table("archives").table(RULES_PYTHON))
+    if mode == "workspace":
+        entries.setdefault(RULES_PYTHON, Table({}, tool.path, tool.text, (*table.keys, "rules-python")))
+        if table.flag("library"):
+            raise table.error("library", "library puts a block in MODULE.bazel, so it needs bzlmod")
+    hub = table.string("hub", "pypi")
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", hub):
+        raise table.error("hub", f"a hub cannot be called {hub!r}", "use small letters, digits and _")
+    mirrors = read_mirrors(table)
+    return BazelSettings(
+        mode=mode,
+        rules_python=release,
+        archives=tuple(
+            read_archive(name, entry, mirrors, release.url if name == RULES_PYTHON else "")
+            for name, entry in sorted(entries.items())
+        ),
+        require_mirrors=table.flag("require-mirrors"),
+        default_python=_default_python(tool, table),
+        hub=hub,
+        library=table.flag("library"),
+        updater=_updater(table),
+        wheel=_label(table, "wheel", table.string("wheel").strip()),
+        gpu_exec_properties=table.string_table("gpu-exec-properties"),
+    )
+
+
+def _release(table: Table, archive: Table) -> RulesRelease:
+    default = RulesRelease.named_by(archive.string("url")) or NEWEST_RULES_PYTHON
+    release = table.convert("rules-python", RulesRelease.parse, table.string("rules-python", str(default)))
+    if table.values and not release.since(OLDEST_RULES_PYTHON):
+        message = f"rules_python {release} is too old: files can be written for {OLDEST_RULES_PYTHON} and later"
+        raise table.error("rules-python", message)
+    return release
+
+
+def _default_python(tool: Table, table: Table) -> Python | None:
+    """3.12 names a configured 3.12.8 too."""
+    if "default-python" not in table:
+        return None
+    wanted = table.convert("default-python", Python.parse, table.string("default-python"))
+    tables = [tool, *tool.tables("sets").values()]
+    pythons = [Python.parse(text) for each in tables for text in each.strings("python")]
+    matching = [python for python in pythons if python.order == wanted.order and wanted.patch in (None, python.patch)]
+    if not matching:
+        fix = f"choose one of {', '.join(dict.fromkeys(map(str, pythons)))}"
+        raise table.error("default-python", f"default-python is {wanted}, which has no lock", fix)
+    return wanted if wanted in matching else matching[0]
+
+
+def _updater(table: Table) -> tuple[str, ...]:
+    words = table.strings("updater", ["updater"])
+    if isinstance(table.values.get("updater"), str):
+        words = tuple(table.convert("updater", shlex.split, words[0]))
+    if not words or (is_label(words[0]) and len(words) > 1):
+        raise table.error("updater", 'updater must be a command or one label, such as "//tools:updater"')
+    _label(table, "updater", words[0])
+    return words
+
+
+def _label(table: Table, key: str, text: str) -> str:
+    pattern = rf"(@@?({REPOSITORY_NAME.pattern})?)?(//[\w./+@-]*(:[\w./+=,@~-]+)?)?"
+    if text.startswith(":") or (is_label(text) and not re.fullmatch(pattern, text)):
+        raise table.error(key, f"{key}: {text!r} is not a full label such as //package:name")
+    return text

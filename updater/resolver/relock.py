@@ -1,0 +1,113 @@
+"""Making new locks: solve, hash, render, and prove what was rendered."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from updater.index.client import Catalog
+from updater.index.ignored_settings import ignored_index_settings
+from updater.lockfile.diff import Change, Comparison, compare
+from updater.lockfile.format import parse_lock, render_lock
+from updater.lockfile.workspace import Workspace
+from updater.model.finding import has_errors
+from updater.model.graph import Graph
+from updater.model.lock import Lock
+from updater.project.config.loader import LockSpec
+from updater.resolver import review
+from updater.resolver.matrix import blocker_findings, solve_matrix
+from updater.resolver.merge import merge_pins
+from updater.resolver.options import Request
+from updater.resolver.plan import Plan
+from updater.resolver.preferences import Job, make_job, siblings
+from updater.resolver.solver import Solver
+from updater.system.threads import parallel
+
+log = logging.getLogger(__name__)
+
+
+def relock(workspace: Workspace, specs: Sequence[LockSpec], request: Request) -> Plan:
+    """A plan for these locks alone. Nothing is written."""
+    root = workspace.config.root
+    if not request.offline and (names := ignored_index_settings(root)):
+        way = "set index in [tool.updater], or UPDATER_INDEX_URL for a mirror"
+        log.warning("note: the index named by %s is ignored; %s", " and ".join(names), way)
+    with (
+        contextlib.closing(Catalog(root, offline=request.offline)) as catalog,
+        contextlib.closing(Solver(request.engine)) as solver,
+    ):
+        jobs = [make_job(workspace, catalog, spec, target, request) for spec in specs for target in spec.targets]
+        solution = solve_matrix(solver, jobs, request)
+        if solution.blockers:
+            allowed = [name for job in jobs for name in job.offer.view.rules.lock_set.allow_sdist.patterns]
+            return Plan(findings=blocker_findings(solution.blockers, allowed), blockers=solution.blockers)
+        graphs = solution.graphs
+        _add_hashes(jobs, graphs)
+        plan = Plan(held=review.held_packages(jobs, graphs, request))
+        old = [*workspace.locks.values(), *workspace.leftovers]
+        for job in jobs:
+            same_set = [lock for lock in old if lock.header and lock.header.set_name == job.spec.set_name]
+            plan.findings += review.changed_files(same_set, job, graphs[job.label], request)
+            plan.findings += review.remarks(job, graphs[job.label])
+        for name, lock_set in workspace.config.sets.items():
+            if request.align or lock_set.align:
+                plan.findings += review.differences([job for job in jobs if job.spec.set_name == name], graphs)
+        for spec in specs if not has_errors(plan.findings) else ():
+            _render(workspace, spec, graphs, plan)
+        if not has_errors(plan.findings):
+            plan.changes = _changes(workspace, jobs, graphs, plan.locks, request)
+        plan.findings += catalog.warnings
+        return plan
+
+
+def _add_hashes(jobs: Sequence[Job], graphs: dict[str, Graph]) -> None:
+    def add(job: Job, name: str) -> None:
+        releases = graphs[job.label].releases
+        releases[name] = job.offer.view.with_hashes(releases[name])
+
+    slow = []
+    for job in jobs:
+        for name, release in graphs[job.label].releases.items():
+            if all(file.sha256 for file in release.files):
+                add(job, name)
+            else:
+                slow.append((job, name))
+    parallel(lambda each: add(*each), slow)
+
+
+def _render(workspace: Workspace, spec: LockSpec, graphs: dict[str, Graph], plan: Plan) -> None:
+    pins = merge_pins({target.platform: graphs[spec.header.label(target)] for target in spec.targets})
+    text = render_lock(spec.header, pins)
+    new, old = parse_lock(text, spec.path), workspace.locks.get(spec)
+    plan.findings += workspace.prove(spec, new)
+    if old and _facts(old) == _facts(new):
+        plan.locks[spec] = old
+    else:
+        plan.locks[spec], plan.files[spec.path] = new, text.encode()
+
+
+def _facts(lock: Lock) -> object:
+    """All that a lock says, but for its layout and its `via` comments."""
+    pins = sorted((replace(pin, via=()) for pin in lock.pins), key=lambda pin: (pin.name, pin.version, pin.marker))
+    return lock.header, pins, sorted(lock.folders), lock.strays, lock.conflict_line
+
+
+def _changes(
+    workspace: Workspace, jobs: Sequence[Job], graphs: dict[str, Graph], locks: dict[LockSpec, Lock], request: Request
+) -> list[Change]:
+    """A new target is compared with its nearest sibling. With none, there is nothing to compare."""
+    comparisons, reasons = [], {}
+    for job in jobs:
+        graph, after = graphs[job.label], locks[job.spec].on(job.target)
+        is_new = not job.pinned and (job.spec not in workspace.locks or bool(workspace.locks[job.spec].pins))
+        nearest = [pins for same_set, pins in siblings(workspace, job.spec, job.target) if same_set] if is_new else []
+        if is_new and not nearest:
+            continue
+        before = nearest[0] if is_new else job.pinned
+        comparisons.append(Comparison(job.label, job.target, before, after, same_target=not is_new))
+        for name, pin in after.items():
+            if name not in reasons and (name not in before or before[name].version != pin.version):
+                reasons[name] = review.reason(job, graph, name, request)
+    return compare(comparisons, reasons)

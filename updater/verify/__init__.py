@@ -1,1 +1,0 @@
-"""The offline proof that a lock fits its inputs. No I/O."""

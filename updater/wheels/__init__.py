@@ -1,1 +1,0 @@
-"""Inspecting, installing and exercising built wheels."""

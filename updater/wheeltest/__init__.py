@@ -1,0 +1,1 @@
+"""Testing that a built wheel installs and works, and preparing hosts and CI jobs for that."""
