@@ -192,4 +192,4 @@ def test_text_from_an_index_cannot_add_a_line_to_a_lock(project, index):
     project.configure("lib\n")
     project.run("lock")
     assert project.pins() == "lib==1.0"
-    assert not project.lock().strays
+    assert not project.lock().unexpected_lines

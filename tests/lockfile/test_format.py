@@ -7,11 +7,13 @@ from pip_requirements_parser import RequirementsFile
 
 from updater.lockfile.format import parse_lock, render_lock
 from updater.model.dependency import parse_dependency
-from updater.model.lock import Edge, Header, Pin
+from updater.model.lock import Edge, LockHeader, Pin
 from updater.model.release import File, Source
 from updater.model.target import Platform, Python
 
-HEADER = Header(Python(13, 2, True), (Platform.named("linux-x86_64"), Platform.named("windows-x86_64")), "gpu", True)
+HEADER = LockHeader(
+    Python(13, 2, True), (Platform.named("linux-x86_64"), Platform.named("windows-x86_64")), "gpu", True
+)
 EDGES = "b>=1", "c[x]!=2,<3; extra == 'x'", "d; platform_version == 'a # b'"
 
 pins = st.builds(
@@ -29,7 +31,7 @@ pins = st.builds(
         st.builds(Edge, st.sampled_from(EDGES).map(parse_dependency), st.sampled_from([(), ("linux-x86_64",)])),
         max_size=3,
     ).map(tuple),
-    lacks=st.frozensets(st.just("gone")),
+    undeclared_extras=st.frozensets(st.just("gone")),
     requires_python=st.sampled_from(["", "<4,>=3.8"]),
     source=st.sampled_from(
         [Source(), Source(index="corp"), Source(folder="my wheels"), Source(url="https://host.invalid/main.zip")]
@@ -49,7 +51,7 @@ locks = st.lists(pins, max_size=3, unique_by=lambda pin: pin.name).map(
 def test_what_is_written_is_read_back_by_us_and_by_pips_parser(tmp_path, written):
     text = render_lock(HEADER, written)
     lock = parse_lock(text, "lock.txt")
-    assert (lock.header, list(lock.pins), lock.strays) == (HEADER, written, ())
+    assert (lock.header, list(lock.pins), lock.unexpected_lines) == (HEADER, written, ())
     (tmp_path / "lock.txt").write_text(text)
     theirs = RequirementsFile.from_file(str(tmp_path / "lock.txt"))
     assert not theirs.invalid_lines

@@ -3,7 +3,7 @@ from packaging import tags
 
 from updater.model.release import File, wheels_for
 from updater.model.target import PLATFORMS, Platform, Python, Target
-from updater.system.interpreters import this_platform
+from updater.system.interpreters import current_platform
 
 
 def target(python, platform):
@@ -45,7 +45,7 @@ def test_ranks_follow_packagings_own_order(platform):
 
 
 def test_this_hosts_platforms_are_in_an_installers_order():
-    ours = list(this_platform().tags())
+    ours = list(current_platform().tags())
     theirs = list(tags.platform_tags())
     assert [tag for tag in ours if tag in theirs] == theirs
 

@@ -9,7 +9,7 @@ from tests.support.project import INPUT
 from updater.model.dependency import parse_dependency
 from updater.model.errors import UsageError
 from updater.project.config.loader import parse_config
-from updater.project.policy import read_rules
+from updater.project.policy import read_policy
 
 SHA = "ab" * 32
 
@@ -19,7 +19,7 @@ def read(root, content, keys="", **others):
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_bytes(data.encode() if isinstance(data, str) else data)
     config = parse_config(f'[tool.updater]\npython = ["3.11"]\n{keys}', root)
-    return read_rules(config, config.sets["default"]).inputs
+    return read_policy(config, config.sets["default"]).inputs
 
 
 def spelled(inputs):

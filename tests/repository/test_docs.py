@@ -1,6 +1,5 @@
 """The docs say what the product does."""
 
-import ast
 import json
 import re
 import shlex
@@ -13,6 +12,7 @@ from tests.support.packages import tar_of, wheel
 from tests.support.project import REPOSITORY, THIS_PYTHON
 from tests.support.server import Answer
 from updater.cli.main import COMMANDS, build_parser
+from updater.model.codes import Code
 from updater.project.config import bazel as config_bazel
 from updater.project.config import loader as config
 from updater.project.config import wheel as config_wheel
@@ -87,15 +87,7 @@ def test_every_key_is_documented():
 
 
 def test_every_code_is_listed():
-    makers = {"Finding", "Obstacle", "finding", "_finding", "warning", "note", "refuse", "_at_pin", "_at_need"}
-    calls = [
-        node
-        for file in (REPOSITORY / "updater").rglob("*.py")
-        for node in ast.walk(ast.parse(file.read_text()))
-        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in makers
-    ]
-    codes = {each.value for call in calls for each in call.args[:3] if isinstance(each, ast.Constant)}
-    codes = {code for code in codes if code and re.fullmatch("[a-z0-9-]+", code)}
+    codes = {code.value for code in Code}
     assert len(codes) > 80
     assert codes <= set(re.findall("`(.*?)`", (REPOSITORY / "docs/findings.md").read_text()))
 

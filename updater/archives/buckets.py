@@ -13,7 +13,7 @@ from typing import IO, Any
 from updater.archives.probe import local_path
 from updater.model.errors import EnvironmentFailure
 from updater.system.http import retries
-from updater.system.secrets import remember
+from updater.system.secrets import register_secret
 
 LARGEST_SINGLE_PUT = 8 * 2**20
 _SECRETS = "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GOOGLE_SERVICE_ACCOUNT_KEY"
@@ -28,7 +28,7 @@ def upload(root: Path, destination: str, key: str, file: IO[bytes]) -> bool:
     except ImportError:
         raise EnvironmentFailure("uploading needs obstore", fix="install hermetic-updater[mirror]") from None
     for name in _SECRETS:
-        remember(os.environ.get(name, ""))
+        register_secret(os.environ.get(name, ""))
     log.info("uploading %s/%s", destination, key)
     try:
         store = _store(root, destination)

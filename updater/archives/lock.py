@@ -23,7 +23,7 @@ UNTRIED = "untried"
 
 
 @dataclass(frozen=True)
-class Record:
+class ArchiveRecord:
     name: str
     url: str
     sha256: str
@@ -42,12 +42,12 @@ class Record:
         return bool(self.type)
 
 
-def render_archive_lock(records: Iterable[Record]) -> str:
+def render_archive_lock(records: Iterable[ArchiveRecord]) -> str:
     blocks = [f'{_facts(record)}seal = "{_seal(record)}"\n' for record in sorted(records, key=lambda each: each.name)]
     return "\n".join([f"format = {FORMAT}\n", *blocks])
 
 
-def _facts(record: Record) -> str:
+def _facts(record: ArchiveRecord) -> str:
     def quote(text: str) -> str:
         return json.dumps(text, ensure_ascii=False)
 
@@ -64,11 +64,11 @@ def _facts(record: Record) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _seal(record: Record) -> str:
+def _seal(record: ArchiveRecord) -> str:
     return hashlib.sha256(_facts(record).encode("utf-8", "replace")).hexdigest()[:8]
 
 
-def parse_archive_lock(text: str) -> list[Record]:
+def parse_archive_lock(text: str) -> list[ArchiveRecord]:
     """After a merge conflict, the records of both sides."""
     conflict = re.compile(r"^<{7}.*\n((?s:.*?))(?:^\|{7}(?s:.*?))?^={7}\n((?s:.*?))^>{7}.*$", re.MULTILINE)
     try:
@@ -76,10 +76,10 @@ def parse_archive_lock(text: str) -> list[Record]:
         return [record for side in sides for record in _parse_side(side)]
     except UsageError as error:
         fix = "mend the file, or restore it from version control"
-        raise UsageError.of(replace(each, fix=each.fix or fix) for each in error.findings) from None
+        raise UsageError.from_findings(replace(each, fix=each.fix or fix) for each in error.findings) from None
 
 
-def _parse_side(text: str) -> list[Record]:
+def _parse_side(text: str) -> list[ArchiveRecord]:
     document = parse_toml(text, PATH)
     if (found := document.values.get("format", FORMAT)) != FORMAT:
         message = f"this lock has format {found}, and this release reads {FORMAT}"
@@ -87,8 +87,8 @@ def _parse_side(text: str) -> list[Record]:
     return [_parse_record(name, table) for name, table in document.tables("archives").items()]
 
 
-def _parse_record(name: str, table: Table) -> Record:
-    record = Record(
+def _parse_record(name: str, table: Table) -> ArchiveRecord:
+    record = ArchiveRecord(
         name,
         table.string("url"),
         table.convert("sha256", parse_checksum, table.string("sha256"))[1],

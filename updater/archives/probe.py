@@ -15,7 +15,7 @@ import requests
 
 from updater.archives.lock import GOOD, MISMATCHED, MISSING, UNREACHABLE
 from updater.system.digests import digest_of
-from updater.system.http import Http, HttpFailure, save
+from updater.system.http import HttpClient, HttpError, save
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,9 @@ class Probe:
     """What is wrong, to follow the URL in a sentence."""
 
 
-def probe(http: Http, url: str, expected: str, *, algorithm: str = "sha256", into: IO[bytes] | None = None) -> Probe:
+def probe(
+    http: HttpClient, url: str, expected: str, *, algorithm: str = "sha256", into: IO[bytes] | None = None
+) -> Probe:
     """With no digest expected, any bytes are good."""
     if algorithm != "sha256" and into is None:
         with tempfile.TemporaryFile() as copy:
@@ -42,7 +44,7 @@ def probe(http: Http, url: str, expected: str, *, algorithm: str = "sha256", int
     else:
         try:
             digest, is_page = _download(http, url, into)
-        except HttpFailure as failure:
+        except HttpError as failure:
             return Probe(url, MISSING if failure.status in (404, 410) else UNREACHABLE, detail=failure.reason)
     if into and algorithm != "sha256":
         digest = digest_of(into, algorithm)
@@ -65,7 +67,7 @@ def _read(path: Path, into: IO[bytes] | None) -> str:
     return digest_of(into)
 
 
-def _download(http: Http, url: str, into: IO[bytes] | None) -> tuple[str, bool]:
+def _download(http: HttpClient, url: str, into: IO[bytes] | None) -> tuple[str, bool]:
     def progress(size: int) -> None:
         log.info("%d MiB of %s", size >> 20, url.partition("?")[0])
 

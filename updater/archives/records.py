@@ -6,9 +6,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from updater.archives.lock import GOOD, MISSING, PATH, UNTRIED, Record, parse_archive_lock
-from updater.bazel.http_archives import Pinned
+from updater.archives.lock import GOOD, MISSING, PATH, UNTRIED, ArchiveRecord, parse_archive_lock
+from updater.archives.pinned import PinnedArchive
 from updater.lockfile.verify import RELOCK
+from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure
 from updater.model.finding import Finding, Severity
 from updater.project.config.archives import Archive
@@ -23,19 +24,35 @@ _GENERATED = re.compile(
 
 
 def finding(
-    config: Config, archive: Archive, code: str, summary: str, fix: str | None, severity: Severity = "error"
+    config: Config, archive: Archive, code: Code, summary: str, fix: str | None, severity: Severity = "error"
 ) -> Finding:
-    return Finding(code, summary, fix, config.name, archive.line, archive.name, severity=severity)
+    return Finding(
+        code=code,
+        summary=summary,
+        fix=fix,
+        path=config.name,
+        line=archive.line,
+        package=archive.name,
+        severity=severity,
+    )
 
 
 def generated_tarball(name: str, urls: Sequence[str], path: str, line: int | None) -> Iterator[Finding]:
     if any(map(_GENERATED.match, urls)):
         summary = f"{name} is a tarball that GitHub generates, and those have changed their checksum before"
         fix = "prefer a release asset, or keep a copy on a mirror"
-        yield Finding("generated-tarball", summary, fix, path, line, name, severity="warning")
+        yield Finding(
+            code=Code.GENERATED_TARBALL,
+            summary=summary,
+            fix=fix,
+            path=path,
+            line=line,
+            package=name,
+            severity="warning",
+        )
 
 
-def read_records(config: Config) -> dict[str, Record]:
+def read_records(config: Config) -> dict[str, ArchiveRecord]:
     """The record of each archive that has one for its URL. A new name keeps the pin, and a new URL does not."""
     archives = config.bazel.archives if config.bazel else ()
     records = parse_archive_lock(read_text(config.root, PATH) or "") if archives else []
@@ -49,42 +66,44 @@ def read_records(config: Config) -> dict[str, Record]:
     return found
 
 
-def _holds(archive: Archive, record: Record | None) -> bool:
+def _holds(archive: Archive, record: ArchiveRecord | None) -> bool:
     """Whether a record can be used as it is. One that was never verified lasts only as long as it is declared."""
     if record is None or not record.sealed:
         return False
     return archive.sha256 == record.sha256 or (record.verified and not archive.sha256)
 
 
-def recorded(config: Config) -> tuple[list[Pinned], list[Finding]]:
+def read_pinned_archives(config: Config) -> tuple[list[PinnedArchive], list[Finding]]:
     """The archives as locked, and an error for each that is not."""
     records, pinned = read_records(config), []
     findings: list[Finding] = []
     for archive in config.bazel.archives if config.bazel else ():
         record = records.get(archive.name)
         if record and _holds(archive, record):
-            pinned.append(Pinned(archive, record))
-            findings += shortcomings(config, pinned[-1])
+            pinned.append(PinnedArchive(archive, record))
+            findings += record_findings(config, pinned[-1])
         elif record and not record.sealed:
             summary = f"the record of {archive.name} was edited: its seal is broken"
-            findings.append(Finding("archive-drift", summary, RELOCK, PATH, package=archive.name))
+            findings.append(
+                Finding(code=Code.ARCHIVE_DRIFT, summary=summary, fix=RELOCK, path=PATH, package=archive.name)
+            )
         else:
             what = f"is locked with sha256 {record.sha256}, which is not the declared one" if record else ""
             summary = f"{archive.name} {what or 'is not locked at this URL'}"
-            findings.append(finding(config, archive, "archive-drift", summary, RELOCK))
+            findings.append(finding(config, archive, Code.ARCHIVE_DRIFT, summary, RELOCK))
     return pinned, findings
 
 
-def shortcomings(config: Config, pinned: Pinned) -> Iterator[Finding]:
+def record_findings(config: Config, pinned: PinnedArchive) -> Iterator[Finding]:
     """What a record says is still wrong. `check` repeats these, so that a missing mirror is not forgotten."""
     archive, record = pinned.archive, pinned.record
     required = bool(config.bazel and config.bazel.require_mirrors)
     if not record.verified:
         summary = f"the sha256 of {archive.name} is declared, and not yet verified"
-        yield finding(config, archive, "archive-unverified", summary, REFRESH, "warning")
+        yield finding(config, archive, Code.ARCHIVE_UNVERIFIED, summary, REFRESH, "warning")
     elif record.origin != GOOD:
         summary = f"{archive.name} was verified on a mirror only: {archive.url} was {record.origin}"
-        yield finding(config, archive, f"origin-{record.origin}", summary, REFRESH, "warning")
+        yield finding(config, archive, Code(f"origin-{record.origin}"), summary, REFRESH, "warning")
     for mirror in archive.mirrors if record.verified or required else ():
         if (state := record.mirrors[mirror.url]) != GOOD:
             what = {MISSING: "lacks it", UNTRIED: "has not been tried"}.get(state, f"was {state}")
@@ -92,12 +111,14 @@ def shortcomings(config: Config, pinned: Pinned) -> Iterator[Finding]:
             summary = f"{archive.name}: the mirror {mirror.url} {what}, and {outcome}"
             fix = f"updater archive sync, or put it at {mirror.url_of(archive.url)}, then: {REFRESH}"
             severity: Severity = "error" if required else "warning"
-            yield finding(config, archive, f"mirror-{state}", summary, fix if state == MISSING else REFRESH, severity)
+            yield finding(
+                config, archive, Code(f"mirror-{state}"), summary, fix if state == MISSING else REFRESH, severity
+            )
 
 
-def settle(
+def update_records(
     config: Config, *, offline: bool, refresh: bool, accept_changed: Collection[str]
-) -> tuple[list[Pinned], list[Finding]]:
+) -> tuple[list[PinnedArchive], list[Finding]]:
     """Give every archive a record. With an error among the findings, some may have none."""
     if not config.bazel:
         return [], []
@@ -109,10 +130,12 @@ def settle(
         if not offline and (not held or refresh or archive.name in accept_changed or _has_open_mirror(config, held)):
             to_fetch.append(archive)
         elif held:
-            pinned.append(Pinned(archive, held))
+            pinned.append(PinnedArchive(archive, held))
         elif archive.sha256:
             states = dict.fromkeys((mirror.url for mirror in archive.mirrors), UNTRIED)
-            pinned.append(Pinned(archive, Record(archive.name, archive.url, archive.sha256, mirrors=states)))
+            pinned.append(
+                PinnedArchive(archive, ArchiveRecord(archive.name, archive.url, archive.sha256, mirrors=states))
+            )
             findings += generated_tarball(archive.name, [archive.url], config.name, archive.line)
         else:
             fix = f"run again without --offline, or declare its sha256 in [tool.updater.archives.{archive.name}]"
@@ -125,10 +148,10 @@ def settle(
         fetched, more = pin_all(config, to_fetch, records, accept_changed=accept_changed)
         pinned, findings = pinned + fetched, findings + more
     pinned.sort(key=lambda each: each.archive.name)
-    return pinned, findings + [problem for each in pinned for problem in shortcomings(config, each)]
+    return pinned, findings + [problem for each in pinned for problem in record_findings(config, each)]
 
 
-def _has_open_mirror(config: Config, record: Record) -> bool:
+def _has_open_mirror(config: Config, record: ArchiveRecord) -> bool:
     """A new mirror is tried at once. One that has failed waits for --refresh, unless it is required."""
     states = set(record.mirrors.values()) - {GOOD}
     if config.bazel and config.bazel.require_mirrors:

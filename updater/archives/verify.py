@@ -12,15 +12,16 @@ from pathlib import Path
 from updater.archives import records as archives
 from updater.archives.lock import GOOD, MISMATCHED, UNREACHABLE, UNTRIED
 from updater.archives.probe import Probe, probe
+from updater.model.codes import Code
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding, Severity, has_errors
 from updater.project.config.loader import Config
 from updater.starlark.reader import read_stanzas
 from updater.starlark.stanzas import Stanza
-from updater.system.http import Http
+from updater.system.http import HttpClient
 from updater.system.paths import workspace_path
 from updater.system.text import read_text
-from updater.system.threads import parallel
+from updater.system.threads import parallel_map
 
 MAX_STARLARK_SIZE = 2 * 2**20
 UNEVALUATED = "unevaluated"
@@ -38,9 +39,9 @@ class Row:
 
 def configured_stanzas(config: Config) -> tuple[list[Stanza], set[str]]:
     """Our archives with every configured mirror, and the URLs among them that the Bazel files leave out."""
-    pinned, findings = archives.recorded(config)
-    if stale := [finding for finding in findings if finding.code == "archive-drift"]:
-        raise Refusal.of(stale, "The archives must be locked first.")
+    pinned, findings = archives.read_pinned_archives(config)
+    if stale := [finding for finding in findings if finding.code == Code.ARCHIVE_DRIFT]:
+        raise Refusal.from_findings(stale, "The archives must be locked first.")
     stanzas, left_out = [], set()
     for each in pinned:
         archive = each.archive
@@ -92,13 +93,13 @@ def _resolve(base: Path, label: str, importer: str) -> str | None:
 
 def try_urls(stanzas: Sequence[Stanza], *, offline: bool) -> list[Row]:
     """A row for each URL, and one for each stanza that is not wholly known. A URL is downloaded once."""
-    http = Http()
+    http = HttpClient()
     wanted = list(dict.fromkeys((url, each.algorithm) for each in stanzas for url in each.urls))
 
     def fetch(item: tuple[str, str]) -> Probe:
         return Probe(item[0], UNTRIED) if offline else probe(http, item[0], "", algorithm=item[1])
 
-    probes = dict(zip(wanted, parallel(fetch, wanted), strict=True))
+    probes = dict(zip(wanted, parallel_map(fetch, wanted), strict=True))
     rows = []
     for stanza in stanzas:
         found = [probes[url, stanza.algorithm] for url in stanza.urls]
@@ -117,23 +118,35 @@ def _row(stanza: Stanza, found: Probe, expected: str) -> Row:
 
 
 def judge(rows: Sequence[Row], left_out: set[str]) -> list[Finding]:
-    def finding(stanza: Stanza, code: str, summary: str, severity: Severity, fix: str | None = None) -> Finding:
-        return Finding(code, summary, fix, stanza.path, stanza.line or None, stanza.name, severity=severity)
+    def finding(stanza: Stanza, code: Code, summary: str, severity: Severity, fix: str | None = None) -> Finding:
+        return Finding(
+            code=code,
+            summary=summary,
+            fix=fix,
+            path=stanza.path,
+            line=stanza.line or None,
+            package=stanza.name,
+            severity=severity,
+        )
 
     findings: list[Finding] = []
     for stanza in dict.fromkeys(row.stanza for row in rows):
         findings += archives.generated_tarball(stanza.name, stanza.urls, stanza.path, stanza.line)
         if stanza.invalid:
-            findings.append(finding(stanza, "bad-checksum", f"Bazel refuses {stanza.name}: {stanza.invalid}", "error"))
+            findings.append(
+                finding(stanza, Code.BAD_CHECKSUM, f"Bazel refuses {stanza.name}: {stanza.invalid}", "error")
+            )
         elif stanza.unevaluated:
             summary = f"{stanza.name} could not be evaluated: {stanza.unevaluated}"
-            findings.append(finding(stanza, "unevaluated", summary, "warning"))
+            findings.append(finding(stanza, Code.UNEVALUATED, summary, "warning"))
         elif not stanza.digest:
-            findings.append(finding(stanza, "no-checksum", f"{stanza.name} has no checksum", "warning", "add sha256"))
+            findings.append(
+                finding(stanza, Code.NO_CHECKSUM, f"{stanza.name} has no checksum", "warning", "add sha256")
+            )
     for row in rows:
         if row.state not in (GOOD, UNPINNED, UNTRIED, UNEVALUATED):
             severity: Severity = "warning" if row.url in left_out and row.state != MISMATCHED else "error"
-            findings.append(finding(row.stanza, f"url-{row.state}", f"{row.url} {row.detail}", severity))
+            findings.append(finding(row.stanza, Code(f"url-{row.state}"), f"{row.url} {row.detail}", severity))
     return findings
 
 

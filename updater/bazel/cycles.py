@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 
 from updater.model.lock import Lock
-from updater.project.config.loader import LockSpec
+from updater.project.config.sets import LockSpec
 
 
 def cycle_groups(locks: Iterable[tuple[LockSpec, Lock]]) -> dict[str, list[str]]:
@@ -14,9 +14,9 @@ def cycle_groups(locks: Iterable[tuple[LockSpec, Lock]]) -> dict[str, list[str]]
     edges: dict[str, set[str]] = {}
     for spec, lock in locks:
         for target in spec.targets:
-            pins = lock.on(target)
+            pins = lock.pins_for(target)
             for name, pin in pins.items():
-                needed = {each.name for each in pin.release(target).requires if each.applies(target, pin.extras)}
+                needed = {each.name for each in pin.release(target).requires if each.applies_to(target, pin.extras)}
                 edges.setdefault(name, set()).update(needed & pins.keys() - {name})
     groups = {name: [name] for name in edges}
     while cycle := _find_cycle(edges):

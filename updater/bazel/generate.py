@@ -8,26 +8,29 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from updater.archives import lock as archive_lock
 from updater.archives import records as archives
+from updater.archives.pinned import PinnedArchive
 from updater.bazel import hubs, module, repository_rules, target_rules, workspace
 from updater.bazel import rules_python as releases
-from updater.bazel.http_archives import Pinned
 from updater.bazel.hubs import Layout
 from updater.bazel.targets import render_targets
 from updater.bazel.tree import BUILD, FOLDER, MODULE, SPARE_PACKAGE, Tree
 from updater.lockfile.verify import RELOCK
+from updater.model.codes import Code
 from updater.model.finding import Finding, has_errors
-from updater.model.lock import DEFAULT_SET, Lock
+from updater.model.lock import Lock
+from updater.model.target import DEFAULT_SET
 from updater.project.config.bazel import RULES_PYTHON, BazelSettings, RulesRelease, is_label
-from updater.project.config.loader import Config, LockSpec
+from updater.project.config.loader import Config
+from updater.project.config.sets import LockSpec
 from updater.project.config.wheel import read_wheel
-from updater.project.policy import read_rules
-from updater.system.paths import is_inside, workspace_path
+from updater.project.policy import read_policy
+from updater.system.paths import is_inside_workspace, workspace_path
 
 Files = dict[str, bytes | None]
 _WORKSPACES = "WORKSPACE.bazel", "WORKSPACE"
 
 
-def blockers(config: Config) -> list[Finding]:
+def config_errors(config: Config) -> list[Finding]:
     """The errors that the configuration alone implies."""
     if not (settings := config.bazel) or not settings.mode:
         return []
@@ -46,8 +49,8 @@ def rules_python_needed(config: Config) -> str | None:
     return str(release) if release else None
 
 
-def drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
-    pinned, findings = archives.recorded(config)
+def find_drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
+    pinned, findings = archives.read_pinned_archives(config)
     findings += lock_findings(config, locks)
     if has_errors(findings):
         return findings
@@ -55,29 +58,42 @@ def drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
     files, conflicts = tree.changes()
     for path, data in sorted(files.items()):
         if data is None:
-            findings.append(Finding("bazel-drift", "the configuration no longer asks for this file", RELOCK, path))
+            findings.append(
+                Finding(
+                    code=Code.BAZEL_DRIFT,
+                    summary="the configuration no longer asks for this file",
+                    fix=RELOCK,
+                    path=path,
+                )
+            )
         elif not (config.root / path).exists():
-            findings.append(Finding("bazel-drift", "this generated file is missing", RELOCK, path))
+            findings.append(
+                Finding(code=Code.BAZEL_DRIFT, summary="this generated file is missing", fix=RELOCK, path=path)
+            )
         else:
             summary = "this differs from what the configuration and the locks give"
-            findings.append(Finding("bazel-drift", summary, RELOCK, path, tree.first_difference(path)))
+            findings.append(
+                Finding(code=Code.BAZEL_DRIFT, summary=summary, fix=RELOCK, path=path, line=tree.first_difference(path))
+            )
     return findings + conflicts
 
 
-def plan(
+def plan_update(
     config: Config, locks: Mapping[LockSpec, Lock], *, offline: bool, refresh: bool, accept_changed: Collection[str]
 ) -> tuple[Files, list[Finding]]:
     """Only the files that change. None deletes."""
     if has_errors(findings := lock_findings(config, locks)):
         return {}, findings
-    pinned, more = archives.settle(config, offline=offline, refresh=refresh, accept_changed=accept_changed)
+    pinned, more = archives.update_records(config, offline=offline, refresh=refresh, accept_changed=accept_changed)
     if has_errors(more):
         return {}, more
     files, notes = plan_files(config, locks, pinned)
     return files, [*findings, *more, *notes]
 
 
-def plan_files(config: Config, locks: Mapping[LockSpec, Lock], pinned: Sequence[Pinned]) -> tuple[Files, list[Finding]]:
+def plan_files(
+    config: Config, locks: Mapping[LockSpec, Lock], pinned: Sequence[PinnedArchive]
+) -> tuple[Files, list[Finding]]:
     tree = _render(config, locks, pinned)
     files, findings = tree.changes()
     return files, findings + list(_setup_notes(tree) if files else ())
@@ -90,7 +106,13 @@ def _name_clashes(layout: Layout) -> Iterator[Finding]:
     for name in sorted({name for name in names if names.count(name) > 1}):
         summary = f"two Bazel repositories would be called {name}"
         line = layout.config.table.table("archives").line(name)
-        yield Finding("bazel-name", summary, "rename the archive, the set or the hub", layout.config.name, line)
+        yield Finding(
+            code=Code.BAZEL_NAME,
+            summary=summary,
+            fix="rename the archive, the set or the hub",
+            path=layout.config.name,
+            line=line,
+        )
 
 
 def lock_findings(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
@@ -102,7 +124,9 @@ def lock_findings(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Findin
         if release != str(layout.release):
             summary = f"this takes rules_python {release}, and the Bazel files are written for {layout.release}"
             fix = "make it agree with rules-python in [tool.updater.bazel]"
-            findings.append(Finding("rules-python-differs", summary, fix, path, severity="warning"))
+            findings.append(
+                Finding(code=Code.RULES_PYTHON_DIFFERS, summary=summary, fix=fix, path=path, severity="warning")
+            )
     return findings
 
 
@@ -114,7 +138,7 @@ def _releases_elsewhere(config: Config, settings: BazelSettings) -> Iterator[tup
             yield config.name, str(named)
 
 
-def _render(config: Config, locks: Mapping[LockSpec, Lock], pinned: Sequence[Pinned]) -> Tree:
+def _render(config: Config, locks: Mapping[LockSpec, Lock], pinned: Sequence[PinnedArchive]) -> Tree:
     tree = Tree(config)
     if not (settings := config.bazel):
         return tree
@@ -135,7 +159,7 @@ def _render(config: Config, locks: Mapping[LockSpec, Lock], pinned: Sequence[Pin
 
 
 def _python_files(
-    tree: Tree, settings: BazelSettings, locks: Mapping[LockSpec, Lock], pinned: Sequence[Pinned]
+    tree: Tree, settings: BazelSettings, locks: Mapping[LockSpec, Lock], pinned: Sequence[PinnedArchive]
 ) -> dict[str, str]:
     present = {spec: locks[spec] for spec in tree.config.locks if spec in locks}
     labels = {spec.path: tree.label(spec.path) for spec in present}
@@ -158,7 +182,7 @@ def _python_files(
 def _test_files(config: Config) -> tuple[str, ...]:
     """All that `wheel test` reads of the workspace. Nothing where some of it lies outside."""
     lock_set, settings = config.sets[DEFAULT_SET], read_wheel(config.table)
-    inputs = read_rules(config, lock_set).inputs
+    inputs = read_policy(config, lock_set).inputs
     patterns = [*settings.pytest, *(each for extra in settings.extras.values() for each in extra.pytest)]
     tests = [re.sub(r"/?[^/]*[*?\[].*", "", workspace_path(config.root, each)) or "." for each in patterns]
     paths = {
@@ -166,10 +190,10 @@ def _test_files(config: Config) -> tuple[str, ...]:
         *(*inputs.paths, *inputs.folders, *(line.local_path for line in inputs.lines)),
         *(*tests, *(posixpath.join(posixpath.dirname(each), "conftest.py") for each in tests)),
     } - {""}
-    return tuple(sorted(paths)) if all(map(is_inside, paths)) else ()
+    return tuple(sorted(paths)) if all(map(is_inside_workspace, paths)) else ()
 
 
-def _packages_of_attributes(config: Config, pinned: Sequence[Pinned]) -> Iterator[str]:
+def _packages_of_attributes(config: Config, pinned: Sequence[PinnedArchive]) -> Iterator[str]:
     """The folders in which patches and BUILD files for archives lie."""
     for each in pinned:
         for key in "patches", "build_file", "workspace_file":
@@ -196,4 +220,4 @@ def _setup_notes(tree: Tree) -> Iterator[Finding]:
     code = re.sub(r"#.*", "", tree.read(file) or "")
     if not all(label in code for label in re.findall(r'//bazel:[^"]+', "".join(lines))):
         summary = "\n".join([f"add {'these lines' if lines[1:] else 'this line'}:", *lines])
-        yield Finding("bazel-setup", summary, path=file, severity="note")
+        yield Finding(code=Code.BAZEL_SETUP, summary=summary, path=file, severity="note")

@@ -10,11 +10,13 @@ from urllib.parse import quote
 from updater.bazel import rules_python as releases
 from updater.bazel.cycles import cycle_groups
 from updater.bazel.syntax import call, comment
+from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.model.lock import DEFAULT_SET, Lock, Pin
-from updater.model.target import Platform, Python
+from updater.model.lock import Lock, Pin
+from updater.model.target import DEFAULT_SET, Platform, Python
 from updater.project.config.bazel import BazelSettings, RulesRelease
-from updater.project.config.loader import Config, LockSet, LockSpec
+from updater.project.config.loader import Config
+from updater.project.config.sets import LockSet, LockSpec
 from updater.system.secrets import VARIABLE, without_credentials
 
 LOCK_COPIES = "updater_locks"
@@ -56,7 +58,7 @@ class Layout:
     @property
     def pythons(self) -> list[Python]:
         every = {python for lock_set in self.config.sets.values() for python in lock_set.pythons}
-        return sorted(every, key=lambda python: (python.order, -1 if python.patch is None else python.patch))
+        return sorted(every, key=lambda python: (python.sort_key, -1 if python.patch is None else python.patch))
 
     @property
     def default_python(self) -> Python:
@@ -177,18 +179,18 @@ def lock_needs(layout: Layout) -> Iterator[releases.Need]:
 def remarks(layout: Layout) -> Iterator[Finding]:
     """Where Bazel will get less than the locks hold."""
 
-    def warning(code: str, summary: str, path: str, package: str | None = None) -> Finding:
-        return Finding(code, summary, None, path, None, package, severity="warning", in_lock=True)
+    def warning(code: Code, summary: str, path: str, package: str | None = None) -> Finding:
+        return Finding(code=code, summary=summary, path=path, package=package, severity="warning", in_lock=True)
 
     for spec, lock in layout.locks.items():
         lock_set = layout.config.sets[spec.set_name]
         if "{platform}" in lock_set.output and spec.header.platforms[0] not in layout.platforms(lock_set):
             summary = f"rules_python {layout.release} has no platform for {spec.header.platforms[0]}"
-            yield warning("bazel-unused-lock", f"{summary}, so Bazel does not use its locks", spec.path)
+            yield warning(Code.BAZEL_UNUSED_LOCK, f"{summary}, so Bazel does not use its locks", spec.path)
         for pin in lock.pins if spec.python.free_threaded else ():
             if not any(file.name.endswith(".whl") for file in pin.files):
                 summary = f"{pin} has no wheel, and Bazel cannot build one for a free-threaded Python"
-                yield warning("bazel-sdist", summary, spec.path, pin.name)
+                yield warning(Code.BAZEL_SDIST, summary, spec.path, pin.name)
         if spec.python.minor == releases.PRERELEASE_MINOR and releases.is_known(layout.release):
             summary = f"rules_python {layout.release} has only a pre-release of Python {spec.python.short}"
-            yield warning("bazel-prerelease", summary, spec.path)
+            yield warning(Code.BAZEL_PRERELEASE, summary, spec.path)

@@ -5,22 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from updater.archives.pinned import PinnedArchive
 from updater.bazel import hubs
 from updater.bazel import rules_python as releases
 from updater.bazel.cycles import cycle_groups
-from updater.bazel.http_archives import HTTP_RULES, Pinned, archive_override, http_archive
+from updater.bazel.http_archives import HTTP_RULES, archive_override, http_archive
 from updater.bazel.hubs import Entry, Layout
 from updater.bazel.repository_rules import REPOSITORY_RULES
 from updater.bazel.syntax import Name, call, comment, document, literal
 from updater.bazel.targets import TEST_FILES, gather_test_files
 from updater.project.config.bazel import RULES_PYTHON
-from updater.project.config.loader import LockSet
+from updater.project.config.sets import LockSet
 
 MODULE_FILE = "updater.MODULE.bazel"
 INCLUDE = call("include", f"//bazel:{MODULE_FILE}")
 
 
-def render_module(layout: Layout, archives: Sequence[Pinned], own_text: str) -> str:
+def render_module(layout: Layout, archives: Sequence[PinnedArchive], own_text: str) -> str:
     """`own_text` is what the user has in MODULE.bazel: it has the module's name, and may depend on rules_python."""
     override = [pinned for pinned in archives if pinned.archive.name == RULES_PYTHON]
     dependency = f"bazel_dep(name = {literal(RULES_PYTHON)}, version = {literal(str(layout.release))})"
@@ -34,7 +35,7 @@ def render_module(layout: Layout, archives: Sequence[Pinned], own_text: str) -> 
     )
 
 
-def render_archives(archives: Sequence[Pinned]) -> str:
+def render_archives(archives: Sequence[PinnedArchive]) -> str:
     return document(_use_rule(HTTP_RULES, "http_archive"), *map(http_archive, archives)) if archives else ""
 
 

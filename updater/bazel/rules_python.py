@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.target import Python
 from updater.project.config.bazel import NEWEST_RULES_PYTHON, RulesRelease
@@ -134,5 +135,5 @@ def unmet(config: Config, release: RulesRelease, needs: Iterable[Need]) -> list[
             verdict, fix = f"no release up to {NEWEST_RULES_PYTHON} can", need.fix or "remove it from python"
         line = config.table.table("bazel").line("rules-python")
         summary = f"rules_python {release} {need.lack}: {verdict}"
-        findings.append(Finding("rules-python", summary, fix, config.name, line))
+        findings.append(Finding(code=Code.RULES_PYTHON, summary=summary, fix=fix, path=config.name, line=line))
     return findings

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from updater.bazel.hubs import Layout
 from updater.bazel.syntax import call, document, load
 from updater.bazel.target_rules import TARGET_RULES
-from updater.model.lock import DEFAULT_SET
+from updater.model.target import DEFAULT_SET
 from updater.project.config.bazel import is_label
 from updater.project.config.wheel import read_wheel
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from updater.archives import lock as archive_lock
+from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.project.config.loader import Config
@@ -82,7 +83,11 @@ class Tree:
                 continue
             if found and found.strip() and self.banner not in found and path != archive_lock.PATH:
                 summary = "this file is not marked as generated, and a generated one needs its name"
-                findings.append(Finding("foreign-file", summary, "move or delete it, then: updater lock", path))
+                findings.append(
+                    Finding(
+                        code=Code.FOREIGN_FILE, summary=summary, fix="move or delete it, then: updater lock", path=path
+                    )
+                )
             else:
                 changes[path] = text.encode("utf-8", "surrogateescape")
         return {**changes, **self._module_change()}, findings

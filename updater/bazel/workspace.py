@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from updater.archives.pinned import PinnedArchive
 from updater.bazel import hubs
 from updater.bazel import rules_python as releases
 from updater.bazel.cycles import cycle_groups
-from updater.bazel.http_archives import HTTP_RULES, Pinned, http_archive
+from updater.bazel.http_archives import HTTP_RULES, http_archive
 from updater.bazel.hubs import Entry, Layout
 from updater.bazel.repository_rules import REPOSITORY_RULES
 from updater.bazel.syntax import Name, call, document, function, indent, literal, load
 from updater.bazel.targets import TEST_FILES, gather_test_files
 from updater.model.target import Python
-from updater.project.config.loader import LockSet
+from updater.project.config.sets import LockSet
 
 STEPS = "python_repositories", "python_toolchains", "python_hubs", "python_packages"
 _SELECTED = load("@python_version//:version.bzl", "PYTHON")
@@ -23,12 +24,12 @@ def workspace_lines(steps: Sequence[str]) -> list[str]:
     return [line for step in steps for line in (load(f"//bazel:{step}.bzl", step), f"{step}()")]
 
 
-def render_archives(archives: Sequence[Pinned]) -> str:
+def render_archives(archives: Sequence[PinnedArchive]) -> str:
     summary = "Declares the archives, each with its verified mirrors first."
     return _step("archives", summary, [load(HTTP_RULES, "http_archive")], [http_archive(each) for each in archives])
 
 
-def render_workspace(layout: Layout, archives: Sequence[Pinned]) -> dict[str, str]:
+def render_workspace(layout: Layout, archives: Sequence[PinnedArchive]) -> dict[str, str]:
     texts = _repositories(layout), _toolchains(layout), _hubs(layout), _packages(layout)
     steps = {f"{step}.bzl": text for step, text in zip(STEPS, texts, strict=True)}
     return {"archives.bzl": render_archives(archives), **steps}
@@ -89,7 +90,7 @@ def _toolchains(layout: Layout) -> str:
 
 def _entry(layout: Layout, lock_set: LockSet, python: Python) -> Entry | None:
     """The lock of a bare minor holds for each of its patches."""
-    fits = [each for each in layout.entries(lock_set) if each.python.order == python.order]
+    fits = [each for each in layout.entries(lock_set) if each.python.sort_key == python.sort_key]
     return next((each for each in fits if each.python.patch in (None, python.patch)), None)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from updater.cli import arguments, output
 from updater.model.errors import EnvironmentFailure, Refusal
-from updater.model.finding import fold, has_errors
+from updater.model.finding import has_errors, merge_findings
 from updater.model.wording import count
 from updater.project.config.archives import REPOSITORY_NAME, parse_checksum, parse_url
 
@@ -85,7 +85,7 @@ def _conclude(root: Path, outcome: Outcome, form: str) -> int:
     from updater.system.transaction import commit
 
     if has_errors(outcome.findings):
-        raise Refusal.of(outcome.findings, "No file in the workspace was changed.")
+        raise Refusal.from_findings(outcome.findings, "No file in the workspace was changed.")
     written = commit(root, outcome.files)
     pins = [
         (each.archive.name, f"sha256:{each.record.sha256}", count(len(each.urls) - 1, "verified mirror"))
@@ -105,7 +105,7 @@ def run_verify(options: argparse.Namespace) -> int:
     else:
         stanzas, left_out = archive_verify.configured_stanzas(arguments.config_of(options))
     rows = archive_verify.try_urls(stanzas, offline=options.offline)
-    findings = fold(archive_verify.judge(rows, left_out))
+    findings = merge_findings(archive_verify.judge(rows, left_out))
     cells = [(row.state, row.stanza.place, row.stanza.name, row.url or row.detail) for row in rows]
     states = ", ".join(f"{number} {state}" for state, number in Counter(row.state for row in rows).items())
     tally = f"{count(len(stanzas), 'archive')}: {states}." if rows else "No archive is declared there."

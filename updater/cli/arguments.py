@@ -65,8 +65,8 @@ def config_of(options: argparse.Namespace) -> Config:
 @contextlib.contextmanager
 def editing(options: argparse.Namespace) -> Iterator[Config]:
     """The configuration, for a command that writes: read once no other run is at work in the workspace."""
-    from updater.system.transaction import exclusive
+    from updater.system.transaction import lock_folder
 
     file = Path(options.config).absolute() if options.config else find_config(Path.cwd())
-    with exclusive(file.parent) if file.is_file() else contextlib.nullcontext():
+    with lock_folder(file.parent) if file.is_file() else contextlib.nullcontext():
         yield load_config(file)

@@ -6,7 +6,7 @@ import argparse
 
 from updater.cli import arguments, output
 from updater.commands.audit.advisories import audit
-from updater.lockfile.workspace import load, select
+from updater.lockfile.workspace import load_workspace, select_locks
 from updater.model.wording import count
 
 
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     config = arguments.config_of(options)
-    result = audit(load(config), select(config, options.sets, options.pythons))
+    result = audit(load_workspace(config), select_locks(config, options.sets, options.pythons))
     ignored = sum(bool(advisory["ignored"]) for advisory in result.advisories)
     text = (
         f"Asked OSV about {count(result.asked, 'pin')}: {len(result.advisories) - ignored} to mend, {ignored} ignored."

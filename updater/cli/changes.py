@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from updater.cli import output
-from updater.model.wording import relative
+from updater.model.target import TargetId
+from updater.model.wording import describe_subset
 
 if TYPE_CHECKING:
     from updater.lockfile.diff import Change, Move
-    from updater.resolver.diagnose.held_back import Held
+    from updater.resolver.diagnose.held_back import HeldBack
 
 _KINDS = {
     "downgraded": "downgraded",
@@ -23,7 +24,7 @@ _KINDS = {
 }
 
 
-def as_text(changes: Sequence[Change], held: Sequence[Held], labels: Sequence[str]) -> str:
+def as_text(changes: Sequence[Change], held: Sequence[HeldBack], labels: Sequence[TargetId]) -> str:
     """Compact, so that a real upgrade fits on a screen."""
     sections = []
     if changes:
@@ -38,7 +39,7 @@ def as_text(changes: Sequence[Change], held: Sequence[Held], labels: Sequence[st
     by_python: dict[str, list[str]] = {}
     for each in held:
         if each.cause == "requires-python":
-            by_python.setdefault(relative(each.targets, labels), []).append(each.package)
+            by_python.setdefault(describe_subset(each.targets, labels), []).append(each.package)
     if rows := [
         (name, f"{pinned}, not {available}", reason)
         for name, pinned, available, reason in _held_rows(
@@ -52,7 +53,7 @@ def as_text(changes: Sequence[Change], held: Sequence[Held], labels: Sequence[st
     return "\n".join(sections)
 
 
-def as_markdown(changes: Sequence[Change], held: Sequence[Held], labels: Sequence[str]) -> str:
+def as_markdown(changes: Sequence[Change], held: Sequence[HeldBack], labels: Sequence[TargetId]) -> str:
     sections = ["No pin changed."]
     if changes:
         table = output.markdown_table(("Package", "Change", "Versions", "Notes"), _change_rows(changes, labels))
@@ -65,7 +66,7 @@ def as_markdown(changes: Sequence[Change], held: Sequence[Held], labels: Sequenc
     return "\n\n".join(sections)
 
 
-def as_data(changes: Sequence[Change], held: Sequence[Held]) -> dict[str, object]:
+def as_data(changes: Sequence[Change], held: Sequence[HeldBack]) -> dict[str, object]:
     return {
         "changes": [
             {
@@ -89,7 +90,7 @@ def _tally(changes: Sequence[Change]) -> str:
     return ", ".join(f"{counts[kind]} {wording}" for kind, wording in _KINDS.items() if counts[kind])
 
 
-def _change_rows(changes: Sequence[Change], labels: Sequence[str]) -> list[tuple[str, str, str, str]]:
+def _change_rows(changes: Sequence[Change], labels: Sequence[TargetId]) -> list[tuple[str, str, str, str]]:
     ordered = sorted(changes, key=lambda change: list(_KINDS).index(change.kind))
     return [
         (each.package, each.kind, _versions(each.moves, labels), ", ".join(filter(None, [*each.marks, each.reason])))
@@ -97,7 +98,7 @@ def _change_rows(changes: Sequence[Change], labels: Sequence[str]) -> list[tuple
     ]
 
 
-def _versions(moves: Sequence[Move], labels: Sequence[str]) -> str:
+def _versions(moves: Sequence[Move], labels: Sequence[TargetId]) -> str:
     cells = []
     for before, move in zip([None, *moves], moves, strict=False):
         if move.kind in ("upgraded", "downgraded"):
@@ -105,12 +106,12 @@ def _versions(moves: Sequence[Move], labels: Sequence[str]) -> str:
             versions = str(move.new) if repeats else f"{move.old} -> {move.new}"
         else:
             versions = f"{move.kind} " * (len({each.kind for each in moves}) > 1) + str(move.new or move.old)
-        cells.append(versions + relative(move.targets, labels))
+        cells.append(versions + describe_subset(move.targets, labels))
     return ", ".join(cells)
 
 
-def _held_rows(held: Sequence[Held], labels: Sequence[str]) -> list[tuple[str, str, str, str]]:
+def _held_rows(held: Sequence[HeldBack], labels: Sequence[TargetId]) -> list[tuple[str, str, str, str]]:
     return [
-        (each.package, str(each.version), str(each.available), each.reason + relative(each.targets, labels))
+        (each.package, str(each.version), str(each.available), each.reason + describe_subset(each.targets, labels))
         for each in held
     ]

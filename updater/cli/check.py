@@ -6,7 +6,7 @@ import argparse
 
 from updater.cli import arguments, output
 from updater.commands.check import check
-from updater.lockfile.workspace import load
+from updater.lockfile.workspace import load_workspace
 from updater.model.finding import has_errors
 from updater.model.wording import count
 
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     config = arguments.config_of(options)
-    findings = check(load(config), online=options.online)
+    findings = check(load_workspace(config), online=options.online)
     targets = sum(len(spec.targets) for spec in config.locks)
     scope = f"{count(len(config.locks), 'lock')}, {count(targets, 'target')}"
     return output.report(findings, options.format, text="" if has_errors(findings) else f"No drift: {scope}.")

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     config = arguments.config_of(options)
     found, findings = diff(config, options.revision)
-    labels = [label for spec in config.locks for label in spec.labels]
+    labels = [label for spec in config.locks for label in spec.target_ids]
     return output.report(
         findings,
         options.format,

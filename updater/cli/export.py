@@ -7,9 +7,9 @@ from pathlib import Path
 
 from updater.cli import arguments, output
 from updater.commands.export import plan_export
-from updater.lockfile.workspace import load, select
+from updater.lockfile.workspace import load_workspace, select_locks
 from updater.model.errors import UsageError
-from updater.system.paths import is_inside, workspace_path
+from updater.system.paths import is_inside_workspace, workspace_path
 from updater.system.transaction import commit
 
 
@@ -23,10 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     with arguments.editing(options) as config:
         folder = options.output and workspace_path(config.root, str(Path(options.output).resolve()))
-        if folder and not is_inside(folder):
+        if folder and not is_inside_workspace(folder):
             raise UsageError(f"{options.output} is outside the workspace, from where local wheels cannot be named")
-        specs = select(config, options.sets, options.pythons)
-        files = plan_export(load(config), specs, folder, offline=options.offline)
+        specs = select_locks(config, options.sets, options.pythons)
+        files = plan_export(load_workspace(config), specs, folder, offline=options.offline)
         written = commit(config.root, files)
     text = output.table((path, "written" if path in written else "up to date") for path in files)
     return output.report([], options.format, text=text, data={"files": sorted(files)})

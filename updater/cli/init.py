@@ -6,10 +6,10 @@ import argparse
 from pathlib import Path
 
 from updater.cli import arguments, output
-from updater.commands.init.plan import Choices, plan_init
+from updater.commands.init.plan import InitOptions, plan_init
 from updater.model.target import PLATFORMS
 from updater.system.paths import workspace_path
-from updater.system.transaction import commit, exclusive
+from updater.system.transaction import commit, lock_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,14 +27,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     file = Path(options.config or "pyproject.toml").absolute()
     root = file.parent.resolve()
-    choices = Choices(
+    choices = InitOptions(
         [workspace_path(root, path) for path in options.input],
         options.output and workspace_path(root, options.output),
         options.python,
         options.platform,
         options.offline,
     )
-    with exclusive(root):
+    with lock_folder(root):
         start = plan_init(root, file.name, choices)
         if not options.dry_run:
             commit(root, start.files)

@@ -9,10 +9,10 @@ from packaging.utils import canonicalize_name
 from updater.cli import arguments
 from updater.cli.summary import conclude
 from updater.commands.lock import plan_lock
-from updater.lockfile.workspace import load, select
+from updater.lockfile.workspace import load_workspace, select_locks
 from updater.model.dependency import Dependency, parse_dependency
 from updater.project.config.loader import ENGINES
-from updater.resolver.options import Request
+from updater.resolver.options import LockOptions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def _package(text: str) -> Dependency:
 
 
 def run(options: argparse.Namespace) -> int:
-    request = Request(
+    request = LockOptions(
         upgrade=options.upgrade,
         packages=tuple(options.packages),
         refresh=options.refresh,
@@ -67,5 +67,5 @@ def run(options: argparse.Namespace) -> int:
         accept_changed=(*options.accept_changed, *map(canonicalize_name, options.accept_changed)),
     )
     with arguments.editing(options) as config:
-        plan = plan_lock(load(config), request)
-        return conclude(config, plan, select(config, request.sets, request.pythons), options)
+        plan = plan_lock(load_workspace(config), request)
+        return conclude(config, plan, select_locks(config, request.sets, request.pythons), options)

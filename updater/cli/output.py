@@ -10,7 +10,8 @@ from typing import TextIO
 from updater.cli import progress
 from updater.model.errors import Refusal, UpdaterError
 from updater.model.finding import Finding, has_errors
-from updater.model.wording import summarize
+from updater.model.target import TargetId
+from updater.model.wording import summarize_targets
 from updater.system.secrets import redact
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -69,9 +70,11 @@ def as_json(value: object) -> str:
     def clean(item: object) -> object:
         # Redacting the encoded text would miss a secret that JSON escapes.
         if isinstance(item, dict):
-            return {key: clean(each) for key, each in item.items()}
+            return {str(key): clean(each) for key, each in item.items()}
         if isinstance(item, list | tuple):
             return [clean(each) for each in item]
+        if isinstance(item, TargetId):
+            return str(item)
         return redact(item) if isinstance(item, str) else item
 
     return json.dumps(clean(value), indent=2)
@@ -106,7 +109,7 @@ def _as_dict(finding: Finding) -> dict[str, object]:
 
 def _body(finding: Finding, *, fix: bool = True) -> str:
     lines = [finding.message]
-    targets = summarize(finding.targets)
+    targets = summarize_targets(finding.targets)
     lines += [f"targets: {targets}"] if targets not in finding.summary else []
     lines += [f"fix: {finding.fix}"] if finding.fix and fix else []
     return "\n".join(lines)
@@ -117,14 +120,14 @@ def _text(findings: Sequence[Finding]) -> str:
     blocks = []
     for finding, following in zip(findings, [*findings[1:], None], strict=False):
         first, *rest = _body(finding, fix=not following or following.fix != finding.fix).split("\n")
-        prefix = "".join(f"{part}: " for part in (finding.place, finding.severity) if part)
+        prefix = "".join(f"{part}: " for part in (finding.location, finding.severity) if part)
         blocks.append("\n  ".join([f"{prefix}{first} [{finding.code}]", *rest]))
     return "\n".join(blocks)
 
 
 def _markdown(findings: Sequence[Finding]) -> str:
     rows = [
-        (each.severity, each.place, each.message, summarize(each.targets), each.fix or "", each.code)
+        (each.severity, each.location, each.message, summarize_targets(each.targets), each.fix or "", each.code)
         for each in findings
     ]
     return markdown_table(("Severity", "Where", "What", "Targets", "Fix", "Code"), rows) if rows else ""
@@ -149,7 +152,7 @@ def _junit(findings: Sequence[Finding]) -> str:
         root, "testsuite", name="updater", tests=str(len(findings) or 1), failures=str(failures)
     )
     for finding in findings:
-        name = " ".join(filter(None, [finding.code, finding.package, finding.place]))
+        name = " ".join(filter(None, [finding.code, finding.package, finding.location]))
         case = ElementTree.SubElement(suite, "testcase", classname="updater", name=printable(name))
         if finding.severity == "error":
             note = ElementTree.SubElement(case, "failure", type=finding.code, message=printable(finding.message))

@@ -8,11 +8,11 @@ from updater.cli import arguments, output
 from updater.cli.summary import conclude
 from updater.commands.python import plan_add, plan_remove
 from updater.lockfile.diff import builds_from_source
-from updater.lockfile.workspace import load, select
+from updater.lockfile.workspace import load_workspace, select_locks
 from updater.model.lock import Lock
-from updater.model.target import Target
+from updater.model.target import Target, TargetId
 from updater.model.wording import count
-from updater.project.config.loader import LockSpec
+from updater.project.config.sets import LockSpec
 
 _EXAMPLES = "updater python add 3.14", "updater python remove 3.10", "updater python list"
 
@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _add(options: argparse.Namespace) -> int:
     with arguments.editing(options) as config:
         edited, plan = plan_add(config, options.python, options.sets, fix=options.fix)
-        specs = select(edited, options.sets, [options.python])
+        specs = select_locks(edited, options.sets, [options.python])
         return conclude(edited, plan, specs, options, f"Python {options.python} cannot be added.")
 
 
@@ -57,18 +57,20 @@ def _remove(options: argparse.Namespace) -> int:
 
 
 def _list(options: argparse.Namespace) -> int:
-    workspace = load(arguments.config_of(options))
-    specs = select(workspace.config, options.sets, options.pythons)
+    workspace = load_workspace(arguments.config_of(options))
+    specs = select_locks(workspace.config, options.sets, options.pythons)
     rows, locks, grids = [], [], []
-    installs: dict[str, dict[str, str]] = {}
+    installs: dict[TargetId, dict[str, str]] = {}
     for spec in specs:
         lock = workspace.locks.get(spec)
-        for target, label in zip(spec.targets, spec.labels, strict=True):
+        for target, label in zip(spec.targets, spec.target_ids, strict=True):
             installs[label] = _installs(lock, target)
-        built = sorted({name for label in spec.labels for name, kind in installs[label].items() if kind == "source"})
+        built = sorted(
+            {name for label in spec.target_ids for name, kind in installs[label].items() if kind == "source"}
+        )
         pins = count(len(lock.pins), "pin") if lock else "not locked"
         rows.append((str(spec.python), spec.path, pins, f"from source: {', '.join(built)}" if built else ""))
-        facts = {"set": spec.set_name, "python": str(spec.python), "path": spec.path, "targets": spec.labels}
+        facts = {"set": spec.set_name, "python": str(spec.python), "path": spec.path, "targets": spec.target_ids}
         locks.append({**facts, "pins": len(lock.pins) if lock else None, "source_builds": built})
     for name in dict.fromkeys(spec.set_name for spec in specs):
         grids.append(_grid(name, [spec for spec in specs if spec.set_name == name], installs))
@@ -77,20 +79,20 @@ def _list(options: argparse.Namespace) -> int:
 
 
 def _installs(lock: Lock | None, target: Target) -> dict[str, str]:
-    pins = lock.on(target) if lock else {}
+    pins = lock.pins_for(target) if lock else {}
     return {
         name: "source" if builds_from_source(pin, target) else "wheel" if pin.sealed else "unverified"
         for name, pin in pins.items()
     }
 
 
-def _grid(set_name: str, specs: list[LockSpec], installs: dict[str, dict[str, str]]) -> str:
+def _grid(set_name: str, specs: list[LockSpec], installs: dict[TargetId, dict[str, str]]) -> str:
     """One table for each platform, so that none is wider than a terminal."""
     by_platform: dict[str, dict[str, dict[str, str]]] = {}
     for spec in specs:
-        for target, label in zip(spec.targets, spec.labels, strict=True):
+        for target, label in zip(spec.targets, spec.target_ids, strict=True):
             by_platform.setdefault(target.platform.name, {})[str(target.python)] = installs[label]
-    names = sorted({name for spec in specs for label in spec.labels for name in installs[label]})
+    names = sorted({name for spec in specs for label in spec.target_ids for name in installs[label]})
     shared: dict[str, list[str]] = {}
     for platform, columns in by_platform.items():
         rows = [("", *columns), *((name, *(kinds.get(name, "-") for kinds in columns.values())) for name in names)]

@@ -9,17 +9,18 @@ from updater.cli import changes, output
 from updater.model.errors import Refusal
 from updater.model.finding import has_errors
 from updater.model.wording import count
-from updater.project.config.loader import Config, LockSpec
-from updater.resolver.plan import Plan
+from updater.project.config.loader import Config
+from updater.project.config.sets import LockSpec
+from updater.resolver.plan import LockPlan
 from updater.system.transaction import commit
 
 
 def conclude(
-    config: Config, plan: Plan, specs: Sequence[LockSpec], options: argparse.Namespace, refusal: str = ""
+    config: Config, plan: LockPlan, specs: Sequence[LockSpec], options: argparse.Namespace, refusal: str = ""
 ) -> int:
     """`specs` are the locks to list, and `refusal` leads the last line if the plan has errors."""
     if has_errors(plan.findings):
-        raise Refusal.of(plan.findings, f"{refusal} Nothing was changed.".strip())
+        raise Refusal.from_findings(plan.findings, f"{refusal} Nothing was changed.".strip())
     dry_run = getattr(options, "dry_run", False)
     if not dry_run:
         commit(config.root, plan.files)
@@ -35,7 +36,7 @@ def conclude(
         for spec in specs
     ]
     others = [(path, "", "", "", state(path)) for path in sorted(plan.files.keys() - {spec.path for spec in specs})]
-    labels = [label for spec in specs for label in spec.labels]
+    labels = [label for spec in specs for label in spec.target_ids]
     files = output.table([*locks, *others])
     return output.report(
         plan.findings,

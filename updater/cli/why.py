@@ -10,10 +10,10 @@ from packaging.utils import canonicalize_name
 
 from updater.cli import arguments, output
 from updater.commands.why import Chain, Reasons, Step, why
-from updater.lockfile.workspace import load, select
+from updater.lockfile.workspace import load_workspace, select_locks
 from updater.model.errors import Refusal
-from updater.model.wording import summarize
-from updater.project.config.table import suggest
+from updater.model.wording import summarize_targets
+from updater.project.config.table import suggest_spelling
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,21 +23,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    workspace = load(arguments.config_of(options))
-    groups = why(workspace, select(workspace.config, options.sets, options.pythons), options.name)
+    workspace = load_workspace(arguments.config_of(options))
+    groups = why(workspace, select_locks(workspace.config, options.sets, options.pythons), options.name)
     if groups[0].version is None:
         pinned = {pin.name for lock in workspace.locks.values() for pin in lock.pins} - {options.name}
-        raise Refusal(f"{options.name} is not pinned", fix=suggest(options.name, pinned) if pinned else "updater lock")
-    data = [{**asdict(group), "version": group.version and str(group.version)} for group in groups]
+        raise Refusal(
+            f"{options.name} is not pinned", fix=suggest_spelling(options.name, pinned) if pinned else "updater lock"
+        )
+    data = [
+        {**asdict(group), "version": group.version and str(group.version), "targets": group.targets} for group in groups
+    ]
     text = "\n\n".join(_draw(options.name, group) for group in groups)
     return output.report([], options.format, text=text, data={"package": options.name, "pins": data})
 
 
 def _draw(name: str, group: Reasons) -> str:
     if group.version is None:
-        return f"{name} is not needed for {summarize(group.targets)}"
+        return f"{name} is not needed for {summarize_targets(group.targets)}"
     lines = list(_tree(group.chains, 1)) or ["  no recorded chain leads to it: run updater check"]
-    return "\n".join([f"{name} {group.version} for {summarize(group.targets)}", *lines])
+    return "\n".join([f"{name} {group.version} for {summarize_targets(group.targets)}", *lines])
 
 
 def _tree(chains: Sequence[Chain], depth: int) -> Iterator[str]:

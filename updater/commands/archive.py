@@ -10,11 +10,11 @@ from tomlkit.items import InlineTable
 
 from updater.archives import records as archives
 from updater.archives.pin import pin_all
+from updater.archives.pinned import PinnedArchive
 from updater.bazel import generate as bazel
-from updater.bazel.http_archives import Pinned
 from updater.lockfile.format import read_lock
 from updater.model.errors import UsageError
-from updater.model.finding import Finding, fold, has_errors
+from updater.model.finding import Finding, has_errors, merge_findings
 from updater.project.config.edit import config_change, edit_config
 from updater.project.config.loader import Config
 
@@ -24,7 +24,7 @@ class Outcome:
     findings: list[Finding]
     """With an error among them, nothing may be written."""
     files: bazel.Files = field(default_factory=dict)
-    pinned: list[Pinned] = field(default_factory=list)
+    pinned: list[PinnedArchive] = field(default_factory=list)
     """The archives that the command was about."""
 
 
@@ -71,14 +71,14 @@ def _spelling(table: Any, key: str) -> str:
 def _pin(config: Config, names: list[str], fill_mirrors: bool) -> Outcome:
     assert config.bazel
     locks = {spec: lock for spec in config.locks if (lock := read_lock(config.root, spec.path))}
-    if has_errors(findings := bazel.blockers(config) or bazel.lock_findings(config, locks)):
+    if has_errors(findings := bazel.config_errors(config) or bazel.lock_findings(config, locks)):
         return Outcome(findings)
     chosen = [archive for archive in config.bazel.archives if archive.name in names]
     pinned, findings = pin_all(config, chosen, archives.read_records(config), fill_mirrors=fill_mirrors)
-    findings += [problem for each in pinned for problem in archives.shortcomings(config, each)]
+    findings += [problem for each in pinned for problem in archives.record_findings(config, each)]
     if has_errors(findings):
-        return Outcome(fold(findings))
+        return Outcome(merge_findings(findings))
     rest = replace(config.bazel, archives=tuple(each for each in config.bazel.archives if each not in chosen))
-    others, more = archives.settle(replace(config, bazel=rest), offline=False, refresh=False, accept_changed=())
+    others, more = archives.update_records(replace(config, bazel=rest), offline=False, refresh=False, accept_changed=())
     files, notes = bazel.plan_files(config, locks, sorted([*pinned, *others], key=lambda each: each.archive.name))
-    return Outcome(fold([*findings, *more, *notes]), files, pinned)
+    return Outcome(merge_findings([*findings, *more, *notes]), files, pinned)

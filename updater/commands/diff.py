@@ -6,10 +6,12 @@ from collections.abc import Iterable
 
 from updater.lockfile.diff import Change, Comparison, compare
 from updater.lockfile.format import parse_lock, read_lock
+from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.lock import Lock
-from updater.model.target import Target
-from updater.project.config.loader import Config, LockSpec, parse_config
+from updater.model.target import Target, TargetId
+from updater.project.config.loader import Config, parse_config
+from updater.project.config.sets import LockSpec
 from updater.project.config.table import parse_toml
 from updater.system import git
 
@@ -24,25 +26,25 @@ def diff(config: Config, revision: str) -> tuple[list[Change], list[Finding]]:
     before = _by_target((spec, None if each is None else parse_lock(each, spec.path)) for spec, each in texts)
     after = _by_target((spec, read_lock(config.root, spec.path)) for spec in config.locks)
     comparisons = [
-        Comparison(label, target, before[key][2].on(before[key][1]), lock.on(target))
+        Comparison(label, target, before[key][2].pins_for(before[key][1]), lock.pins_for(target))
         for key, (label, target, lock) in after.items()
         if key in before
     ]
     findings = [
-        Finding(code, summary, targets=labels, severity="note")
+        Finding(code=code, summary=summary, targets=labels, severity="note")
         for code, summary, one, other in (
-            ("new-target", f"these targets had no lock at {revision}", after, before),
-            ("gone-target", "these targets no longer have a lock", before, after),
+            (Code.NEW_TARGET, f"these targets had no lock at {revision}", after, before),
+            (Code.GONE_TARGET, "these targets no longer have a lock", before, after),
         )
         if (labels := tuple(one[key][0] for key in one if key not in other))
     ]
     return compare(comparisons), findings
 
 
-def _by_target(locks: Iterable[tuple[LockSpec, Lock | None]]) -> dict[object, tuple[str, Target, Lock]]:
+def _by_target(locks: Iterable[tuple[LockSpec, Lock | None]]) -> dict[object, tuple[TargetId, Target, Lock]]:
     return {
-        (spec.set_name, target.python.order, target.platform.name): (label, target, lock)
+        (spec.set_name, target.python.sort_key, target.platform.name): (label, target, lock)
         for spec, lock in locks
         if lock
-        for target, label in zip(spec.targets, spec.labels, strict=True)
+        for target, label in zip(spec.targets, spec.target_ids, strict=True)
     }

@@ -10,15 +10,16 @@ from typing import Any
 import tomlkit
 from packaging.pylock import Pylock
 
-from updater.index.client import Catalog
+from updater.index.client import IndexClient
 from updater.lockfile.verify_pin import local_path
 from updater.lockfile.workspace import Workspace
 from updater.model.errors import Refusal
-from updater.model.lock import DEFAULT_SET, Lock, Pin
+from updater.model.lock import Lock, Pin
 from updater.model.release import File, is_wheel
-from updater.project.config.loader import LockSet, LockSpec
-from updater.system.secrets import VARIABLE, holds_secret, without_credentials
-from updater.system.threads import parallel
+from updater.model.target import DEFAULT_SET
+from updater.project.config.sets import LockSet, LockSpec
+from updater.system.secrets import VARIABLE, contains_secret, without_credentials
+from updater.system.threads import parallel_map
 
 _AT_ONCE = 16
 
@@ -28,24 +29,24 @@ def plan_export(
 ) -> dict[str, bytes]:
     """The format wants each file's address, which a lock leaves out, so the index is asked."""
     config, files = workspace.config, {}
-    with contextlib.closing(Catalog(config.root, offline=offline)) as catalog:
-        for spec, lock in workspace.proven(specs).items():
+    with contextlib.closing(IndexClient(config.root, offline=offline)) as client:
+        for spec, lock in workspace.verified_locks(specs).items():
             lock_set = config.sets[spec.set_name]
             where = posixpath.dirname(spec.path) if folder is None else folder
             parts = [spec.set_name.replace(".", "-")] * (spec.set_name != DEFAULT_SET)
             parts.append(spec.python.slug(lock_set.free_threaded_suffix).replace(".", "-"))
             parts += [spec.targets[0].platform.slug] * ("{platform}" in lock_set.output)
             path = posixpath.normpath(posixpath.join(where, f"pylock.{'-'.join(parts)}.toml"))
-            files[path] = _document(catalog, lock_set, spec, lock, where).encode()
+            files[path] = _document(client, lock_set, spec, lock, where).encode()
     return files
 
 
-def _document(catalog: Catalog, lock_set: LockSet, spec: LockSpec, lock: Lock, folder: str) -> str:
+def _document(client: IndexClient, lock_set: LockSet, spec: LockSpec, lock: Lock, folder: str) -> str:
     def place(pin: Pin, file: File) -> dict[str, Any]:
         if pin.source.folder:
-            return {"path": posixpath.relpath(catalog.root / local_path(pin, file), catalog.root / folder)}
-        url = without_credentials(pin.source.url or _address(catalog, lock_set, pin, file))
-        if VARIABLE.search(url) or holds_secret(url.encode()):
+            return {"path": posixpath.relpath(client.root / local_path(pin, file), client.root / folder)}
+        url = without_credentials(pin.source.url or _address(client, lock_set, pin, file))
+        if VARIABLE.search(url) or contains_secret(url.encode()):
             fix = "give the login as user:${TOKEN}@ or in netrc"
             raise Refusal(f"the address of {file.name} holds a secret, which pylock.toml cannot leave out", fix=fix)
         return {"url": url}
@@ -59,17 +60,17 @@ def _document(catalog: Catalog, lock_set: LockSet, spec: LockSpec, lock: Lock, f
         "environments": [
             f"sys_platform == '{system}' and platform_machine == '{machine}'" for system, machine in hosts
         ],
-        "packages": parallel(lambda pin: _package(pin, place), lock.pins, _AT_ONCE),
+        "packages": parallel_map(lambda pin: _package(pin, place), lock.pins, _AT_ONCE),
     }
     Pylock.from_dict(document)
     return tomlkit.dumps(document)
 
 
-def _address(catalog: Catalog, lock_set: LockSet, pin: Pin, file: File) -> str:
-    listing = catalog.listing(pin.name, lock_set.index_for(pin.name))
+def _address(client: IndexClient, lock_set: LockSet, pin: Pin, file: File) -> str:
+    listing = client.project_page(pin.name, lock_set.index_for(pin.name))
     for link in listing.versions.get(pin.version, ()):
         if link.name == file.name and link.sha256 in ("", file.sha256):
-            return catalog.url(link)
+            return client.url(link)
     raise Refusal(f"{file.name} is not in {listing.where} with its locked hash", fix="updater check --online")
 
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from updater.lockfile.verify import graph_of
+from updater.lockfile.verify import locked_graph
 from updater.lockfile.workspace import Workspace
 from updater.model.dependency import InputLine
-from updater.model.graph import Graph, Need
-from updater.project.config.loader import LockSpec
+from updater.model.graph import Graph, Requirement
+from updater.model.target import TargetId
+from updater.project.config.sets import LockSpec
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,16 @@ class Reasons:
     """None where it is not pinned."""
     chains: tuple[Chain, ...]
     """A shortest one through each thing that asks for the package. All paths could be exponentially many."""
-    targets: tuple[str, ...]
+    targets: tuple[TargetId, ...]
 
 
 def why(workspace: Workspace, specs: Sequence[LockSpec], name: str) -> list[Reasons]:
-    groups: dict[tuple[Version | None, tuple[Chain, ...]], list[str]] = {}
+    groups: dict[tuple[Version | None, tuple[Chain, ...]], list[TargetId]] = {}
     for spec in specs:
         lock = workspace.locks.get(spec)
-        for target, label in zip(spec.targets, spec.labels, strict=True):
-            if lock and (pin := lock.on(target).get(name)):
-                key = pin.version, chains(graph_of(lock, target, workspace.rules[spec.set_name]), name)
+        for target, label in zip(spec.targets, spec.target_ids, strict=True):
+            if lock and (pin := lock.pins_for(target).get(name)):
+                key = pin.version, chains(locked_graph(lock, target, workspace.policies[spec.set_name]), name)
                 groups.setdefault(key, []).append(label)
             else:
                 groups.setdefault((None, ()), []).append(label)
@@ -52,10 +53,10 @@ def why(workspace: Workspace, specs: Sequence[LockSpec], name: str) -> list[Reas
 
 def chains(graph: Graph, name: str) -> tuple[Chain, ...]:
     """Shortest first."""
-    found = dict.fromkeys(tuple(map(_step, graph.chain(need))) for need in graph.needs.get(name, ()))
+    found = dict.fromkeys(tuple(map(_step, graph.shortest_chain(need))) for need in graph.requirements.get(name, ()))
     return tuple(sorted(found, key=len))
 
 
-def _step(need: Need) -> Step:
-    origin = need.origin.place if isinstance(need.origin, InputLine) else str(need.origin)
-    return Step(origin, need.dependency.unconditional, need.is_constraint)
+def _step(need: Requirement) -> Step:
+    origin = need.origin.location if isinstance(need.origin, InputLine) else str(need.origin)
+    return Step(origin, need.dependency.without_marker, need.is_constraint)

@@ -9,7 +9,7 @@ import threading
 import zlib
 from pathlib import Path
 
-from updater.system.secrets import holds_secret
+from updater.system.secrets import contains_secret
 
 
 def cache_root() -> Path:
@@ -33,7 +33,7 @@ class Cache:
         return data if stored[:4] == _checksum(key, data) else None
 
     def put(self, key: str, data: bytes) -> None:
-        if holds_secret(data):
+        if contains_secret(data):
             return
         path = self._path(key)
         draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")

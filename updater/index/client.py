@@ -22,19 +22,20 @@ from packaging.version import Version
 from updater.index import distributions
 from updater.index.cache import Cache
 from updater.index.metadata import MAX_METADATA_SIZE, Metadata, headers_of, parse_metadata
-from updater.index.pages import ACCEPT, MAX_PAGE_SIZE, Link, Listing, listing_of, parse_page
+from updater.index.pages import ACCEPT, MAX_PAGE_SIZE, Link, ProjectPage, page_from_links, parse_page
+from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.finding import Finding
 from updater.model.release import is_wheel, wheel_tags
-from updater.model.target import Python
-from updater.project.config.loader import Index, LockSet
+from updater.model.target import DEFAULT_SET, Python, TargetId
+from updater.project.config.sets import Index, LockSet
 from updater.project.inputs.requirements_file import public_index
 from updater.system.digests import digest_of
-from updater.system.http import CONNECTIONS, Http, HttpFailure
-from updater.system.interpreters import find_interpreter, this_python
+from updater.system.http import CONNECTIONS, HttpClient, HttpError
+from updater.system.interpreters import current_python, find_interpreter
 from updater.system.secrets import redact
-from updater.system.threads import Once, Pool
+from updater.system.threads import ComputeOnce, Pool
 
 # A wheel this small comes whole in the one request that a range would take, and can be held against its hash.
 _SMALL_WHEEL = 256 * 2**10
@@ -43,18 +44,18 @@ _OTHER_HASHES = {"md5", "sha1", "sha224", "sha384", "sha512"}
 log = logging.getLogger(__name__)
 
 
-class Catalog:
+class IndexClient:
     def __init__(self, root: Path, *, offline: bool = False) -> None:
         self.root = root
-        self.http = Http(offline=offline)
+        self.http = HttpClient(offline=offline)
         self.ahead = Pool(CONNECTIONS)
         """For fetching what will probably be asked for."""
         self.warnings: list[Finding] = []
         self._pages, self._facts = Cache("pages"), Cache("metadata")
-        self._urls: Once[str] = Once()
-        self._listings: Once[Listing] = Once()
-        self._headers: Once[bytes] = Once()
-        self._downloads: Once[tuple[str, bytes]] = Once()
+        self._urls: ComputeOnce[str] = ComputeOnce()
+        self._listings: ComputeOnce[ProjectPage] = ComputeOnce()
+        self._headers: ComputeOnce[bytes] = ComputeOnce()
+        self._downloads: ComputeOnce[tuple[str, bytes]] = ComputeOnce()
 
     def close(self) -> None:
         self.ahead.close()
@@ -69,10 +70,10 @@ class Catalog:
     def _register(self, url: str) -> str:
         return self._urls.get(url, lambda: self.http.register(url))
 
-    def listing(self, name: str, index: Index) -> Listing:
+    def project_page(self, name: str, index: Index) -> ProjectPage:
         return self._listings.get((name, index.name, index.url), lambda: self._fetch_listing(name, index))
 
-    def direct_listing(self, files: list[str], lock_set: LockSet, python: Python) -> Listing:
+    def direct_files_page(self, files: list[str], lock_set: LockSet, python: Python) -> ProjectPage:
         """Workspace paths and URLs that inputs name."""
         found: list[tuple[Version, Link]] = []
         for file in files:
@@ -82,9 +83,9 @@ class Catalog:
             # The name of an archive such as main.zip says nothing, so its metadata must.
             if version := parsed[1] if parsed else self.metadata(link, lock_set, python).version:
                 found.append((version, link._replace(name=re.sub(r"[^\w.+!-]", "_", filename, flags=re.ASCII))))
-        return listing_of(found, ", ".join(files))
+        return page_from_links(found, ", ".join(files))
 
-    def _fetch_listing(self, name: str, index: Index) -> Listing:
+    def _fetch_listing(self, name: str, index: Index) -> ProjectPage:
         url = f"{self.index_url(index)}{name}/"
         where = redact(f"the {'index ' + index.name if index.name else 'default index'} ({self.index_url(index)})")
         cached = self._pages.get(url)
@@ -97,16 +98,16 @@ class Catalog:
             headers = {"Accept": ACCEPT, "Cache-Control": "max-age=0", **({"If-None-Match": etag} if etag else {})}
             try:
                 reply = self.http.get(url, limit=MAX_PAGE_SIZE, headers=headers)
-            except HttpFailure as failure:
+            except HttpError as failure:
                 if failure.status in (404, 410):
-                    return Listing({}, where, found=False)
+                    return ProjectPage({}, where, found=False)
                 raise
             if fresh := reply.status != 304:
                 base, etag, body = reply.url, reply.headers.get("ETag", ""), reply.body
         try:
             listing = parse_page(name, body, base, where)
         except ValueError as error:
-            raise HttpFailure(url, f"this is not a usable index page: {error}") from None
+            raise HttpError(url, f"this is not a usable index page: {error}") from None
         if fresh:
             self._pages.put(url, json.dumps([base, etag]).encode() + b"\n" + body)
         return listing
@@ -125,14 +126,23 @@ class Catalog:
             return declared
         if not link.tags:
             interpreter = find_interpreter(python)
-            builder = python if interpreter else this_python()
+            builder = python if interpreter else current_python()
             if not interpreter:
                 summary = (
                     f"source builds were asked for their dependencies under Python {builder.short}, not the target's"
                 )
                 fix = "install the Python, delete the seal line of each pin, and lock again"
-                where, what = (str(python),), (link.name,)
-                self.warnings.append(Finding("other-python", summary, fix, None, None, None, where, "warning", what))
+                where, what = (TargetId(DEFAULT_SET, python),), (link.name,)
+                self.warnings.append(
+                    Finding(
+                        code=Code.OTHER_PYTHON,
+                        summary=summary,
+                        fix=fix,
+                        targets=where,
+                        severity="warning",
+                        details=what,
+                    )
+                )
             key = f"built {self.sha256(link)} {builder.abi} {sys.platform}"
             headers = self._headers.get(
                 key, lambda: self._cached(key, lambda: self._build(link, lock_set, interpreter))
@@ -173,7 +183,7 @@ class Catalog:
         path, mark, query = self.url(link).partition("?")
         try:
             body = self.http.get(f"{path}.metadata{mark}{query}", limit=MAX_METADATA_SIZE).body
-        except HttpFailure as failure:
+        except HttpError as failure:
             if failure.status in (403, 404):
                 return None
             raise
@@ -204,7 +214,7 @@ class Catalog:
                     headers = distributions.wheel_metadata(zipfile.ZipFile(file))
                 else:
                     headers = distributions.source_metadata(file, link.name)
-            except distributions.BROKEN as error:
+            except distributions.DAMAGED_ARCHIVE_ERRORS as error:
                 kind = Refusal if link.sha256 or _is_local(link) else EnvironmentFailure
                 reason = str(error).partition("\n")[0] or "it is cut short"
                 raise kind(f"{link.name} cannot be read: {reason}") from None

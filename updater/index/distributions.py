@@ -15,13 +15,21 @@ import remotezip
 import requests
 
 from updater.index.metadata import MAX_METADATA_SIZE, headers_of
-from updater.system.http import Http, HttpFailure
+from updater.system.http import HttpClient, HttpError
 
 MAX_MEMBERS = 200_000
 MAX_UNPACKED_SIZE = 8 * 2**30
-UNREADABLE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
+ARCHIVE_FORMAT_ERRORS = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+)
 """What the archive libraries raise for bytes that are not what their name says."""
-BROKEN = (*UNREADABLE, OSError)
+DAMAGED_ARCHIVE_ERRORS = (*ARCHIVE_FORMAT_ERRORS, OSError)
 """A damaged offset in an archive shows as a failed seek."""
 
 # A wheel's directory and .dist-info stand at its end, so for most wheels one request brings both.
@@ -78,7 +86,7 @@ def _limited(data: bytes) -> bytes:
     return headers_of(data)
 
 
-def remote_wheel_metadata(http: Http, url: str, size: int) -> bytes | None:
+def remote_wheel_metadata(http: HttpClient, url: str, size: int) -> bytes | None:
     """Read by range requests. None where the server does not serve them well, and the wheel must be downloaded."""
 
     def ranged(response: requests.Response) -> tuple[IO[bytes], str]:
@@ -97,9 +105,9 @@ def remote_wheel_metadata(http: Http, url: str, size: int) -> bytes | None:
         # Some servers refuse a range that counts from the end, so one is used only where the size is unknown.
         with remotezip.RemoteZip(url, _TAIL, fetcher=Fetcher, support_suffix_range=not size) as archive:
             return wheel_metadata(archive)
-    except HttpFailure as failure:
+    except HttpError as failure:
         if failure.status in (400, 403, 405, 416, 501):
             return None
         raise
-    except (remotezip.RemoteZipError, *UNREADABLE):
+    except (remotezip.RemoteZipError, *ARCHIVE_FORMAT_ERRORS):
         return None

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from updater.model.dependency import Dependency, parse_dependency
-from updater.model.markers import spell_requires_python
+from updater.model.markers import normalize_requires_python
 
 MAX_METADATA_SIZE = 16 * 2**20
 
@@ -58,14 +58,14 @@ def parse_metadata(headers: bytes) -> Metadata | None:
     except InvalidVersion:
         version = None
     # Some old wheels use extras that they do not list, and uv installs those.
-    extras = {*map(canonicalize_name, values("Provides-Extra")), *(e for each in requires for e in each.conditions)}
+    extras = {*map(canonicalize_name, values("Provides-Extra")), *(e for each in requires for e in each.marker_extras)}
     dynamic = {field.lower() for field in values("Dynamic")}
     return Metadata(
         canonicalize_name(values("Name")[0]),
         version,
         tuple(sorted(requires, key=str)),
         frozenset(extra for extra in extras if re.fullmatch("[a-z0-9]([a-z0-9-]*[a-z0-9])?", extra)),
-        spell_requires_python("".join(values("Requires-Python")[:1])),
+        normalize_requires_python("".join(values("Requires-Python")[:1])),
         spec_version >= (2, 2) and not dynamic & {"requires-dist", "provides-extra"},
         flaw,
     )

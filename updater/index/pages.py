@@ -45,7 +45,7 @@ class Link(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Listing:
+class ProjectPage:
     versions: Mapping[Version, list[Link]]
     """Newest first."""
     where: str
@@ -53,11 +53,11 @@ class Listing:
     found: bool = True
 
 
-def listing_of(files: Iterable[tuple[Version, Link]], where: str) -> Listing:
+def page_from_links(files: Iterable[tuple[Version, Link]], where: str) -> ProjectPage:
     versions: dict[Version, list[Link]] = {}
     for version, link in files:
         versions.setdefault(version, []).append(link)
-    return Listing({version: versions[version] for version in sorted(versions, reverse=True)}, where)
+    return ProjectPage({version: versions[version] for version in sorted(versions, reverse=True)}, where)
 
 
 class _LazyVersions(Mapping[Version, list[Link]]):
@@ -98,12 +98,12 @@ class _Entries(msgspec.Struct):
     files: list[msgspec.Raw]
 
 
-def parse_page(name: str, body: bytes, url: str, where: str) -> Listing:
+def parse_page(name: str, body: bytes, url: str, where: str) -> ProjectPage:
     """Raises ValueError where the body is not a whole project page: a short list would pick an older version."""
     if not body[:64].lstrip().startswith(b"{"):
         entries = _html_entries(name, body, url)
         positions = _by_version(name, (entry["filename"] for entry in entries))
-        return Listing(_LazyVersions(positions, lambda index: _link(entries[index], url)), where)
+        return ProjectPage(_LazyVersions(positions, lambda index: _link(entries[index], url)), where)
     try:
         outline, raw = msgspec.json.decode(body, type=_Outline), msgspec.json.decode(body, type=_Entries).files
     except msgspec.ValidationError as error:
@@ -113,7 +113,7 @@ def parse_page(name: str, body: bytes, url: str, where: str) -> Listing:
     if not (version := str(outline.meta.get("api-version", "1.0"))).startswith("1."):
         raise ValueError(f"it has API version {version[:10]}, and only 1.x is known")
     positions = _by_version(name, (file.filename for file in outline.files))
-    return Listing(
+    return ProjectPage(
         _LazyVersions(positions, lambda index: _link(json.loads(bytes(raw[index]).decode(errors="replace")), url)),
         where,
     )

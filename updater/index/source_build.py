@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from updater.index.distributions import MAX_UNPACKED_SIZE, UNREADABLE, tar_members, zip_members
+from updater.index.distributions import ARCHIVE_FORMAT_ERRORS, MAX_UNPACKED_SIZE, tar_members, zip_members
 from updater.index.metadata import headers_of
 from updater.model.dependency import parse_dependency
 from updater.model.errors import EnvironmentFailure
@@ -65,7 +65,7 @@ def build_metadata(file: IO[bytes], filename: str, interpreter: Path, index_of: 
             install(builder.build_system_requires)
             install(builder.get_requires_for_build("wheel"))
             return headers_of(Path(builder.metadata_path(scratch / "out"), "METADATA").read_bytes())
-        except (build.BuildException, build.BuildBackendException, *UNREADABLE) as error:
+        except (build.BuildException, build.BuildBackendException, *ARCHIVE_FORMAT_ERRORS) as error:
             cause = getattr(error, "exception", error)
             if isinstance(cause, EnvironmentFailure):
                 raise cause from None

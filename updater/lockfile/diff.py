@@ -9,14 +9,14 @@ from packaging.version import Version
 
 from updater.model.lock import Pin
 from updater.model.release import files_for, is_wheel
-from updater.model.target import Target
+from updater.model.target import Target, TargetId
 
 
 @dataclass(frozen=True)
 class Move:
     old: Version | None
     new: Version | None
-    targets: tuple[str, ...]
+    targets: tuple[TargetId, ...]
 
     @property
     def kind(self) -> str:
@@ -44,7 +44,7 @@ class Change:
 class Comparison:
     """One target, before and after."""
 
-    label: str
+    label: TargetId
     target: Target
     before: Mapping[str, Pin]
     after: Mapping[str, Pin]
@@ -53,7 +53,7 @@ class Comparison:
 
 
 def compare(comparisons: list[Comparison], reasons: Mapping[str, str] | None = None) -> list[Change]:
-    moves: dict[str, dict[tuple[Version | None, Version | None], list[str]]] = {}
+    moves: dict[str, dict[tuple[Version | None, Version | None], list[TargetId]]] = {}
     marks: dict[str, dict[str, None]] = {}
     for each in comparisons:
         for name in {*each.before, *each.after}:

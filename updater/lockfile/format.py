@@ -14,9 +14,9 @@ from packaging.version import InvalidVersion, Version
 from updater.model.dependency import parse_dependency, with_extras
 from updater.model.errors import UsageError
 from updater.model.filenames import name_and_version, url_filename
-from updater.model.lock import DEFAULT_SET, Edge, Header, Lock, Pin, Stray
+from updater.model.lock import Edge, Lock, LockHeader, Pin, UnexpectedLine
 from updater.model.release import File, Source
-from updater.model.target import PLATFORMS, Platform, Python
+from updater.model.target import DEFAULT_SET, PLATFORMS, Platform, Python
 from updater.system.text import read_text
 
 FORMAT = 1
@@ -26,7 +26,7 @@ _RECORDS = ("version", "index", "folder", "yanked", "file", "requires-python", "
 _version = cache(Version)
 
 
-def render_lock(header: Header, pins: list[Pin]) -> str:
+def render_lock(header: LockHeader, pins: list[Pin]) -> str:
     settings = [
         BANNER,
         f"# format: {FORMAT}",
@@ -42,11 +42,11 @@ def render_lock(header: Header, pins: list[Pin]) -> str:
     return "\n\n".join(filter(None, ["\n".join(settings), "\n".join(folders), *blocks])) + "\n"
 
 
-def _platform_list(header: Header) -> str:
+def _platform_list(header: LockHeader) -> str:
     return ", ".join(platform.description for platform in header.platforms)
 
 
-def _render_pin(pin: Pin, header: Header) -> str:
+def _render_pin(pin: Pin, header: LockHeader) -> str:
     what = f" @ {pin.source.url}" if pin.source.url else f"=={pin.version}"
     requirement = with_extras(pin.name, pin.extras) + what + (f" ; {pin.marker}" if pin.marker else "")
     hashes = [f"--hash=sha256:{file.sha256}" for file in pin.files]
@@ -57,7 +57,7 @@ def _render_pin(pin: Pin, header: Header) -> str:
         *["yanked"] * pin.yanked,
         *(f"file {file.name}" for file in pin.files),
         *[f"requires-python {pin.requires_python}"] * bool(pin.requires_python),
-        *(f"lacks-extra {extra}" for extra in sorted(pin.lacks)),
+        *(f"lacks-extra {extra}" for extra in sorted(pin.undeclared_extras)),
         *(
             f"on {','.join(edge.platforms)} requires {edge.dependency}"
             if edge.platforms
@@ -70,7 +70,7 @@ def _render_pin(pin: Pin, header: Header) -> str:
     return " \\\n    ".join([requirement, *hashes]) + "".join(f"\n    # {comment}" for comment in comments)
 
 
-def _scope(header: Header) -> str:
+def _scope(header: LockHeader) -> str:
     return f"{header.python} {_platform_list(header)}"
 
 
@@ -95,7 +95,7 @@ def parse_lock(text: str, path: str) -> Lock:
     return replace(
         ours,
         pins=tuple(dict.fromkeys(ours.pins + theirs.pins)),
-        strays=tuple(dict.fromkeys(ours.strays + theirs.strays)),
+        unexpected_lines=tuple(dict.fromkeys(ours.unexpected_lines + theirs.unexpected_lines)),
         conflict_line=text.count("\n", 0, conflict.start()) + 1,
     )
 
@@ -133,7 +133,7 @@ def _parse_side(lines: list[tuple[int, str]], path: str) -> Lock:
         continued = line.endswith("\\") and not line.startswith("#")
     header = _parse_header(blocks[0].comments, path)
     scope = _scope(header) if header else None
-    pins, folders, strays = [], [], []
+    pins, folders, unexpected_lines = [], [], []
     for block in blocks[1:]:
         statement = " ".join(block.parts).strip()
         try:
@@ -142,13 +142,13 @@ def _parse_side(lines: list[tuple[int, str]], path: str) -> Lock:
             elif pin := _parse_pin(statement, block, scope):
                 pins.append(pin)
             else:
-                strays.append(Stray(block.line, block.parts[0].strip()))
+                unexpected_lines.append(UnexpectedLine(block.line, block.parts[0].strip()))
         except ValueError:
-            strays.append(Stray(block.line, block.parts[0].strip(), unreadable=True))
-    return Lock(path, header, tuple(pins), tuple(folders), tuple(strays))
+            unexpected_lines.append(UnexpectedLine(block.line, block.parts[0].strip(), unreadable=True))
+    return Lock(path, header, tuple(pins), tuple(folders), tuple(unexpected_lines))
 
 
-def _parse_header(comments: list[str], path: str) -> Header | None:
+def _parse_header(comments: list[str], path: str) -> LockHeader | None:
     if BANNER[2:] not in comments:
         return None
     values = {key: value.strip() for key, _, value in (comment.partition(":") for comment in comments)}
@@ -167,7 +167,7 @@ def _parse_header(comments: list[str], path: str) -> Header | None:
         python = Python.parse(values.get("python", ""))
     except ValueError:
         return None
-    return Header(
+    return LockHeader(
         python,
         tuple(platforms),
         values.get("set", DEFAULT_SET),
@@ -215,7 +215,7 @@ def _parse_pin(statement: str, block: _Block, scope: str | None) -> Pin | None:
         marker=dependency.marker,
         files=tuple(map(File, names, hashes)),
         edges=edges,
-        lacks=frozenset(facts.get("lacks-extra", ())),
+        undeclared_extras=frozenset(facts.get("lacks-extra", ())),
         requires_python=fact("requires-python"),
         source=Source(fact("index"), fact("folder"), dependency.url),
         yanked="yanked" in facts,

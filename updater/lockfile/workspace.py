@@ -8,14 +8,15 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from updater.lockfile.format import BANNER, parse_lock, read_lock
-from updater.lockfile.verify import prove
+from updater.lockfile.verify import verify_lock
 from updater.lockfile.verify_pin import local_path
 from updater.model.errors import Refusal, UsageError
-from updater.model.finding import Finding, fold
+from updater.model.finding import Finding, merge_findings
 from updater.model.lock import Lock
 from updater.model.target import Python
-from updater.project.config.loader import Config, LockSpec
-from updater.project.policy import Rules, read_rules
+from updater.project.config.loader import Config
+from updater.project.config.sets import LockSpec
+from updater.project.policy import Policy, read_policy
 from updater.system.digests import file_sha256
 from updater.system.text import decode
 
@@ -23,11 +24,11 @@ from updater.system.text import decode
 @dataclass(frozen=True)
 class Workspace:
     config: Config
-    rules: dict[str, Rules]
+    policies: dict[str, Policy]
     """By set."""
     locks: dict[LockSpec, Lock]
     """Those of the configuration's locks that exist."""
-    leftovers: list[Lock]
+    leftover_locks: list[Lock]
     """Locks that we wrote and that the configuration no longer asks for."""
     _digests: dict[str, str] = field(default_factory=dict)
 
@@ -39,40 +40,40 @@ class Workspace:
                     self._digests[path] = file_sha256(self.config.root / path)
         return self._digests
 
-    def prove(self, spec: LockSpec, lock: Lock | None) -> list[Finding]:
-        return prove(spec, lock, self.rules[spec.set_name], self.digests(lock))
+    def verify_lock(self, spec: LockSpec, lock: Lock | None) -> list[Finding]:
+        return verify_lock(spec, lock, self.policies[spec.set_name], self.digests(lock))
 
-    def proven(self, specs: Collection[LockSpec]) -> dict[LockSpec, Lock]:
+    def verified_locks(self, specs: Collection[LockSpec]) -> dict[LockSpec, Lock]:
         """These locks, for a command that builds on them. Drift is refused."""
-        findings = fold(each for spec in specs for each in self.prove(spec, self.locks.get(spec)))
+        findings = merge_findings(each for spec in specs for each in self.verify_lock(spec, self.locks.get(spec)))
         if errors := [finding for finding in findings if finding.severity == "error"]:
-            raise Refusal.of(errors, "The locks must be current first.")
+            raise Refusal.from_findings(errors, "The locks must be current first.")
         return {spec: self.locks[spec] for spec in specs}
 
 
-def load(config: Config, drafts: Mapping[str, str] | None = None) -> Workspace:
+def load_workspace(config: Config, drafts: Mapping[str, str] | None = None) -> Workspace:
     """`drafts` are edits to inputs that have not been saved, by path."""
     rules, problems = {}, []
     for name, lock_set in config.sets.items():
         try:
-            rules[name] = read_rules(config, lock_set, drafts)
+            rules[name] = read_policy(config, lock_set, drafts)
         except UsageError as error:
             problems += error.findings
     if problems:
-        raise UsageError.of(fold(problems))
+        raise UsageError.from_findings(merge_findings(problems))
     locks = {spec: lock for spec in config.locks if (lock := read_lock(config.root, spec.path))}
     return Workspace(config, rules, locks, list(_leftovers(config, rules)))
 
 
-def select(config: Config, sets: Collection[str] = (), pythons: Collection[Python] = ()) -> list[LockSpec]:
+def select_locks(config: Config, sets: Collection[str] = (), pythons: Collection[Python] = ()) -> list[LockSpec]:
     """The locks that --set and --python pick. 3.12 picks 3.12.8 too."""
     chosen = [config.lock_set(name) for name in sets] or config.sets.values()
     specs = [spec for lock_set in chosen for spec in lock_set.locks]
     for python in pythons:
-        if not any(python.order == spec.python.order for spec in specs):
+        if not any(python.sort_key == spec.python.sort_key for spec in specs):
             raise UsageError(f"Python {python} is not configured", path=config.name, fix=f"updater python add {python}")
-    orders = {python.order for python in pythons}
-    return [spec for spec in dict.fromkeys(specs) if not orders or spec.python.order in orders]
+    orders = {python.sort_key for python in pythons}
+    return [spec for spec in dict.fromkeys(specs) if not orders or spec.python.sort_key in orders]
 
 
 def unconfigured_files(config: Config) -> Iterator[str]:
@@ -90,7 +91,7 @@ def unconfigured_files(config: Config) -> Iterator[str]:
                 yield path
 
 
-def _leftovers(config: Config, rules: dict[str, Rules]) -> Iterator[Lock]:
+def _leftovers(config: Config, rules: dict[str, Policy]) -> Iterator[Lock]:
     """Known by their header, so that a renamed output or a removed set leaves nothing behind."""
     folders = {"lockfiles", *(posixpath.dirname(spec.path) for spec in config.locks)}
     paths = {

@@ -1,4 +1,4 @@
-"""A requirement on a package, from an input line or from another package's metadata."""
+"""A PEP 508 dependency, from an input file or from a package's metadata."""
 
 from __future__ import annotations
 
@@ -13,16 +13,19 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from updater.model.markers import holds
+from updater.model.markers import marker_matches
 from updater.model.target import Platform, Python, Target
 
 MAX_LENGTH = 8192
 MAX_NESTING = 32
-_ANY_TARGET = Target(Python(12), Platform.named("linux-x86_64"))
+
+_SAMPLE_TARGET = Target(Python(12), Platform.named("linux-x86_64"))
 
 
 @dataclass(frozen=True)
 class Dependency:
+    """A parsed dependency with normalized names. Unlike packaging's `Requirement`, it is immutable."""
+
     name: str
     extras: frozenset[str] = frozenset()
     specifier: str = ""
@@ -31,89 +34,104 @@ class Dependency:
 
     def __str__(self) -> str:
         if not self.marker:
-            return self.unconditional
-        return f"{self.unconditional}{' ' * bool(self.url)}; {self.marker}"
+            return self.without_marker
+        # PEP 508: a space must follow a URL, or the semicolon would be part of it.
+        separator = " ; " if self.url else "; "
+        return self.without_marker + separator + self.marker
 
     @property
-    def unconditional(self) -> str:
-        return with_extras(self.name, self.extras) + (f" @ {self.url}" if self.url else self.specifier)
+    def without_marker(self) -> str:
+        """The name, the extras and the specifier or URL, as in `requests[socks]>=2`."""
+        name = with_extras(self.name, self.extras)
+        return f"{name} @ {self.url}" if self.url else name + self.specifier
 
-    def admits(self, version: Version) -> bool:
-        """Pre-releases pass: whether to offer them is decided elsewhere."""
-        return not self.specifier or _admits(self.specifier, version)
+    def allows(self, version: Version) -> bool:
+        """Return whether the specifier matches a version. The resolver decides whether pre-releases are wanted."""
+        return not self.specifier or _specifier_contains(self.specifier, version)
 
     @property
     def names_prerelease(self) -> bool:
-        return bool(_specifier(self.specifier).prereleases)
+        """Whether the specifier mentions a pre-release, as `>=2.0rc1` does."""
+        return bool(parse_specifier(self.specifier).prereleases)
 
-    def applies(self, target: Target, extras: Iterable[str] = ()) -> bool:
-        return holds(self.marker, target) or any(holds(self.marker, target, extra) for extra in extras)
+    def applies_to(self, target: Target, extras: Iterable[str] = ()) -> bool:
+        """Return whether the marker matches on a target, with no extra or with any of `extras`."""
+        if marker_matches(self.marker, target):
+            return True
+        return any(marker_matches(self.marker, target, extra) for extra in extras)
 
     @cached_property
-    def conditions(self) -> frozenset[str]:
-        """The extras that the marker mentions."""
-        pairs = re.findall(r'extra == "([^"]+)"|"([^"]+)" == extra', self.marker)
-        return frozenset(left or right for left, right in pairs)
+    def marker_extras(self) -> frozenset[str]:
+        """The extras of the parent package that the marker mentions."""
+        matches = re.findall(r'extra == "([^"]+)"|"([^"]+)" == extra', self.marker)
+        return frozenset(on_right or on_left for on_right, on_left in matches)
 
 
 @dataclass(frozen=True)
 class InputLine:
-    """A requirement or constraint that someone wrote."""
+    """A requirement or constraint that the user wrote, and where it is."""
 
     dependency: Dependency
     path: str
     line: int
+    """0 for one that is in no file, such as an argument of `-P`."""
     constraint: bool = False
     hashes: frozenset[str] = frozenset()
+    """The sha256 values of its `--hash` options."""
     local_path: str = ""
-    """A local file, relative to the workspace root."""
+    """The wheel or source archive that it names, relative to the workspace root."""
     last_line: int = field(default=0, compare=False)
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
+        """`path:line`, for messages."""
         return f"{self.path}:{self.line}" if self.line else self.path
 
 
 def with_extras(name: str, extras: Iterable[str]) -> str:
-    listed = ",".join(sorted(extras))
-    return f"{name}[{listed}]" if listed else name
-
-
-_specifier = cache(SpecifierSet)
+    """Return `name[a,b]`, or the name alone if there are no extras."""
+    extra_list = ",".join(sorted(extras))
+    return f"{name}[{extra_list}]" if extra_list else name
 
 
 @cache
-def _admits(specifier: str, version: Version) -> bool:
-    return _specifier(specifier).contains(version, prereleases=True)
+def parse_specifier(specifier: str) -> SpecifierSet:
+    """Parse the `specifier` of a `Dependency`. The result is shared, so do not change it."""
+    return SpecifierSet(specifier)
+
+
+@cache
+def _specifier_contains(specifier: str, version: Version) -> bool:
+    return parse_specifier(specifier).contains(version, prereleases=True)
 
 
 @cache
 def parse_dependency(text: str) -> Dependency:
-    """Parse PEP 508 text into one canonical spelling. Raises ValueError."""
-    if len(text) > MAX_LENGTH or _nesting(text) > MAX_NESTING:
+    """Parse and normalize a PEP 508 string. Raises ValueError with the reason if it is not valid."""
+    if len(text) > MAX_LENGTH or _deepest_nesting(text) > MAX_NESTING:
         raise ValueError(f"it is over the limit of {MAX_LENGTH} characters or {MAX_NESTING} nested brackets")
     try:
         requirement = Requirement(text)
     except InvalidRequirement as error:
         raise ValueError(str(error).splitlines()[0]) from None
     dependency = Dependency(
-        canonicalize_name(requirement.name),
-        frozenset(map(canonicalize_name, requirement.extras)),
-        str(requirement.specifier),
-        str(requirement.marker or ""),
-        requirement.url or "",
+        name=canonicalize_name(requirement.name),
+        extras=frozenset(map(canonicalize_name, requirement.extras)),
+        specifier=str(requirement.specifier),
+        marker=str(requirement.marker or ""),
+        url=requirement.url or "",
     )
-    # A marker's string may hold escapes, and a line break would end the comment that records it in a lock.
+    # A marker's string may contain escapes, and a line break would end the comment that records it in a lock.
     if not str(dependency).isprintable():
-        raise ValueError("it holds a control character")
+        raise ValueError("it contains a control character")
     try:
-        holds(dependency.marker, _ANY_TARGET)
+        marker_matches(dependency.marker, _SAMPLE_TARGET)
     except (UndefinedComparison, UndefinedEnvironmentName) as error:
         raise ValueError(f"its marker cannot be evaluated: {error}") from None
     return dependency
 
 
-def _nesting(text: str) -> int:
+def _deepest_nesting(text: str) -> int:
     depth = deepest = 0
     for bracket in re.findall(r"[()]", text):
         depth += 1 if bracket == "(" else -1

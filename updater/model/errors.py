@@ -1,49 +1,58 @@
-"""The three ways in which a command stops, each with its exit code."""
+"""The three kinds of error that stop a command, each with its exit code."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import ClassVar, TypeVar
 
+from updater.model.codes import Code
 from updater.model.finding import Finding
 
 _Error = TypeVar("_Error", bound="UpdaterError")
 
 
 class UpdaterError(Exception):
+    """An error that the command line reports as findings, with no traceback."""
+
     exit_code: ClassVar[int]
-    code: ClassVar[str]
+    code: ClassVar[Code]
 
     def __init__(self, message: str, *, fix: str | None = None, path: str | None = None, line: int | None = None):
         super().__init__(message)
-        self.findings = [Finding(self.code, message, fix, path, line)]
+        self.findings = [Finding(code=self.code, summary=message, fix=fix, path=path, line=line)]
         self.headline = ""
+        """A sentence that is printed after the findings."""
 
     @classmethod
-    def of(cls: type[_Error], findings: Iterable[Finding], headline: str = "") -> _Error:
-        """One error that reports several problems at once."""
+    def from_findings(cls: type[_Error], findings: Iterable[Finding], headline: str = "") -> _Error:
+        """Return one error that reports several problems at once."""
         findings = list(findings)
-        error = cls("\n".join(f"{each.place}: {each.message}".removeprefix(": ") for each in findings))
-        error.findings, error.headline = findings, headline
+        error = cls("\n".join(map(_with_location, findings)))
+        error.findings = findings
+        error.headline = headline
         return error
 
 
 class Refusal(UpdaterError):
-    """The request was understood and cannot be met: no solution, wrong bytes."""
+    """The request is valid and cannot be met: there is no solution, or a hash does not match."""
 
     exit_code = 1
-    code = "refused"
+    code = Code.REFUSED
 
 
 class UsageError(UpdaterError):
-    """Bad arguments, configuration or input syntax."""
+    """The arguments, the configuration or an input file are not valid."""
 
     exit_code = 2
-    code = "bad-input"
+    code = Code.BAD_INPUT
 
 
 class EnvironmentFailure(UpdaterError):
     """Something outside the workspace failed: an index, a disk, an interpreter."""
 
     exit_code = 3
-    code = "environment"
+    code = Code.ENVIRONMENT
+
+
+def _with_location(finding: Finding) -> str:
+    return f"{finding.location}: {finding.message}" if finding.location else finding.message

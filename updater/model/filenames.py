@@ -1,4 +1,4 @@
-"""The names of wheels and source archives."""
+"""The file names of wheels and source archives."""
 
 from __future__ import annotations
 
@@ -10,14 +10,19 @@ from packaging.version import Version
 
 SOURCE_SUFFIXES = (".tar.gz", ".zip", ".tgz", ".tar.bz2", ".tar.xz", ".tar")
 SAFE_FILENAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+!-]*")
-"""A name from an index goes into locks and onto disks, so it may hold nothing that either would act on."""
+"""A name from an index is written to locks and used as a path, so it may contain no special character."""
 
 
 def source_stem(filename: str) -> str | None:
-    return next((filename[: -len(suffix)] for suffix in SOURCE_SUFFIXES if filename.endswith(suffix)), None)
+    """Return a source archive's name without its suffix, or None if the file is not a source archive."""
+    for suffix in SOURCE_SUFFIXES:
+        if filename.endswith(suffix):
+            return filename.removesuffix(suffix)
+    return None
 
 
 def name_and_version(filename: str) -> tuple[str, Version] | None:
+    """Return the package and version in the name of a wheel or source archive, or None if it has none."""
     if not SAFE_FILENAME.fullmatch(filename):
         return None
     try:
@@ -30,4 +35,6 @@ def name_and_version(filename: str) -> tuple[str, Version] | None:
 
 
 def url_filename(url: str) -> str:
-    return unquote(re.split("[?#]", url)[0].rpartition("/")[2])
+    """Return the last part of a URL's path, with percent-escapes decoded."""
+    path = re.split("[?#]", url)[0]
+    return unquote(path.rpartition("/")[2])

@@ -1,4 +1,4 @@
-"""Something that a user should know or mend."""
+"""A finding: something that the user should know about or fix."""
 
 from __future__ import annotations
 
@@ -6,58 +6,81 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from updater.model.wording import summarize
+from updater.model.codes import Code
+from updater.model.target import TargetId
+from updater.model.wording import summarize_targets
 
 Severity = Literal["error", "warning", "note"]
-_ONE_LINE = 80
+
+_SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
+_MAX_ONE_LINE_MESSAGE = 80
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
-    code: str
+    """One error, warning or note, with where it arises and how to fix it."""
+
+    code: Code
     summary: str
     fix: str | None = None
     path: str | None = None
     """Relative to the workspace root, with forward slashes."""
     line: int | None = None
     package: str | None = None
-    targets: tuple[str, ...] = ()
+    targets: tuple[TargetId | str, ...] = ()
+    """What it affects. A wheel test has no configured target, so it names its venv or wheel instead."""
     severity: Severity = "error"
     details: tuple[str, ...] = ()
-    """What may differ between the targets that share this cause."""
+    """More lines of the message. Unlike the summary, they may differ between the targets that share a cause."""
     in_lock: bool = False
-    """The place is in a generated file, so the same cause may stand in its siblings too."""
+    """Whether `path` is a lock. The same finding in several locks is reported once."""
 
     @property
     def message(self) -> str:
-        parts = [self.summary, *self.details]
-        return (": " if len(parts) == 2 and len("".join(parts)) < _ONE_LINE else "\n").join(parts)
+        """The summary and the details: on one line if they are short, else one below the other."""
+        if len(self.details) == 1 and len(self.summary) + len(self.details[0]) < _MAX_ONE_LINE_MESSAGE:
+            return f"{self.summary}: {self.details[0]}"
+        return "\n".join([self.summary, *self.details])
 
     @property
-    def place(self) -> str:
-        return f"{self.path}:{self.line}" if self.path and self.line else self.path or ""
-
-
-def fold(findings: Iterable[Finding]) -> list[Finding]:
-    """Make one finding of each cause, however many targets it touches. Errors come first."""
-    causes: dict[object, list[Finding]] = {}
-    for finding in findings:
-        place = None if finding.in_lock else finding.place
-        causes.setdefault((finding.code, finding.package, finding.summary, place), []).append(finding)
-    folded = [_merge(group) for group in causes.values()]
-    rank = {"error": 0, "warning": 1, "note": 2}
-    return sorted(folded, key=lambda each: (rank[each.severity], each.in_lock, each.path or "~", each.line or 0))
-
-
-def _merge(group: list[Finding]) -> Finding:
-    targets = tuple(dict.fromkeys(target for each in group for target in each.targets))
-    where: dict[str, list[str]] = {}
-    for each in group:
-        for detail in each.details:
-            where.setdefault(detail, []).extend(each.targets)
-    details = [detail if set(on) == set(targets) else f"{detail} ({summarize(on)})" for detail, on in where.items()]
-    return replace(group[0], targets=targets, details=tuple(details))
+    def location(self) -> str:
+        """`path:line`, or as much of it as is known."""
+        if self.path and self.line:
+            return f"{self.path}:{self.line}"
+        return self.path or ""
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:
+    """Return whether any finding is an error, rather than a warning or a note."""
     return any(finding.severity == "error" for finding in findings)
+
+
+def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
+    """Return one finding for each cause, listing all the targets that it affects. Errors come first."""
+    by_cause: dict[object, list[Finding]] = {}
+    for finding in findings:
+        location = None if finding.in_lock else finding.location
+        cause = finding.code, finding.package, finding.summary, location
+        by_cause.setdefault(cause, []).append(finding)
+    return sorted(map(_merge_same_cause, by_cause.values()), key=_report_order)
+
+
+def _merge_same_cause(findings: list[Finding]) -> Finding:
+    all_targets = tuple(dict.fromkeys(target for finding in findings for target in finding.targets))
+    targets_by_detail: dict[str, list[TargetId | str]] = {}
+    for finding in findings:
+        for detail in finding.details:
+            targets_by_detail.setdefault(detail, []).extend(finding.targets)
+
+    details = []
+    for detail, targets in targets_by_detail.items():
+        if set(targets) == set(all_targets):
+            details.append(detail)
+        else:
+            details.append(f"{detail} ({summarize_targets(targets)})")
+    return replace(findings[0], targets=all_targets, details=tuple(details))
+
+
+def _report_order(finding: Finding) -> tuple[int, bool, bool, str, int]:
+    """By severity, then the user's own files before the locks, then by location."""
+    return _SEVERITY_ORDER[finding.severity], finding.in_lock, not finding.path, finding.path or "", finding.line or 0

@@ -1,4 +1,4 @@
-"""The dependency graph of one target: the one walk that locking, checking and explaining share."""
+"""The dependency graph of one target. Resolving, verifying and explaining all build it with `build_graph`."""
 
 from __future__ import annotations
 
@@ -9,124 +9,153 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from updater.model.dependency import Dependency, InputLine
+from updater.model.active import Overrides, active_dependencies
+from updater.model.dependency import Dependency, InputLine, with_extras
 from updater.model.release import Release
 from updater.model.target import Target
 
 
-class Need(NamedTuple):
+class Requirement(NamedTuple):
+    """A dependency, with the input line or the release that it comes from."""
+
     dependency: Dependency
     origin: InputLine | Release
 
     def __str__(self) -> str:
         if isinstance(self.origin, InputLine):
-            return f"{self.origin.place} asks for {self.dependency.unconditional}"
-        extras = ",".join(sorted(self.dependency.conditions))
-        parent = f"{self.origin.name}[{extras}] {self.origin.version}" if extras else self.origin
-        return f"{parent} requires {self.dependency.unconditional}"
+            return f"{self.origin.location} asks for {self.dependency.without_marker}"
+        parent = with_extras(self.origin.name, self.dependency.marker_extras)
+        return f"{parent} {self.origin.version} requires {self.dependency.without_marker}"
 
     @property
     def is_constraint(self) -> bool:
+        """Whether it only limits the version, and does not cause the package to be installed."""
         return isinstance(self.origin, InputLine) and self.origin.constraint
 
 
-Chooser = Callable[[str, Sequence[Need]], Release | None]
+ChooseRelease = Callable[[str, Sequence[Requirement]], Release | None]
+"""Given a package and the requirements on it so far, returns the release to use, or None if there is none."""
 
 
 @dataclass
 class Graph:
+    """The packages that the input lines lead to on one target, and the release chosen for each."""
+
     target: Target
-    needs: dict[str, list[Need]] = field(default_factory=dict)
-    """What asks for each package that the inputs reach. Packages near the inputs come first."""
+    overrides: Overrides
+    requirements: dict[str, list[Requirement]] = field(default_factory=dict)
+    """The requirements on each package. Packages that are closer to the inputs come first."""
     releases: dict[str, Release] = field(default_factory=dict)
     extras: dict[str, set[str]] = field(default_factory=dict)
-    """The extras asked of each package, declared or not."""
+    """The extras requested of each package, whether or not it declares them."""
 
     @property
     def versions(self) -> dict[str, Version]:
+        """The chosen version of each package."""
         return {name: release.version for name, release in self.releases.items()}
 
     @property
     def missing(self) -> list[str]:
-        return [name for name in self.needs if name not in self.releases]
-
-    def against(self, name: str, version: Version) -> list[Need]:
-        """The needs that this version of the package would not meet."""
-        return [need for need in self.needs.get(name, ()) if not need.dependency.admits(version)]
-
-    def unmet(self) -> Iterator[tuple[Release, Need]]:
-        for name, release in self.releases.items():
-            for need in self.against(name, release.version):
-                yield release, need
-
-    def undeclared(self) -> Iterator[tuple[Release, Need, str]]:
-        """Each extra that is asked for and that the chosen release does not declare."""
-        for name, release in self.releases.items():
-            if self.extras[name] - release.extras:
-                for need in self.needs[name]:
-                    for extra in sorted(need.dependency.extras - release.extras):
-                        yield release, need, extra
+        """The packages that are required and have no release."""
+        return [name for name in self.requirements if name not in self.releases]
 
     @property
     def is_solution(self) -> bool:
-        lost_extra = any(isinstance(need.origin, InputLine) for _, need, _ in self.undeclared())
-        return not (self.missing or any(self.unmet()) or lost_extra)
+        """Whether every requirement is met. As in pip, an unknown extra matters only if an input asks for it."""
+        if self.missing or any(self.unmet_requirements()):
+            return False
+        return not any(isinstance(requirement.origin, InputLine) for _, requirement, _ in self.undeclared_extras())
 
-    def edges(self, name: str) -> list[Dependency]:
-        """The dependencies of a chosen release that count on this target."""
-        release = self.releases[name]
-        extras = self.extras[name] & release.extras
-        return [dependency for dependency in release.requires if dependency.applies(self.target, extras)]
+    def requirements_rejecting(self, name: str, version: Version) -> list[Requirement]:
+        """Return the requirements on a package that this version would not meet."""
+        requirements = self.requirements.get(name, ())
+        return [requirement for requirement in requirements if not requirement.dependency.allows(version)]
 
-    def chain(self, need: Need) -> list[Need]:
-        """A shortest path from an input line to this need."""
-        path = [need]
-        while isinstance(parent := path[-1].origin, Release):
-            conditions = path[-1].dependency.conditions
-            reasons = [each for each in self.needs[parent.name] if not each.is_constraint]
-            asking = [each for each in reasons if each.dependency.extras & conditions and each not in path]
-            path.append((asking or reasons)[0])
-        return path[::-1]
+    def unmet_requirements(self) -> Iterator[tuple[Release, Requirement]]:
+        """Yield each chosen release with each requirement that it does not meet."""
+        for name, release in self.releases.items():
+            for requirement in self.requirements_rejecting(name, release.version):
+                yield release, requirement
+
+    def undeclared_extras(self) -> Iterator[tuple[Release, Requirement, str]]:
+        """Yield each extra that a requirement asks for and the chosen release does not declare."""
+        for name, release in self.releases.items():
+            if self.extras[name] <= release.extras:
+                continue
+            for requirement in self.requirements[name]:
+                for extra in sorted(requirement.dependency.extras - release.extras):
+                    yield release, requirement, extra
+
+    def active_extras(self, name: str) -> frozenset[str]:
+        """Return the extras that are requested of a chosen release and that it declares."""
+        return self.releases[name].extras & self.extras[name]
+
+    def dependencies_of(self, name: str) -> list[Dependency]:
+        """Return the dependencies of a chosen release that count in this graph."""
+        return active_dependencies(self.releases[name].requires, self.target, self.active_extras(name), self.overrides)
+
+    def shortest_chain(self, requirement: Requirement) -> list[Requirement]:
+        """Return a shortest chain of requirements that starts at an input line and ends with this one."""
+        chain = [requirement]
+        seen = {id(requirement)}
+        while isinstance(chain[-1].origin, Release):
+            candidates = [other for other in self.requirements[chain[-1].origin.name] if not other.is_constraint]
+            # A dependency of an extra is there because of whoever requested that extra.
+            extras = chain[-1].dependency.marker_extras
+            requesters = [other for other in candidates if other.dependency.extras & extras and id(other) not in seen]
+            chain.append((requesters or candidates)[0])
+            seen.add(id(chain[-1]))
+        return chain[::-1]
 
     def parents_first(self) -> list[str]:
-        """The chosen packages, each after those that need it as far as cycles allow."""
+        """Return the chosen packages in topological order. Those in or below a cycle come last."""
         children: dict[str, list[str]] = {name: [] for name in self.releases}
-        waiting = dict.fromkeys(self.releases, 0)
+        parents_left = dict.fromkeys(self.releases, 0)
         for name in self.releases:
-            for parent in {need.origin.name for need in self.needs[name] if isinstance(need.origin, Release)} - {name}:
+            origins = (requirement.origin for requirement in self.requirements[name])
+            for parent in {origin.name for origin in origins if isinstance(origin, Release)} - {name}:
                 children[parent].append(name)
-                waiting[name] += 1
-        order = [name for name, count in waiting.items() if not count]
-        for name in order:
+                parents_left[name] += 1
+
+        ordered = [name for name, count in parents_left.items() if count == 0]
+        for name in ordered:
             for child in children[name]:
-                waiting[child] -= 1
-                if not waiting[child]:
-                    order.append(child)
-        return order + [name for name, count in waiting.items() if count]
+                parents_left[child] -= 1
+                if parents_left[child] == 0:
+                    ordered.append(child)
+        return ordered + [name for name, count in parents_left.items() if count > 0]
 
 
-def walk(target: Target, lines: Iterable[InputLine], choose: Chooser) -> Graph:
-    """Follow the edges from the input lines. `choose` is asked once for each package, with the needs known so far."""
-    graph = Graph(target)
-    written: dict[str, list[Need]] = {}
+def build_graph(target: Target, lines: Iterable[InputLine], choose: ChooseRelease, overrides: Overrides) -> Graph:
+    """Follow dependencies breadth-first from the input lines. `choose` is called once for each package."""
+    graph = Graph(target, overrides)
+    from_inputs: dict[str, list[Requirement]] = {}
     for line in lines:
-        written.setdefault(line.dependency.name, []).append(Need(line.dependency, line))
-    queue = deque(need for needs in written.values() for need in needs if not need.is_constraint)
+        from_inputs.setdefault(line.dependency.name, []).append(Requirement(line.dependency, line))
+
+    queue = deque(root for roots in from_inputs.values() for root in roots if not root.is_constraint)
     followed: dict[str, set[Dependency]] = {}
     while queue:
-        need = queue.popleft()
-        name = need.dependency.name
-        is_new = name not in graph.needs
-        if is_new:
-            graph.needs[name], graph.extras[name], followed[name] = list(written.get(name, ())), set(), set()
-        if isinstance(need.origin, Release):
-            graph.needs[name].append(need)
-        if is_new and (release := choose(name, graph.needs[name])):
-            graph.releases[name] = release
-        if is_new or not need.dependency.extras <= graph.extras[name]:
-            graph.extras[name] |= need.dependency.extras
-            for dependency in graph.edges(name) if name in graph.releases else ():
+        requirement = queue.popleft()
+        name = requirement.dependency.name
+        is_new_package = name not in graph.requirements
+        if is_new_package:
+            graph.requirements[name] = list(from_inputs.get(name, ()))
+            graph.extras[name] = set()
+            followed[name] = set()
+        if isinstance(requirement.origin, Release):
+            graph.requirements[name].append(requirement)
+        if is_new_package:
+            release = choose(name, graph.requirements[name])
+            if release:
+                graph.releases[name] = release
+        elif requirement.dependency.extras <= graph.extras[name]:
+            continue
+
+        graph.extras[name] |= requirement.dependency.extras
+        if name in graph.releases:
+            for dependency in graph.dependencies_of(name):
                 if dependency not in followed[name]:
                     followed[name].add(dependency)
-                    queue.append(Need(dependency, graph.releases[name]))
+                    queue.append(Requirement(dependency, graph.releases[name]))
     return graph

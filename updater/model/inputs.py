@@ -1,4 +1,4 @@
-"""All that the input files of one set ask for."""
+"""The requirements and options in the input files of one set."""
 
 from __future__ import annotations
 
@@ -8,41 +8,48 @@ from updater.model.dependency import InputLine
 from updater.model.target import Target
 
 ALL = ":all:"
+"""pip's word for every package, in options such as `--only-binary`."""
 
 
 @dataclass
 class Inputs:
+    """Everything that a set's input and constraints files say."""
+
     lines: list[InputLine] = field(default_factory=list)
     paths: set[str] = field(default_factory=set)
-    """Every file that was read, includes too."""
+    """Every file that was read, including those named by `-r` and `-c`."""
     folders: list[str] = field(default_factory=list)
-    """`--find-links` folders, relative to the workspace root."""
+    """The `--find-links` folders, relative to the workspace root."""
     no_index: bool = False
     prefer_binary: bool = False
-    # Each of these holds package names or ALL.
+    # pip's options of these names. Each contains package names or ALL.
     pre: set[str] = field(default_factory=set)
     only_final: set[str] = field(default_factory=set)
     only_binary: set[str] = field(default_factory=set)
     no_binary: set[str] = field(default_factory=set)
 
-    def on(self, target: Target) -> list[InputLine]:
-        """The lines whose markers hold, sorted: their order would change an engine's answer."""
-        lines = [line for line in self.lines if line.dependency.applies(target)]
+    def lines_for(self, target: Target) -> list[InputLine]:
+        """Return the lines whose markers match. They are sorted, since their order would change an engine's answer."""
+        lines = [line for line in self.lines if line.dependency.applies_to(target)]
         return sorted(lines, key=lambda line: (line.dependency.name, str(line.dependency), line.path, line.line))
 
     def source_only(self, name: str) -> bool:
-        return _wins(name, self.no_binary, self.only_binary)
+        """Return whether `--no-binary` applies to a package."""
+        return _option_applies(name, self.no_binary, self.only_binary)
 
     def wheels_only(self, name: str) -> bool:
-        return _wins(name, self.only_binary, self.no_binary)
+        """Return whether `--only-binary` applies to a package."""
+        return _option_applies(name, self.only_binary, self.no_binary)
 
     def takes_prereleases(self, name: str) -> bool:
-        return _wins(name, self.pre, self.only_final)
+        """Return whether `--pre` or `--all-releases` applies to a package."""
+        return _option_applies(name, self.pre, self.only_final)
 
     def refuses_prereleases(self, name: str) -> bool:
-        return _wins(name, self.only_final, self.pre)
+        """Return whether `--only-final` applies to a package."""
+        return _option_applies(name, self.only_final, self.pre)
 
 
-def _wins(name: str, option: set[str], opposite: set[str]) -> bool:
-    """As in pip, a name outranks the opposite option's `:all:`."""
+def _option_applies(name: str, option: set[str], opposite: set[str]) -> bool:
+    """As in pip, a package's name in one option wins over `:all:` in the opposite one."""
     return name in option or (ALL in option and name not in opposite)

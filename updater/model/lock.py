@@ -1,4 +1,4 @@
-"""A lock file's content: pins, each with the facts that prove it."""
+"""The content of a lock file: its pins, each with the facts that let it be verified offline."""
 
 from __future__ import annotations
 
@@ -8,60 +8,63 @@ from functools import cached_property
 from packaging.version import Version
 
 from updater.model.dependency import Dependency
-from updater.model.markers import holds
+from updater.model.markers import marker_matches
 from updater.model.release import File, Release, Source
-from updater.model.target import Platform, Python, Target
-
-DEFAULT_SET = "default"
+from updater.model.target import DEFAULT_SET, Platform, Python, Target, TargetId
 
 
 @dataclass(frozen=True)
 class Edge:
+    """A dependency that a pinned release declares."""
+
     dependency: Dependency
     platforms: tuple[str, ...] = ()
-    """Where the wheels of one release disagree, the platforms whose wheel declares it."""
+    """If the wheels of one release disagree, the platforms whose wheel declares it. Otherwise empty."""
 
 
 @dataclass(frozen=True)
 class Pin:
+    """One requirement line of a lock, with the records in the comments below it."""
+
     name: str
     version: Version
     extras: frozenset[str] = frozenset()
     marker: str = ""
     files: tuple[File, ...] = ()
     edges: tuple[Edge, ...] = ()
-    lacks: frozenset[str] = frozenset()
-    """Extras that a parent asks for and this release does not declare."""
+    undeclared_extras: frozenset[str] = frozenset()
+    """Extras that a parent requests and this release does not declare."""
     requires_python: str = ""
     source: Source = field(default_factory=Source)
     yanked: bool = False
     via: tuple[str, ...] = ()
     sealed: bool = True
-    """Without an intact seal, only the name, version and marker are worth anything."""
+    """Whether the seal, a checksum of the pin, matches. If not, only the name, version and marker are used."""
     line: int = field(default=0, compare=False)
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
     def release(self, target: Target) -> Release:
+        """Return the release as the lock records it for a target."""
         platform = target.platform.name
         requires = tuple(edge.dependency for edge in self.edges if not edge.platforms or platform in edge.platforms)
         return Release(
-            self.name,
-            self.version,
-            requires,
-            self.extras,
-            self.lacks,
-            self.requires_python,
-            self.files,
-            self.source,
-            self.yanked,
+            name=self.name,
+            version=self.version,
+            requires=requires,
+            extras=self.extras,
+            undeclared_extras=self.undeclared_extras,
+            requires_python=self.requires_python,
+            files=self.files,
+            source=self.source,
+            yanked=self.yanked,
         )
 
 
 @dataclass(frozen=True)
-class Header:
-    """What a lock was made for."""
+class LockHeader:
+    """The targets and settings that a lock was made for."""
 
     python: Python
     platforms: tuple[Platform, ...]
@@ -72,52 +75,57 @@ class Header:
 
     @property
     def targets(self) -> tuple[Target, ...]:
+        """The lock's Python on each of its platforms."""
         return tuple(Target(self.python, platform) for platform in self.platforms)
 
-    def label(self, target: Target) -> str:
-        return str(target) if self.set_name == DEFAULT_SET else f"{self.set_name}:{target}"
+    def target_id(self, target: Target) -> TargetId:
+        """Return the identifier of a target in this lock's set."""
+        return TargetId(self.set_name, target.python, target.platform.name)
 
 
 @dataclass(frozen=True)
-class Stray:
-    """A line that has no place in a lock."""
+class UnexpectedLine:
+    """A line of a lock that is not a pin, a comment or an option that we write."""
 
     line: int
     text: str
     unreadable: bool = False
-    """It may have been a pin, so dropping it could lose one."""
+    """Whether it cannot be parsed. It may have been a pin, so dropping it could lose one."""
 
 
 @dataclass(frozen=True)
 class Lock:
+    """A lock file as it was read, whether we wrote it or another tool did."""
+
     path: str
-    header: Header | None
+    header: LockHeader | None
     """None for a lock that another tool wrote."""
     pins: tuple[Pin, ...]
     folders: tuple[str, ...] = ()
-    """Its `--find-links` lines."""
-    strays: tuple[Stray, ...] = ()
+    """The folders of its `--find-links` lines."""
+    unexpected_lines: tuple[UnexpectedLine, ...] = ()
     conflict_line: int = 0
-    """The first merge conflict marker. The pins are then those of both sides."""
+    """The line of the first merge conflict marker, or 0. After a conflict, `pins` has those of both sides."""
+
+    def pins_for(self, target: Target) -> dict[str, Pin]:
+        """Return the pins whose markers match, by name. Of two for one name, the newer wins, then the sealed one."""
+        if target not in self._pins_by_target:
+            pins = [pin for pin in self.pins if marker_matches(pin.marker, target)]
+            pins.sort(key=lambda pin: (pin.name, pin.version, pin.sealed))
+            self._pins_by_target[target] = {pin.name: pin for pin in pins}
+        return self._pins_by_target[target]
+
+    def pins_named(self, name: str) -> list[Pin]:
+        """Return every pin of a package, whatever its marker."""
+        return self._pins_by_name.get(name, [])
 
     @cached_property
-    def _by_target(self) -> dict[Target, dict[str, Pin]]:
+    def _pins_by_target(self) -> dict[Target, dict[str, Pin]]:
         return {}
 
-    def on(self, target: Target) -> dict[str, Pin]:
-        """The pins whose markers hold. Of two for one name, the newer counts, then the sealed one."""
-        if target not in self._by_target:
-            pins = [pin for pin in self.pins if holds(pin.marker, target)]
-            pins.sort(key=lambda pin: (pin.name, pin.version, pin.sealed))
-            self._by_target[target] = {pin.name: pin for pin in pins}
-        return self._by_target[target]
-
     @cached_property
-    def _by_name(self) -> dict[str, list[Pin]]:
+    def _pins_by_name(self) -> dict[str, list[Pin]]:
         by_name: dict[str, list[Pin]] = {}
         for pin in self.pins:
             by_name.setdefault(pin.name, []).append(pin)
         return by_name
-
-    def named(self, name: str) -> list[Pin]:
-        return self._by_name.get(name, [])

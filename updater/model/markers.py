@@ -1,4 +1,4 @@
-"""Environment markers and Requires-Python, judged for a target and never for the host."""
+"""Environment markers (PEP 508) and Requires-Python, evaluated for a target and never for the host."""
 
 from __future__ import annotations
 
@@ -11,42 +11,49 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from updater.model.target import Platform, Python, Target
 
-_LATE_PATCH = 99
-_parse = cache(Marker)
+# These stand for every later patch release of a Python, and every later release of an operating system.
+_LATEST_PATCH = 99
+_LATEST_OS_RELEASE = "999"
+
+_parse_marker = cache(Marker)
 
 
 @cache
-def holds(marker: str, target: Target, extra: str = "") -> bool:
-    """Whether a marker is true on any host of the target: a bare minor spans patches, a floor spans releases."""
+def marker_matches(marker: str, target: Target, extra: str = "") -> bool:
+    """Return whether a marker is true on any host of the target.
+
+    A target covers many hosts: Python 3.12 is every 3.12.x, and macOS 13 is that release and all later ones.
+    """
     if not marker:
         return True
     environment = {**target.environment, "extra": extra}
-    releases = [environment["platform_release"]]
+    os_releases = [environment["platform_release"]]
     if "platform_release" in marker:
-        releases.append("999")
-    versions = [environment["python_full_version"]]
+        os_releases.append(_LATEST_OS_RELEASE)
+    full_versions = [environment["python_full_version"]]
     if "python_full_version" in marker or "implementation_version" in marker:
-        versions = _telling_patches(marker, target.python)
-    return any(
-        _parse(marker).evaluate_prepared(
-            {**environment, "python_full_version": full, "implementation_version": full, "platform_release": release}
-        )
-        for full in versions
-        for release in releases
-    )
+        full_versions = _patches_to_try(marker, target.python)
+
+    for full_version in full_versions:
+        environment["python_full_version"] = environment["implementation_version"] = full_version
+        for os_release in os_releases:
+            environment["platform_release"] = os_release
+            if _parse_marker(marker).evaluate_prepared(environment):
+                return True
+    return False
 
 
-def _telling_patches(text: str, python: Python) -> list[str]:
-    """A comparison changes its answer only at a patch that it names, so these few stand for all."""
+def _patches_to_try(comparisons: str, python: Python) -> list[str]:
+    """A comparison changes its answer only at a patch release that it names, so a few versions stand for all."""
     if python.patch is not None:
         return [python.version]
-    named = [int(patch) for patch in re.findall(rf"\b3\.{python.minor}\.([0-9]{{1,2}})", text)]
-    patches = {0, _LATE_PATCH, *named, *(patch + 1 for patch in named)}
+    named = [int(patch) for patch in re.findall(rf"\b3\.{python.minor}\.([0-9]{{1,2}})", comparisons)]
+    patches = {0, _LATEST_PATCH, *named, *(patch + 1 for patch in named)}
     return [f"{python.short}.{patch}" for patch in sorted(patches)]
 
 
 @cache
-def _supported(requires_python: str) -> SpecifierSet:
+def _parse_requires_python(requires_python: str) -> SpecifierSet:
     try:
         return SpecifierSet(requires_python)
     except InvalidSpecifier:
@@ -55,24 +62,27 @@ def _supported(requires_python: str) -> SpecifierSet:
 
 
 @cache
-def spell_requires_python(text: str) -> str:
-    return str(_supported(text))
+def normalize_requires_python(requires_python: str) -> str:
+    """Return a Requires-Python value in its normal spelling, or nothing if it is not valid."""
+    return str(_parse_requires_python(requires_python))
 
 
 @cache
-def supports(requires_python: str, python: Python) -> bool:
-    """A bare minor is judged by its late patches."""
-    patch = _LATE_PATCH if python.patch is None else python.patch
-    return _supported(requires_python).contains(f"{python.short}.{patch}")
+def supports_python(requires_python: str, python: Python) -> bool:
+    """Return whether Requires-Python allows a Python. With no patch number, its latest patch release decides."""
+    patch = _LATEST_PATCH if python.patch is None else python.patch
+    return _parse_requires_python(requires_python).contains(f"{python.short}.{patch}")
 
 
 @cache
-def shuts_out_patches(requires_python: str, python: Python) -> bool:
-    return not all(map(_supported(requires_python).contains, _telling_patches(requires_python, python)))
+def excludes_patch_releases(requires_python: str, python: Python) -> bool:
+    """Return whether Requires-Python rejects any patch release of a Python, as `>=3.9.2` does for 3.9."""
+    allowed = _parse_requires_python(requires_python)
+    return not all(allowed.contains(version) for version in _patches_to_try(requires_python, python))
 
 
 def marker_for(chosen: Collection[Platform], among: Collection[Platform]) -> str:
-    """The shortest marker that picks `chosen` out of `among`."""
+    """Return the shortest marker that matches the platforms in `chosen` and no others in `among`."""
     if set(chosen) == set(among):
         return ""
     clauses = []
@@ -81,5 +91,8 @@ def marker_for(chosen: Collection[Platform], among: Collection[Platform]) -> str
         if machines == {platform.machine for platform in among if platform.system == system}:
             clauses.append(f'sys_platform == "{system}"')
         else:
-            clauses += [f'sys_platform == "{system}" and platform_machine == "{each}"' for each in sorted(machines)]
-    return " or ".join(f"({each})" if " and " in each and len(clauses) > 1 else each for each in clauses)
+            for machine in sorted(machines):
+                clauses.append(f'sys_platform == "{system}" and platform_machine == "{machine}"')
+    if len(clauses) == 1:
+        return clauses[0]
+    return " or ".join(f"({clause})" if " and " in clause else clause for clause in clauses)

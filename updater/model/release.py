@@ -1,4 +1,4 @@
-"""One version of a package, as one target would install it."""
+"""A release: one version of a package, as one target would install it."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ from updater.model.target import Target
 
 
 class File(NamedTuple):
+    """A wheel or source archive of a release."""
+
     name: str
-    """Empty where a lock gives a hash and no record of its file."""
+    """Empty if a lock has the hash and no record of its file."""
     sha256: str
 
 
@@ -31,18 +33,23 @@ class Source:
     def __str__(self) -> str:
         if self.folder:
             return f"the folder {self.folder}"
-        return self.url or (f"the index {self.index}" if self.index else "the default index")
+        if self.url:
+            return self.url
+        return f"the index {self.index}" if self.index else "the default index"
 
 
 @dataclass(frozen=True)
 class Release:
+    """One version of a package, with its metadata and the files that one target may install."""
+
     name: str
     version: Version
     requires: tuple[Dependency, ...] = ()
+    """The dependencies that it declares. `active_dependencies` says which of them count."""
     extras: frozenset[str] = frozenset()
     """The extras that it is known to declare."""
-    lacks: frozenset[str] | None = None
-    """For a release read from a lock, the extras known to be undeclared: nothing is known of any others."""
+    undeclared_extras: frozenset[str] | None = None
+    """The extras that it is known not to declare, if it was read from a lock. None if `extras` is complete."""
     requires_python: str = ""
     files: tuple[File, ...] = ()
     source: Source = Source()
@@ -51,40 +58,50 @@ class Release:
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
-    def knows(self, extras: Iterable[str]) -> bool:
-        return self.lacks is None or all(extra in self.extras or extra in self.lacks for extra in extras)
+    def knows_extras(self, extras: Iterable[str]) -> bool:
+        """Return whether it is known what these extras require. A lock records only those that were requested."""
+        if self.undeclared_extras is None:
+            return True
+        return all(extra in self.extras or extra in self.undeclared_extras for extra in extras)
 
 
 def is_wheel(filename: str) -> bool:
+    """Return whether a file is a wheel, rather than a source archive."""
     return filename.endswith(".whl")
 
 
 def wheel_tags(filename: str) -> str:
-    return "-".join(filename[:-4].split("-")[-3:])
+    """Return the compressed tag set (PEP 425) in a wheel's file name, such as `py2.py3-none-any`."""
+    return "-".join(filename.removesuffix(".whl").split("-")[-3:])
 
 
-class _Named(Protocol):
+class _HasName(Protocol):
     @property
     def name(self) -> str: ...
 
 
-_File = TypeVar("_File", bound=_Named)
+_File = TypeVar("_File", bound=_HasName)
 
 
 def wheels_for(target: Target, files: Iterable[_File]) -> list[_File]:
-    """The wheels that the target can install, in pip's order of preference: by tag, then by build number."""
-    ranked = [(target.rank(wheel_tags(file.name)), file) for file in files if is_wheel(file.name)]
-    fitting = [(-rank, _build_tag(file.name), file.name, file) for rank, file in ranked if rank is not None]
-    return [file for *_, file in sorted(fitting, key=lambda each: each[:3], reverse=True)]
+    """Return the wheels that the target can install, in pip's order of preference: by tag, then by build number."""
+    ranked = []
+    for file in files:
+        rank = target.rank(wheel_tags(file.name)) if is_wheel(file.name) else None
+        if rank is not None:
+            ranked.append(((-rank, _build_tag(file.name), file.name), file))
+    ranked.sort(key=lambda entry: entry[0], reverse=True)
+    return [file for _, file in ranked]
 
 
 def files_for(target: Target, files: Iterable[_File]) -> list[_File]:
-    """What an installer would pick from: the fitting wheels or, with none, the source archives."""
+    """Return the files that an installer would choose from: the compatible wheels or, with none, the sdists."""
     files = list(files)
     return wheels_for(target, files) or [file for file in files if not is_wheel(file.name)]
 
 
 def _build_tag(filename: str) -> tuple[int, str]:
+    """The optional third part of a wheel's name (PEP 427). A wheel with none sorts lowest."""
     parts = filename.split("-")
     found = re.match(r"([0-9]{1,18})(.*)", parts[2]) if len(parts) == 6 else None
     return (int(found[1]), found[2]) if found else (-1, "")

@@ -3,132 +3,168 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from packaging import tags
 
+DEFAULT_SET = "default"
+"""The name of the set that [tool.updater] itself configures."""
 OLDEST_MINOR = 7
-DEFAULT_FLOORS = {"glibc": (2, 28), "musl": (1, 2), "macos": (13, 0)}
+DEFAULT_MIN_VERSIONS = {"glibc": (2, 28), "musl": (1, 2), "macos": (13, 0)}
+
+_FIRST_FREE_THREADED_MINOR = 13
+# PEP 600: the older names of some glibc 2.x versions.
+_LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+# Stands for all of a target's platform tags, so that packaging need not list each of them for each ABI.
+_NATIVE = "native"
 
 
 @dataclass(frozen=True)
 class Python:
+    """A version of CPython 3."""
+
     minor: int
     patch: int | None = None
-    """None stands for every patch of the minor."""
+    """None stands for every patch release."""
     free_threaded: bool = False
 
     @classmethod
     def parse(cls, text: str) -> Python:
+        """Parse "3.12", "3.12.8" or "3.14t". Raises ValueError."""
         found = re.fullmatch(r"3\.([0-9]{1,2})(?:\.([0-9]{1,2}))?(t?)", text.strip())
         if not found:
             raise ValueError(f'{text!r} is not a Python version such as "3.12", "3.12.8" or "3.14t"')
-        python = cls(int(found[1]), int(found[2]) if found[2] else None, bool(found[3]))
+        python = cls(minor=int(found[1]), patch=int(found[2]) if found[2] else None, free_threaded=bool(found[3]))
         if python.minor < OLDEST_MINOR:
             raise ValueError(f"Python {text} is too old: the oldest that can be locked is 3.{OLDEST_MINOR}")
-        if python.free_threaded and python.minor < 13:
+        if python.free_threaded and python.minor < _FIRST_FREE_THREADED_MINOR:
             raise ValueError(f"there is no Python {text}: free-threaded builds start at 3.13")
         return python
 
     def __str__(self) -> str:
-        return self.version + "t" * self.free_threaded
+        return f"{self.version}t" if self.free_threaded else self.version
 
     @property
     def version(self) -> str:
-        """3.12 or 3.12.8, without the ABI."""
+        """3.12 or 3.12.8, without the `t` of a free-threaded build."""
         return self.short if self.patch is None else f"{self.short}.{self.patch}"
 
     @property
     def short(self) -> str:
+        """3.12, without the patch number."""
         return f"3.{self.minor}"
 
     @property
     def abi(self) -> str:
-        return f"cp3{self.minor}" + ("t" if self.free_threaded else "m" if self.minor < 8 else "")
+        """The ABI tag of its wheels, such as cp312."""
+        if self.free_threaded:
+            return f"cp3{self.minor}t"
+        return f"cp3{self.minor}m" if self.minor < 8 else f"cp3{self.minor}"
 
     @property
-    def order(self) -> tuple[int, bool]:
-        """Sorts Pythons, and is equal for two that would share a lock file."""
+    def sort_key(self) -> tuple[int, bool]:
+        """Orders Pythons. It is equal for two that differ only in the patch number."""
         return self.minor, self.free_threaded
 
     def slug(self, free_threaded_suffix: str = "_ft") -> str:
-        return f"3_{self.minor}" + free_threaded_suffix * self.free_threaded
+        """Return its spelling in file names, such as 3_12."""
+        return f"3_{self.minor}{free_threaded_suffix}" if self.free_threaded else f"3_{self.minor}"
 
 
-# name: (sys_platform, platform_machine, what its floor is a version of)
+class PlatformFacts(NamedTuple):
+    """What a platform's name stands for."""
+
+    system: str
+    machine: str
+    runtime: str
+
+
 PLATFORMS = {
-    "linux-x86_64": ("linux", "x86_64", "glibc"),
-    "linux-aarch64": ("linux", "aarch64", "glibc"),
-    "musl": ("linux", "x86_64", "musl"),
-    "musl-x86_64": ("linux", "x86_64", "musl"),
-    "musl-aarch64": ("linux", "aarch64", "musl"),
-    "linux-x86_64-musl": ("linux", "x86_64", "musl"),
-    "linux-aarch64-musl": ("linux", "aarch64", "musl"),
-    "macos-arm64": ("darwin", "arm64", "macos"),
-    "macos-x86_64": ("darwin", "x86_64", "macos"),
-    "windows-x86_64": ("win32", "AMD64", ""),
-    "windows-arm64": ("win32", "ARM64", ""),
+    "linux-x86_64": PlatformFacts("linux", "x86_64", "glibc"),
+    "linux-aarch64": PlatformFacts("linux", "aarch64", "glibc"),
+    "musl": PlatformFacts("linux", "x86_64", "musl"),
+    "musl-x86_64": PlatformFacts("linux", "x86_64", "musl"),
+    "musl-aarch64": PlatformFacts("linux", "aarch64", "musl"),
+    "linux-x86_64-musl": PlatformFacts("linux", "x86_64", "musl"),
+    "linux-aarch64-musl": PlatformFacts("linux", "aarch64", "musl"),
+    "macos-arm64": PlatformFacts("darwin", "arm64", "macos"),
+    "macos-x86_64": PlatformFacts("darwin", "x86_64", "macos"),
+    "windows-x86_64": PlatformFacts("win32", "AMD64", ""),
+    "windows-arm64": PlatformFacts("win32", "ARM64", ""),
 }
-_LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
 @dataclass(frozen=True)
 class Platform:
+    """An operating system and CPU, from some version of glibc, musl or macOS on."""
+
     name: str
-    floor: tuple[int, int] = (0, 0)
+    min_version: tuple[int, int] = (0, 0)
     """The oldest glibc, musl or macOS that the locks must install on."""
 
     @classmethod
-    def named(cls, name: str, floors: dict[str, tuple[int, int]] = DEFAULT_FLOORS) -> Platform:
-        return cls(name, floors.get(PLATFORMS[name][2], (0, 0)))
+    def named(cls, name: str, min_versions: Mapping[str, tuple[int, int]] = DEFAULT_MIN_VERSIONS) -> Platform:
+        """Return a platform of `PLATFORMS`, with the minimum version that `min_versions` gives its runtime."""
+        return cls(name, min_versions.get(PLATFORMS[name].runtime, (0, 0)))
 
     def __str__(self) -> str:
         return self.name
 
     @property
     def system(self) -> str:
-        return PLATFORMS[self.name][0]
+        """The value of the `sys_platform` marker."""
+        return PLATFORMS[self.name].system
 
     @property
     def machine(self) -> str:
-        return PLATFORMS[self.name][1]
+        """The value of the `platform_machine` marker."""
+        return PLATFORMS[self.name].machine
 
     @property
     def runtime(self) -> str:
-        """glibc, musl, macos, or nothing on Windows."""
-        return PLATFORMS[self.name][2]
+        """What `min_version` is a version of: glibc, musl, macos, or nothing on Windows."""
+        return PLATFORMS[self.name].runtime
 
     @property
     def slug(self) -> str:
+        """Its spelling in file names, such as linux_x86_64."""
         return self.name.replace("-", "_")
 
     @property
-    def order(self) -> int:
+    def sort_key(self) -> int:
+        """Orders platforms as `PLATFORMS` lists them."""
         return list(PLATFORMS).index(self.name)
 
     @property
     def description(self) -> str:
-        return f"{self.name} ({self.runtime} {self.floor[0]}.{self.floor[1]})" if self.runtime else self.name
+        """The name with the minimum version, such as "linux-x86_64 (glibc 2.28)"."""
+        major, minor = self.min_version
+        return f"{self.name} ({self.runtime} {major}.{minor})" if self.runtime else self.name
 
     def tags(self) -> Iterator[str]:
-        """The platform tags of the wheels that install here, best first."""
+        """Yield the platform tags of the wheels that install here, best first."""
         if self.system == "darwin":
-            yield from tags.mac_platforms(self.floor, self.machine)
-        elif self.system == "win32":
+            yield from tags.mac_platforms(self.min_version, self.machine)
+            return
+        if self.system == "win32":
             yield f"win_{self.machine.lower()}"
-        else:
-            yield f"linux_{self.machine}"
-            major, newest = self.floor
-            for minor in range(newest, -1, -1):
-                yield f"{'manylinux' if self.runtime == 'glibc' else 'musllinux'}_{major}_{minor}_{self.machine}"
-                if self.runtime == "glibc" and minor in _LEGACY_MANYLINUX:
-                    yield f"{_LEGACY_MANYLINUX[minor]}_{self.machine}"
+            return
+        yield f"linux_{self.machine}"
+        family = "manylinux" if self.runtime == "glibc" else "musllinux"
+        major, newest_minor = self.min_version
+        for minor in range(newest_minor, -1, -1):
+            yield f"{family}_{major}_{minor}_{self.machine}"
+            if family == "manylinux" and minor in _LEGACY_MANYLINUX:
+                yield f"{_LEGACY_MANYLINUX[minor]}_{self.machine}"
 
 
 @dataclass(frozen=True)
 class Target:
+    """What a lock is resolved for: one Python on one platform."""
+
     python: Python
     platform: Platform
 
@@ -140,74 +176,114 @@ class Target:
 
     @cached_property
     def _hash(self) -> int:
-        # A target keys every hot cache.
+        # Targets are the keys of the busiest caches.
         return hash((self.python, self.platform))
 
     @cached_property
     def environment(self) -> dict[str, str]:
-        """Every marker variable, so that none is ever filled in from the host."""
+        """The value of every marker variable on the oldest host, so that none is ever taken from the real host."""
         system = self.platform.system
-        full = f"{self.python.short}.{self.python.patch or 0}"
-        macos = self.platform.floor[0]
-        darwin = macos - 1 if macos >= 26 else macos + 9 if macos >= 11 else self.platform.floor[1] + 4
+        full_version = f"{self.python.short}.{self.python.patch or 0}"
         return {
             "implementation_name": "cpython",
-            "implementation_version": full,
+            "implementation_version": full_version,
             "os_name": "nt" if system == "win32" else "posix",
             "platform_machine": self.platform.machine,
             "platform_python_implementation": "CPython",
-            "platform_release": {"linux": "0", "win32": "10", "darwin": f"{darwin}.0.0"}[system],
+            "platform_release": _oldest_os_release(self.platform),
             "platform_system": {"linux": "Linux", "win32": "Windows", "darwin": "Darwin"}[system],
             "platform_version": "",
-            "python_full_version": full,
+            "python_full_version": full_version,
             "python_version": self.python.short,
             "sys_platform": system,
         }
 
     def rank(self, wheel_tags: str) -> int | None:
-        """How much an installer likes a wheel with these compressed tags: 0 is best, None does not install."""
+        """Return an installer's preference for a wheel with this tag set: lower is better, None is incompatible."""
         return _rank(self, wheel_tags)
 
-    def floor_needed(self, wheels: Iterable[str]) -> tuple[int, int] | None:
-        """The lowest glibc or macOS above this target's floor at which one of these wheels would install."""
-        wheels = list(wheels)
-        named = re.findall(r"(?:manylinux|macosx)_([0-9]{1,2})_([0-9]{1,2})", " ".join(wheels))
-        for floor in sorted({(int(major), int(minor)) for major, minor in named}):
-            raised = Target(self.python, Platform(self.platform.name, floor))
-            if floor > self.platform.floor and any(raised.rank(each) is not None for each in wheels):
-                return floor
+    def min_version_needed(self, wheel_tag_sets: Iterable[str]) -> tuple[int, int] | None:
+        """Return the lowest glibc or macOS above the target's at which one of these wheels would install, if any."""
+        tag_sets = list(wheel_tag_sets)
+        named = re.findall(r"(?:manylinux|macosx)_([0-9]{1,2})_([0-9]{1,2})", " ".join(tag_sets))
+        for version in sorted({(int(major), int(minor)) for major, minor in named}):
+            newer = Target(self.python, Platform(self.platform.name, version))
+            if version > self.platform.min_version and any(newer.rank(tag_set) is not None for tag_set in tag_sets):
+                return version
         return None
 
 
-@cache
-def _kinds(python: Python) -> dict[str, int]:
-    """The supported tags, best first, with `each` for the platforms: installers try them all within each kind."""
-    version = 3, python.minor
-    supported = [
-        *tags.cpython_tags(version, [python.abi], ["each"]),
-        *tags.compatible_tags(version, f"cp3{python.minor}", ["each"]),
-    ]
-    return {str(tag): rank for rank, tag in reversed(list(enumerate(supported)))}
+@dataclass(frozen=True)
+class TargetId:
+    """Identifies a target of a set in findings and reports. Users see it as `docs:3.12/linux-x86_64`."""
+
+    set_name: str
+    python: Python
+    platform: str = ""
+    """The platform's name, or nothing for something that concerns the Python on any platform."""
+
+    def __str__(self) -> str:
+        return f"{self.set_and_python}/{self.platform}" if self.platform else self.set_and_python
+
+    @property
+    def set_and_python(self) -> str:
+        """`docs:3.12`, or `3.12` for the default set."""
+        return str(self.python) if self.set_name == DEFAULT_SET else f"{self.set_name}:{self.python}"
 
 
-@cache
-def _places(platform: Platform) -> dict[str, int]:
-    return {tag: rank for rank, tag in reversed(list(enumerate(["any", *platform.tags()])))}
-
-
-@cache
-def _expand(wheel_tags: str) -> tuple[tuple[str, str], ...]:
-    try:
-        parsed = tags.parse_tag(wheel_tags)
-    except ValueError:
-        return ()
-    return tuple(
-        (f"{tag.interpreter}-{tag.abi}-{'any' if tag.platform == 'any' else 'each'}", tag.platform) for tag in parsed
-    )
+def _oldest_os_release(platform: Platform) -> str:
+    """The `platform_release` of the platform's oldest host. On macOS that is the version of the Darwin kernel."""
+    if platform.system != "darwin":
+        return "10" if platform.system == "win32" else "0"
+    major, minor = platform.min_version
+    if major >= 26:
+        return f"{major - 1}.0.0"
+    if major >= 11:
+        return f"{major + 9}.0.0"
+    return f"{minor + 4}.0.0"
 
 
 @cache
 def _rank(target: Target, wheel_tags: str) -> int | None:
-    kinds, places = _kinds(target.python), _places(target.platform)
-    fitting = [(kind, place) for kind, place in _expand(wheel_tags) if place in places and kind in kinds]
-    return min((kinds[kind] * len(places) + places[place] for kind, place in fitting), default=None)
+    """Installers order tags by interpreter and ABI first, and within each of those by platform."""
+    abi_ranks = _abi_ranks(target.python)
+    platform_ranks = _platform_ranks(target.platform)
+    ranks = [
+        abi_ranks[abi] * len(platform_ranks) + platform_ranks[platform]
+        for abi, platform in _split_tags(wheel_tags)
+        if platform in platform_ranks and abi in abi_ranks
+    ]
+    return min(ranks, default=None)
+
+
+@cache
+def _abi_ranks(python: Python) -> dict[str, int]:
+    version = 3, python.minor
+    supported = [
+        *tags.cpython_tags(version, [python.abi], [_NATIVE]),
+        *tags.compatible_tags(version, f"cp3{python.minor}", [_NATIVE]),
+    ]
+    return _first_positions(map(str, supported))
+
+
+@cache
+def _platform_ranks(platform: Platform) -> dict[str, int]:
+    return _first_positions(["any", *platform.tags()])
+
+
+def _first_positions(names: Iterable[str]) -> dict[str, int]:
+    return {name: position for position, name in enumerate(dict.fromkeys(names))}
+
+
+@cache
+def _split_tags(wheel_tags: str) -> tuple[tuple[str, str], ...]:
+    """Each tag of a compressed set, as its key in `_abi_ranks` and its key in `_platform_ranks`."""
+    try:
+        parsed = tags.parse_tag(wheel_tags)
+    except ValueError:
+        return ()
+    keys = []
+    for tag in parsed:
+        kind = "any" if tag.platform == "any" else _NATIVE
+        keys.append((f"{tag.interpreter}-{tag.abi}-{kind}", tag.platform))
+    return tuple(keys)

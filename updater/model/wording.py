@@ -1,32 +1,44 @@
-"""Short wording for many targets, and for counts."""
+"""Short wording for counts, and for lists of targets."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
-
-def summarize(labels: Iterable[str]) -> str:
-    """`3.11/linux-x86_64` and `3.12/linux-x86_64` become `3.11, 3.12 on linux-x86_64`."""
-    platforms: dict[str, list[str]] = {}
-    for label in dict.fromkeys(labels):
-        python, _, platform = label.partition("/")
-        platforms.setdefault(python, []).append(platform)
-    pythons: dict[str, list[str]] = {}
-    for python, its_platforms in platforms.items():
-        pythons.setdefault(", ".join(its_platforms), []).append(python)
-    return "; ".join(", ".join(group) + (f" on {where}" if where else "") for where, group in pythons.items())
+from updater.model.target import TargetId
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    """Return "1 pin" or "2 pins"."""
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def relative(some: Collection[str], every: Collection[str]) -> str:
-    """Some targets in brackets, saying no more than tells them from the rest. Nothing where they are all."""
-    if set(some) >= set(every):
+def summarize_targets(targets: Iterable[TargetId | str]) -> str:
+    """Group targets by platform: 3.11/linux-x86_64 and 3.12/linux-x86_64 become "3.11, 3.12 on linux-x86_64"."""
+    platforms_by_python: dict[str, list[str]] = {}
+    for target in dict.fromkeys(targets):
+        if isinstance(target, TargetId):
+            platforms_by_python.setdefault(target.set_and_python, []).append(target.platform)
+        else:
+            platforms_by_python[target] = []
+
+    pythons_by_platforms: dict[str, list[str]] = {}
+    for python, platforms in platforms_by_python.items():
+        pythons_by_platforms.setdefault(", ".join(platforms), []).append(python)
+
+    groups = []
+    for platform_list, pythons in pythons_by_platforms.items():
+        python_list = ", ".join(pythons)
+        groups.append(f"{python_list} on {platform_list}" if platform_list else python_list)
+    return "; ".join(groups)
+
+
+def describe_subset(subset: Collection[TargetId], everything: Collection[TargetId]) -> str:
+    """Return a suffix such as " (3.11)" that tells some targets from the rest, or nothing if they are all of them."""
+    if set(subset) >= set(everything):
         return ""
-    for part in 0, 1:
-        names = dict.fromkeys(label.split("/")[part] for label in some)
-        if set(some) == {label for label in every if label.split("/")[part] in names}:
+    dimensions: list[Callable[[TargetId], str]] = [lambda target: target.set_and_python, lambda target: target.platform]
+    for dimension in dimensions:
+        names = dict.fromkeys(map(dimension, subset))
+        if set(subset) == {target for target in everything if dimension(target) in names}:
             return f" ({', '.join(names)})"
-    return f" ({summarize(some)})"
+    return f" ({summarize_targets(subset)})"

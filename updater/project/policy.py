@@ -7,22 +7,26 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from updater.model.active import NO_OVERRIDES, Overrides
 from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
 from updater.model.filenames import name_and_version
 from updater.model.inputs import Inputs
 from updater.model.release import Source
-from updater.project.config.loader import Config, LockSet
+from updater.project.config.loader import Config
+from updater.project.config.sets import LockSet
 from updater.project.inputs.pyproject import read_pyproject
 from updater.project.inputs.requirements_file import RequirementsReader
 
 
 @dataclass(frozen=True)
-class Rules:
+class Policy:
     lock_set: LockSet
     inputs: Inputs
-    shelf: dict[str, list[str]]
+    local_files: dict[str, list[str]]
     """The paths in the `--find-links` folders, by package."""
+
+    overrides: Overrides = NO_OVERRIDES
 
     def allows_sdist(self, name: str) -> bool:
         return name in self.lock_set.allow_sdist and not self.inputs.wheels_only(name)
@@ -30,7 +34,7 @@ class Rules:
     def direct_files(self, name: str, lines: Iterable[InputLine]) -> list[str]:
         """The URLs or paths that a package must come from, given its lines. Empty means its index."""
         named = {line.dependency.url or line.local_path for line in lines} - {""}
-        return sorted(named) or self.shelf.get(name, [])
+        return sorted(named) or self.local_files.get(name, [])
 
     def sources(self, name: str, lines: Iterable[InputLine]) -> list[Source]:
         if files := self.direct_files(name, lines):
@@ -42,7 +46,7 @@ def source_of(file: str) -> Source:
     return Source(url=file) if "://" in file else Source(folder=posixpath.dirname(file) or ".")
 
 
-def read_rules(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | None = None) -> Rules:
+def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | None = None) -> Policy:
     """Read a set's inputs, and report all their problems at once."""
     reader = RequirementsReader(config.root, lock_set, {config.name: config.text, **(drafts or {})})
     table = config.table_of(lock_set.name)
@@ -62,14 +66,14 @@ def read_rules(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | No
                     for each in error.findings
                 ]
     if reader.problems:
-        raise UsageError.of(reader.problems)
-    return Rules(lock_set, reader.inputs, _shelf(config.root, reader.inputs.folders))
+        raise UsageError.from_findings(reader.problems)
+    return Policy(lock_set, reader.inputs, _shelf(config.root, reader.inputs.folders))
 
 
 def _shelf(root: Path, folders: list[str]) -> dict[str, list[str]]:
-    shelf: dict[str, list[str]] = {}
+    local_files: dict[str, list[str]] = {}
     for folder in sorted(set(folders)):
         for file in sorted((root / folder).iterdir()):
             if parsed := name_and_version(file.name):
-                shelf.setdefault(parsed[0], []).append(posixpath.normpath(f"{folder}/{file.name}"))
-    return shelf
+                local_files.setdefault(parsed[0], []).append(posixpath.normpath(f"{folder}/{file.name}"))
+    return local_files

@@ -11,13 +11,13 @@ from packaging.version import Version
 from updater.model.graph import Graph
 from updater.model.target import Target
 from updater.resolver.keep_pins import settle
-from updater.resolver.problem import Offer
+from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 
 _TRIES = 8
 
 
-def align(solver: Solver, offers: Sequence[Offer], graphs: Mapping[Target, Graph]) -> dict[Target, Graph]:
+def align(solver: Solver, offers: Sequence[ResolutionProblem], graphs: Mapping[Target, Graph]) -> dict[Target, Graph]:
     """What an offer has `fixed` stays. Parents go first, since aligning them often aligns what they need."""
     current = {offer.view.target: graphs[offer.view.target] for offer in offers}
     agreed: dict[str, Version] = {}
@@ -53,13 +53,15 @@ def differing(graphs: Mapping[Target, Graph]) -> list[str]:
     return [name for name in order if len(versions[name]) > 1]
 
 
-def _common_versions(name: str, users: Sequence[Offer], graphs: Mapping[Target, Graph]) -> Iterator[Version]:
+def _common_versions(
+    name: str, users: Sequence[ResolutionProblem], graphs: Mapping[Target, Graph]
+) -> Iterator[Version]:
     """Those that some target has already, then the nearest above them, then those below."""
 
     def fits(version: Version) -> bool:
         return all(
             offer.fixed.get(name, version) == version
-            and not graphs[offer.view.target].against(name, version)
+            and not graphs[offer.view.target].requirements_rejecting(name, version)
             and offer.works(name, version)
             for offer in users
         )

@@ -21,9 +21,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from updater.model.dependency import Dependency, with_extras
-from updater.model.markers import holds
-from updater.resolver.problem import Offer
-from updater.resolver.target_index import Obstacle
+from updater.model.markers import marker_matches
+from updater.resolver.problem import ResolutionProblem
+from updater.resolver.target_index import Rejection
 
 # A release that turns out to be unusable once its metadata is read depends on this, which has no versions.
 _IMPOSSIBLE = "hermetic-updater-impossible"
@@ -31,14 +31,14 @@ _IMPOSSIBLE = "hermetic-updater-impossible"
 
 @dataclass
 class Session:
-    offer: Offer
+    offer: ResolutionProblem
     url: str
     served: set[Dependency] = field(default_factory=set)
     failure: Exception | None = None
     """An engine may work around a failed request, so its answer counts only while this is None."""
 
 
-class ViewServer(socketserver.ThreadingTCPServer):
+class EngineIndexServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
 
@@ -55,7 +55,7 @@ class ViewServer(socketserver.ThreadingTCPServer):
         """An engine hangs up on requests that it no longer needs."""
 
     @contextlib.contextmanager
-    def serving(self, offer: Offer) -> Iterator[Session]:
+    def serving(self, offer: ResolutionProblem) -> Iterator[Session]:
         # The random part keeps other users of the host from reading private indexes through this port.
         token = secrets.token_hex(16)
         self.sessions[token] = Session(offer, f"http://127.0.0.1:{self.server_address[1]}/{token}/")
@@ -68,7 +68,7 @@ class ViewServer(socketserver.ThreadingTCPServer):
 class _Handler(socketserver.StreamRequestHandler):
     """The engines only ever GET and HEAD, and http.server's parsing would cost more than the answers do."""
 
-    server: ViewServer
+    server: EngineIndexServer
     disable_nagle_algorithm = True
 
     def handle(self) -> None:
@@ -105,7 +105,7 @@ def _stem(name: str, version: Version) -> str:
     return f"{name.replace('-', '_')}-{version}"
 
 
-def _page(offer: Offer, name: str) -> bytes:
+def _page(offer: ResolutionProblem, name: str) -> bytes:
     filenames = [
         f"{_stem(name, each)}-py3-none-any.whl" for each in (() if name == _IMPOSSIBLE else offer.versions(name))
     ]
@@ -116,17 +116,19 @@ def _page(offer: Offer, name: str) -> bytes:
 def _metadata(session: Session, name: str, version: Version) -> bytes:
     release, target = session.offer.release(name, version), session.offer.view.target
     fields = ["Metadata-Version: 2.3", f"Name: {name}", f"Version: {version}"]
-    if isinstance(release, Obstacle):
+    if isinstance(release, Rejection):
         return "\n".join([*fields, f"Requires-Dist: {_IMPOSSIBLE}", ""]).encode()
     fields += [f"Provides-Extra: {extra}" for extra in sorted(release.extras)]
     for dependency in release.requires:
         field = f"Requires-Dist: {plain(dependency)}"
-        if holds(dependency.marker, target):
+        if marker_matches(dependency.marker, target):
             fields.append(field)
         elif "extra" in dependency.marker:
-            extras = sorted(release.extras & dependency.conditions if dependency.conditions else release.extras)
-            fields += [f'{field}; extra == "{extra}"' for extra in extras if holds(dependency.marker, target, extra)]
-        if dependency.names_prerelease and dependency.applies(target, release.extras):
+            extras = sorted(release.extras & dependency.marker_extras if dependency.marker_extras else release.extras)
+            fields += [
+                f'{field}; extra == "{extra}"' for extra in extras if marker_matches(dependency.marker, target, extra)
+            ]
+        if dependency.names_prerelease and dependency.applies_to(target, release.extras):
             session.served.add(dependency)
     return "\n".join([*fields, ""]).encode()
 

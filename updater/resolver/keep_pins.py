@@ -9,17 +9,17 @@ from itertools import islice
 from packaging.version import Version
 
 from updater.model.graph import Graph
-from updater.resolver.problem import Offer
+from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 
 # Each try is a run of the engine.
 _TRIES = 12
 
 
-def settle(solver: Solver, offer: Offer) -> Graph | None:
+def settle(solver: Solver, offer: ResolutionProblem) -> Graph | None:
     """First with every held version frozen. Failing that, thaw them all, then put back each that can go back."""
     graph = solver.solve(offer)
-    if graph or not (offer.held or offer.view.rules.inputs.prefer_binary):
+    if graph or not (offer.held or offer.view.policy.inputs.prefer_binary):
         return graph
     graph = solver.solve(replace(offer, thawed=None))
     if graph is None:
@@ -37,25 +37,29 @@ def settle(solver: Solver, offer: Offer) -> Graph | None:
     return graph
 
 
-def _moved(offer: Offer, graph: Graph) -> list[str]:
+def _moved(offer: ResolutionProblem, graph: Graph) -> list[str]:
     return [name for name in graph.parents_first() if offer.favourite(name) not in (None, graph.releases[name].version)]
 
 
-def _ways_back(offer: Offer, graph: Graph, name: str) -> list[Version]:
+def _ways_back(offer: ResolutionProblem, graph: Graph, name: str) -> list[Version]:
     favourite, current = offer.favourite(name), graph.releases[name].version
     assert favourite
     between = list(offer.view.versions(name, lambda each: favourite < each < current)) if name in offer.climbing else []
-    return [version for version in (favourite, *reversed(between)) if not graph.against(name, version)]
+    return [version for version in (favourite, *reversed(between)) if not graph.requirements_rejecting(name, version)]
 
 
-def raise_packages(solver: Solver, offer: Offer, graph: Graph, names: Collection[str]) -> Graph:
+def raise_packages(solver: Solver, offer: ResolutionProblem, graph: Graph, names: Collection[str]) -> Graph:
     """Take each named package as high as the inputs and the parents that stay allow, moving what it needs."""
     fixed = dict(offer.fixed)
     for name in graph.parents_first():
         if name not in names or name not in graph.releases:
             continue
         current = graph.releases[name].version
-        higher = (each for each in offer.view.versions(name) if each > current and not graph.against(name, each))
+        higher = (
+            each
+            for each in offer.view.versions(name)
+            if each > current and not graph.requirements_rejecting(name, each)
+        )
         if offer.view.prefers_wheel(name):
             higher = (each for each in higher if not offer.view.needs_build(name, each))
         for version in islice(higher, _TRIES):

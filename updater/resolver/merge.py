@@ -40,19 +40,19 @@ def _pin(name: str, users: Mapping[Platform, Graph], marker: str) -> Pin:
     extras = frozenset(graphs[0].extras[name] & first.extras)
     declared: dict[Dependency, list[str]] = {}
     for platform, graph in users.items():
-        for dependency in graph.edges(name):
+        for dependency in graph.dependencies_of(name):
             declared.setdefault(dependency, []).append(platform.name)
     edges = []
     for dependency in sorted(declared, key=str):
         # Platforms are named only where the edge's own marker does not already pick them.
-        marked = [platform.name for platform, graph in users.items() if dependency.applies(graph.target, extras)]
+        marked = [platform.name for platform, graph in users.items() if dependency.applies_to(graph.target, extras)]
         edges.append(Edge(dependency, () if marked == declared[dependency] else tuple(declared[dependency])))
     via = {
         f"{'-c' if need.origin.constraint else '-r'} {need.origin.path}"
         if isinstance(need.origin, InputLine)
         else need.origin.name
         for graph in graphs
-        for need in graph.needs[name]
+        for need in graph.requirements[name]
     }
     return Pin(
         name=name,
@@ -61,7 +61,7 @@ def _pin(name: str, users: Mapping[Platform, Graph], marker: str) -> Pin:
         marker=marker,
         files=tuple(sorted({file for release in releases for file in release.files})),
         edges=tuple(edges),
-        lacks=frozenset(extra for graph in graphs for extra in graph.extras[name]) - extras,
+        undeclared_extras=frozenset(extra for graph in graphs for extra in graph.extras[name]) - extras,
         requires_python=first.requires_python,
         source=first.source,
         yanked=any(release.yanked for release in releases),

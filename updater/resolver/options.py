@@ -9,7 +9,7 @@ from updater.model.target import Python
 
 
 @dataclass(frozen=True)
-class Request:
+class LockOptions:
     upgrade: bool = False
     packages: tuple[Dependency, ...] = ()
     """-P. A specifier bounds the package for this run."""
@@ -22,11 +22,11 @@ class Request:
     offline: bool = False
     accept_changed: tuple[str, ...] = ()
 
-    def frees(self, name: str) -> bool:
+    def upgrades(self, name: str) -> bool:
         return self.upgrade or any(package.name == name for package in self.packages)
 
     def rereads(self, name: str) -> bool:
-        return self.refresh or name in self.accept_changed or self.frees(name)
+        return self.refresh or name in self.accept_changed or self.upgrades(name)
 
     @property
     def reopens(self) -> bool:

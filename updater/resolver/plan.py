@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 from updater.model.finding import Finding
 from updater.model.lock import Lock
-from updater.project.config.loader import LockSpec
+from updater.project.config.sets import LockSpec
 
 if TYPE_CHECKING:
     from updater.lockfile.diff import Change
     from updater.resolver.diagnose.dead_ends import Blocker
-    from updater.resolver.diagnose.held_back import Held
+    from updater.resolver.diagnose.held_back import HeldBack
 
 
 @dataclass
-class Plan:
+class LockPlan:
     locks: dict[LockSpec, Lock] = field(default_factory=dict)
     """As they will be."""
     files: dict[str, bytes | None] = field(default_factory=dict)
@@ -25,4 +25,4 @@ class Plan:
     """With an error among them, nothing may be written."""
     blockers: list[Blocker] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
-    held: list[Held] = field(default_factory=list)
+    held: list[HeldBack] = field(default_factory=list)

@@ -7,41 +7,43 @@ from datetime import datetime, timezone
 
 from packaging.version import Version
 
-from updater.index.client import Catalog
-from updater.lockfile.verify_pin import pin_fault
+from updater.index.client import IndexClient
+from updater.lockfile.verify_pin import find_pin_problem
 from updater.lockfile.workspace import Workspace
 from updater.model.dependency import InputLine
-from updater.model.lock import DEFAULT_SET, Lock, Pin
-from updater.model.markers import holds
-from updater.model.target import Target
-from updater.project.config.loader import LockSet, LockSpec
-from updater.resolver.options import Request
-from updater.resolver.problem import Offer
-from updater.resolver.target_index import Past, View
+from updater.model.lock import Lock, Pin
+from updater.model.markers import marker_matches
+from updater.model.target import DEFAULT_SET, Target, TargetId
+from updater.project.config.sets import LockSet, LockSpec
+from updater.resolver.options import LockOptions
+from updater.resolver.problem import ResolutionProblem
+from updater.resolver.target_index import LockedState, TargetIndex
 
 
 @dataclass(frozen=True)
-class Job:
+class TargetJob:
     """One target to solve."""
 
     spec: LockSpec
     target: Target
-    offer: Offer
+    offer: ResolutionProblem
     pinned: dict[str, Pin]
     """Its own pins. Nothing may move one in silence."""
 
     @property
-    def label(self) -> str:
-        return self.spec.header.label(self.target)
+    def label(self) -> TargetId:
+        return self.spec.header.target_id(self.target)
 
 
-def make_job(workspace: Workspace, catalog: Catalog, spec: LockSpec, target: Target, request: Request) -> Job:
-    rules, lock = workspace.rules[spec.set_name], workspace.locks.get(spec)
+def make_job(
+    workspace: Workspace, client: IndexClient, spec: LockSpec, target: Target, request: LockOptions
+) -> TargetJob:
+    policy, lock = workspace.policies[spec.set_name], workspace.locks.get(spec)
     pinned = own_pins(lock, target)
     held: dict[str, list[Version]] = {name: [pin.version] for name, pin in pinned.items()}
     # The other side of a merge conflict is the second choice.
     for pin in lock.pins if lock and lock.conflict_line else ():
-        if pin.name in held and holds(pin.marker, target):
+        if pin.name in held and marker_matches(pin.marker, target):
             held[pin.name].append(pin.version)
     seeded: dict[str, bool] = {}
     for same_set, pins in siblings(workspace, spec, target):
@@ -50,7 +52,7 @@ def make_job(workspace: Workspace, catalog: Catalog, spec: LockSpec, target: Tar
                 seeded[name] = same_set
                 held.setdefault(name, []).append(pin.version)
 
-    lines = rules.inputs.on(target)
+    lines = policy.inputs.lines_for(target)
     written: dict[str, list[InputLine]] = {}
     for line in lines:
         written.setdefault(line.dependency.name, []).append(line)
@@ -61,26 +63,26 @@ def make_job(workspace: Workspace, catalog: Catalog, spec: LockSpec, target: Tar
             name: release
             for name, release in sealed.items()
             if lock.header.all_hashes == spec.header.all_hashes and not request.rereads(name)
-            if not pin_fault(pinned[name], target, rules, written.get(name, ()), digests)
+            if not find_pin_problem(pinned[name], target, policy, written.get(name, ()), digests)
         }
-    past = Past(records, sealed, {name: set(versions) for name, versions in held.items()})
-    view = View(catalog, rules, target, past, cutoff=cutoff(rules.lock_set), pre=request.pre)
-    offer = Offer(
+    past = LockedState(records, sealed, {name: set(versions) for name, versions in held.items()})
+    view = TargetIndex(client, policy, target, past, cutoff=cutoff(policy.lock_set), pre=request.pre)
+    offer = ResolutionProblem(
         view,
         [*lines, *(InputLine(each, "-P", 0, constraint=True) for each in request.packages if each.specifier)],
-        held={name: tuple(dict.fromkeys(versions)) for name, versions in held.items() if not request.frees(name)},
+        held={name: tuple(dict.fromkeys(versions)) for name, versions in held.items() if not request.upgrades(name)},
         climbing=frozenset(
-            name for name, near in seeded.items() if near and name not in pinned and not request.frees(name)
+            name for name, near in seeded.items() if near and name not in pinned and not request.upgrades(name)
         ),
     )
-    return Job(spec, target, offer, pinned)
+    return TargetJob(spec, target, offer, pinned)
 
 
 def own_pins(lock: Lock | None, target: Target) -> dict[str, Pin]:
     """A platform that is new to one of our locks has none yet."""
     if lock is None or (lock.header and target.platform.name not in {each.name for each in lock.header.platforms}):
         return {}
-    return lock.on(target)
+    return lock.pins_for(target)
 
 
 def siblings(workspace: Workspace, spec: LockSpec, target: Target) -> list[tuple[bool, dict[str, Pin]]]:
@@ -89,7 +91,7 @@ def siblings(workspace: Workspace, spec: LockSpec, target: Target) -> list[tuple
     A set follows the default set, and never the other way: variants exist to differ.
     """
     known = [(lock.header or each.header, lock) for each, lock in workspace.locks.items()]
-    known += [(lock.header, lock) for lock in workspace.leftovers if lock.header]
+    known += [(lock.header, lock) for lock in workspace.leftover_locks if lock.header]
     ranked = []
     for header, lock in known:
         for other in header.targets if header.set_name in (spec.set_name, DEFAULT_SET) else ():
@@ -101,10 +103,10 @@ def siblings(workspace: Workspace, spec: LockSpec, target: Target) -> list[tuple
                     -other.python.minor,
                     other.platform.name != target.platform.name,
                     other.platform.system != target.platform.system,
-                    other.platform.order,
+                    other.platform.sort_key,
                     lock.path,
                 )
-                ranked.append((distance, lock.on(other)))
+                ranked.append((distance, lock.pins_for(other)))
     return [(not distance[0], pins) for distance, pins in sorted(ranked, key=lambda each: each[0])]
 
 

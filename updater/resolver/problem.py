@@ -10,11 +10,12 @@ from itertools import islice
 
 from packaging.version import Version
 
+from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import UpdaterError
-from updater.model.graph import Graph, Need, walk
+from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.release import Release
-from updater.resolver.target_index import Obstacle, View
+from updater.resolver.target_index import Rejection, TargetIndex
 
 # How many releases a guess of a package reads, and how often it starts over, before it leaves the search to the engine.
 _READS = 5
@@ -22,8 +23,8 @@ _WALKS = 6
 
 
 @dataclass(frozen=True)
-class Offer:
-    view: View
+class ResolutionProblem:
+    view: TargetIndex
     lines: Sequence[InputLine]
     fixed: Mapping[str, Version] = field(default_factory=dict)
     """These packages have this version or none."""
@@ -54,20 +55,20 @@ class Offer:
         return set()
 
     def allows(self, name: str, version: Version) -> bool:
-        return all(dependency.admits(version) for dependency in self._written.get(name, ()))
+        return all(dependency.allows(version) for dependency in self._written.get(name, ()))
 
-    def release(self, name: str, version: Version) -> Release | Obstacle:
+    def release(self, name: str, version: Version) -> Release | Rejection:
         release = self.view.release(name, version)
-        if isinstance(release, Obstacle):
+        if isinstance(release, Rejection):
             return release
         # An engine would back off to a release without the extra, and so hide the real conflict.
         asked = {extra for dependency in self._written.get(name, ()) for extra in dependency.extras}
-        if not release.knows(asked):
+        if not release.knows_extras(asked):
             self.view.forget(name)
             return self.release(name, version)
         if lacking := sorted(asked - release.extras):
             declared = f"it has {', '.join(sorted(release.extras))}" if release.extras else "it declares none"
-            return Obstacle("no-such-extra", f"has no extra {lacking[0]}", f"correct the extra: {declared}")
+            return Rejection(Code.NO_SUCH_EXTRA, f"has no extra {lacking[0]}", f"correct the extra: {declared}")
         if self.waived:
             return replace(release, requires=tuple(each for each in release.requires if each.name not in self.waived))
         return release
@@ -98,7 +99,7 @@ class Offer:
             return (
                 not (floor and version < floor)
                 and self.allows(name, version)
-                and all(dependency.admits(version) for dependency in meeting)
+                and all(dependency.allows(version) for dependency in meeting)
             )
 
         floor = self.floors.get(name)
@@ -115,7 +116,7 @@ class Offer:
         return None
 
     def _candidates(self, name: str, dependencies: Sequence[Dependency]) -> Iterator[Version]:
-        if (favourite := self.favourite(name)) and all(dependency.admits(favourite) for dependency in dependencies):
+        if (favourite := self.favourite(name)) and all(dependency.allows(favourite) for dependency in dependencies):
             yield favourite
         yield from self.versions(name, dependencies)
 
@@ -123,7 +124,7 @@ class Offer:
         """Walk with no backtracking. It reads what the engine will ask for, and settles which pre-releases show."""
         late: dict[str, list[Dependency]] = {}
 
-        def choose(name: str, needs: Sequence[Need]) -> Release | None:
+        def choose(name: str, needs: Sequence[Requirement]) -> Release | None:
             known = [need.dependency for need in needs]
             for dependency in () if self.favourite(name) else known:
                 self.view.open_prereleases(dependency)
@@ -131,9 +132,9 @@ class Offer:
 
         self.fetch_ahead()
         for _ in range(_WALKS):
-            graph = walk(self.view.target, self.lines, choose)
+            graph = build_graph(self.view.target, self.lines, choose, self.view.policy.overrides)
             # A bound that turns up after its package was picked is known from the start of the next walk.
-            news = [need.dependency for _, need in graph.unmet()]
+            news = [need.dependency for _, need in graph.unmet_requirements()]
             if not (news := [each for each in news if each not in late.get(each.name, ())]):
                 break
             for dependency in news:
@@ -149,7 +150,7 @@ class Offer:
     def _fetch(self, dependency: Dependency) -> None:
         def task() -> None:
             with contextlib.suppress(UpdaterError):
-                held = [version for version in self.held.get(name, ()) if dependency.admits(version)]
+                held = [version for version in self.held.get(name, ()) if dependency.allows(version)]
                 if any(self.view.needs_build(name, version) for version in held):
                     return
                 version = next(self._candidates(name, [dependency]), None)
@@ -157,12 +158,12 @@ class Offer:
                     return
                 if isinstance(release := self.view.release(name, version), Release):
                     for edge in release.requires:
-                        if edge.applies(self.view.target, dependency.extras):
+                        if edge.applies_to(self.view.target, dependency.extras):
                             self._fetch(edge)
 
         name = dependency.name
         record = self.view.records.get(name)
-        kept = record and self.held.get(name, [None])[0] == record.version and dependency.admits(record.version)
+        kept = record and self.held.get(name, [None])[0] == record.version and dependency.allows(record.version)
         if dependency not in self._fetched and not kept and name not in self.waived:
             self._fetched.add(dependency)
-            self.view.catalog.ahead.submit(task)
+            self.view.client.ahead.submit(task)

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from updater.index.client import Catalog
+from updater.index.client import IndexClient
 from updater.index.ignored_settings import ignored_index_settings
 from updater.lockfile.diff import Change, Comparison, compare
 from updater.lockfile.format import parse_lock, render_lock
@@ -15,38 +15,39 @@ from updater.lockfile.workspace import Workspace
 from updater.model.finding import has_errors
 from updater.model.graph import Graph
 from updater.model.lock import Lock
-from updater.project.config.loader import LockSpec
+from updater.model.target import TargetId
+from updater.project.config.sets import LockSpec
 from updater.resolver import review
 from updater.resolver.matrix import blocker_findings, solve_matrix
 from updater.resolver.merge import merge_pins
-from updater.resolver.options import Request
-from updater.resolver.plan import Plan
-from updater.resolver.preferences import Job, make_job, siblings
+from updater.resolver.options import LockOptions
+from updater.resolver.plan import LockPlan
+from updater.resolver.preferences import TargetJob, make_job, siblings
 from updater.resolver.solver import Solver
-from updater.system.threads import parallel
+from updater.system.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
 
-def relock(workspace: Workspace, specs: Sequence[LockSpec], request: Request) -> Plan:
+def relock(workspace: Workspace, specs: Sequence[LockSpec], request: LockOptions) -> LockPlan:
     """A plan for these locks alone. Nothing is written."""
     root = workspace.config.root
     if not request.offline and (names := ignored_index_settings(root)):
         way = "set index in [tool.updater], or UPDATER_INDEX_URL for a mirror"
         log.warning("note: the index named by %s is ignored; %s", " and ".join(names), way)
     with (
-        contextlib.closing(Catalog(root, offline=request.offline)) as catalog,
+        contextlib.closing(IndexClient(root, offline=request.offline)) as client,
         contextlib.closing(Solver(request.engine)) as solver,
     ):
-        jobs = [make_job(workspace, catalog, spec, target, request) for spec in specs for target in spec.targets]
+        jobs = [make_job(workspace, client, spec, target, request) for spec in specs for target in spec.targets]
         solution = solve_matrix(solver, jobs, request)
         if solution.blockers:
-            allowed = [name for job in jobs for name in job.offer.view.rules.lock_set.allow_sdist.patterns]
-            return Plan(findings=blocker_findings(solution.blockers, allowed), blockers=solution.blockers)
+            allowed = [name for job in jobs for name in job.offer.view.policy.lock_set.allow_sdist.patterns]
+            return LockPlan(findings=blocker_findings(solution.blockers, allowed), blockers=solution.blockers)
         graphs = solution.graphs
         _add_hashes(jobs, graphs)
-        plan = Plan(held=review.held_packages(jobs, graphs, request))
-        old = [*workspace.locks.values(), *workspace.leftovers]
+        plan = LockPlan(held=review.held_packages(jobs, graphs, request))
+        old = [*workspace.locks.values(), *workspace.leftover_locks]
         for job in jobs:
             same_set = [lock for lock in old if lock.header and lock.header.set_name == job.spec.set_name]
             plan.findings += review.changed_files(same_set, job, graphs[job.label], request)
@@ -58,12 +59,12 @@ def relock(workspace: Workspace, specs: Sequence[LockSpec], request: Request) ->
             _render(workspace, spec, graphs, plan)
         if not has_errors(plan.findings):
             plan.changes = _changes(workspace, jobs, graphs, plan.locks, request)
-        plan.findings += catalog.warnings
+        plan.findings += client.warnings
         return plan
 
 
-def _add_hashes(jobs: Sequence[Job], graphs: dict[str, Graph]) -> None:
-    def add(job: Job, name: str) -> None:
+def _add_hashes(jobs: Sequence[TargetJob], graphs: dict[TargetId, Graph]) -> None:
+    def add(job: TargetJob, name: str) -> None:
         releases = graphs[job.label].releases
         releases[name] = job.offer.view.with_hashes(releases[name])
 
@@ -74,14 +75,14 @@ def _add_hashes(jobs: Sequence[Job], graphs: dict[str, Graph]) -> None:
                 add(job, name)
             else:
                 slow.append((job, name))
-    parallel(lambda each: add(*each), slow)
+    parallel_map(lambda each: add(*each), slow)
 
 
-def _render(workspace: Workspace, spec: LockSpec, graphs: dict[str, Graph], plan: Plan) -> None:
-    pins = merge_pins({target.platform: graphs[spec.header.label(target)] for target in spec.targets})
+def _render(workspace: Workspace, spec: LockSpec, graphs: dict[TargetId, Graph], plan: LockPlan) -> None:
+    pins = merge_pins({target.platform: graphs[spec.header.target_id(target)] for target in spec.targets})
     text = render_lock(spec.header, pins)
     new, old = parse_lock(text, spec.path), workspace.locks.get(spec)
-    plan.findings += workspace.prove(spec, new)
+    plan.findings += workspace.verify_lock(spec, new)
     if old and _facts(old) == _facts(new):
         plan.locks[spec] = old
     else:
@@ -91,16 +92,20 @@ def _render(workspace: Workspace, spec: LockSpec, graphs: dict[str, Graph], plan
 def _facts(lock: Lock) -> object:
     """All that a lock says, but for its layout and its `via` comments."""
     pins = sorted((replace(pin, via=()) for pin in lock.pins), key=lambda pin: (pin.name, pin.version, pin.marker))
-    return lock.header, pins, sorted(lock.folders), lock.strays, lock.conflict_line
+    return lock.header, pins, sorted(lock.folders), lock.unexpected_lines, lock.conflict_line
 
 
 def _changes(
-    workspace: Workspace, jobs: Sequence[Job], graphs: dict[str, Graph], locks: dict[LockSpec, Lock], request: Request
+    workspace: Workspace,
+    jobs: Sequence[TargetJob],
+    graphs: dict[TargetId, Graph],
+    locks: dict[LockSpec, Lock],
+    request: LockOptions,
 ) -> list[Change]:
     """A new target is compared with its nearest sibling. With none, there is nothing to compare."""
     comparisons, reasons = [], {}
     for job in jobs:
-        graph, after = graphs[job.label], locks[job.spec].on(job.target)
+        graph, after = graphs[job.label], locks[job.spec].pins_for(job.target)
         is_new = not job.pinned and (job.spec not in workspace.locks or bool(workspace.locks[job.spec].pins))
         nearest = [pins for same_set, pins in siblings(workspace, job.spec, job.target) if same_set] if is_new else []
         if is_new and not nearest:

@@ -5,50 +5,48 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from updater.index.downloads import hash_mismatch
+from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.graph import Graph
-from updater.model.lock import Lock, Pin
+from updater.model.lock import Lock
+from updater.model.target import TargetId
 from updater.resolver.align import differing
-from updater.resolver.diagnose.held_back import UNEXPLAINED, Held, held_back, why_not
-from updater.resolver.options import Request
-from updater.resolver.preferences import Job
+from updater.resolver.diagnose.held_back import UNEXPLAINED, HeldBack, held_back, why_not
+from updater.resolver.options import LockOptions
+from updater.resolver.preferences import TargetJob
 
 
-def changed_files(old: Sequence[Lock], job: Job, graph: Graph, request: Request) -> Iterator[Finding]:
+def changed_files(old: Sequence[Lock], job: TargetJob, graph: Graph, request: LockOptions) -> Iterator[Finding]:
     """A sealed file whose bytes changed needs consent. A file in the workspace is the user's own."""
     for name, release in graph.releases.items():
         if release.source.folder or name in request.accept_changed or name in job.offer.view.records:
             continue
         hashes = dict(release.files)
         for lock in old:
-            for pin in lock.named(name):
+            for pin in lock.pins_named(name):
                 same_place = pin.sealed and pin.source.url == release.source.url and not pin.source.folder
                 for file in pin.files if same_place else ():
                     if hashes.get(file.name, file.sha256) != file.sha256:
-                        finding = changed_file(pin, file.name, file.sha256, hashes[file.name])
+                        finding = hash_mismatch(pin, file.name, file.sha256, hashes[file.name])
                         yield replace(finding, path=lock.path, line=pin.line, targets=(job.label,), in_lock=True)
 
 
-def changed_file(pin: Pin, filename: str, locked: str, found: str, fix: str | None = None) -> Finding:
-    fix = fix or f"find out why; if you trust the new file, updater lock --accept-changed {pin.name}"
-    details = f"locked: sha256:{locked}", f"now:    sha256:{found}"
-    summary = f"{filename} has other bytes than when it was locked"
-    return Finding("changed-file", summary, fix, package=pin.name, details=details)
-
-
-def remarks(job: Job, graph: Graph) -> Iterator[Finding]:
-    def warning(code: str, summary: str, name: str, fix: str | None = None, *details: str) -> Finding:
-        return Finding(code, summary, fix, None, None, name, (job.label,), "warning", details)
+def remarks(job: TargetJob, graph: Graph) -> Iterator[Finding]:
+    def warning(code: Code, summary: str, name: str, fix: str | None = None, *details: str) -> Finding:
+        return Finding(
+            code=code, summary=summary, fix=fix, package=name, targets=(job.label,), severity="warning", details=details
+        )
 
     view = job.offer.view
-    for release, need, extra in graph.undeclared():
+    for release, need, extra in graph.undeclared_extras():
         if release.name not in view.records:
-            yield warning("undeclared-extra", f"{need}, and {release} has no extra {extra}", release.name)
+            yield warning(Code.UNDECLARED_EXTRA, f"{need}, and {release} has no extra {extra}", release.name)
     for name, release in graph.releases.items():
         if name in view.records:
             continue
-        listed = {link.sha256 for link in view.listing(name).versions[release.version]}
+        listed = {link.sha256 for link in view.project_page(name).versions[release.version]}
         known = listed | {file.sha256 for file in release.files}
         pin = job.pinned.get(name)
         if pin and not pin.sealed and pin.version == release.version and not release.source.folder:
@@ -56,48 +54,52 @@ def remarks(job: Job, graph: Graph) -> Iterator[Finding]:
             # Where the page has no hashes, one that we did not compute may belong to a file for another target.
             if (false := sorted(old - known)) and ("" not in listed or not old >= known - {""}):
                 summary = f"{pin} had a hash that matches none of its files, and now has the true ones"
-                yield warning("replaced-hash", summary, name, None, *(f"dropped sha256:{each}" for each in false[:3]))
-        for need in graph.needs[name]:
+                yield warning(
+                    Code.REPLACED_HASH, summary, name, None, *(f"dropped sha256:{each}" for each in false[:3])
+                )
+        for need in graph.requirements[name]:
             line = need.origin
             if isinstance(line, InputLine) and "" not in listed and (false := sorted(line.hashes - known)):
                 finding = warning(
-                    "wrong-hash", f"no file of {release} has sha256:{false[0]}", name, "correct or remove it"
+                    Code.WRONG_HASH, f"no file of {release} has sha256:{false[0]}", name, "correct or remove it"
                 )
                 yield replace(finding, severity="error", path=line.path, line=line.line)
 
 
-def reason(job: Job, graph: Graph, name: str, request: Request) -> str:
+def reason(job: TargetJob, graph: Graph, name: str, request: LockOptions) -> str:
     """Why a package was added or moved. What the user asked for needs none."""
     old = job.offer.held.get(name, [None])[0]
     if old is None or old == graph.releases[name].version:
         if name in job.pinned:
             return ""
-        origin = next(need.origin for need in graph.needs[name] if not need.is_constraint)
-        return f"for {origin.place if isinstance(origin, InputLine) else origin.name}"
+        origin = next(need.origin for need in graph.requirements[name] if not need.is_constraint)
+        return f"for {origin.location if isinstance(origin, InputLine) else origin.name}"
     held = why_not(job.offer, graph, name, old)
     if held.reason == UNEXPLAINED and (request.align or job.spec.header.align):
         return "aligned"
     return held.reason if held.cause in ("input", "parent") else f"{old} {held.reason.removeprefix('it ')}"
 
 
-def held_packages(jobs: Sequence[Job], graphs: Mapping[str, Graph], request: Request) -> list[Held]:
+def held_packages(jobs: Sequence[TargetJob], graphs: Mapping[TargetId, Graph], request: LockOptions) -> list[HeldBack]:
     """For what was upgraded, every cause. For what is new, those that the user may not expect."""
-    found: dict[Held, list[str]] = {}
+    found: dict[HeldBack, list[TargetId]] = {}
     for job in jobs:
         graph = graphs[job.label]
         for name in graph.releases:
-            if not request.frees(name) and name in job.offer.held:
+            if not request.upgrades(name) and name in job.offer.held:
                 continue
             if (held := held_back(job.offer, graph, name)) and held.reason == UNEXPLAINED:
                 held = _by_sibling(held, job, jobs, graphs)
-            if held and (request.frees(name) or held.cause not in ("input", "parent", "requires-python")):
+            if held and (request.upgrades(name) or held.cause not in ("input", "parent", "requires-python")):
                 found.setdefault(held, []).append(job.label)
     return [
         replace(held, targets=tuple(labels)) for held, labels in sorted(found.items(), key=lambda each: each[0].package)
     ]
 
 
-def _by_sibling(held: Held, job: Job, jobs: Sequence[Job], graphs: Mapping[str, Graph]) -> Held:
+def _by_sibling(
+    held: HeldBack, job: TargetJob, jobs: Sequence[TargetJob], graphs: Mapping[TargetId, Graph]
+) -> HeldBack:
     """Targets share a version, so the cause may lie with another. Its own Python's platforms are asked first."""
     for other in sorted(jobs, key=lambda each: each.spec.python != job.spec.python):
         graph = graphs[other.label]
@@ -109,7 +111,7 @@ def _by_sibling(held: Held, job: Job, jobs: Sequence[Job], graphs: Mapping[str, 
     return held
 
 
-def differences(jobs: Sequence[Job], graphs: Mapping[str, Graph]) -> Iterator[Finding]:
+def differences(jobs: Sequence[TargetJob], graphs: Mapping[TargetId, Graph]) -> Iterator[Finding]:
     """After aligning: for each package that still differs, what keeps each version from the other targets."""
     for name in differing({job.target: graphs[job.label] for job in jobs}):
         users = [job for job in jobs if name in graphs[job.label].releases]
@@ -122,4 +124,11 @@ def differences(jobs: Sequence[Job], graphs: Mapping[str, Graph]) -> Iterator[Fi
             held = next((each for each in others if each.reason != UNEXPLAINED), None)
             detail = f"{graph.versions[name]}" + (f", and not {held.available}: {held.reason}" if held else "")
             summary = f"no one version of {name} fits every target"
-            yield Finding("unaligned", summary, None, None, None, name, (job.label,), "note", (detail,))
+            yield Finding(
+                code=Code.UNALIGNED,
+                summary=summary,
+                package=name,
+                targets=(job.label,),
+                severity="note",
+                details=(detail,),
+            )

@@ -13,11 +13,11 @@ from packaging.version import Version
 
 from updater.model.dependency import Dependency
 from updater.model.errors import EnvironmentFailure
-from updater.model.graph import Graph, Need, walk
+from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.release import Release
-from updater.resolver.engine_index import ViewServer, plain
+from updater.resolver.engine_index import EngineIndexServer, plain
 from updater.resolver.engines import run_engine
-from updater.resolver.problem import Offer
+from updater.resolver.problem import ResolutionProblem
 
 log = logging.getLogger(__name__)
 
@@ -27,18 +27,18 @@ class Solver:
         """`engine` overrides that of each set."""
         self._engine = engine
         self._mutex = threading.Lock()
-        self._started: tuple[ViewServer, tempfile.TemporaryDirectory[str]] | None = None
+        self._started: tuple[EngineIndexServer, tempfile.TemporaryDirectory[str]] | None = None
 
     def close(self) -> None:
         if self._started:
             self._started[0].close()
             self._started[1].cleanup()
 
-    def solve(self, offer: Offer) -> Graph | None:
+    def solve(self, offer: ResolutionProblem) -> Graph | None:
         """None where there is no solution."""
         while True:
             graph = offer.guess()
-            if self._learned(offer, graph, [need for _, need in graph.unmet()]):
+            if self._learned(offer, graph, [need for _, need in graph.unmet_requirements()]):
                 continue
             # Where every package can stay as it is, there is nothing to choose.
             if graph.is_solution and all(offer.favourite(name) == each for name, each in graph.versions.items()):
@@ -56,37 +56,44 @@ class Solver:
             if self._learned(offer, graph, []):
                 continue
             if not graph.is_solution:
-                faults = [*(f"{name} is missing" for name in graph.missing), *(str(need) for _, need in graph.unmet())]
+                faults = [
+                    *(f"{name} is missing" for name in graph.missing),
+                    *(str(need) for _, need in graph.unmet_requirements()),
+                ]
                 message = f"the engine's answer for {graph.target} fails our proof: {'; '.join(faults)}"
                 raise EnvironmentFailure(message, fix="try the other engine, with --engine")
             return graph
 
-    def solvable(self, offer: Offer) -> bool:
+    def solvable(self, offer: ResolutionProblem) -> bool:
         """Like `solve`, where any solution will do."""
         graph = offer.guess()
         return (not self._learned(offer, graph, []) and graph.is_solution) or self.solve(offer) is not None
 
     @staticmethod
-    def _learned(offer: Offer, graph: Graph, unmet: list[Need]) -> bool:
+    def _learned(offer: ResolutionProblem, graph: Graph, unmet: list[Requirement]) -> bool:
         """Widen the view where a walk shows it to be too narrow. True if the walk must be repeated."""
-        partial = [name for name, release in graph.releases.items() if not release.knows(graph.extras[name])]
+        partial = [name for name, release in graph.releases.items() if not release.knows_extras(graph.extras[name])]
         for name in partial:
             offer.view.forget(name)
-        unmet += [need for name in graph.missing for need in graph.needs[name]]
+        unmet += [need for name in graph.missing for need in graph.requirements[name]]
         opened = [offer.view.open_prereleases(need.dependency) for need in unmet if need.dependency.names_prerelease]
         return bool(partial) or any(opened)
 
-    def _ask(self, offer: Offer, guess: Graph) -> tuple[dict[str, Version] | None, set[Dependency]]:
+    def _ask(self, offer: ResolutionProblem, guess: Graph) -> tuple[dict[str, Version] | None, set[Dependency]]:
         with self._mutex:
             if not self._started:
-                self._started = ViewServer(), tempfile.TemporaryDirectory(prefix="updater-", ignore_cleanup_errors=True)
+                self._started = (
+                    EngineIndexServer(),
+                    tempfile.TemporaryDirectory(prefix="updater-", ignore_cleanup_errors=True),
+                )
         server, scratch = self._started
-        engine = self._engine or offer.view.rules.lock_set.engine
+        engine = self._engine or offer.view.policy.lock_set.engine
         preferred = {}
         if offer.thawed is None or offer.thawed:
             # Beyond the guess, asking for a favourite would fetch packages that nothing may need.
             wishes = {
-                name: offer.favourite(name) if name in guess.needs else held[0] for name, held in offer.held.items()
+                name: offer.favourite(name) if name in guess.requirements else held[0]
+                for name, held in offer.held.items()
             }
             preferred = {name: version for name, version in wishes.items() if version}
         requirements = [plain(line.dependency) for line in offer.lines if not line.constraint]
@@ -101,9 +108,9 @@ class Solver:
                     raise session.failure
 
 
-def _walk_versions(offer: Offer, versions: dict[str, Version]) -> Graph:
-    def choose(name: str, _: Sequence[Need]) -> Release | None:
+def _walk_versions(offer: ResolutionProblem, versions: dict[str, Version]) -> Graph:
+    def choose(name: str, _: Sequence[Requirement]) -> Release | None:
         release = offer.release(name, versions[name]) if name in versions else None
         return release if isinstance(release, Release) else None
 
-    return walk(offer.view.target, offer.lines, choose)
+    return build_graph(offer.view.target, offer.lines, choose, offer.view.policy.overrides)

@@ -62,7 +62,7 @@ def read_stanzas(paths: Iterable[str], read: Callable[[str], str], loader: Loade
         except UsageError as error:
             problems += error.findings
     if problems:
-        raise UsageError.of(dict.fromkeys(problems))
+        raise UsageError.from_findings(dict.fromkeys(problems))
     # A wrapper cannot be evaluated alone. It is not a gap where its callers were.
     return [each for each in reader.stanzas if not (each.unevaluated and (each.path, each.line) in reader.explained)]
 

@@ -20,7 +20,7 @@ from urllib3.util import Retry, create_urllib3_context
 
 from updater import __version__
 from updater.model.errors import EnvironmentFailure, UsageError
-from updater.system.secrets import USERINFO, expand, redact, remember, without_credentials
+from updater.system.secrets import USERINFO, expand_variables, redact, register_secret, without_credentials
 
 CONNECTIONS = 32
 _CHUNK = 2**20
@@ -28,7 +28,7 @@ _LONGEST_WAIT = 60
 _Result = TypeVar("_Result")
 
 
-class HttpFailure(EnvironmentFailure):
+class HttpError(EnvironmentFailure):
     def __init__(self, url: str, reason: str, status: int | None = None, fix: str | None = None) -> None:
         # A query string may be a signature.
         super().__init__(redact(f"{url.partition('?')[0]}: {reason}"), fix=fix)
@@ -73,7 +73,7 @@ class _Adapter(HTTPAdapter):
         """The shared context already requires and verifies certificates."""
 
 
-class Http:
+class HttpClient:
     """Safe to share between threads. URLs may hold `${VAR}` only where they come through `register`."""
 
     def __init__(self, *, offline: bool = False) -> None:
@@ -102,12 +102,12 @@ class Http:
         The login is sent with later requests under that URL, and to the same host where no other login fits.
         """
         # Split before expanding, so that a token may hold `/` or `@`.
-        url = url if "://" in url else expand(url)
+        url = url if "://" in url else expand_variables(url)
         userinfo = USERINFO.search(url)
-        plain = expand(without_credentials(url))
+        plain = expand_variables(without_credentials(url))
         if userinfo:
-            user, _, password = (unquote(expand(part)) for part in userinfo[1].partition(":"))
-            remember(password or user)
+            user, _, password = (unquote(expand_variables(part)) for part in userinfo[1].partition(":"))
+            register_secret(password or user)
             self._logins[plain.rstrip("/") + "/"] = user, password
             self._logins.setdefault(_origin(plain), (user, password))
         return plain
@@ -139,7 +139,7 @@ class Http:
     ) -> _Result:
         """Hand a successful response to `consume`, again from the start if its body breaks off."""
         if self.offline:
-            raise HttpFailure(url, "this is needed and is not in the cache", fix="run again without --offline")
+            raise HttpError(url, "this is needed and is not in the cache", fix="run again without --offline")
         attempt = 0
         while True:
             with self._send(url, headers, payload) as response:
@@ -149,7 +149,7 @@ class Http:
                     return consume(response)
                 except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
                     if attempt == self._retries:
-                        raise HttpFailure(url, f"the answer broke off ({_cause(error)})") from None
+                        raise HttpError(url, f"the answer broke off ({_cause(error)})") from None
             time.sleep(0.2 * attempt)
             attempt += 1
 
@@ -158,7 +158,7 @@ class Http:
             # Session.request would read netrc and scan the environment for every request.
             if (settings := self._settings.get(origin := _origin(url))) is None:
                 netrc = requests.utils.get_netrc_auth(url)
-                remember(netrc[1] if netrc else "")
+                register_secret(netrc[1] if netrc else "")
                 settings = self._settings[origin] = {"netrc": netrc, "proxies": requests.utils.get_environ_proxies(url)}
             login = self.login(url) or settings["netrc"]
             request = requests.Request(
@@ -172,7 +172,7 @@ class Http:
                 request.prepare(), stream=True, timeout=self._timeout, proxies=settings["proxies"]
             )
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
-            raise HttpFailure(url, f"cannot be reached ({_cause(error)})") from None
+            raise HttpError(url, f"cannot be reached ({_cause(error)})") from None
 
 
 def save(response: requests.Response, into: IO[bytes] | None, progress: Callable[[int], None] | None = None) -> str:
@@ -198,15 +198,15 @@ def _read(url: str, response: requests.Response, limit: int) -> Reply:
     for chunk in response.iter_content(_CHUNK):
         size += len(chunk)
         if size > limit:
-            raise HttpFailure(url, f"the answer is over the limit of {limit >> 20} MiB")
+            raise HttpError(url, f"the answer is over the limit of {limit >> 20} MiB")
         chunks.append(chunk)
     return Reply(response.url, response.status_code, response.headers, b"".join(chunks))
 
 
-def _refused(url: str, response: requests.Response) -> HttpFailure:
+def _refused(url: str, response: requests.Response) -> HttpError:
     status = response.status_code
     fix = "check the login, in the URL as user:${TOKEN}@ or in netrc" if status in (401, 403) else None
-    return HttpFailure(url, f"answered HTTP {status} {response.reason or ''}".strip(), status, fix)
+    return HttpError(url, f"answered HTTP {status} {response.reason or ''}".strip(), status, fix)
 
 
 def _cause(error: BaseException) -> str:

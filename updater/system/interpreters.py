@@ -23,15 +23,15 @@ def uv_binary() -> str:
     return uv.find_uv_bin()
 
 
-def this_python() -> Python:
+def current_python() -> Python:
     return Python(sys.version_info.minor, sys.version_info.micro, _FREE_THREADED)
 
 
 @cache
 def find_interpreter(python: Python) -> Path | None:
     """This interpreter if it fits, else one on PATH or one that uv or pyenv has installed."""
-    running = this_python()
-    if running.order == python.order and python.patch in (None, running.patch):
+    running = current_python()
+    if running.sort_key == python.sort_key and python.patch in (None, running.patch):
         return Path(sys.executable)
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
     folders = [os.environ.get("PATH", ""), *map(str, sorted(pyenv.glob(f"{python.short}.*/bin")))]
@@ -44,7 +44,7 @@ def find_interpreter(python: Python) -> Path | None:
     return Path(found.stdout.strip()) if found.code == 0 else None
 
 
-def this_platform() -> Platform | None:
+def current_platform() -> Platform | None:
     """The host as a platform whose floor is its own glibc or macOS release."""
     machine = platform.machine().lower()
     library, release = platform.libc_ver()

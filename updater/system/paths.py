@@ -15,5 +15,5 @@ def workspace_path(root: Path, text: str, base: str = "") -> str:
     return posixpath.normpath(posixpath.join(base, text))
 
 
-def is_inside(path: str) -> bool:
+def is_inside_workspace(path: str) -> bool:
     return path.split("/")[0] != ".."

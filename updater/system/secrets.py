@@ -16,19 +16,19 @@ _SHORTEST_SECRET = 4
 _stand_ins: dict[str, str] = {}
 
 
-def remember(secret: str, stand_in: str = "****") -> None:
+def register_secret(secret: str, stand_in: str = "****") -> None:
     if len(secret) >= _SHORTEST_SECRET:
         for spelling in secret, quote(secret), quote(secret, safe=""):
             _stand_ins.setdefault(spelling, stand_in)
 
 
-def expand(text: str) -> str:
+def expand_variables(text: str) -> str:
     """Fill in each `${VAR}`, and treat its value as a secret from now on."""
 
     def value(match: re.Match[str]) -> str:
         if not (found := os.environ.get(match[1], "").strip()):
             raise UsageError(f"{match[1]} is not set, and {redact(text)} needs it", fix=f"export {match[1]}=...")
-        remember(found, match[0])
+        register_secret(found, match[0])
         return found
 
     return VARIABLE.sub(value, text)
@@ -51,5 +51,5 @@ def redact(text: str) -> str:
     return text
 
 
-def holds_secret(data: bytes) -> bool:
+def contains_secret(data: bytes) -> bool:
     return any(secret.encode() in data for secret in _stand_ins.copy())

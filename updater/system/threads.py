@@ -46,7 +46,7 @@ def _settle(future: Future[_Result], task: Callable[[], _Result]) -> None:
         future.set_exception(error)
 
 
-def parallel(function: Callable[[_Item], _Result], items: Iterable[_Item], workers: int = 8) -> list[_Result]:
+def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item], workers: int = 8) -> list[_Result]:
     """Map in order. The first item that fails, in that order, raises."""
     items = list(items)
     if len(items) < 2:
@@ -59,7 +59,7 @@ def parallel(function: Callable[[_Item], _Result], items: Iterable[_Item], worke
         pool.close()
 
 
-class Once(Generic[_Result]):
+class ComputeOnce(Generic[_Result]):
     """Computes each key once. Threads that ask meanwhile wait, and share the result or the error."""
 
     def __init__(self) -> None:

@@ -17,7 +17,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from updater.model.errors import EnvironmentFailure
-from updater.system.paths import is_inside, workspace_path
+from updater.system.paths import is_inside_workspace, workspace_path
 
 JOURNAL = ".updater-journal"
 _COMMITTED = ".updater-journal-done"
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def exclusive(root: Path) -> Iterator[None]:
+def lock_folder(root: Path) -> Iterator[None]:
     """Wait for other runs in this workspace, and undo what a killed one left. Read the workspace only inside."""
     with _run_lock(root):
         recover(root)
@@ -108,7 +108,7 @@ def recover(root: Path) -> None:
             # It was cut short, so nothing had been staged yet.
             journal = {"files": {}, "folders": []}
         for path, (before, after) in journal["files"].items():
-            if not is_inside(workspace_path(root, path)):
+            if not is_inside_workspace(workspace_path(root, path)):
                 continue
             file, new, old = _places(root / path)
             # A file that someone has edited since is theirs.

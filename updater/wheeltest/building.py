@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from updater.index.distributions import UNREADABLE, source_member
+from updater.index.distributions import ARCHIVE_FORMAT_ERRORS, source_member
+from updater.model.codes import Code
 from updater.model.dependency import Dependency, parse_dependency
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
@@ -27,7 +28,7 @@ def build_requirements(source: Path) -> list[Dependency]:
             data = source_member(file, source.name, "pyproject.toml", MAX_CONFIG_SIZE)
         table = parse_toml(decode(data, source.name), source.name).table("build-system")
         return [parse_dependency(text) for text in table.strings("requires", _LEGACY_BACKEND)]
-    except (UsageError, *UNREADABLE) as error:
+    except (UsageError, *ARCHIVE_FORMAT_ERRORS) as error:
         raise _failure(f"cannot read what {source.name} needs to build: {error}") from None
 
 
@@ -45,4 +46,4 @@ def build_wheel(source: Path, tools: Iterable[Wheel], interpreter: Path, scratch
 
 
 def _failure(summary: str, fix: str | None = None, *details: str) -> Refusal:
-    return Refusal.of([Finding("build-failed", summary, fix, details=details)])
+    return Refusal.from_findings([Finding(code=Code.BUILD_FAILED, summary=summary, fix=fix, details=details)])

@@ -10,17 +10,20 @@ from pathlib import Path
 from updater.lockfile.format import read_lock
 from updater.lockfile.verify_pin import local_path
 from updater.lockfile.workspace import Workspace
+from updater.model.active import NO_OVERRIDES
+from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import Refusal, UsageError
 from updater.model.filenames import SOURCE_SUFFIXES, name_and_version
 from updater.model.finding import Finding
-from updater.model.graph import walk
-from updater.model.lock import DEFAULT_SET, Header, Lock, Pin
+from updater.model.graph import build_graph
+from updater.model.lock import Lock, LockHeader, Pin
 from updater.model.release import File, files_for, is_wheel, wheels_for
-from updater.model.target import Target
-from updater.project.config.loader import Config, LockSet, LockSpec
-from updater.project.policy import Rules, read_rules
-from updater.resolver.options import Request
+from updater.model.target import DEFAULT_SET, Target
+from updater.project.config.loader import Config
+from updater.project.config.sets import LockSet, LockSpec
+from updater.project.policy import Policy, read_policy
+from updater.resolver.options import LockOptions
 from updater.resolver.relock import relock
 from updater.wheeltest.wheel import Wheel
 
@@ -41,20 +44,20 @@ class Closure:
 
     @property
     def pins(self) -> dict[str, Pin]:
-        return self.lock.on(self.target)
+        return self.lock.pins_for(self.target)
 
     def brought_by(self, wheel: Wheel, extra: str) -> set[str]:
         """The packages that an extra names, and all others that are here only for its sake."""
         releases = {name: pin.release(self.target) for name, pin in self.pins.items()}
-        without = walk(self.target, [wheel_line(wheel)], lambda name, _: releases.get(name))
-        named = {edge.name for edge in releases[wheel.name].requires if extra in edge.conditions}
+        without = build_graph(self.target, [wheel_line(wheel)], lambda name, _: releases.get(name), NO_OVERRIDES)
+        named = {edge.name for edge in releases[wheel.name].requires if extra in edge.marker_extras}
         return (releases.keys() - without.releases.keys() | named & releases.keys()) - {wheel.name}
 
 
 @dataclass(frozen=True)
 class Locker:
     config: Config
-    rules: Rules
+    policy: Policy
     locks: tuple[Lock, ...]
     """The project's own, whose pins are preferred."""
     wheels: tuple[Wheel, ...]
@@ -65,20 +68,20 @@ class Locker:
 
     def lock(self, target: Target, lines: Sequence[InputLine], keeping: Closure | None = None) -> Closure:
         """Raises Refusal where there is no solution."""
-        spec = LockSpec(_PATH, Header(target.python, (target.platform,)))
-        rules = self._rules(target, lines)
+        spec = LockSpec(_PATH, LockHeader(target.python, (target.platform,)))
+        policy = self._rules(target, lines)
         own = keeping.lock if keeping else Lock(_PATH, spec.header, self._source_pins(target))
-        config = replace(self.config, sets={DEFAULT_SET: rules.lock_set})
+        config = replace(self.config, sets={DEFAULT_SET: policy.lock_set})
         # Another lock's pins are wishes that may give way, where a lock's own could not move in silence.
-        workspace = Workspace(config, {DEFAULT_SET: rules}, {spec: own} if own.pins else {}, list(self.locks))
-        plan = relock(workspace, [spec], Request(offline=bool(self.wheelhouse)))
+        workspace = Workspace(config, {DEFAULT_SET: policy}, {spec: own} if own.pins else {}, list(self.locks))
+        plan = relock(workspace, [spec], LockOptions(offline=bool(self.wheelhouse)))
         findings = [self._reword(finding, lines) for finding in plan.findings]
         if spec not in plan.locks or any(finding.severity == "error" for finding in findings):
-            raise Refusal.of(findings)
+            raise Refusal.from_findings(findings)
         return Closure(target, plan.locks[spec], tuple(findings))
 
     def project_pins(self, target: Target) -> dict[str, Pin]:
-        return next((lock.on(target) for lock in self.locks if _is_for(lock, target)), {})
+        return next((lock.pins_for(target) for lock in self.locks if _is_for(lock, target)), {})
 
     def is_under_test(self, pin: Pin) -> bool:
         files = {local_path(pin, file) for file in pin.files}
@@ -105,9 +108,9 @@ class Locker:
         paths = sorted(wheelhouse.iterdir())
         return _by_package(paths) | _by_package(path for path in paths if self.recorded_hashes(path.name))
 
-    def _rules(self, target: Target, lines: Sequence[InputLine]) -> Rules:
+    def _rules(self, target: Target, lines: Sequence[InputLine]) -> Policy:
         """The project's constraints and sources hold. What it asks for itself does not: the wheel may need other."""
-        inputs, shelf = self.rules.inputs, dict(self.rules.shelf)
+        inputs, local_files = self.policy.inputs, dict(self.policy.local_files)
         ours = {wheel.name for wheel in self.wheels}
         kept = [
             replace(line, dependency=replace(line.dependency, extras=frozenset()), constraint=True)
@@ -116,11 +119,11 @@ class Locker:
         ]
         if self.wheelhouse:
             kept = [replace(line, local_path="") for line in kept if not line.dependency.url]
-            shelf = self._stock(self.wheelhouse)
+            local_files = self._stock(self.wheelhouse)
         fitting = wheels_for(target, [wheel.path for wheel in self.wheels])
         no_index = inputs.no_index or bool(self.wheelhouse)
         inputs = replace(inputs, lines=[*kept, *lines], no_index=no_index, only_binary=inputs.only_binary | ours)
-        return Rules(self.rules.lock_set, inputs, shelf | _by_package(fitting))
+        return Policy(self.policy.lock_set, inputs, local_files | _by_package(fitting))
 
     def _source_pins(self, target: Target) -> tuple[Pin, ...]:
         """With no network, what a source archive depends on can only come from a lock that has recorded it."""
@@ -128,7 +131,7 @@ class Locker:
         pins = {
             name: replace(pin, marker="", files=tuple(File(stored_name(pin, each), each.sha256) for each in pin.files))
             for lock in locks
-            for name, pin in lock.on(target).items()
+            for name, pin in lock.pins_for(target).items()
             if pin.sealed and not any(is_wheel(file.name) for file in files_for(target, pin.files))
         }
         return tuple(pins.values())
@@ -137,7 +140,7 @@ class Locker:
         """The lock and the lines made up here are no places that a user could go to."""
         if finding.path in (_PATH, *(line.path for line in lines if not line.line)):
             finding = replace(finding, path=None, line=None, in_lock=False)
-        if self.wheelhouse and finding.code in ("not-found", "no-wheel"):
+        if self.wheelhouse and finding.code in (Code.NOT_FOUND, Code.NO_WHEEL):
             summary = finding.summary.replace("the --find-links folders, and --no-index rules out the rest", "")
             summary = f"{summary}the wheelhouse" if summary != finding.summary else summary
             return replace(finding, summary=summary, fix="fill it with updater wheelhouse DIR --wheel WHEEL")
@@ -151,8 +154,8 @@ def locker_for(config: Config, lock_set: LockSet, wheels: Sequence[Wheel], wheel
     locks = [replace(lock, header=replace(lock.header or header_of[lock.path], set_name=DEFAULT_SET)) for lock in locks]
     if "input" not in config.table and lock_set.name == DEFAULT_SET:
         lock_set = replace(lock_set, inputs=tuple(path for path in lock_set.inputs if (config.root / path).exists()))
-    rules = read_rules(config, lock_set)
-    rules = replace(rules, lock_set=replace(lock_set, name=DEFAULT_SET, all_hashes=False, align=False))
+    policy = read_policy(config, lock_set)
+    policy = replace(policy, lock_set=replace(lock_set, name=DEFAULT_SET, all_hashes=False, align=False))
     records: list[Lock] = []
     if wheelhouse:
         if not wheelhouse.is_dir():
@@ -160,7 +163,7 @@ def locker_for(config: Config, lock_set: LockSet, wheels: Sequence[Wheel], wheel
         wheelhouse = wheelhouse.resolve()
         paths = [f"{RECORDS}/{file.name}" for file in sorted((wheelhouse / RECORDS).glob("*.txt"))]
         records = [lock for path in paths if (lock := read_lock(wheelhouse, path))]
-    return Locker(config, rules, tuple(locks), tuple(wheels), wheelhouse, tuple(records))
+    return Locker(config, policy, tuple(locks), tuple(wheels), wheelhouse, tuple(records))
 
 
 def wheel_line(wheel: Wheel, extra: str = "") -> InputLine:
@@ -184,14 +187,14 @@ def _is_for(lock: Lock, target: Target) -> bool:
     """Whatever the patch and the floor: a test host has its own."""
 
     def kind(each: Target) -> object:
-        return each.python.order, each.platform.system, each.platform.machine, each.platform.runtime
+        return each.python.sort_key, each.platform.system, each.platform.machine, each.platform.runtime
 
     return kind(target) in map(kind, lock.header.targets if lock.header else ())
 
 
 def _by_package(paths: Iterable[Path]) -> dict[str, list[str]]:
-    shelf: dict[str, list[str]] = {}
+    local_files: dict[str, list[str]] = {}
     for path in paths:
         if parsed := name_and_version(path.name):
-            shelf.setdefault(parsed[0], []).append(path.as_posix())
-    return shelf
+            local_files.setdefault(parsed[0], []).append(path.as_posix())
+    return local_files

@@ -11,7 +11,7 @@ from elftools.common.exceptions import ELFError
 from elftools.common.utils import struct_parse
 from elftools.elf.structs import ELFStructs
 
-from updater.index.distributions import BROKEN
+from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS
 from updater.wheeltest.wheel import Wheel
 
 _MAGIC = b"\x7fELF"
@@ -29,7 +29,7 @@ def binaries(wheel: Wheel) -> list[tuple[str, zipfile.ZipInfo]]:
     try:
         with zipfile.ZipFile(wheel.path) as archive:
             return [(path, member) for path, member in wheel.placed() if is_elf(member)]
-    except BROKEN as error:
+    except DAMAGED_ARCHIVE_ERRORS as error:
         raise wheel.unreadable(error) from None
 
 
@@ -40,7 +40,7 @@ def search_paths(wheel: Wheel, members: list[tuple[str, zipfile.ZipInfo]]) -> It
             try:
                 with archive.open(member) as file:
                     yield path, _search_path(file)
-            except (ELFError, *BROKEN):
+            except (ELFError, *DAMAGED_ARCHIVE_ERRORS):
                 yield path, None
 
 

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from updater.model.errors import UsageError
-from updater.model.lock import DEFAULT_SET
-from updater.model.target import Platform, Python, Target
+from updater.model.target import DEFAULT_SET, Platform, Python, Target
 from updater.project.config.loader import Config
 from updater.project.config.wheel import WheelSettings, read_wheel
 from updater.wheeltest.selection import configured_targets, find_wheels, host_for

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from updater.model.codes import Code
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
 from updater.project.config.wheel import WheelSettings
@@ -73,4 +74,4 @@ def _listed(wheel: Wheel, path: str, root: Path) -> Iterator[str]:
 
 
 def _refusal(summary: str, fix: str = "correct it in [tool.updater.wheel]") -> Refusal:
-    return Refusal.of([Finding("bad-import-list", summary, fix)])
+    return Refusal.from_findings([Finding(code=Code.BAD_IMPORT_LIST, summary=summary, fix=fix)])

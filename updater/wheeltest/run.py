@@ -10,16 +10,16 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from updater.index.client import Catalog
-from updater.lockfile.workspace import select
+from updater.index.client import IndexClient
+from updater.lockfile.workspace import select_locks
+from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, UsageError
 from updater.model.finding import Finding
-from updater.model.lock import DEFAULT_SET
-from updater.model.target import Platform, Python, Target
+from updater.model.target import DEFAULT_SET, Platform, Python, Target
 from updater.project.config.loader import Config
 from updater.project.config.wheel import WheelSettings, extra_name, read_wheel
 from updater.system import process
-from updater.system.interpreters import find_interpreter, this_platform
+from updater.system.interpreters import current_platform, find_interpreter
 from updater.wheeltest.checks.gpu import Gpu, find_gpu
 from updater.wheeltest.checks.metadata import check_extras, check_metadata, check_size, declared_extras
 from updater.wheeltest.checks.platform_tag import check_platform_tag
@@ -34,7 +34,7 @@ from updater.wheeltest.wheel import Wheel
 
 
 @dataclass(frozen=True)
-class Order:
+class WheelTestOptions:
     """What a user asks of one run."""
 
     wheels: tuple[str, ...]
@@ -59,20 +59,23 @@ class Results:
     """Those about the run as a whole."""
 
 
-def run_wheel_tests(config: Config, order: Order) -> Results:
+def run_wheel_tests(config: Config, order: WheelTestOptions) -> Results:
     settings, wheels = read_wheel(config.table), find_wheels(order.wheels)
-    pythons = list(dict.fromkeys(spec.python for spec in select(config, [order.set_name], order.pythons)))
+    pythons = list(dict.fromkeys(spec.python for spec in select_locks(config, [order.set_name], order.pythons)))
     extras = {wheel: extras_for(wheel, wheels, order.extras, settings) for wheel in wheels}
     asked = {extra for each in extras.values() for extra in each}
     gpu = cache(lambda: Gpu(absent="--gpu skip") if order.gpu == "skip" else find_gpu(settings.pass_env))
     _refuse_empty_order(order, settings, asked, gpu)
     _refuse_missing_tests(config, order, asked)
-    if not (platform := this_platform()):
+    if not (platform := current_platform()):
         raise EnvironmentFailure("wheels cannot be tested on this host's operating system or architecture")
     locker = locker_for(config, config.lock_set(order.set_name), wheels, order.wheelhouse)
     journal, kept = Journal(order.skip), dict[Scope, Path]()
-    with _scratch(kept) as scratch, contextlib.closing(Catalog(config.root, offline=bool(order.wheelhouse))) as catalog:
-        supply = Supply(locker, catalog, settings.build_requires, scratch)
+    with (
+        _scratch(kept) as scratch,
+        contextlib.closing(IndexClient(config.root, offline=bool(order.wheelhouse))) as client,
+    ):
+        supply = Supply(locker, client, settings.build_requires, scratch)
         apart = order.bazel_layout or settings.bazel_layout
         bench = Bench(
             config.root, settings, supply, journal, scratch, gpu, order.gpu == "require", apart, order.keep, kept
@@ -89,7 +92,7 @@ def _test_wheel(
     scope = Scope(wheel.path.name, wheel.name)
     record = journal.run(scope, "record", lambda: check_record(wheel))
     # A file that differs from its RECORD still installs, and the other steps may say more.
-    unless = needs("record", record) * any(finding.code != "bad-record" for finding in record.findings)
+    unless = needs("record", record) * any(finding.code != Code.BAD_RECORD for finding in record.findings)
     unless = needs("metadata", journal.run(scope, "metadata", lambda: check_metadata(wheel), unless))
     journal.run(scope, "size", lambda: check_size(wheel, settings.size_limit), unless)
     audit = partial(check_platform_tag, wheel, settings.external_libraries, bench.scratch)
@@ -125,16 +128,18 @@ def _host(python: Python, platform: Platform) -> tuple[Path, Target]:
     return interpreter, Target(replace(python, patch=_real_patch(interpreter)), platform)
 
 
-def _untested(reasons: dict[Wheel, list[str]], order: Order) -> Iterator[Finding]:
+def _untested(reasons: dict[Wheel, list[str]], order: WheelTestOptions) -> Iterator[Finding]:
     """Other hosts and Pythons have their own wheels in the same folder. But a run must install something."""
     if all(reasons.values()):
         for wheel, why in reasons.items():
             summary = f"{wheel.path.name} fits no {'chosen' if order.pythons else 'configured'} Python on this host"
             fix = "updater python add VERSION, or test it on a host of its platform"
-            yield Finding("nothing-tested", summary, fix, package=wheel.name, details=tuple(why))
+            yield Finding(code=Code.NOTHING_TESTED, summary=summary, fix=fix, package=wheel.name, details=tuple(why))
 
 
-def _refuse_empty_order(order: Order, settings: WheelSettings, extras: set[str], gpu: Callable[[], Gpu]) -> None:
+def _refuse_empty_order(
+    order: WheelTestOptions, settings: WheelSettings, extras: set[str], gpu: Callable[[], Gpu]
+) -> None:
     """Such a run would pass without having done what it was asked for."""
     if not order.bare and not extras:
         raise UsageError("--only-extras, and no extra is asked for or configured", fix="add --extra NAME")
@@ -145,7 +150,7 @@ def _refuse_empty_order(order: Order, settings: WheelSettings, extras: set[str],
         raise UsageError("--gpu require, and nothing would run on the GPU", fix=fix)
 
 
-def _refuse_missing_tests(config: Config, order: Order, extras: set[str]) -> None:
+def _refuse_missing_tests(config: Config, order: WheelTestOptions, extras: set[str]) -> None:
     table = config.table.table("wheel")
     tables = [each for name, each in table.tables("extras").items() if extra_name(name) in extras]
     for each in [*[table] * order.bare, *tables] if "pytest" not in order.skip else ():

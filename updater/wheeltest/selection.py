@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from updater.lockfile.workspace import select
+from updater.lockfile.workspace import select_locks
 from updater.model.errors import Refusal, UsageError
 from updater.model.filenames import SAFE_FILENAME, source_stem
-from updater.model.markers import supports
+from updater.model.markers import supports_python
 from updater.model.release import wheel_tags
 from updater.model.target import Python, Target
 from updater.project.config.loader import Config
-from updater.project.config.table import suggest
+from updater.project.config.table import suggest_spelling
 from updater.project.config.wheel import WheelSettings
 from updater.wheeltest.checks.metadata import declared_extras, requires_python
 from updater.wheeltest.wheel import Wheel
@@ -54,11 +54,13 @@ def configured_targets(
     config: Config, sets: Collection[str], pythons: Collection[Python], platforms: Collection[str]
 ) -> list[tuple[str, Target]]:
     """Each with the name of its set."""
-    targets = [(spec.set_name, target) for spec in select(config, sets, pythons) for target in spec.targets]
+    targets = [(spec.set_name, target) for spec in select_locks(config, sets, pythons) for target in spec.targets]
     known = {target.platform.name for _, target in targets}
     for name in platforms:
         if name not in known:
-            raise UsageError(f"the platform {name} is not configured", path=config.name, fix=suggest(name, known))
+            raise UsageError(
+                f"the platform {name} is not configured", path=config.name, fix=suggest_spelling(name, known)
+            )
     return [(name, target) for name, target in targets if not platforms or target.platform.name in platforms]
 
 
@@ -67,14 +69,14 @@ def misfit(wheel: Wheel, target: Target) -> str:
     if target.rank(tags := wheel_tags(wheel.path.name)) is None:
         return f"{tags} does not install on Python {target.python}, {target.platform.description}"
     needed = requires_python(wheel)
-    return "" if supports(needed, target.python) else f"it needs Python {needed}"
+    return "" if supports_python(needed, target.python) else f"it needs Python {needed}"
 
 
 def host_for(wheel: Wheel, target: Target) -> Target | None:
     """The target, with its floor raised if the wheel needs that. None where no host of it could install the wheel."""
     tags = wheel_tags(wheel.path.name)
-    if target.rank(tags) is None and (floor := target.floor_needed([tags])):
-        target = Target(target.python, replace(target.platform, floor=floor))
+    if target.rank(tags) is None and (floor := target.min_version_needed([tags])):
+        target = Target(target.python, replace(target.platform, min_version=floor))
     return None if misfit(wheel, target) else target
 
 

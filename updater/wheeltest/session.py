@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from updater.model.patterns import NamePatterns
 from updater.model.target import Target
 from updater.model.wording import count
-from updater.project.config.loader import Names
 from updater.project.config.wheel import ExtraSettings, WheelSettings
-from updater.system.paths import is_inside, workspace_path
+from updater.system.paths import is_inside_workspace, workspace_path
 from updater.wheeltest.checks.gpu import Gpu, check_on_gpu
 from updater.wheeltest.checks.imports import import_all, judge_imports, top_packages
 from updater.wheeltest.checks.libraries import check_origins, shipped_libraries
@@ -59,7 +59,7 @@ class Trial:
         self._shipped: list[Wheel] = []
 
     def run(self, unless: str) -> None:
-        journal, allowed = self.bench.journal, Names(self.bench.settings.allow_overlap)
+        journal, allowed = self.bench.journal, NamePatterns(self.bench.settings.allow_overlap)
         unless = needs("lock", journal.run(self.scope, "lock", self._lock, unless))
         journal.run(self.scope, "overlap", lambda: check_overlap(list(self._wheels), allowed), unless)
         for apart in [False, True] if self.bench.bazel_layout else [False]:
@@ -168,7 +168,7 @@ def pytest_paths(root: Path, patterns: Sequence[str]) -> list[Path]:
     paths: list[Path] = []
     for pattern in patterns:
         relative = workspace_path(root, pattern)
-        if relative == "." or not is_inside(relative):
+        if relative == "." or not is_inside_workspace(relative):
             raise ValueError(f"{pattern!r} must be a file or folder within the workspace")
         if not (found := [root / relative] if (root / relative).exists() else sorted(root.glob(relative))):
             raise ValueError(f"there is no {relative}")

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure
 from updater.model.finding import Finding
 from updater.model.wording import count
 from updater.system import process
 from updater.system.interpreters import uv_binary, venv_python
-from updater.system.secrets import remember
+from updater.system.secrets import register_secret
 from updater.wheeltest.steps import Verdict, judge
 from updater.wheeltest.wheel import Wheel
 
@@ -33,7 +34,7 @@ def host_environment(patterns: Sequence[str] = ()) -> dict[str, str]:
     }
     for name, value in chosen.items():
         if re.search("TOKEN|SECRET|PASSW|KEY|CREDENTIAL", name.upper()):
-            remember(value, f"${{{name}}}")
+            register_secret(value, f"${{{name}}}")
     return process.clean_environment() | chosen
 
 
@@ -92,7 +93,7 @@ class Venv:
             options = ["--quiet", "--no-index", "--no-deps", "--require-hashes", *target]
             if (outcome := uv(scratch, "pip", "install", *options, "--python", self.python, "-r", listing)).code:
                 details = (self.portable(outcome.tail()),)
-                return judge([Finding("install-failed", "the installer refused", details=details)], "")
+                return judge([Finding(code=Code.INSTALL_FAILED, summary="the installer refused", details=details)], "")
         if self.apart:
             site = next(self.root.glob("Lib/site-packages" if sys.platform == "win32" else "lib/*/site-packages"))
             folders = "".join(f"{os.path.relpath(self._site_of(wheel), site)}\n" for wheel in wheels)
@@ -106,4 +107,7 @@ class Venv:
         """By the installed METADATA, which may differ from what an index said of the same wheels."""
         outcome = uv(self.folder.parent, "pip", "check", "--python", self.python)
         faults = re.findall(r"(?m)^The package .*", outcome.stderr) or [outcome.tail()] if outcome.code else []
-        return judge([Finding("inconsistent", self.portable(fault)) for fault in faults], "every requirement is met")
+        return judge(
+            [Finding(code=Code.INCONSISTENT, summary=self.portable(fault)) for fault in faults],
+            "every requirement is met",
+        )

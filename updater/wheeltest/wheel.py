@@ -12,7 +12,8 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from updater.index.distributions import BROKEN, MAX_UNPACKED_SIZE, UNREADABLE, zip_members
+from updater.index.distributions import ARCHIVE_FORMAT_ERRORS, DAMAGED_ARCHIVE_ERRORS, MAX_UNPACKED_SIZE, zip_members
+from updater.model.codes import Code
 from updater.model.errors import Refusal
 from updater.model.finding import Finding
 
@@ -45,12 +46,14 @@ class Wheel:
                 members = [member for member in zip_members(archive) if not member.filename.endswith("/")]
             if sum(member.file_size for member in members) > MAX_UNPACKED_SIZE:
                 raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_SIZE >> 30} GiB")
-        except UNREADABLE as error:
+        except ARCHIVE_FORMAT_ERRORS as error:
             raise self.unreadable(error) from None
         return members
 
     def unreadable(self, cause: object) -> Refusal:
-        return Refusal.of([Finding("bad-archive", f"{self.path.name} cannot be read: {cause}", package=self.name)])
+        return Refusal.from_findings(
+            [Finding(code=Code.BAD_ARCHIVE, summary=f"{self.path.name} cannot be read: {cause}", package=self.name)]
+        )
 
     def read(self, name: str, limit: int) -> bytes | None:
         """None where there is no such member."""
@@ -61,7 +64,7 @@ class Wheel:
         try:
             with zipfile.ZipFile(self.path) as archive:
                 return archive.read(member)
-        except BROKEN as error:
+        except DAMAGED_ARCHIVE_ERRORS as error:
             raise self.unreadable(error) from None
 
     @cached_property

@@ -7,20 +7,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from updater.index.client import Catalog
-from updater.index.downloads import DRAFTS, fetch, file_of
+from updater.index.client import IndexClient
+from updater.index.downloads import PARTIAL_DOWNLOADS, download_locked_file, file_to_install
 from updater.lockfile.format import render_lock
-from updater.lockfile.workspace import load, select
+from updater.lockfile.workspace import load_workspace, select_locks
+from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.errors import EnvironmentFailure, Refusal, UpdaterError, UsageError
-from updater.model.finding import Finding, fold
-from updater.model.lock import DEFAULT_SET, Header, Pin
+from updater.model.finding import Finding, merge_findings
+from updater.model.lock import LockHeader, Pin
 from updater.model.release import File, Source, is_wheel
-from updater.model.target import Python, Target
+from updater.model.target import DEFAULT_SET, Python, Target, TargetId
 from updater.project.config.loader import Config
 from updater.project.config.wheel import ExtraSettings, WheelSettings, read_wheel
-from updater.system.threads import parallel
-from updater.system.transaction import commit, exclusive
+from updater.system.threads import parallel_map
+from updater.system.transaction import commit, lock_folder
 from updater.wheeltest.checks.metadata import check_extras
 from updater.wheeltest.dependencies import (
     PYTEST,
@@ -38,7 +39,7 @@ from updater.wheeltest.wheel import Wheel
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WheelhouseOptions:
     wheels: tuple[str, ...] = ()
     extras: tuple[str, ...] | None = None
     sets: tuple[str, ...] = ()
@@ -63,7 +64,7 @@ class Stock:
     host_failed: bool = False
 
 
-def fill_wheelhouse(config: Config, folder: Path, wanted: Wanted) -> Stock:
+def fill_wheelhouse(config: Config, folder: Path, wanted: WheelhouseOptions) -> Stock:
     """Other files in the folder are left alone, so one wheelhouse can serve several runs."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder")
@@ -78,21 +79,23 @@ def fill_wheelhouse(config: Config, folder: Path, wanted: Wanted) -> Stock:
         """The record lets a test host verify these files, which no lock of the project has."""
         target = closure.target
         pins = [pin for pin in closure.pins.values() if not lockers[set_name].is_under_test(pin)]
-        text = render_lock(Header(target.python, (target.platform,)), [replace(pin, source=Source()) for pin in pins])
+        text = render_lock(
+            LockHeader(target.python, (target.platform,)), [replace(pin, source=Source()) for pin in pins]
+        )
         records[f"{RECORDS}/{name}_{target.python.slug()}_{target.platform.slug}.txt"] = text.encode()
         stock.findings += closure.warnings
-        return (_Item(pin, file_of(pin, target), target, set_name) for pin in pins)
+        return (_Item(pin, file_to_install(pin, target), target, set_name) for pin in pins)
 
     tested = [(name, target) for name, target in targets if wanted.sets or name == DEFAULT_SET]
     for set_name, name, target, lines in _wheel_needs(wheels, tested, wanted, settings):
         items += add(set_name, name, lockers[set_name].lock(target, lines))
     folder.mkdir(parents=True, exist_ok=True)
-    with exclusive(folder), contextlib.closing(Catalog(config.root)) as catalog:
-        for draft in folder.glob(DRAFTS):
+    with lock_folder(folder), contextlib.closing(IndexClient(config.root)) as client:
+        for draft in folder.glob(PARTIAL_DOWNLOADS):
             draft.unlink()
         seen: set[tuple[File, Target]] = set()
         while items:
-            _fetch_all(catalog, config, folder, items, stock)
+            _fetch_all(client, config, folder, items, stock)
             sources = {(each.file, each.target): each for each in items if not is_wheel(each.file.name)}
             items = []
             for item in (item for key, item in sources.items() if key not in seen):
@@ -101,21 +104,21 @@ def fill_wheelhouse(config: Config, folder: Path, wanted: Wanted) -> Stock:
                     items += add(item.set_name, f"build_{item.pin.name}-{item.pin.version}", tools)
             seen |= sources.keys()
         commit(folder, records if stock.files else {})
-    stock.findings = fold(stock.findings)
+    stock.findings = merge_findings(stock.findings)
     return stock
 
 
-def _locked(config: Config, wanted: Wanted, targets: Sequence[tuple[str, Target]]) -> Iterator[_Item]:
-    specs = select(config, wanted.sets, wanted.pythons)
+def _locked(config: Config, wanted: WheelhouseOptions, targets: Sequence[tuple[str, Target]]) -> Iterator[_Item]:
+    specs = select_locks(config, wanted.sets, wanted.pythons)
     specs = [spec for spec in specs if any((spec.set_name, target) in targets for target in spec.targets)]
-    for spec, lock in load(config).proven(specs).items():
+    for spec, lock in load_workspace(config).verified_locks(specs).items():
         for target in spec.targets:
-            for pin in lock.on(target).values() if (spec.set_name, target) in targets else ():
-                yield _Item(pin, file_of(pin, target), target, spec.set_name)
+            for pin in lock.pins_for(target).values() if (spec.set_name, target) in targets else ():
+                yield _Item(pin, file_to_install(pin, target), target, spec.set_name)
 
 
 def _wheel_needs(
-    wheels: Sequence[Wheel], targets: Sequence[tuple[str, Target]], wanted: Wanted, settings: WheelSettings
+    wheels: Sequence[Wheel], targets: Sequence[tuple[str, Target]], wanted: WheelhouseOptions, settings: WheelSettings
 ) -> Iterator[tuple[str, str, Target, list[InputLine]]]:
     """Each lock that `wheel test` will ask for: its set, a name for it, its target and its lines."""
     fits = [(name, wheel, host) for wheel in wheels for name, each in targets if (host := host_for(wheel, each))]
@@ -124,7 +127,7 @@ def _wheel_needs(
     for set_name, wheel, target in fits:
         extras = extras_for(wheel, wheels, wanted.extras, settings)
         if undeclared := check_extras(wheel, extras).findings:
-            raise Refusal.of(undeclared)
+            raise Refusal.from_findings(undeclared)
         for extra in "", *extras:
             name = "_".join(
                 filter(None, [set_name * (set_name != DEFAULT_SET), f"{wheel.name}-{wheel.version}", extra])
@@ -144,29 +147,37 @@ def _build_tools(locker: Locker, source: Path, target: Target, settings: WheelSe
         summary = f"{source.name} cannot be built from this wheelhouse alone"
         details = tuple(finding.summary for finding in refusal.findings)
         stock.findings.append(
-            Finding("build-tools", summary, None, None, None, None, (str(target),), "warning", details)
+            Finding(
+                code=Code.BUILD_TOOLS,
+                summary=summary,
+                targets=(TargetId(DEFAULT_SET, target.python, target.platform.name),),
+                severity="warning",
+                details=details,
+            )
         )
         return None
 
 
-def _fetch_all(catalog: Catalog, config: Config, folder: Path, items: Iterable[_Item], stock: Stock) -> None:
+def _fetch_all(client: IndexClient, config: Config, folder: Path, items: Iterable[_Item], stock: Stock) -> None:
     """One failure does not stop the rest, so that a second run has only that file left to fetch."""
     by_name: dict[str, _Item] = {}
     for item in items:
         name = stored_name(item.pin, item.file)
         if stock.files.get(name, by_name.setdefault(name, item).file).sha256 != item.file.sha256:
             fix = "give each set its own wheelhouse, with --set"
-            raise Refusal.of([Finding("name-clash", f"two different files are locked as {name}", fix)])
+            raise Refusal.from_findings(
+                [Finding(code=Code.NAME_CLASH, summary=f"two different files are locked as {name}", fix=fix)]
+            )
 
     def attempt(name: str) -> bool | UpdaterError:
         item = by_name[name]
         try:
-            return fetch(catalog, config.lock_set(item.set_name), item.pin, item.file, folder / name)
+            return download_locked_file(client, config.lock_set(item.set_name), item.pin, item.file, folder / name)
         except (Refusal, EnvironmentFailure) as error:
             return error
 
     names = [name for name in by_name if name not in stock.files]
-    for name, result in zip(names, parallel(attempt, names), strict=True):
+    for name, result in zip(names, parallel_map(attempt, names), strict=True):
         if isinstance(result, UpdaterError):
             stock.findings += result.findings
             stock.host_failed |= isinstance(result, EnvironmentFailure)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from updater.cli.arguments import python_version
-from updater.model.lock import DEFAULT_SET
+from updater.model.target import DEFAULT_SET
 from updater.project.config.wheel import extra_name
 
 

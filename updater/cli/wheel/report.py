@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from updater.cli import output
-from updater.model.finding import Finding, fold
+from updater.model.finding import Finding, merge_findings
 from updater.wheeltest.steps import Scope, Step
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def findings_of(steps: Sequence[Step]) -> list[Finding]:
             # The host's faults are the same for every wheel.
             package = finding.package or (None if step.verdict.status == "error" else scope.package)
             findings.append(replace(finding, package=package, targets=(_label(scope) or scope.wheel,), details=first))
-    return fold(findings)
+    return merge_findings(findings)
 
 
 def table_of(step: Step, indent: str = "") -> str:

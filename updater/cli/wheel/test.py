@@ -55,11 +55,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from updater.wheeltest.run import Order, run_wheel_tests
+    from updater.wheeltest.run import WheelTestOptions, run_wheel_tests
 
     if options.junit and (options.junit.is_dir() or options.junit.suffix == ".whl"):
         raise UsageError(f"--junit cannot write to {options.junit}", fix="name a file, such as report.xml")
-    order = Order(
+    order = WheelTestOptions(
         wheels=tuple(options.wheels),
         extras=() if options.no_extras else options.extras and tuple(options.extras),
         bare=not options.only_extras,

@@ -36,11 +36,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from updater.wheeltest.wheelhouse import Wanted, fill_wheelhouse
+    from updater.wheeltest.wheelhouse import WheelhouseOptions, fill_wheelhouse
 
     if options.extras and not options.wheels:
         raise UsageError("--extra needs the wheel that declares it", fix="add --wheel WHEEL")
-    wanted = Wanted(
+    wanted = WheelhouseOptions(
         wheels=tuple(options.wheels),
         extras=options.extras and tuple(options.extras),
         sets=tuple(options.sets),

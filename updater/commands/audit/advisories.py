@@ -11,22 +11,25 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from updater.commands.audit.osv import Advisory, Osv
-from updater.lockfile.verify import graph_of
+from updater.lockfile.verify import locked_graph
 from updater.lockfile.workspace import Workspace
+from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.errors import Refusal
-from updater.model.finding import Finding, fold
+from updater.model.finding import Finding, merge_findings
 from updater.model.graph import Graph
+from updater.model.patterns import NamePatterns
+from updater.model.target import TargetId
 from updater.project.config.audit import AuditSettings, read_audit
-from updater.project.config.loader import LockSpec, Names
-from updater.system.threads import parallel
+from updater.project.config.sets import LockSpec
+from updater.system.threads import parallel_map
 
 
 @dataclass(frozen=True)
 class Use:
     """A pin on one target."""
 
-    label: str
+    label: TargetId
     path: str
     line: int
     graph: Graph
@@ -42,15 +45,17 @@ class Audit:
 def audit(workspace: Workspace, specs: Sequence[LockSpec]) -> Audit:
     settings = read_audit(workspace.config.table)
     uses = _uses(workspace, specs)
-    skip = Names(tuple(map(canonicalize_name, settings.skip)))
+    skip = NamePatterns(tuple(map(canonicalize_name, settings.skip)))
     pins = sorted(pin for pin in uses if pin[0] not in skip)
     result = Audit(len(pins))
     if skipped := sorted({name for name, _ in uses if name in skip}):
-        result.findings.append(Finding("skipped", f"not asked about: {', '.join(skipped)}", severity="note"))
+        result.findings.append(
+            Finding(code=Code.SKIPPED, summary=f"not asked about: {', '.join(skipped)}", severity="note")
+        )
     osv = Osv(os.environ.get("UPDATER_OSV_URL") or settings.url)
     ids = osv.ids(pins)
     wanted = sorted({each for found in ids.values() for each in found})
-    records = dict(zip(wanted, parallel(osv.advisory, wanted), strict=True))
+    records = dict(zip(wanted, parallel_map(osv.advisory, wanted), strict=True))
     seen: set[str] = set()
     for (name, version), found in ids.items():
         for group in _same_flaw(records[each] for each in dict.fromkeys(found) if not records[each].withdrawn):
@@ -71,9 +76,16 @@ def audit(workspace: Workspace, specs: Sequence[LockSpec]) -> Audit:
         for id in settings.ignore.keys() - seen:
             summary, line = f"{id} is ignored, and no pin has it", settings.ignore[id].line
             result.findings.append(
-                Finding("unused-ignore", summary, "delete it", workspace.config.name, line, severity="warning")
+                Finding(
+                    code=Code.UNUSED_IGNORE,
+                    summary=summary,
+                    fix="delete it",
+                    path=workspace.config.name,
+                    line=line,
+                    severity="warning",
+                )
             )
-    return replace(result, findings=fold(result.findings))
+    return replace(result, findings=merge_findings(result.findings))
 
 
 def _uses(workspace: Workspace, specs: Sequence[LockSpec]) -> dict[tuple[str, Version], list[Use]]:
@@ -81,13 +93,13 @@ def _uses(workspace: Workspace, specs: Sequence[LockSpec]) -> dict[tuple[str, Ve
     uses: dict[tuple[str, Version], list[Use]] = {}
     for spec in specs:
         lock = workspace.locks.get(spec)
-        if lock is None or lock.conflict_line or any(stray.unreadable for stray in lock.strays):
+        if lock is None or lock.conflict_line or any(stray.unreadable for stray in lock.unexpected_lines):
             raise Refusal(
                 "this lock is missing or damaged, so it cannot be audited", path=spec.path, fix="updater lock"
             )
-        for target, label in zip(spec.targets, spec.labels, strict=True):
-            graph = graph_of(lock, target, workspace.rules[spec.set_name])
-            for name, pin in lock.on(target).items():
+        for target, label in zip(spec.targets, spec.target_ids, strict=True):
+            graph = locked_graph(lock, target, workspace.policies[spec.set_name])
+            for name, pin in lock.pins_for(target).items():
                 uses.setdefault((name, pin.version), []).append(Use(label, lock.path, pin.line, graph))
     return uses
 
@@ -112,24 +124,32 @@ def _lowest_fixed(group: list[Advisory], name: str, version: Version) -> Version
 
 def _finding(group: list[Advisory], name: str, version: Version, fixed: Version | None, use: Use) -> Finding:
     details = [group[0].summary] if group[0].summary else []
-    needs = [need for need in use.graph.needs.get(name, ()) if not need.is_constraint]
+    needs = [need for need in use.graph.requirements.get(name, ()) if not need.is_constraint]
     if needs:
-        details.append(", and ".join(map(str, use.graph.chain(needs[0]))))
+        details.append(", and ".join(map(str, use.graph.shortest_chain(needs[0]))))
     details.append(f"fixed in {fixed}" if fixed else "no fixed release is known")
     fix = f"ignore {group[0].id} under [tool.updater.audit.ignore], with a reason and an expiry"
     if fixed:
         fix = f"updater lock -P '{name}>={fixed}'"
-        for need in use.graph.against(name, fixed)[:1]:
+        for need in use.graph.requirements_rejecting(name, fixed)[:1]:
             details.append(f"{need}, which rules that out")
             fix = (
-                f"loosen {need.origin.place}, then {fix}"
+                f"loosen {need.origin.location}, then {fix}"
                 if isinstance(need.origin, InputLine)
                 else f"{fix} -P {need.origin.name}"
             )
     cves = sorted({alias for advisory in group for alias in advisory.aliases if alias.startswith("CVE-")})
     summary = f"{name} {version} has {group[0].id}" + (f" ({', '.join(cves)})" if cves else "")
     return Finding(
-        "advisory", summary, fix, use.path, use.line, name, (use.label,), details=tuple(details), in_lock=True
+        code=Code.ADVISORY,
+        summary=summary,
+        fix=fix,
+        path=use.path,
+        line=use.line,
+        package=name,
+        targets=(use.label,),
+        details=tuple(details),
+        in_lock=True,
     )
 
 
@@ -140,4 +160,4 @@ def _apply_ignores(finding: Finding, names: list[str], settings: AuditSettings) 
     if ignore.expires < datetime.now(timezone.utc).date():
         return replace(finding, details=(*finding.details, f"it was ignored until {ignore.expires}: {ignore.reason}"))
     details = (f"ignored until {ignore.expires}: {ignore.reason}",)
-    return replace(finding, code="ignored-advisory", severity="note", fix=None, details=details)
+    return replace(finding, code=Code.IGNORED_ADVISORY, severity="note", fix=None, details=details)

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from updater.system.http import Http, HttpFailure, Reply
+from updater.system.http import HttpClient, HttpError, Reply
 
 BATCH = 1000
 """The most queries that the service takes in one request."""
@@ -51,7 +51,7 @@ class Advisory:
 
 class Osv:
     def __init__(self, url: str) -> None:
-        self._http = Http()
+        self._http = HttpClient()
         self._url = self._http.register(url).rstrip("/")
 
     def ids(self, pins: Sequence[tuple[str, Version]]) -> dict[tuple[str, Version], list[str]]:
@@ -68,7 +68,7 @@ class Osv:
                     pending |= {pin: token} if token else {}
             if not pending:
                 return found
-        raise HttpFailure(self._url, f"the answer runs past {MAX_PAGES} pages")
+        raise HttpError(self._url, f"the answer runs past {MAX_PAGES} pages")
 
     def _query(self, batch: list[tuple[tuple[str, Version], str]]) -> list[tuple[list[str], str]]:
         def read(answer: Any) -> list[tuple[list[str], str]]:
@@ -95,7 +95,7 @@ def _parse(reply: Reply, read: Callable[[Any], _Read]) -> _Read:
     try:
         return read(json.loads(reply.body))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise HttpFailure(reply.url, "this is not an answer of the OSV API") from None
+        raise HttpError(reply.url, "this is not an answer of the OSV API") from None
 
 
 def _advisory(record: Any) -> Advisory:

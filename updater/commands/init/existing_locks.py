@@ -12,7 +12,7 @@ from pathlib import Path
 from updater.lockfile.format import parse_lock
 from updater.model.errors import UsageError
 from updater.model.target import Python
-from updater.system.paths import is_inside, workspace_path
+from updater.system.paths import is_inside_workspace, workspace_path
 from updater.system.text import read_text
 
 _SKIPPED = re.compile(r"\..*|bazel-.*|node_modules|site-packages|__pycache__")
@@ -133,7 +133,7 @@ def _naming(path: str, text: str) -> tuple[str, Python | None, str]:
     named = _python(f"3.{minor}{'t' * bool(suffix)}")
     # {python} is spelled 3_12. A lock named another way keeps its name, as a set of its own.
     output = f"{path[: found[0].start()]}{{python}}{path[found[0].end() :]}" if separator == "_" else path
-    return output, stated if stated and named and stated.order == named.order else named, suffix or "_ft"
+    return output, stated if stated and named and stated.sort_key == named.sort_key else named, suffix or "_ft"
 
 
 def _python(text: str) -> Python | None:
@@ -147,7 +147,7 @@ def _locate(root: Path, mention: str, lock: str, sources: list[str]) -> str | No
     """A `via` path is relative to wherever the tool ran, which under Bazel may be another repository."""
     folder, name = posixpath.dirname(lock), posixpath.basename(mention.replace("\\", "/"))
     for path in workspace_path(root, mention, folder), workspace_path(root, mention), posixpath.join(folder, name):
-        if is_inside(path) and (root / path).is_file():
+        if is_inside_workspace(path) and (root / path).is_file():
             return path
     named = [path for path in sources if posixpath.basename(path) == name]
     return named[0] if len(named) == 1 else None

@@ -12,17 +12,17 @@ from pathlib import Path
 
 from updater.commands.init.existing_locks import Family, find_families
 from updater.commands.init.platform_support import survey
-from updater.index.client import Catalog
-from updater.lockfile.workspace import load
+from updater.index.client import IndexClient
+from updater.lockfile.workspace import load_workspace
+from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
-from updater.model.lock import DEFAULT_SET
-from updater.model.target import Platform, Python
+from updater.model.target import DEFAULT_SET, Platform, Python
 from updater.project.config.edit import text_changes
 from updater.project.config.loader import DEFAULT_INPUT, DEFAULT_OUTPUT, Config, parse_config
 from updater.project.config.table import parse_toml
 from updater.project.inputs.requirements_file import public_index
-from updater.system.interpreters import this_python
+from updater.system.interpreters import current_python
 from updater.system.secrets import has_literal_credentials, without_credentials
 from updater.system.text import read_text
 
@@ -40,7 +40,7 @@ _BAZEL_FILES = "MODULE.bazel", "WORKSPACE.bazel", "WORKSPACE"
 
 
 @dataclass(frozen=True)
-class Choices:
+class InitOptions:
     """What the user says outright."""
 
     inputs: Sequence[str] = ()
@@ -59,7 +59,7 @@ class Start:
     findings: list[Finding] = field(default_factory=list)
 
 
-def plan_init(root: Path, name: str, choices: Choices) -> Start:
+def plan_init(root: Path, name: str, choices: InitOptions) -> Start:
     existing = read_text(root, name) or ""
     if "updater" in parse_toml(existing, name).table("tool"):
         raise UsageError("this already has a [tool.updater] table", path=name, fix="updater lock")
@@ -81,7 +81,9 @@ def plan_init(root: Path, name: str, choices: Choices) -> Start:
     config = configuration()
     if choices.offline:
         start.findings.append(
-            Finding("skipped", "platforms, floors and source builds were not looked up", severity="note")
+            Finding(
+                code=Code.SKIPPED, summary="platforms, floors and source builds were not looked up", severity="note"
+            )
         )
     elif families[0].inputs:
         _ask_index(config, dict(zip(sets, families, strict=True)), sets, choices, start)
@@ -101,12 +103,12 @@ def _set_name(family: Family, main: Family, taken: dict[str, Settings]) -> str:
     )
 
 
-def _settings(root: Path, family: Family, choices: Choices, starlark: str, start: Start) -> Settings:
+def _settings(root: Path, family: Family, choices: InitOptions, starlark: str, start: Start) -> Settings:
     named = re.findall(r"""python_versions?\s*=\s*(\[[^\]]*\]|["'][^"']*["'])""", starlark)
     in_bazel = [
         Python.parse(each) for each in re.findall(r"\b3\.(?:[7-9]|[1-9][0-9])\b(?:\.[0-9]{1,2}\b)?", " ".join(named))
     ]
-    running = Python(this_python().minor)
+    running = Python(current_python().minor)
     one_lock = bool(family.output) and "{python}" not in family.output
     options = [
         (choices.pythons, ""),
@@ -114,7 +116,7 @@ def _settings(root: Path, family: Family, choices: Choices, starlark: str, start
         (in_bazel[:1] if one_lock else in_bazel, "the Bazel files"),
     ]
     pythons, where = next((each for each in options if each[0]), ([running], "the interpreter that runs updater"))
-    pythons = sorted({each.order: each for each in pythons}.values(), key=lambda each: each.order)
+    pythons = sorted({each.sort_key: each for each in pythons}.values(), key=lambda each: each.sort_key)
     inputs = sorted(family.inputs) or [DEFAULT_INPUT]
     stem = inputs[0].rpartition(".")[0]
     output = family.output or (DEFAULT_OUTPUT if inputs[0].endswith(".toml") else f"{stem}_lock_{{python}}.txt")
@@ -161,23 +163,23 @@ def _bazel(starlark: dict[str, str], start: Start) -> Settings | None:
 
 
 def _ask_index(
-    config: Config, families: dict[str, Family], sets: dict[str, Settings], choices: Choices, start: Start
+    config: Config, families: dict[str, Family], sets: dict[str, Settings], choices: InitOptions, start: Start
 ) -> None:
     try:
-        workspace = load(config)
+        workspace = load_workspace(config)
     except UsageError as error:
         # The configuration is still written, since some of these are mended in it.
         start.findings += [replace(finding, severity="warning") for finding in error.findings]
         return
     claimed = {family.platform for family in families.values()}
-    with contextlib.closing(Catalog(config.root)) as catalog:
+    with contextlib.closing(IndexClient(config.root)) as client:
         for name, lock_set in config.sets.items():
             family, settings = families[name], sets[name]
-            surveys = {each.name: survey(workspace, catalog, lock_set.locks, each) for each in lock_set.platforms}
+            surveys = {each.name: survey(workspace, client, lock_set.locks, each) for each in lock_set.platforms}
             if family.paths and not (family.platform or choices.platforms):
                 base = surveys["linux-x86_64"]
                 for platform in (each for each in _OTHER_PLATFORMS if each not in claimed):
-                    if (needs := survey(workspace, catalog, lock_set.locks, Platform.named(platform))).within(base):
+                    if (needs := survey(workspace, client, lock_set.locks, Platform.named(platform))).within(base):
                         surveys[platform] = needs
                 settings["platforms"] = list(surveys)
                 start.guesses.append(f"the pins of {family.output} install on {', '.join(surveys)}")

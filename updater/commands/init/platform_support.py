@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from updater.index.client import Catalog
+from updater.index.client import IndexClient
 from updater.lockfile.workspace import Workspace
+from updater.model.codes import Code
 from updater.model.graph import Graph
 from updater.model.target import Platform, Target
-from updater.project.config.loader import LockSpec
-from updater.resolver.options import Request
-from updater.resolver.preferences import Job, make_job
-from updater.resolver.target_index import Obstacle
-from updater.system.threads import parallel
+from updater.project.config.sets import LockSpec
+from updater.resolver.options import LockOptions
+from updater.resolver.preferences import TargetJob, make_job
+from updater.resolver.target_index import Rejection
+from updater.system.threads import parallel_map
 
 _AT_ONCE = 16
 
@@ -40,50 +41,50 @@ class Needs:
         )
 
 
-def survey(workspace: Workspace, catalog: Catalog, specs: Sequence[LockSpec], platform: Platform) -> Needs:
+def survey(workspace: Workspace, client: IndexClient, specs: Sequence[LockSpec], platform: Platform) -> Needs:
     """No package's code is run: the user has not yet allowed any."""
     needs = Needs()
     for spec in specs:
-        job = make_job(workspace, catalog, spec, Target(spec.python, platform), Request())
+        job = make_job(workspace, client, spec, Target(spec.python, platform), LockOptions())
         view = job.offer.view
         pins = [pin for name, pin in job.pinned.items() if job.offer.allows(name, pin.version)]
-        parallel(view.listing, [pin.name for pin in pins], _AT_ONCE)
+        parallel_map(view.project_page, [pin.name for pin in pins], _AT_ONCE)
         for pin in pins:
             _note(needs, job, pin.name, view.links(pin.name, pin.version))
-    raised = replace(platform, floor=needs.floors.get(platform.runtime, (platform.floor, ""))[0])
+    raised = replace(platform, min_version=needs.floors.get(platform.runtime, (platform.min_version, ""))[0])
     for spec in specs:
-        job = make_job(workspace, catalog, spec, Target(spec.python, raised), Request())
+        job = make_job(workspace, client, spec, Target(spec.python, raised), LockOptions())
         graph = _walk(job, needs)
         needs.unpinned |= {*graph.missing, *(graph.releases.keys() - job.pinned.keys())}
     return needs
 
 
-def _note(needs: Needs, job: Job, name: str, links: object) -> None:
-    if not isinstance(links, Obstacle):
+def _note(needs: Needs, job: TargetJob, name: str, links: object) -> None:
+    if not isinstance(links, Rejection):
         return
     runtime = job.target.platform.runtime
-    if floor := job.target.floor_needed(links.wheels):
+    if floor := job.target.min_version_needed(links.wheels):
         needs.floors[runtime] = max(needs.floors.get(runtime, (floor, name)), (floor, name), key=lambda each: each[0])
     elif links.has_source:
         needs.source.add(name)
-    elif links.code == "yanked":
+    elif links.code == Code.YANKED:
         needs.yanked.add(name)
     else:
         needs.unpinned.add(name)
 
 
-def _walk(job: Job, needs: Needs) -> Graph:
+def _walk(job: TargetJob, needs: Needs) -> Graph:
     """What the inputs reach. A package that is not pinned yet may need a source build too."""
     view = job.offer.view
     while True:
         view.assumed_source |= needs.source
         graph = replace(job.offer).guess()
         for name in graph.missing:
-            for version in view.listing(name).versions:
+            for version in view.project_page(name).versions:
                 links = view.links(name, version)
                 if (
-                    not graph.against(name, version)
-                    and isinstance(links, Obstacle)
+                    not graph.requirements_rejecting(name, version)
+                    and isinstance(links, Rejection)
                     and links.has_source
                     and not links.wheels
                 ):

@@ -120,7 +120,9 @@ def _default_python(tool: Table, table: Table) -> Python | None:
     wanted = table.convert("default-python", Python.parse, table.string("default-python"))
     tables = [tool, *tool.tables("sets").values()]
     pythons = [Python.parse(text) for each in tables for text in each.strings("python")]
-    matching = [python for python in pythons if python.order == wanted.order and wanted.patch in (None, python.patch)]
+    matching = [
+        python for python in pythons if python.sort_key == wanted.sort_key and wanted.patch in (None, python.patch)
+    ]
     if not matching:
         fix = f"choose one of {', '.join(dict.fromkeys(map(str, pythons)))}"
         raise table.error("default-python", f"default-python is {wanted}, which has no lock", fix)

@@ -5,19 +5,19 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta, timezone
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from updater.model.errors import UsageError
-from updater.model.lock import DEFAULT_SET, Header
-from updater.model.target import DEFAULT_FLOORS, PLATFORMS, Platform, Python, Target
+from updater.model.patterns import NamePatterns
+from updater.model.target import DEFAULT_MIN_VERSIONS, DEFAULT_SET, PLATFORMS, Platform, Python
 from updater.project.config.audit import read_audit
 from updater.project.config.bazel import BazelSettings, read_bazel
-from updater.project.config.table import Table, parse_toml, suggest
+from updater.project.config.sets import Index, LockSet, LockSpec
+from updater.project.config.table import Table, parse_toml, suggest_spelling
 from updater.project.config.wheel import read_wheel
-from updater.system.paths import is_inside, workspace_path
+from updater.system.paths import is_inside_workspace, workspace_path
 from updater.system.text import read_text
 
 ENGINES = ("uv", "pip-tools")
@@ -32,99 +32,6 @@ _SET_KEYS = {
 }
 _TABLES = {"indexes", "sets", "bazel", "archives", "wheel", "audit"}
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
-
-
-@dataclass(frozen=True)
-class Names:
-    """Package names, which may hold `*` and `?`."""
-
-    patterns: tuple[str, ...] = ()
-
-    def __contains__(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self.patterns)
-
-
-@dataclass(frozen=True)
-class Index:
-    name: str
-    """Empty for the default index."""
-    url: str = field(repr=False)
-    """As written, with any `${VAR}` unexpanded. Empty for the public index."""
-    packages: Names = Names()
-
-
-@dataclass(frozen=True)
-class LockSpec:
-    """One lock file that the configuration asks for."""
-
-    path: str
-    header: Header
-
-    @property
-    def set_name(self) -> str:
-        return self.header.set_name
-
-    @property
-    def python(self) -> Python:
-        return self.header.python
-
-    @property
-    def targets(self) -> tuple[Target, ...]:
-        return self.header.targets
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return tuple(map(self.header.label, self.targets))
-
-
-@dataclass(frozen=True)
-class LockSet:
-    """One group of inputs, and how to lock it."""
-
-    name: str
-    pythons: tuple[Python, ...]
-    platforms: tuple[Platform, ...]
-    inputs: tuple[str, ...]
-    extras: tuple[str, ...]
-    groups: tuple[str, ...]
-    constraints: tuple[str, ...]
-    output: str
-    free_threaded_suffix: str
-    index: Index
-    bound_indexes: tuple[Index, ...]
-    allow_sdist: Names
-    allow_yanked: Names
-    all_hashes: bool
-    engine: str
-    align: bool
-    cooldown: timedelta | None
-    exclude_newer: datetime | None
-    cooldown_exempt: Names
-    config_name: str
-
-    def index_for(self, package: str) -> Index:
-        """An index that names the package outright wins over one that has a pattern for it."""
-        matching = [index for index in self.bound_indexes if package in index.packages]
-        matching = [index for index in matching if package in index.packages.patterns] or matching
-        if len(matching) > 1:
-            names = " and ".join(index.name for index in matching)
-            fix = f'list "{package}" by name under one of them'
-            raise UsageError(f"{package} is bound to the indexes {names}", path=self.config_name, fix=fix)
-        return matching[0] if matching else self.index
-
-    @property
-    def locks(self) -> list[LockSpec]:
-        groups = [(each,) for each in self.platforms] if "{platform}" in self.output else [self.platforms]
-        return [
-            LockSpec(
-                self.output.replace("{python}", python.slug(self.free_threaded_suffix)).replace(
-                    "{platform}", platforms[0].slug
-                ),
-                Header(python, platforms, self.name, self.all_hashes, self.align, self.config_name),
-            )
-            for python in self.pythons
-            for platforms in groups
-        ]
 
 
 @dataclass(frozen=True)
@@ -150,7 +57,7 @@ class Config:
 
     def lock_set(self, name: str) -> LockSet:
         if name not in self.sets:
-            raise UsageError(f"there is no set {name!r}", path=self.name, fix=suggest(name, self.sets))
+            raise UsageError(f"there is no set {name!r}", path=self.name, fix=suggest_spelling(name, self.sets))
         return self.sets[name]
 
 
@@ -207,11 +114,11 @@ def _read_set(name: str, own: Table, top: Table, root: Path, indexes: tuple[Inde
     def paths(key: str, *default: str) -> tuple[str, ...]:
         return tuple(workspace_path(root, text) for text in at(key).strings(key, default))
 
-    floors = {key: _floor(at(key), key) if key in at(key) else floor for key, floor in DEFAULT_FLOORS.items()}
+    floors = {key: _floor(at(key), key) if key in at(key) else floor for key, floor in DEFAULT_MIN_VERSIONS.items()}
     default_output = DEFAULT_OUTPUT if own is top else f"lockfiles/{name}_lock_{{python}}.txt"
     output = workspace_path(root, own.string("output", default_output))
     if (
-        not is_inside(output)
+        not is_inside_workspace(output)
         or not output.isprintable()
         or re.search(r"[{}]", output.replace("{python}", "").replace("{platform}", ""))
     ):
@@ -247,18 +154,18 @@ def _pythons(table: Table) -> tuple[Python, ...]:
     pythons: dict[object, Python] = {}
     for text in table.strings("python"):
         python = table.convert("python", Python.parse, text)
-        if (other := pythons.setdefault(python.order, python)) != python:
+        if (other := pythons.setdefault(python.sort_key, python)) != python:
             raise table.error("python", f"{other} and {python} would share a lock", "keep one, or give one its own set")
     if not pythons:
         raise table.error("python", "python must list at least one version")
-    return tuple(sorted(pythons.values(), key=lambda python: python.order))
+    return tuple(sorted(pythons.values(), key=lambda python: python.sort_key))
 
 
 def _platforms(table: Table, floors: dict[str, tuple[int, int]]) -> tuple[Platform, ...]:
     names = table.strings("platforms", ["linux-x86_64"])
     for name in names:
         if name not in PLATFORMS:
-            raise table.error("platforms", f"there is no platform {name!r}", suggest(name, PLATFORMS))
+            raise table.error("platforms", f"there is no platform {name!r}", suggest_spelling(name, PLATFORMS))
     if not names:
         raise table.error("platforms", "platforms must list at least one")
     return tuple(Platform.named(name, floors) for name in PLATFORMS if name in names)
@@ -267,7 +174,7 @@ def _platforms(table: Table, floors: dict[str, tuple[int, int]]) -> tuple[Platfo
 def _floor(table: Table, key: str) -> tuple[int, int]:
     pattern = r"(2)\.([0-9]{1,2})" if key == "glibc" else r"([1-9][0-9])(?:\.([0-9]{1,2}))?"
     if not (found := re.fullmatch(pattern, table.string(key))):
-        raise table.error(key, '{} must be a version such as "{}.{}"'.format(key, *DEFAULT_FLOORS[key]))
+        raise table.error(key, '{} must be a version such as "{}.{}"'.format(key, *DEFAULT_MIN_VERSIONS[key]))
     return int(found[1]), int(found[2] or 0)
 
 
@@ -278,12 +185,12 @@ def _url(table: Table, key: str) -> str:
     return url
 
 
-def _names(table: Table, key: str) -> Names:
+def _names(table: Table, key: str) -> NamePatterns:
     texts = [text.strip() for text in table.strings(key)]
     for text in texts:
         if not re.fullmatch(r"[A-Za-z0-9_.*?-]+", text):
             raise table.error(key, f"{key} takes package names or patterns such as corp-*, not {text!r}")
-    return Names(tuple(map(canonicalize_name, texts)))
+    return NamePatterns(tuple(map(canonicalize_name, texts)))
 
 
 def _cooldown(table: Table) -> timedelta | None:
@@ -319,4 +226,6 @@ def _refuse_shared_paths(config: Config) -> None:
             raise table.error("output", f"the lock {spec.path} would overwrite an input")
         if (other := taken.setdefault(spec.path, spec)) is not spec:
             fix = "put {python} in output" if other.set_name == spec.set_name else "give each set its own output"
-            raise table.error("output", f"{other.labels[0]} and {spec.labels[0]} would both write {spec.path}", fix)
+            raise table.error(
+                "output", f"{other.target_ids[0]} and {spec.target_ids[0]} would both write {spec.path}", fix
+            )

@@ -9,8 +9,7 @@ from typing import Any
 import tomlkit
 
 from updater.model.errors import UsageError
-from updater.model.lock import DEFAULT_SET
-from updater.model.target import Python
+from updater.model.target import DEFAULT_SET, Python
 from updater.project.config.edit import edit_config
 from updater.project.config.loader import Config
 
@@ -23,7 +22,7 @@ def with_python(config: Config, python: Python, sets: Sequence[str]) -> Config:
             if python in config.lock_set(name).pythons:
                 continue
             listed = _own_list(tool, name)
-            later = [index for index, text in enumerate(listed) if Python.parse(text).order > python.order]
+            later = [index for index, text in enumerate(listed) if Python.parse(text).sort_key > python.sort_key]
             listed.insert(later[0] if later else len(listed), str(python))
         for name, lock_set in config.sets.items():
             table = _table(tool, name)
@@ -38,9 +37,11 @@ def without_python(config: Config, python: Python, sets: Sequence[str]) -> Confi
     def change(tool: Any) -> None:
         for name in sets:
             pythons = config.lock_set(name).pythons
-            if not any(each.order == python.order for each in pythons):
+            if not any(each.sort_key == python.sort_key for each in pythons):
                 owners = [
-                    key for key, each in config.sets.items() if python.order in {one.order for one in each.pythons}
+                    key
+                    for key, each in config.sets.items()
+                    if python.sort_key in {one.sort_key for one in each.pythons}
                 ]
                 fix = f"add --set {owners[0]}" if owners else "updater python list"
                 raise UsageError(f"the {name} set has no Python {python}", path=config.name, fix=fix)
@@ -48,7 +49,7 @@ def without_python(config: Config, python: Python, sets: Sequence[str]) -> Confi
                 raise UsageError(f"{python} is the only Python of the {name} set", fix="add another first")
             listed = _own_list(tool, name)
             for index in reversed(range(len(listed))):
-                if Python.parse(listed[index]).order == python.order:
+                if Python.parse(listed[index]).sort_key == python.sort_key:
                     del listed[index]
             if listed.trivia.comment == _OWN_LIST and list(listed) == _strings(tool["python"]):
                 del _table(tool, name)["python"]

@@ -25,7 +25,7 @@ def parse_toml(text: str, path: str) -> Table:
         raise UsageError("this TOML is nested too deeply", path=path) from None
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest_spelling(word: str, known: Iterable[str]) -> str:
     """The way out for a mistyped word."""
     import difflib
 
@@ -65,12 +65,12 @@ class Table:
 
     def allow_only(self, known: Collection[str]) -> None:
         errors = [
-            self.error(key, f"[{'.'.join(self.keys)}] has no key {key!r}", suggest(key, known))
+            self.error(key, f"[{'.'.join(self.keys)}] has no key {key!r}", suggest_spelling(key, known))
             for key in self.values
             if key not in known
         ]
         if errors:
-            raise UsageError.of(error.findings[0] for error in errors)
+            raise UsageError.from_findings(error.findings[0] for error in errors)
 
     def table(self, key: str) -> Table:
         """A sub-table, empty where there is none."""
@@ -103,7 +103,7 @@ class Table:
     def choice(self, key: str, choices: Collection[str], default: str) -> str:
         value = self.string(key, default)
         if value not in choices:
-            raise self.error(key, f"{key} cannot be {value!r}", suggest(value, choices))
+            raise self.error(key, f"{key} cannot be {value!r}", suggest_spelling(value, choices))
         return value
 
     def convert(self, key: str, parse: Callable[[str], _Value], text: str) -> _Value:

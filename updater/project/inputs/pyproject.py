@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from updater.model.dependency import InputLine, parse_dependency
-from updater.project.config.table import Table, parse_toml, suggest
+from updater.project.config.table import Table, parse_toml, suggest_spelling
 from updater.project.inputs.requirement import read_requirement
 
 MAX_DEPTH = 20
@@ -94,4 +94,4 @@ def _key(table: Table, name: str, kind: str, trail: tuple[str, ...]) -> str:
     for key in table.values:
         if canonicalize_name(key) == canonicalize_name(name):
             return key
-    raise table.error("", f"there is no {kind} {name!r}", suggest(name, table.values))
+    raise table.error("", f"there is no {kind} {name!r}", suggest_spelling(name, table.values))

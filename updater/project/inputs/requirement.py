@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from updater.model.dependency import Dependency, InputLine, parse_dependency
 from updater.model.errors import UsageError
 from updater.model.filenames import SOURCE_SUFFIXES, name_and_version, url_filename
-from updater.system.paths import is_inside, workspace_path
+from updater.system.paths import is_inside_workspace, workspace_path
 from updater.system.secrets import has_literal_credentials
 
 _ARCHIVES = (".whl", *SOURCE_SUFFIXES)
@@ -73,7 +73,7 @@ def read_requirement(root: Path, text: str, path: str, line: int) -> InputLine:
         if re.search(r"\s", location):
             raise bad("a URL cannot hold a space", "write it as %20")
         return InputLine(replace(dependency, url=location), path, line, hashes=hashes)
-    if not is_inside(local) or not local.isprintable():
+    if not is_inside_workspace(local) or not local.isprintable():
         raise bad(f"{location} is outside the workspace, where other checkouts will not find it")
     if not (root / local).is_file():
         raise bad(f"there is no file {local}", "give its path from the workspace root")

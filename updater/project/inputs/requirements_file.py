@@ -15,10 +15,10 @@ from packaging.utils import canonicalize_name
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.inputs import ALL, Inputs
-from updater.project.config.loader import LockSet
-from updater.project.config.table import suggest
+from updater.project.config.sets import LockSet
+from updater.project.config.table import suggest_spelling
 from updater.project.inputs.requirement import BUILD_A_WHEEL, read_requirement
-from updater.system.paths import is_inside, workspace_path
+from updater.system.paths import is_inside_workspace, workspace_path
 from updater.system.secrets import VARIABLE, without_credentials
 from updater.system.text import read_text
 
@@ -158,7 +158,7 @@ class RequirementsReader:
         # pip looks beside the file first.
         places = [workspace_path(self.root, value, base) for base in (posixpath.dirname(path), "")]
         folder = next((place for place in places if (self.root / place).is_dir()), None)
-        if folder is None or not is_inside(folder) or not folder.isprintable():
+        if folder is None or not is_inside_workspace(folder) or not folder.isprintable():
             raise UsageError(f"there is no folder {value} in the workspace")
         self.inputs.folders.append(folder)
 
@@ -201,7 +201,11 @@ def _options(text: str) -> Iterator[tuple[str, str]]:
         # pip takes any prefix that fits one option only.
         matches = {name} & _OPTIONS or {each for each in _OPTIONS if each.startswith(name) and len(name) > 2}
         if len(matches) != 1:
-            fix = suggest(name, _OPTIONS) if name.startswith("-") and len(name) > 1 else "put one requirement on a line"
+            fix = (
+                suggest_spelling(name, _OPTIONS)
+                if name.startswith("-") and len(name) > 1
+                else "put one requirement on a line"
+            )
             raise UsageError(f"{name} is not an option of requirements files", fix=fix)
         option = matches.pop()
         if option not in _FLAGS and not (value := value or next(words, "")):

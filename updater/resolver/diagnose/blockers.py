@@ -10,11 +10,12 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.target import Python
 from updater.resolver.diagnose.dead_ends import Blocker, dead_ends
-from updater.resolver.problem import Offer
+from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 
 MAX_BLOCKERS = 50
@@ -23,9 +24,9 @@ _ONE_BY_ONE = 8
 log = logging.getLogger(__name__)
 
 
-def find_blockers(solver: Solver, question: Offer) -> tuple[list[Blocker], Offer]:
+def find_blockers(solver: Solver, question: ResolutionProblem) -> tuple[list[Blocker], ResolutionProblem]:
     """The blockers of an offer that has no solution, and the offer with all of them relaxed."""
-    offer = Offer(question.view, question.lines, thawed=None)
+    offer = ResolutionProblem(question.view, question.lines, thawed=None)
     written = {(line.path, line.line, line.dependency.name): line for line in question.lines}
     blockers: list[Blocker] = []
     for _ in range(MAX_BLOCKERS):
@@ -46,7 +47,7 @@ def find_blockers(solver: Solver, question: Offer) -> tuple[list[Blocker], Offer
     return [_with_way_out(offer, each) for each in blockers], replace(question, lines=offer.lines, waived=offer.waived)
 
 
-def _core(solver: Solver, offer: Offer) -> list[InputLine]:
+def _core(solver: Solver, offer: ResolutionProblem) -> list[InputLine]:
     """A smallest group of lines with no solution, or none where the offer has one."""
     for name in dict.fromkeys(line.dependency.name for line in offer.lines if not line.constraint):
         if next(offer.versions(name), None) is None:
@@ -68,28 +69,34 @@ def _core(solver: Solver, offer: Offer) -> list[InputLine]:
 
 def _clash(core: list[InputLine]) -> Blocker:
     first = core[0]
-    details = tuple(f"{line.place} asks for {line.dependency.unconditional}" for line in core)
+    details = tuple(f"{line.location} asks for {line.dependency.without_marker}" for line in core)
     summary = "no choice of versions meets these lines together"
     return Blocker(
         Finding(
-            "conflict", summary, "loosen one of these", first.path, first.line, first.dependency.name, details=details
+            code=Code.CONFLICT,
+            summary=summary,
+            fix="loosen one of these",
+            path=first.path,
+            line=first.line,
+            package=first.dependency.name,
+            details=details,
         )
     )
 
 
-def _way_out(solver: Solver, failing: Offer, ends: list[Blocker]) -> tuple[str, Version | None]:
+def _way_out(solver: Solver, failing: ResolutionProblem, ends: list[Blocker]) -> tuple[str, Version | None]:
     """A package whose lines, loosened, make the core work, and the nearest version that does it."""
-    if any(end.finding.code in ("wrong-hash", "pre-release", "too-new") for end in ends):
+    if any(end.finding.code in (Code.WRONG_HASH, Code.PRE_RELEASE, Code.TOO_NEW) for end in ends):
         return "", None
     bounded = [line for line in failing.lines if line.dependency.specifier and not (line.local_path or line.hashes)]
     downward: tuple[str, Version | None] = "", None
     for name in dict.fromkeys(line.dependency.name for line in bounded):
-        admitted = [each for each in failing.view.listing(name).versions if failing.allows(name, each)]
+        admitted = [each for each in failing.view.project_page(name).versions if failing.allows(name, each)]
         loose = replace(failing, lines=_bounded(failing.lines, name, ""))
         if not admitted or not solver.solvable(loose):
             continue
 
-        def works(version: Version, loose: Offer = loose, name: str = name) -> bool:
+        def works(version: Version, loose: ResolutionProblem = loose, name: str = name) -> bool:
             return solver.solvable(replace(loose, fixed={name: version}))
 
         shown = list(loose.versions(name))
@@ -104,7 +111,7 @@ def _way_out(solver: Solver, failing: Offer, ends: list[Blocker]) -> tuple[str, 
 
 def _older_may_help(end: Blocker, name: str, python: Python) -> bool:
     """A wheel that is yet to be built is no reason to go back to a release from before the compiled code."""
-    if not end.obstacle or end.obstacle.code != "no-wheel":
+    if not end.obstacle or end.obstacle.code != Code.NO_WHEEL:
         return True
     abis = re.findall(r"-cp3([0-9]{1,2})(t?)m?-", " ".join(end.obstacle.wheels))
     was_dropped = any(int(minor) >= python.minor and bool(mark) == python.free_threaded for minor, mark in abis)
@@ -129,8 +136,10 @@ def _bounded(lines: Sequence[InputLine], name: str, specifier: str) -> list[Inpu
     ]
 
 
-def _relax(offer: Offer, core: list[InputLine], ends: list[Blocker], name: str, version: Version | None) -> Offer:
-    blocked = {end.finding.package or "" for end in ends if end.finding.code != "conflict"}
+def _relax(
+    offer: ResolutionProblem, core: list[InputLine], ends: list[Blocker], name: str, version: Version | None
+) -> ResolutionProblem:
+    blocked = {end.finding.package or "" for end in ends if end.finding.code != Code.CONFLICT}
     source_only = {
         end.finding.package or ""
         for end in ends
@@ -147,23 +156,27 @@ def _relax(offer: Offer, core: list[InputLine], ends: list[Blocker], name: str, 
     return replace(offer, lines=[line for line in offer.lines if line != core[-1]])
 
 
-def _with_way_out(offer: Offer, blocker: Blocker) -> Blocker:
+def _with_way_out(offer: ResolutionProblem, blocker: Blocker) -> Blocker:
     finding, name = blocker.finding, blocker.finding.package or ""
     details, fix = list(finding.details), finding.fix
     is_own_line = bool(blocker.lines) and blocker.lines[0].dependency.name == name
-    if blocker.version and finding.code in ("no-wheel", "requires-python") and not (is_own_line and blocker.way_out):
+    if (
+        blocker.version
+        and finding.code in (Code.NO_WHEEL, Code.REQUIRES_PYTHON)
+        and not (is_own_line and blocker.way_out)
+    ):
         details.append(_first_installable(offer, name, blocker.version))
     if blocker.way_out:
         line = next(each for each in blocker.lines if each.dependency.specifier)
         details.append(f"the nearest release that works is {line.dependency.name} {blocker.way_out}")
-        change = f"let {line.place} admit {line.dependency.name} {blocker.way_out}"
+        change = f"let {line.location} admit {line.dependency.name} {blocker.way_out}"
         fix = f"{change}, or {fix}" if fix and blocker.obstacle else change
     return replace(blocker, finding=replace(finding, details=tuple(details), fix=fix))
 
 
-def _first_installable(offer: Offer, name: str, blocked: Version) -> str:
+def _first_installable(offer: ResolutionProblem, name: str, blocked: Version) -> str:
     view = offer.view
-    shown = [each for each in view.versions(name) if not view.needs_build(name, each) or view.rules.allows_sdist(name)]
+    shown = [each for each in view.versions(name) if not view.needs_build(name, each) or view.policy.allows_sdist(name)]
     if later := [each for each in shown if each > blocked]:
         return f"the first {name} that installs is {later[-1]}"
     return f"the last {name} that installs is {shown[0]}" if shown else f"no release of {name} installs there yet"

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure
 from updater.model.finding import Finding
 from updater.system import process
@@ -52,11 +53,13 @@ def find_gpu(pass_env: Sequence[str]) -> Gpu:
 def check_on_gpu(venv: Venv, gpu: Gpu, shipped: Sequence[Wheel], lines: Sequence[str], timeout: float) -> Verdict:
     runs = run_lines(venv, lines, timeout, trace=True)
     origins = check_origins(venv, shipped, runs)
-    findings = [*line_faults(lines, runs, "gpu-smoke-failed"), *origins.findings]
+    findings = [*line_faults(lines, runs, Code.GPU_SMOKE_FAILED), *origins.findings]
     loaded = {library_stem(Path(path).name) for run in runs for path in run.mapped}
     libraries = shipped_libraries(shipped)
     if libraries and not findings and not loaded & libraries.keys():
         summary = "the gpu-smoke lines loaded none of the extra's libraries, so they say little about it"
-        findings.append(Finding("unused-extra", summary, "run an operation on the GPU", severity="warning"))
+        findings.append(
+            Finding(code=Code.UNUSED_EXTRA, summary=summary, fix="run an operation on the GPU", severity="warning")
+        )
     summary = origins.summary if libraries else "the extra ships no shared library whose origin could be checked"
     return judge(findings, summary, [("GPU", str(gpu)), ("driver", gpu.driver), *origins.rows[1:]])

@@ -6,9 +6,10 @@ import os
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import count
-from updater.system.threads import parallel
+from updater.system.threads import parallel_map
 from updater.wheeltest.runs import Run, launch, read_run, run_probe
 from updater.wheeltest.steps import Verdict, judge, skipped, some
 from updater.wheeltest.venv import Venv
@@ -30,15 +31,15 @@ def import_all(venv: Venv, names: Sequence[str], timeout: float, *, trace: bool 
         return run_probe(venv, "import", name, timeout, trace=trace)
 
     tops = top_packages(names)
-    runs = dict(zip(tops, parallel(fresh, tops, _WORKERS), strict=True))
+    runs = dict(zip(tops, parallel_map(fresh, tops, _WORKERS), strict=True))
     if sys.platform == "linux" and not trace:
         shares = [share for top in tops if not runs[top].fault for share in _shares(top, names)]
-        for found in parallel(lambda share: _forked(venv, share, timeout), shares, _WORKERS):
+        for found in parallel_map(lambda share: _forked(venv, share, timeout), shares, _WORKERS):
             runs |= found
     for depth in sorted({name.count(".") for name in names}):
         failed = tuple(f"{name}." for name, run in runs.items() if run.fault)
         left = [name for name in names if name.count(".") == depth and name not in runs and not name.startswith(failed)]
-        runs |= zip(left, parallel(fresh, left, _WORKERS), strict=True)
+        runs |= zip(left, parallel_map(fresh, left, _WORKERS), strict=True)
     return runs
 
 
@@ -56,7 +57,7 @@ def judge_imports(names: Sequence[str], runs: Mapping[str, Run]) -> Verdict:
         details = [f"all that fail so: {', '.join(failed)}"] * (len(failed) > 3)
         details += [f"not tried, since a parent failed: {some(below)}"] * bool(below)
         summary = f"import {some(failed)} failed: {fault}"
-        findings.append(Finding("import-failed", summary, details=(*details, *runs[failed[0]].details)))
+        findings.append(Finding(code=Code.IMPORT_FAILED, summary=summary, details=(*details, *runs[failed[0]].details)))
     return judge(findings, f"{count(len(names), 'module')}, each in its own process")
 
 

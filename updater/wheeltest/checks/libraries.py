@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.wheeltest.elf import library_stem
 from updater.wheeltest.runs import Run
@@ -37,7 +38,7 @@ def check_origins(venv: Venv, shipped: Sequence[Wheel], runs: Iterable[Run]) -> 
             used.add(stem)
             if not Path(path).is_relative_to(venv.root):
                 summary = f"{path} was loaded from outside the venv, though {libraries[stem]} ships {stem}"
-                findings.append(Finding("outside-library", summary, _way_out(Path(path))))
+                findings.append(Finding(code=Code.OUTSIDE_LIBRARY, summary=summary, fix=_way_out(Path(path))))
     summary = f"{len(used)} of its {len(libraries)} libraries loaded, none from outside the venv"
     return judge(findings, summary, [("library", "loaded from"), *rows] if rows else [])
 

@@ -11,9 +11,10 @@ from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name
 
 from updater.index.metadata import MAX_METADATA_SIZE, headers_of, parse_metadata
+from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.release import wheel_tags
-from updater.project.config.table import suggest
+from updater.project.config.table import suggest_spelling
 from updater.wheeltest.steps import Verdict, judge, skipped
 from updater.wheeltest.wheel import Wheel
 
@@ -24,7 +25,9 @@ def check_metadata(wheel: Wheel) -> Verdict:
     faults = list(_core_faults(wheel))
     if canonicalize_name(wheel.dist_info.removesuffix(".dist-info").rpartition("-")[0]) != wheel.name:
         faults.append(f"its folder {wheel.dist_info} is not named for {wheel.name}")
-    return judge([*(Finding("bad-metadata", fault) for fault in faults), *_wheel_faults(wheel)], str(wheel))
+    return judge(
+        [*(Finding(code=Code.BAD_METADATA, summary=fault) for fault in faults), *_wheel_faults(wheel)], str(wheel)
+    )
 
 
 def declared_extras(wheel: Wheel) -> frozenset[str]:
@@ -43,9 +46,11 @@ def check_extras(wheel: Wheel, asked: Sequence[str]) -> Verdict:
     declared = declared_extras(wheel)
     findings = [
         Finding(
-            "no-such-extra",
-            f"{wheel} does not declare the extra {extra}",
-            suggest(extra, declared) if declared else "add it to [project.optional-dependencies], and build again",
+            code=Code.NO_SUCH_EXTRA,
+            summary=f"{wheel} does not declare the extra {extra}",
+            fix=suggest_spelling(extra, declared)
+            if declared
+            else "add it to [project.optional-dependencies], and build again",
         )
         for extra in asked
         if extra not in declared
@@ -62,7 +67,9 @@ def check_size(wheel: Wheel, limit: int | None) -> Verdict:
     largest = sorted(wheel.members, key=lambda member: -member.compress_size)[:_LARGEST]
     summary = f"{spell_size(size)} is {spell_size(size - limit)} over the size-limit of {spell_size(limit)}"
     details = "its largest members, compressed:", *(f"{spell_size(m.compress_size):>10}  {m.filename}" for m in largest)
-    return judge([Finding("too-large", summary, "make it smaller, or raise size-limit", details=details)], "")
+    return judge(
+        [Finding(code=Code.TOO_LARGE, summary=summary, fix="make it smaller, or raise size-limit", details=details)], ""
+    )
 
 
 def spell_size(size: int) -> str:
@@ -100,7 +107,7 @@ def _core_faults(wheel: Wheel) -> Iterator[str]:
 def _wheel_faults(wheel: Wheel) -> Iterator[Finding]:
     fields = _fields(wheel, "WHEEL")
     if not fields.get("Wheel-Version", "").strip().startswith("1."):
-        yield Finding("bad-metadata", "WHEEL is missing, or its Wheel-Version is not 1.x")
+        yield Finding(code=Code.BAD_METADATA, summary="WHEEL is missing, or its Wheel-Version is not 1.x")
         return
     written = [tag.strip() for tag in fields.get_all("Tag", [])]
     try:
@@ -109,4 +116,6 @@ def _wheel_faults(wheel: Wheel) -> Iterator[Finding]:
         tags = set()
     if tags != parse_tag(named := wheel_tags(wheel.path.name)):
         summary = f"WHEEL has the tags {', '.join(written) or '(none)'}, and the file's name has {named}"
-        yield Finding("renamed-wheel", summary, "change a wheel's tags with `wheel tags`, not by renaming it")
+        yield Finding(
+            code=Code.RENAMED_WHEEL, summary=summary, fix="change a wheel's tags with `wheel tags`, not by renaming it"
+        )

@@ -5,14 +5,15 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 
+from updater.model.codes import Code
 from updater.model.finding import Finding
+from updater.model.patterns import NamePatterns
 from updater.model.wording import count
-from updater.project.config.loader import Names
 from updater.wheeltest.steps import Verdict, judge, some
 from updater.wheeltest.wheel import Wheel, shown
 
 
-def check_overlap(wheels: Sequence[Wheel], allowed: Names) -> Verdict:
+def check_overlap(wheels: Sequence[Wheel], allowed: NamePatterns) -> Verdict:
     contents: dict[str, dict[str, tuple[int, int]]] = {}
     for wheel in sorted(wheels, key=lambda each: each.name):
         for path, member in wheel.placed():
@@ -32,11 +33,13 @@ def check_overlap(wheels: Sequence[Wheel], allowed: Names) -> Verdict:
         elif differing:
             fix = f'depend on only one of them, or add allow-overlap = ["{names[-1]}"]'
             details = (f"{len(differing)} with different contents: {examples}",)
-            findings.append(Finding("overlap", summary, fix, details=details))
+            findings.append(Finding(code=Code.OVERLAP, summary=summary, fix=fix, details=details))
         elif all(posixpath.basename(path) == "__init__.py" for path in paths):
             # This is how the parts of an old-style namespace, such as nvidia, are meant to be.
             rows.append((examples, f"identical in {some(names)}"))
         else:
             fix = "the contents are equal, but uninstalling one package breaks the other"
-            findings.append(Finding("overlap", summary, fix, severity="warning", details=(examples,)))
+            findings.append(
+                Finding(code=Code.OVERLAP, summary=summary, fix=fix, severity="warning", details=(examples,))
+            )
     return judge(findings, f"no conflicting file in {count(len(wheels), 'package')}", rows)

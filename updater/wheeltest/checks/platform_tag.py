@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure
 from updater.model.finding import Finding
 from updater.model.release import wheel_tags
@@ -44,19 +45,23 @@ def check_platform_tag(wheel: Wheel, external: Sequence[str], scratch: Path) -> 
         return Verdict("passed", "it holds no ELF binary")
     if not claims:
         summary = f"it is tagged for any platform, and holds Linux binaries: {some(binaries)}"
-        warning = Finding("untagged-binary", summary, "build it as a platform wheel", severity="warning")
+        warning = Finding(
+            code=Code.UNTAGGED_BINARY, summary=summary, fix="build it as a platform wheel", severity="warning"
+        )
         return Verdict("skipped", "it has no Linux tag to check", (warning,))
     if sys.platform != "linux":
         return skipped("auditwheel runs only on Linux")
     report = _audit(wheel, scratch)
     if "overall_tag" not in report:
         summary = f"auditwheel finds no sound binary for {', '.join(claims)}"
-        return judge([Finding("false-tag", summary, details=(" ".join(str(report.get("error")).split()),))], "")
+        return judge(
+            [Finding(code=Code.FALSE_TAG, summary=summary, details=(" ".join(str(report.get("error")).split()),))], ""
+        )
     if not (false := [text for text, claim in claims.items() if not _holds(claim, report, external)]):
         return Verdict("passed", f"auditwheel confirms {', '.join(claims)}")
     summary = f"the tag {', '.join(false)} is not true: auditwheel allows only {report['overall_tag']}"
     details, fix = _reasons(claims[false[0]], report, external)
-    return judge([Finding("false-tag", summary, fix, details=details)], "")
+    return judge([Finding(code=Code.FALSE_TAG, summary=summary, fix=fix, details=details)], "")
 
 
 def _parse(text: str) -> _Tag | None:

@@ -11,7 +11,8 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 
-from updater.index.distributions import BROKEN
+from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS
+from updater.model.codes import Code
 from updater.model.errors import Refusal
 from updater.model.finding import Finding
 from updater.model.wording import count
@@ -29,16 +30,20 @@ def check_record(wheel: Wheel) -> Verdict:
     """Raises Refusal where the wheel is not safe to unpack."""
     names = Counter(member.filename for member in wheel.members)
     if escaping := [name for name in names if re.search(r"^[/\\]|^[A-Za-z]:|(^|[/\\])\.\.([/\\]|$)", name)]:
-        raise Refusal.of([Finding("unsafe-path", f"it would write outside the venv: {some(escaping)}")])
+        raise Refusal.from_findings(
+            [Finding(code=Code.UNSAFE_PATH, summary=f"it would write outside the venv: {some(escaping)}")]
+        )
     faults: dict[str, list[str]] = {}
     if twice := [name for name, times in names.items() if times > 1]:
         faults["in the archive twice"] = twice
     try:
         for fault, name in _faults(wheel):
             faults.setdefault(fault, []).append(name)
-    except BROKEN as error:
+    except DAMAGED_ARCHIVE_ERRORS as error:
         raise wheel.unreadable(error) from None
-    findings = [Finding("bad-record", f"{fault}: {some(where)}", _FIX) for fault, where in faults.items()]
+    findings = [
+        Finding(code=Code.BAD_RECORD, summary=f"{fault}: {some(where)}", fix=_FIX) for fault, where in faults.items()
+    ]
     return judge(findings, f"{count(len(names), 'file')} match RECORD")
 
 

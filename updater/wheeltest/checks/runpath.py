@@ -8,14 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import count
-from updater.project.config.table import suggest
+from updater.project.config.table import suggest_spelling
 from updater.wheeltest import elf
 from updater.wheeltest.steps import Verdict, judge, skipped, some
 from updater.wheeltest.wheel import SITE, Wheel, shown
 
-Rules = Sequence[tuple[str, Sequence[str]]]
+Policy = Sequence[tuple[str, Sequence[str]]]
 
 
 def libraries_of(wheels: Sequence[Wheel]) -> list[str]:
@@ -24,7 +25,7 @@ def libraries_of(wheels: Sequence[Wheel]) -> list[str]:
 
 
 def check_runpath(
-    wheel: Wheel, installed: Sequence[Wheel], shipped: Sequence[Wheel], rules: Rules, *, apart: bool
+    wheel: Wheel, installed: Sequence[Wheel], shipped: Sequence[Wheel], rules: Policy, *, apart: bool
 ) -> Verdict:
     """`shipped` are the extra's own among the `installed` wheels. With `apart`, each wheel has a folder to itself."""
     libraries = libraries_of(shipped)
@@ -80,12 +81,12 @@ def _faults(
 ) -> Iterator[Finding]:
     places = {name: [path for path in libraries if _is_library(path, name)] for name in wanted}
     for name in (name for name in wanted if not places[name]):
-        fix = suggest(name, {_stem(path) for path in libraries})
-        yield Finding("no-such-library", f"the extra ships no library {name}", fix)
+        fix = suggest_spelling(name, {_stem(path) for path in libraries})
+        yield Finding(code=Code.NO_SUCH_LIBRARY, summary=f"the extra ships no library {name}", fix=fix)
     # A pattern may take in other files too.
     if not (paths := [path for path in reach if _is_named(path, binary) and reach[path] is not None]):
-        fix = suggest(binary, {posixpath.basename(path) for path in reach if reach[path] is not None})
-        yield Finding("no-such-binary", f"no wheel here has a readable ELF binary {binary}", fix)
+        fix = suggest_spelling(binary, {posixpath.basename(path) for path in reach if reach[path] is not None})
+        yield Finding(code=Code.NO_SUCH_BINARY, summary=f"no wheel here has a readable ELF binary {binary}", fix=fix)
     for path in paths:
         reached = {_stem(library) for library in reach[path] or ()}
         lost = {_stem(each): each for name in wanted for each in places[name] if _stem(each) not in reached}
@@ -93,7 +94,11 @@ def _faults(
             folders = {posixpath.relpath(posixpath.dirname(each), posixpath.dirname(path)) for each in lost.values()}
             fix = f"add to its RUNPATH: {':'.join(f'$ORIGIN/{folder}' for folder in sorted(folders))}"
             fix = "no RUNPATH leads to another wheel's folder: load the libraries by their paths" if apart else fix
-            yield Finding("unreachable-library", f"{shown(path)} cannot reach {', '.join(lost)} through RUNPATH", fix)
+            yield Finding(
+                code=Code.UNREACHABLE_LIBRARY,
+                summary=f"{shown(path)} cannot reach {', '.join(lost)} through RUNPATH",
+                fix=fix,
+            )
 
 
 def _is_library(path: str, name: str) -> bool:
@@ -104,7 +109,7 @@ def _stem(path: str) -> str:
     return elf.library_stem(posixpath.basename(path))
 
 
-def _table(reach: Mapping[str, list[str] | None], rules: Rules) -> list[tuple[str, str]]:
+def _table(reach: Mapping[str, list[str] | None], rules: Policy) -> list[tuple[str, str]]:
     """A binary that a rule names has its own row. The others share one where they reach the same."""
     named, groups = [], dict[str, list[str]]()
     for path, libraries in reach.items():

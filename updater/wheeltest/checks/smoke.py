@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import count
 from updater.wheeltest.runs import Run, run_probe
@@ -21,18 +22,18 @@ def run_lines(venv: Venv, lines: Sequence[str], timeout: float, *, trace: bool) 
     return [run_probe(venv, "code", "-", timeout, text=line, trace=trace) for line in lines]
 
 
-def line_faults(lines: Sequence[str], runs: Sequence[Run], code: str) -> Iterator[Finding]:
+def line_faults(lines: Sequence[str], runs: Sequence[Run], code: Code) -> Iterator[Finding]:
     for line, run in zip(lines, runs, strict=True):
         if run.fault:
             flat = " ".join(line.split())
             quoted = flat if len(flat) <= _SHOWN else f"{flat[:_SHOWN]}..."
-            yield Finding(code, f"`{quoted}` failed: {run.fault}", details=run.details)
+            yield Finding(code=code, summary=f"`{quoted}` failed: {run.fault}", details=run.details)
 
 
 def judge_lines(lines: Sequence[str], runs: Sequence[Run]) -> Verdict:
     if not lines:
         return skipped("no smoke line is configured")
-    return judge(line_faults(lines, runs, "smoke-failed"), count(len(lines), "line"))
+    return judge(line_faults(lines, runs, Code.SMOKE_FAILED), count(len(lines), "line"))
 
 
 def run_pytest(venv: Venv, paths: Sequence[Path], packages: Collection[str], timeout: float) -> Verdict:
@@ -50,7 +51,9 @@ def run_pytest(venv: Venv, paths: Sequence[Path], packages: Collection[str], tim
     failed = [test.rpartition("/")[2] for test in re.findall(r"(?m)^(?:FAILED|ERROR) (\S+)", run.output)]
     reason = "it found no test" if run.fault == _NO_TESTS else some(failed) or run.fault
     output = run.output.partition('Traceback (most recent call last):\n  File "<smoke>"')[0].rstrip()
-    return judge([Finding("pytest-failed", f"pytest failed: {reason}", details=Run("", output).details)], "")
+    return judge(
+        [Finding(code=Code.PYTEST_FAILED, summary=f"pytest failed: {reason}", details=Run("", output).details)], ""
+    )
 
 
 def _copy(path: Path, home: Path, packages: Collection[str]) -> Path:

@@ -1,0 +1,16 @@
+"""Lists of package names with wildcards, as settings such as `allow-sdist` take them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+
+@dataclass(frozen=True)
+class NamePatterns:
+    """Normalized package names, which may contain `*` and `?`. Test a name with `in`."""
+
+    patterns: tuple[str, ...] = ()
+
+    def __contains__(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.patterns)
