@@ -1,7 +1,8 @@
-"""What a set's configuration and inputs together allow. Choosing and proving both ask here, so they agree."""
+"""What a set's configuration and inputs together allow. Resolving and verifying both ask here, so they agree."""
 
 from __future__ import annotations
 
+import logging
 import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from updater.model.active import NO_OVERRIDES, Overrides
 from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
 from updater.model.filenames import name_and_version
+from updater.model.finding import Finding
 from updater.model.inputs import Inputs
 from updater.model.release import Source
 from updater.project.config.loader import Config
@@ -18,62 +20,99 @@ from updater.project.config.sets import LockSet
 from updater.project.inputs.pyproject import read_pyproject
 from updater.project.inputs.requirements_file import RequirementsReader
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Policy:
+    """A set's settings and inputs: what to lock, and where each package may come from."""
+
     lock_set: LockSet
     inputs: Inputs
     local_files: dict[str, list[str]]
-    """The paths in the `--find-links` folders, by package."""
-
+    """The paths of the files in the `--find-links` folders, by package."""
     overrides: Overrides = NO_OVERRIDES
+    warnings: tuple[Finding, ...] = ()
+    """Things in the inputs that are accepted and are probably mistakes."""
 
     def allows_sdist(self, name: str) -> bool:
+        """Return whether a package may be built from source."""
         return name in self.lock_set.allow_sdist and not self.inputs.wheels_only(name)
 
     def direct_files(self, name: str, lines: Iterable[InputLine]) -> list[str]:
-        """The URLs or paths that a package must come from, given its lines. Empty means its index."""
-        named = {line.dependency.url or line.local_path for line in lines} - {""}
-        return sorted(named) or self.local_files.get(name, [])
+        """Return the URLs or paths that a package must come from, given its lines. Empty means its index."""
+        named_files = {line.dependency.url or line.local_path for line in lines} - {""}
+        return sorted(named_files) or self.local_files.get(name, [])
 
     def sources(self, name: str, lines: Iterable[InputLine]) -> list[Source]:
-        if files := self.direct_files(name, lines):
+        """Return the sources that a package may be locked from, given its lines."""
+        files = self.direct_files(name, lines)
+        if files:
             return [source_of(file) for file in files]
-        return [] if self.inputs.no_index else [Source(index=self.lock_set.index_for(name).name)]
+        if self.inputs.no_index:
+            return []
+        return [Source(index=self.lock_set.index_for(name).name)]
 
 
 def source_of(file: str) -> Source:
-    return Source(url=file) if "://" in file else Source(folder=posixpath.dirname(file) or ".")
+    """Return the source that a lock records for one of `Policy.direct_files`."""
+    if "://" in file:
+        return Source(url=file)
+    return Source(folder=posixpath.dirname(file) or ".")
 
 
 def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | None = None) -> Policy:
-    """Read a set's inputs, and report all their problems at once."""
+    """Read a set's inputs, and report all their errors at once.
+
+    `drafts` are the texts of edited files that have not been saved, by path.
+    """
     reader = RequirementsReader(config.root, lock_set, {config.name: config.text, **(drafts or {})})
-    table = config.table_of(lock_set.name)
     for key, paths in ("input", lock_set.inputs), ("constraints", lock_set.constraints):
         for path in sorted(paths):
             try:
-                if path.endswith(".toml") and (text := reader.text(path)) is not None:
-                    lines = read_pyproject(config.root, path, text, lock_set.extras, lock_set.groups)
-                    reader.inputs.lines += [replace(line, constraint=key == "constraints") for line in lines]
-                else:
-                    reader.read(path, constraint=key == "constraints")
+                _read_input(reader, path, constraint=key == "constraints")
             except UsageError as error:
-                place = (table if key in table else config.table).line(key)
-                fix = f"create it, or change {key}"
-                reader.problems += [
-                    each if each.path else replace(each, path=config.name, line=place, fix=fix)
-                    for each in error.findings
-                ]
+                reader.problems += _located_at_key(error.findings, config, lock_set, key)
     if reader.problems:
         raise UsageError.from_findings(reader.problems)
-    return Policy(lock_set, reader.inputs, _shelf(config.root, reader.inputs.folders))
+
+    inputs = reader.inputs
+    log.debug("set %s: %d input lines from %s", lock_set.name, len(inputs.lines), sorted(inputs.paths))
+    return Policy(
+        lock_set=lock_set,
+        inputs=inputs,
+        local_files=_list_local_files(config.root, inputs.folders),
+    )
 
 
-def _shelf(root: Path, folders: list[str]) -> dict[str, list[str]]:
+def _read_input(reader: RequirementsReader, path: str, *, constraint: bool) -> None:
+    text = reader.text(path) if path.endswith(".toml") else None
+    if text is None:
+        reader.read(path, constraint=constraint)
+        return
+    lines = read_pyproject(reader.root, path, text, reader.lock_set.extras, reader.lock_set.groups)
+    reader.inputs.lines += [replace(line, constraint=constraint) for line in lines]
+
+
+def _located_at_key(findings: list[Finding], config: Config, lock_set: LockSet, key: str) -> list[Finding]:
+    """An error with no file is about the input file itself, so it belongs to the key that names the file."""
+    settings = config.settings_of(lock_set.name)
+    line = (settings if key in settings else config.table).line(key)
+    located = []
+    for finding in findings:
+        if finding.path:
+            located.append(finding)
+        else:
+            located.append(replace(finding, path=config.name, line=line, fix=f"create it, or change {key}"))
+    return located
+
+
+def _list_local_files(root: Path, folders: list[str]) -> dict[str, list[str]]:
     local_files: dict[str, list[str]] = {}
     for folder in sorted(set(folders)):
         for file in sorted((root / folder).iterdir()):
-            if parsed := name_and_version(file.name):
-                local_files.setdefault(parsed[0], []).append(posixpath.normpath(f"{folder}/{file.name}"))
+            parsed = name_and_version(file.name)
+            if parsed:
+                name, _ = parsed
+                local_files.setdefault(name, []).append(posixpath.normpath(f"{folder}/{file.name}"))
     return local_files

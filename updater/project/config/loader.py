@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 import re
-from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta, timezone
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from updater.model.errors import UsageError
-from updater.model.patterns import NamePatterns
-from updater.model.target import DEFAULT_MIN_VERSIONS, DEFAULT_SET, PLATFORMS, Platform, Python
+from updater.model.finding import Finding
+from updater.model.target import DEFAULT_SET
+from updater.project.config import values
 from updater.project.config.audit import read_audit
 from updater.project.config.bazel import BazelSettings, read_bazel
 from updater.project.config.sets import Index, LockSet, LockSpec
 from updater.project.config.table import Table, parse_toml, suggest_spelling
 from updater.project.config.wheel import read_wheel
-from updater.system.paths import is_inside_workspace, workspace_path
 from updater.system.text import read_text
 
 ENGINES = ("uv", "pip-tools")
@@ -25,53 +23,84 @@ DEFAULT_INPUT = "lockfiles/requirements.in"
 DEFAULT_OUTPUT = "lockfiles/requirements_lock_{python}.txt"
 MAX_CONFIG_SIZE = 2**20
 
-_SET_KEYS = {
-    *("python", "platforms", "glibc", "macos", "input", "extras", "groups", "constraints", "output"),
-    *("free-threaded-suffix", "index", "allow-sdist", "allow-yanked", "hashes", "engine", "align"),
-    *("cooldown", "exclude-newer", "cooldown-exempt"),
+# The fields of LockSet whose keys are not simply their names with dashes.
+_KEYS_OF_FIELD = {
+    "name": [],
+    "config_name": [],
+    "bound_indexes": [],
+    "pythons": ["python"],
+    "platforms": ["platforms", "glibc", "macos"],
+    "inputs": ["input"],
+    "all_hashes": ["hashes"],
 }
+_SET_KEYS = {
+    key
+    for set_field in fields(LockSet)
+    for key in _KEYS_OF_FIELD.get(set_field.name, [set_field.name.replace("_", "-")])
+}
+_INHERITED_KEYS = _SET_KEYS - {"output"}
 _TABLES = {"indexes", "sets", "bazel", "archives", "wheel", "audit"}
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+_TABLE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Config:
+    """A workspace's validated configuration."""
+
     root: Path
     name: str
-    """The configuration's file, in the root."""
+    """The name of the configuration file, which is in the root."""
     table: Table = field(repr=False)
     """[tool.updater] itself, for the commands that read a table of their own, and for line numbers."""
     sets: dict[str, LockSet]
     bazel: BazelSettings | None
+    warnings: tuple[Finding, ...] = ()
+    """Settings that are accepted and are probably mistakes."""
 
     @property
     def text(self) -> str:
+        """The whole configuration file."""
         return self.table.text
 
     @property
     def locks(self) -> list[LockSpec]:
+        """The locks of all sets."""
         return [spec for lock_set in self.sets.values() for spec in lock_set.locks]
 
     def table_of(self, set_name: str) -> Table:
-        return self.table if set_name == DEFAULT_SET else self.table.table("sets").table(set_name)
+        """Return a set's table, with only the keys that it sets itself."""
+        if set_name == DEFAULT_SET:
+            return self.table
+        return self.table.table("sets").table(set_name)
+
+    def settings_of(self, set_name: str) -> Table:
+        """Return a set's table with the keys that it inherits. Errors point to where a key is written."""
+        return self.table_of(set_name).inheriting(self.table, _INHERITED_KEYS)
 
     def lock_set(self, name: str) -> LockSet:
+        """Return the set that the user named. Raises UsageError if there is none."""
         if name not in self.sets:
-            raise UsageError(f"there is no set {name!r}", path=self.name, fix=suggest_spelling(name, self.sets))
+            fix = suggest_spelling(name, self.sets)
+            raise UsageError(f"there is no set {name!r}", path=self.name, fix=fix)
         return self.sets[name]
 
 
 def find_config(start: Path) -> Path:
-    """The nearest pyproject.toml that has [tool.updater]."""
+    """Return the nearest pyproject.toml that has [tool.updater], in `start` or above it."""
     for folder in start, *start.parents:
         text = read_text(folder, "pyproject.toml", MAX_CONFIG_SIZE)
+        # Another project's file is not parsed, so that an error in it does not stop us.
         if text and "updater" in text and "updater" in parse_toml(text, "pyproject.toml").table("tool"):
             return folder / "pyproject.toml"
     raise UsageError("no pyproject.toml here or above has a [tool.updater] table", fix="updater init")
 
 
 def load_config(file: Path | None = None) -> Config:
+    """Read a configuration file, or else the nearest one to the working directory."""
     file = file.absolute() if file else find_config(Path.cwd())
+    log.debug("reading the configuration from %s", file)
     text = read_text(file.parent, file.name, MAX_CONFIG_SIZE)
     if text is None:
         raise UsageError("there is no such configuration file", path=file.name)
@@ -79,18 +108,22 @@ def load_config(file: Path | None = None) -> Config:
 
 
 def parse_config(text: str, root: Path, name: str = "pyproject.toml") -> Config:
+    """Validate the text of a configuration file that is, or would be, at `root / name`."""
     tool = parse_toml(text, name).table("tool").table("updater")
     tool.allow_only(_SET_KEYS | _TABLES)
     if "python" not in tool:
         raise tool.error("", "[tool.updater] must say which Pythons to lock", 'add python = ["3.12"]')
-    indexes = tuple(_read_index(*each) for each in sorted(tool.tables("indexes").items()))
-    sets = {DEFAULT_SET: _read_set(DEFAULT_SET, tool, tool, root, indexes)}
+
+    index_tables = sorted(tool.tables("indexes").items())
+    indexes = tuple(_read_index(index_name, table) for index_name, table in index_tables)
+    sets = {DEFAULT_SET: _read_set(DEFAULT_SET, tool, root, indexes)}
     for set_name, table in sorted(tool.tables("sets").items()):
-        if set_name == DEFAULT_SET or not _NAME.fullmatch(set_name):
+        if set_name == DEFAULT_SET or not _TABLE_NAME.fullmatch(set_name):
             raise table.error("", f"a set cannot be called {set_name!r}", "use letters, digits, - and _")
         table.allow_only(_SET_KEYS)
-        sets[set_name] = _read_set(set_name, table, tool, root, indexes)
-    config = Config(root, name, tool, sets, read_bazel(tool))
+        sets[set_name] = _read_set(set_name, table.inheriting(tool, _INHERITED_KEYS), root, indexes)
+
+    config = Config(root=root, name=name, table=tool, sets=sets, bazel=read_bazel(tool))
     _refuse_shared_paths(config)
     # Every command reports a mistyped key, not only the one that uses the table.
     read_wheel(tool)
@@ -100,132 +133,57 @@ def parse_config(text: str, root: Path, name: str = "pyproject.toml") -> Config:
 
 def _read_index(name: str, table: Table) -> Index:
     table.allow_only({"url", "packages"})
-    if not _NAME.fullmatch(name):
+    if not _TABLE_NAME.fullmatch(name):
         raise table.error("", f"an index cannot be called {name!r}", "use letters, digits, - and _")
     if not table.string("url") or not table.strings("packages"):
         raise table.error("", f"the index {name} needs a url and the packages that come from it")
-    return Index(name, _url(table, "url"), _names(table, "packages"))
-
-
-def _read_set(name: str, own: Table, top: Table, root: Path, indexes: tuple[Index, ...]) -> LockSet:
-    def at(key: str) -> Table:
-        return own if key in own else top
-
-    def paths(key: str, *default: str) -> tuple[str, ...]:
-        return tuple(workspace_path(root, text) for text in at(key).strings(key, default))
-
-    floors = {key: _floor(at(key), key) if key in at(key) else floor for key, floor in DEFAULT_MIN_VERSIONS.items()}
-    default_output = DEFAULT_OUTPUT if own is top else f"lockfiles/{name}_lock_{{python}}.txt"
-    output = workspace_path(root, own.string("output", default_output))
-    if (
-        not is_inside_workspace(output)
-        or not output.isprintable()
-        or re.search(r"[{}]", output.replace("{python}", "").replace("{platform}", ""))
-    ):
-        raise own.error("output", "output must be a path in the workspace, and may hold only {python} and {platform}")
-    suffix = at("free-threaded-suffix").string("free-threaded-suffix", "_ft")
-    if not re.fullmatch(r"[\w.-]+", suffix):
-        raise at("free-threaded-suffix").error("free-threaded-suffix", 'the suffix must be like "_ft"')
-    return LockSet(
+    return Index(
         name=name,
-        pythons=_pythons(at("python")),
-        platforms=_platforms(at("platforms"), floors),
-        inputs=paths("input", DEFAULT_INPUT),
-        extras=at("extras").strings("extras"),
-        groups=at("groups").strings("groups"),
-        constraints=paths("constraints"),
-        output=output,
-        free_threaded_suffix=suffix,
-        index=Index("", _url(at("index"), "index")),
-        bound_indexes=indexes,
-        allow_sdist=_names(at("allow-sdist"), "allow-sdist"),
-        allow_yanked=_names(at("allow-yanked"), "allow-yanked"),
-        all_hashes=at("hashes").choice("hashes", ("targets", "all"), "targets") == "all",
-        engine=at("engine").choice("engine", ENGINES, "uv"),
-        align=at("align").flag("align"),
-        cooldown=_cooldown(at("cooldown")),
-        exclude_newer=_exclude_newer(at("exclude-newer")),
-        cooldown_exempt=_names(at("cooldown-exempt"), "cooldown-exempt"),
-        config_name=top.path,
+        url=values.read_index_url(table, "url"),
+        packages=values.read_name_patterns(table, "packages"),
     )
 
 
-def _pythons(table: Table) -> tuple[Python, ...]:
-    pythons: dict[object, Python] = {}
-    for text in table.strings("python"):
-        python = table.convert("python", Python.parse, text)
-        if (other := pythons.setdefault(python.sort_key, python)) != python:
-            raise table.error("python", f"{other} and {python} would share a lock", "keep one, or give one its own set")
-    if not pythons:
-        raise table.error("python", "python must list at least one version")
-    return tuple(sorted(pythons.values(), key=lambda python: python.sort_key))
-
-
-def _platforms(table: Table, floors: dict[str, tuple[int, int]]) -> tuple[Platform, ...]:
-    names = table.strings("platforms", ["linux-x86_64"])
-    for name in names:
-        if name not in PLATFORMS:
-            raise table.error("platforms", f"there is no platform {name!r}", suggest_spelling(name, PLATFORMS))
-    if not names:
-        raise table.error("platforms", "platforms must list at least one")
-    return tuple(Platform.named(name, floors) for name in PLATFORMS if name in names)
-
-
-def _floor(table: Table, key: str) -> tuple[int, int]:
-    pattern = r"(2)\.([0-9]{1,2})" if key == "glibc" else r"([1-9][0-9])(?:\.([0-9]{1,2}))?"
-    if not (found := re.fullmatch(pattern, table.string(key))):
-        raise table.error(key, '{} must be a version such as "{}.{}"'.format(key, *DEFAULT_MIN_VERSIONS[key]))
-    return int(found[1]), int(found[2] or 0)
-
-
-def _url(table: Table, key: str) -> str:
-    url = table.string(key).strip()
-    if url and not re.match(r"https?://\S+$|\$\{\w+\}\S*$", url):
-        raise table.error(key, f"{key} must be an http or https URL", "a folder of wheels is --find-links in an input")
-    return url
-
-
-def _names(table: Table, key: str) -> NamePatterns:
-    texts = [text.strip() for text in table.strings(key)]
-    for text in texts:
-        if not re.fullmatch(r"[A-Za-z0-9_.*?-]+", text):
-            raise table.error(key, f"{key} takes package names or patterns such as corp-*, not {text!r}")
-    return NamePatterns(tuple(map(canonicalize_name, texts)))
-
-
-def _cooldown(table: Table) -> timedelta | None:
-    if "cooldown" not in table:
-        return None
-    found = re.fullmatch(r"([0-9]{1,4}) ?(h|d|w|hours?|days?|weeks?)", str(table.values["cooldown"]))
-    if not found:
-        raise table.error("cooldown", 'cooldown must be a span such as "12h", "7d" or "2w"')
-    return timedelta(hours=int(found[1]) * {"h": 1, "d": 24, "w": 168}[found[2][0]]) or None
-
-
-def _exclude_newer(table: Table) -> datetime | None:
-    """A date alone means its start, and a time with no zone means UTC, so that every host agrees."""
-    value = table.values.get("exclude-newer")
-    try:
-        value = datetime.fromisoformat(value.replace("Z", "+00:00")) if isinstance(value, str) else value
-    except ValueError:
-        value = False
-    if value is None:
-        return None
-    if not isinstance(value, date):
-        raise table.error("exclude-newer", 'exclude-newer must be like "2026-01-01" or "2026-01-01T12:00:00Z"')
-    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).astimezone(timezone.utc)
+def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -> LockSet:
+    default_output = DEFAULT_OUTPUT if name == DEFAULT_SET else f"lockfiles/{name}_lock_{{python}}.txt"
+    return LockSet(
+        name=name,
+        pythons=values.read_pythons(table),
+        platforms=values.read_platforms(table),
+        inputs=values.read_paths(table, "input", root, default=[DEFAULT_INPUT]),
+        extras=table.strings("extras"),
+        groups=table.strings("groups"),
+        constraints=values.read_paths(table, "constraints", root),
+        output=values.read_output(table, root, default_output),
+        free_threaded_suffix=values.read_suffix(table, "free-threaded-suffix", "_ft"),
+        index=Index(name="", url=values.read_index_url(table, "index")),
+        bound_indexes=indexes,
+        allow_sdist=values.read_name_patterns(table, "allow-sdist"),
+        allow_yanked=values.read_name_patterns(table, "allow-yanked"),
+        all_hashes=table.choice("hashes", ("targets", "all"), "targets") == "all",
+        engine=table.choice("engine", ENGINES, "uv"),
+        align=table.flag("align"),
+        cooldown=values.read_duration(table, "cooldown"),
+        exclude_newer=values.read_timestamp(table, "exclude-newer"),
+        cooldown_exempt=values.read_name_patterns(table, "cooldown-exempt"),
+        config_name=table.path,
+    )
 
 
 def _refuse_shared_paths(config: Config) -> None:
-    sources = {path for each in config.sets.values() for path in (*each.inputs, *each.constraints, config.name)}
-    taken: dict[str, LockSpec] = {}
+    """Refuse a lock whose path is that of an input or of another lock."""
+    input_paths = {config.name}
+    for lock_set in config.sets.values():
+        input_paths.update(lock_set.inputs, lock_set.constraints)
+
+    by_path: dict[str, LockSpec] = {}
     for spec in config.locks:
         table = config.table_of(spec.set_name)
-        if spec.path in sources:
+        if spec.path in input_paths:
             raise table.error("output", f"the lock {spec.path} would overwrite an input")
-        if (other := taken.setdefault(spec.path, spec)) is not spec:
-            fix = "put {python} in output" if other.set_name == spec.set_name else "give each set its own output"
-            raise table.error(
-                "output", f"{other.target_ids[0]} and {spec.target_ids[0]} would both write {spec.path}", fix
-            )
+        other = by_path.setdefault(spec.path, spec)
+        if other is not spec:
+            message = f"{other.target_ids[0]} and {spec.target_ids[0]} would both write {spec.path}"
+            same_set = other.set_name == spec.set_name
+            fix = "put {python} in output" if same_set else "give each set its own output"
+            raise table.error("output", message, fix)

@@ -13,6 +13,8 @@ from updater.model.target import Platform, Python, Target, TargetId
 
 @dataclass(frozen=True)
 class Index:
+    """A package index, and the packages that are bound to it."""
+
     name: str
     """Empty for the default index."""
     url: str = field(repr=False)
@@ -29,24 +31,31 @@ class LockSpec:
 
     @property
     def set_name(self) -> str:
+        """The name of the set that it belongs to."""
         return self.header.set_name
 
     @property
     def python(self) -> Python:
+        """The Python that it is for."""
         return self.header.python
 
     @property
     def targets(self) -> tuple[Target, ...]:
+        """Its Python on each of its platforms."""
         return self.header.targets
 
     @property
     def target_ids(self) -> tuple[TargetId, ...]:
+        """The identifiers of its targets, in the same order."""
         return tuple(map(self.header.target_id, self.targets))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LockSet:
-    """One group of inputs, and how to lock it."""
+    """One group of inputs, and how to lock it. docs/configuration.md explains the fields, by their keys.
+
+    A field's key is its name with dashes. The loader lists the few that differ.
+    """
 
     name: str
     pythons: tuple[Python, ...]
@@ -68,27 +77,38 @@ class LockSet:
     exclude_newer: datetime | None
     cooldown_exempt: NamePatterns
     config_name: str
+    """The name of the configuration file."""
 
     def index_for(self, package: str) -> Index:
-        """An index that names the package outright wins over one that has a pattern for it."""
+        """Return the one index of a package. An index that lists its name wins over one with a pattern."""
         matching = [index for index in self.bound_indexes if package in index.packages]
-        matching = [index for index in matching if package in index.packages.patterns] or matching
-        if len(matching) > 1:
-            names = " and ".join(index.name for index in matching)
-            fix = f'list "{package}" by name under one of them'
-            raise UsageError(f"{package} is bound to the indexes {names}", path=self.config_name, fix=fix)
-        return matching[0] if matching else self.index
+        by_name = [index for index in matching if package in index.packages.patterns]
+        candidates = by_name or matching
+        if len(candidates) > 1:
+            names = " and ".join(index.name for index in candidates)
+            raise UsageError(
+                f"{package} is bound to the indexes {names}",
+                path=self.config_name,
+                fix=f'list "{package}" by name under one of them',
+            )
+        return candidates[0] if candidates else self.index
 
     @property
     def locks(self) -> list[LockSpec]:
-        groups = [(each,) for each in self.platforms] if "{platform}" in self.output else [self.platforms]
-        return [
-            LockSpec(
-                self.output.replace("{python}", python.slug(self.free_threaded_suffix)).replace(
-                    "{platform}", platforms[0].slug
-                ),
-                LockHeader(python, platforms, self.name, self.all_hashes, self.align, self.config_name),
-            )
-            for python in self.pythons
-            for platforms in groups
-        ]
+        """A lock for each Python or, with `{platform}` in the output, for each target."""
+        if "{platform}" in self.output:
+            return [self._lock(python, (platform,)) for python in self.pythons for platform in self.platforms]
+        return [self._lock(python, self.platforms) for python in self.pythons]
+
+    def _lock(self, python: Python, platforms: tuple[Platform, ...]) -> LockSpec:
+        path = self.output.replace("{python}", python.slug(self.free_threaded_suffix))
+        path = path.replace("{platform}", platforms[0].slug)
+        header = LockHeader(
+            python=python,
+            platforms=platforms,
+            set_name=self.name,
+            all_hashes=self.all_hashes,
+            align=self.align,
+            config=self.config_name,
+        )
+        return LockSpec(path, header)

@@ -4,121 +4,183 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import tomli
 
 from updater.model.errors import UsageError
 
 _Value = TypeVar("_Value")
+_KeyPath = tuple[str, ...]
+
+_MAX_LISTED_CHOICES = 30
+_MAX_LOCATED_DEPTH = 10
+_TABLE_HEADER = re.compile(r"""\s*\[+([\w."' -]+)\]+\s*(#|$)""")
+_ASSIGNMENT = re.compile(r"""([\w."' \t-]+)=""")
+# Curly quotes and the no-break space, which come with text pasted from a web page.
+_PASTED_PUNCTUATION = re.compile("[\u2018\u2019\u201c\u201d\u00a0]")
 
 
 def parse_toml(text: str, path: str) -> Table:
+    """Return the top-level table of a TOML document. `path` is for messages."""
     try:
         return Table(tomli.loads(text), path, text)
     except tomli.TOMLDecodeError as error:
         fix = None
-        if re.search("[\u2018\u2019\u201c\u201d\u00a0]", text.split("\n")[error.lineno - 1]):
+        if _PASTED_PUNCTUATION.search(text.split("\n")[error.lineno - 1]):
             fix = "replace the curly quotes or no-break spaces on this line with plain ones"
-        raise UsageError(f"this is not valid TOML: {error.msg}", path=path, line=error.lineno, fix=fix) from None
+        message = f"this is not valid TOML: {error.msg}"
+        raise UsageError(message, path=path, line=error.lineno, fix=fix) from None
     except RecursionError:
         raise UsageError("this TOML is nested too deeply", path=path) from None
 
 
 def suggest_spelling(word: str, known: Iterable[str]) -> str:
-    """The way out for a mistyped word."""
+    """Return the fix for a mistyped word: the closest known word, or else the choices."""
     import difflib
 
     known = sorted(known)
-    nearest = difflib.get_close_matches(word.lower(), known, n=1)
-    if nearest:
-        return f"did you mean {nearest[0]}?"
-    return f"use one of: {', '.join(known)}" if 0 < len(known) <= 30 else "check the spelling"
+    closest = difflib.get_close_matches(word.lower(), known, n=1)
+    if closest:
+        return f"did you mean {closest[0]}?"
+    if 0 < len(known) <= _MAX_LISTED_CHOICES:
+        return f"use one of: {', '.join(known)}"
+    return "check the spelling"
 
 
+@dataclass(frozen=True, eq=False)
 class Table:
-    def __init__(self, values: dict[str, Any], path: str, text: str, keys: tuple[str, ...] = ()) -> None:
-        self.values, self.path, self.text, self.keys = values, path, text, keys
+    """One table of a TOML file. Its getters raise UsageError for a value of the wrong type."""
+
+    values: dict[str, Any] = field(repr=False)
+    path: str
+    text: str = field(repr=False)
+    """The whole file, in which `line` looks for keys."""
+    keys: _KeyPath = ()
+    """The table's name, such as `("tool", "updater")`."""
+    inherited: dict[str, Table] = field(default_factory=dict, repr=False)
+    """For each value that came from another table, that table."""
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
 
+    def inheriting(self, parent: Table, keys: Iterable[str]) -> Table:
+        """Return this table with the parent's value for each of `keys` that it does not set itself."""
+        inherited = {key: parent for key in keys if key in parent and key not in self}
+        parent_values = {key: parent.values[key] for key in inherited}
+        return replace(self, values=parent_values | self.values, inherited=inherited)
+
     def line(self, key: str = "") -> int | None:
-        """The line that sets a key or, failing that, the nearest table around it."""
+        """Return the line that sets a key or, failing that, the line of the nearest table around it."""
+        if key in self.inherited:
+            return self.inherited[key].line(key)
         wanted = (*self.keys, key) if key else self.keys
-        section: tuple[str, ...] = ()
-        best, depth = None, 0
-        for number, line in enumerate(self.text.split("\n"), 1):
-            if found := re.match(r"\s*\[+([\w.\"' -]+)\]+\s*(#|$)", line):
-                here = section = _split_key(found[1])
-            elif found := re.match(r"([\w.\"' \t-]+)=", line):
-                here = section + _split_key(found[1])
-            else:
-                continue
-            shared = min(len(here), len(wanted))
-            if here[:shared] == wanted[:shared] and shared > depth:
-                best, depth = number, shared
-        return best
+        lines = _locate_keys(self.text)
+        if wanted in lines.first_mention:
+            return lines.first_mention[wanted]
+        for depth in reversed(range(1, len(wanted))):
+            if wanted[:depth] in lines.definition:
+                return lines.definition[wanted[:depth]]
+        return None
 
     def error(self, key: str, message: str, fix: str | None = None) -> UsageError:
+        """Return an error at the line of a key, or of the table itself if `key` is empty."""
         return UsageError(message, path=self.path, line=self.line(key), fix=fix)
 
     def allow_only(self, known: Collection[str]) -> None:
-        errors = [
-            self.error(key, f"[{'.'.join(self.keys)}] has no key {key!r}", suggest_spelling(key, known))
-            for key in self.values
-            if key not in known
-        ]
-        if errors:
-            raise UsageError.from_findings(error.findings[0] for error in errors)
+        """Raise one error that names every unknown key."""
+        findings = []
+        for key in self.values:
+            if key not in known:
+                message = f"[{'.'.join(self.keys)}] has no key {key!r}"
+                findings += self.error(key, message, suggest_spelling(key, known)).findings
+        if findings:
+            raise UsageError.from_findings(findings)
 
     def table(self, key: str) -> Table:
-        """A sub-table, empty where there is none."""
-        return Table(self._get(key, dict, "a table", {}), self.path, self.text, (*self.keys, key))
+        """Return a sub-table, which is empty if the key is not set."""
+        if key in self.inherited:
+            return self.inherited[key].table(key)
+        values = self._get(key, dict, "a table", {})
+        return Table(values, self.path, self.text, (*self.keys, key))
 
     def tables(self, key: str) -> dict[str, Table]:
-        """The named tables under a key, as in [sets.NAME]."""
+        """Return the named tables under a key, as in [sets.NAME]."""
         parent = self.table(key)
         return {name: parent.table(name) for name in parent.values}
 
     def string(self, key: str, default: str = "") -> str:
+        """Return a string value."""
         return self._get(key, str, "a string in quotes", default)
 
     def flag(self, key: str, default: bool = False) -> bool:
+        """Return a boolean value."""
         return self._get(key, bool, "true or false", default)
 
     def strings(self, key: str, default: Iterable[str] = ()) -> tuple[str, ...]:
-        """A list of strings. One string alone counts as a list of one."""
+        """Return a list of strings. One string alone counts as a list of one."""
         value = self.values.get(key, list(default))
         items = value if isinstance(value, list) else [value]
         if not all(isinstance(item, str) for item in items):
-            # TOML has already read an unquoted 3.10 as 3.1.
+            # Numbers cannot be converted: TOML has already read an unquoted 3.10 as 3.1.
             raise self.error(key, f"{key} must be a list of strings", "put each value in quotes")
         return tuple(items)
 
     def string_table(self, key: str) -> dict[str, str]:
+        """Return a sub-table whose values are all strings."""
         entries = self.table(key)
         return {name: entries.string(name) for name in entries.values}
 
     def choice(self, key: str, choices: Collection[str], default: str) -> str:
+        """Return a string value that must be one of `choices`."""
         value = self.string(key, default)
         if value not in choices:
             raise self.error(key, f"{key} cannot be {value!r}", suggest_spelling(value, choices))
         return value
 
     def convert(self, key: str, parse: Callable[[str], _Value], text: str) -> _Value:
-        """Apply a parser to a key's text, and locate its ValueError."""
+        """Return `parse(text)`, and report its ValueError at the key that the text came from."""
         try:
             return parse(text)
         except ValueError as error:
             raise self.error(key, f"{key}: {error}") from None
 
-    def _get(self, key: str, kind: type[_Value], wording: str, default: _Value) -> _Value:
+    def _get(self, key: str, kind: type[_Value], description: str, default: _Value) -> _Value:
         value = self.values.get(key, default)
         if not isinstance(value, kind):
-            raise self.error(key, f"{key} must be {wording}")
+            raise self.error(key, f"{key} must be {description}")
         return value
 
 
-def _split_key(text: str) -> tuple[str, ...]:
-    return tuple(part.strip("\"'") for part in re.findall(r"\"[^\"]*\"|'[^']*'|[\w-]+", text))
+class _KeyLines(NamedTuple):
+    definition: dict[_KeyPath, int]
+    """The line of each table header and assignment."""
+    first_mention: dict[_KeyPath, int]
+    """The first line that defines a key or anything below it."""
+
+
+@lru_cache(maxsize=8)
+def _locate_keys(text: str) -> _KeyLines:
+    """No TOML parser that is fast enough for `check` reports lines, so headers and assignments are scanned."""
+    lines = _KeyLines({}, {})
+    section: _KeyPath = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        header = _TABLE_HEADER.match(line)
+        assignment = _ASSIGNMENT.match(line)
+        if header:
+            key_path = section = _split_key(header[1])
+        elif assignment:
+            key_path = section + _split_key(assignment[1])
+        else:
+            continue
+        lines.definition.setdefault(key_path, number)
+        for depth in range(1, len(key_path) + 1):
+            lines.first_mention.setdefault(key_path[:depth], number)
+    return lines
+
+
+def _split_key(dotted_key: str) -> _KeyPath:
+    parts = re.findall(r""""[^"]*"|'[^']*'|[\w-]+""", dotted_key)
+    return tuple(part.strip("\"'") for part in parts[:_MAX_LOCATED_DEPTH])

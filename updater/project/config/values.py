@@ -1,0 +1,134 @@
+"""Readers for the kinds of value that sets and indexes have. Each raises UsageError at the key's line."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta, timezone
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from updater.model.patterns import NamePatterns
+from updater.model.target import DEFAULT_MIN_VERSIONS, PLATFORMS, Platform, Python
+from updater.project.config.table import Table, suggest_spelling
+from updater.system.paths import is_inside_workspace, workspace_path
+
+_MIN_VERSION_PATTERNS = {
+    "glibc": r"(2)\.([0-9]{1,2})",
+    "macos": r"([1-9][0-9])(?:\.([0-9]{1,2}))?",
+}
+_HOURS_PER_UNIT = {"h": 1, "d": 24, "w": 7 * 24}
+
+
+def read_pythons(table: Table) -> tuple[Python, ...]:
+    """Return the Pythons of `python`, oldest first."""
+    by_sort_key: dict[tuple[int, bool], Python] = {}
+    for text in table.strings("python"):
+        python = table.convert("python", Python.parse, text)
+        other = by_sort_key.setdefault(python.sort_key, python)
+        if other != python:
+            fix = "keep one, or give one its own set"
+            raise table.error("python", f"{other} and {python} would share a lock", fix)
+    if not by_sort_key:
+        raise table.error("python", "python must list at least one version")
+    return tuple(by_sort_key[sort_key] for sort_key in sorted(by_sort_key))
+
+
+def read_platforms(table: Table) -> tuple[Platform, ...]:
+    """Return the platforms of `platforms` in a fixed order, with the minimum versions from `glibc` and `macos`."""
+    min_versions = dict(DEFAULT_MIN_VERSIONS)
+    for runtime in _MIN_VERSION_PATTERNS:
+        if runtime in table:
+            min_versions[runtime] = _read_min_version(table, runtime)
+
+    names = table.strings("platforms", ["linux-x86_64"])
+    if not names:
+        raise table.error("platforms", "platforms must list at least one")
+    for name in names:
+        if name not in PLATFORMS:
+            fix = suggest_spelling(name, PLATFORMS)
+            raise table.error("platforms", f"there is no platform {name!r}", fix)
+    return tuple(Platform.named(name, min_versions) for name in PLATFORMS if name in names)
+
+
+def _read_min_version(table: Table, runtime: str) -> tuple[int, int]:
+    found = re.fullmatch(_MIN_VERSION_PATTERNS[runtime], table.string(runtime))
+    if not found:
+        major, minor = DEFAULT_MIN_VERSIONS[runtime]
+        raise table.error(runtime, f'{runtime} must be a version such as "{major}.{minor}"')
+    return int(found[1]), int(found[2] or 0)
+
+
+def read_paths(table: Table, key: str, root: Path, default: Iterable[str] = ()) -> tuple[str, ...]:
+    """Return a list of paths, each relative to the workspace root."""
+    return tuple(workspace_path(root, text) for text in table.strings(key, default))
+
+
+def read_output(table: Table, root: Path, default: str) -> str:
+    """Return the path of `output`, with its placeholders."""
+    output = workspace_path(root, table.string("output", default))
+    without_placeholders = output.replace("{python}", "").replace("{platform}", "")
+    has_other_braces = re.search(r"[{}]", without_placeholders)
+    if has_other_braces or not is_inside_workspace(output) or not output.isprintable():
+        message = "output must be a path in the workspace, with no placeholder but {python} and {platform}"
+        raise table.error("output", message)
+    return output
+
+
+def read_suffix(table: Table, key: str, default: str) -> str:
+    """Return text that is safe as part of a file name."""
+    suffix = table.string(key, default)
+    if not re.fullmatch(r"[\w.-]+", suffix):
+        raise table.error(key, f'the suffix must be like "{default}"')
+    return suffix
+
+
+def read_index_url(table: Table, key: str) -> str:
+    """Return an index's URL with its `${VAR}`s unexpanded, or nothing if the key is not set."""
+    url = table.string(key).strip()
+    if url and not re.fullmatch(r"https?://\S+|\$\{\w+\}\S*", url):
+        fix = "a folder of wheels is --find-links in an input"
+        raise table.error(key, f"{key} must be an http or https URL", fix)
+    return url
+
+
+def read_name_patterns(table: Table, key: str) -> NamePatterns:
+    """Return a list of package names, which may have wildcards."""
+    patterns = [text.strip() for text in table.strings(key)]
+    for pattern in patterns:
+        if not re.fullmatch(r"[A-Za-z0-9_.*?-]+", pattern):
+            message = f"{key} takes package names or patterns such as corp-*, not {pattern!r}"
+            raise table.error(key, message)
+    return NamePatterns(tuple(map(canonicalize_name, patterns)))
+
+
+def read_duration(table: Table, key: str) -> timedelta | None:
+    """Return a duration such as "7d", or None if it is zero or not set."""
+    if key not in table:
+        return None
+    found = re.fullmatch(r"([0-9]{1,4}) ?(h|d|w|hours?|days?|weeks?)", str(table.values[key]))
+    if not found:
+        raise table.error(key, f'{key} must be a duration such as "12h", "7d" or "2w"')
+    hours = int(found[1]) * _HOURS_PER_UNIT[found[2][0]]
+    return timedelta(hours=hours) if hours else None
+
+
+def read_timestamp(table: Table, key: str) -> datetime | None:
+    """Return a time in UTC. So that every host agrees, a date means its start and no time zone means UTC."""
+    if key not in table:
+        return None
+    value = table.values[key]
+    not_a_time = f'{key} must be like "2026-01-01" or "2026-01-01T12:00:00Z"'
+    if isinstance(value, str):
+        try:
+            # Python 3.10 does not read the Z.
+            value = datetime.fromisoformat(value.replace("Z", "+00:00"))
+        except ValueError:
+            raise table.error(key, not_a_time) from None
+    if not isinstance(value, date):
+        raise table.error(key, not_a_time)
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    if moment.tzinfo is None:
+        return moment.replace(tzinfo=timezone.utc)
+    return moment.astimezone(timezone.utc)
