@@ -37,14 +37,15 @@ def solve_matrix(solver: Solver, jobs: Sequence[TargetJob], request: LockOptions
     by_python: dict[object, list[TargetJob]] = {}
     by_set: dict[str, list[TargetJob]] = {}
     for job in jobs:
-        by_python.setdefault((job.spec.set_name, job.spec.python), []).append(job)
-        by_set.setdefault(job.spec.set_name, []).append(job)
+        by_python.setdefault((job.label.set_name, job.target.python), []).append(job)
+        if job.request.align_group:
+            by_set.setdefault(job.request.align_group, []).append(job)
     solution = Solution()
     for part in parallel_map(lambda group: _solve_python(solver, group, request), by_python.values(), _PYTHONS_AT_ONCE):
         solution.graphs |= part.graphs
         solution.blockers += part.blockers
     for group in by_set.values():
-        if not solution.blockers and (request.align or group[0].spec.header.align):
+        if not solution.blockers:
             solution.graphs |= _align(solver, group, [job.offer for job in group], solution)
     return solution
 
@@ -121,7 +122,7 @@ def _lost_pins(job: TargetJob, graph: Graph, request: LockOptions) -> Iterator[B
                 code=obstacle.code,
                 summary=f"{pin} {obstacle.reason}",
                 fix=fix,
-                path=job.spec.path,
+                path=job.request.lock_path,
                 line=pin.line,
                 package=name,
                 details=details,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
@@ -17,6 +18,7 @@ from updater.model.target import DEFAULT_SET, Target, TargetId
 from updater.project.config.sets import LockSet, LockSpec
 from updater.resolver.options import LockOptions
 from updater.resolver.problem import ResolutionProblem
+from updater.resolver.request import Reuse, TargetRequest
 from updater.resolver.target_index import LockedState, TargetIndex
 
 
@@ -24,58 +26,117 @@ from updater.resolver.target_index import LockedState, TargetIndex
 class TargetJob:
     """One target to solve."""
 
-    spec: LockSpec
+    request: TargetRequest
     target: Target
     offer: ResolutionProblem
-    pinned: dict[str, Pin]
+    pinned: Mapping[str, Pin]
     """Its own pins. Nothing may move one in silence."""
 
     @property
     def label(self) -> TargetId:
-        return self.spec.header.target_id(self.target)
+        return self.request.target_id
 
 
 def make_job(
     workspace: Workspace, client: IndexClient, spec: LockSpec, target: Target, request: LockOptions
 ) -> TargetJob:
-    policy, lock = workspace.policies[spec.set_name], workspace.locks.get(spec)
-    pinned = own_pins(lock, target)
-    held: dict[str, list[Version]] = {name: [pin.version] for name, pin in pinned.items()}
+    return start_job(request_for(workspace, spec, target, request), client, request)
+
+
+def request_for(workspace: Workspace, spec: LockSpec, target: Target, options: LockOptions) -> TargetRequest:
+    """Return the request for one target of a configured lock, with the preferences that the existing locks give."""
+    policy = workspace.policies[spec.set_name]
+    lock = workspace.locks.get(spec)
+    locked = own_pins(lock, target)
+    preferred: dict[str, list[Version]] = {}
     # The other side of a merge conflict is the second choice.
-    for pin in lock.pins if lock and lock.conflict_line else ():
-        if pin.name in held and marker_matches(pin.marker, target):
-            held[pin.name].append(pin.version)
+    if lock and lock.conflict_line:
+        for pin in lock.pins:
+            if pin.name in locked and marker_matches(pin.marker, target):
+                preferred.setdefault(pin.name, []).append(pin.version)
     seeded: dict[str, bool] = {}
     for same_set, pins in siblings(workspace, spec, target):
         for name, pin in pins.items():
-            if name not in seeded and (same_set or name not in pinned):
+            if name not in seeded and (same_set or name not in locked):
                 seeded[name] = same_set
-                held.setdefault(name, []).append(pin.version)
-
-    lines = policy.inputs.lines_for(target)
-    written: dict[str, list[InputLine]] = {}
-    for line in lines:
-        written.setdefault(line.dependency.name, []).append(line)
-    sealed, records, digests = {}, {}, workspace.digests(lock)
+                preferred.setdefault(name, []).append(pin.version)
+    reuse = Reuse.NOTHING
     if lock and lock.header and target in lock.header.targets:
+        reuse = Reuse.ALL if lock.header.all_hashes == spec.header.all_hashes else Reuse.BUILT_METADATA
+    existing = [*workspace.locks.values(), *workspace.leftover_locks]
+    return TargetRequest(
+        target=target,
+        policy=policy,
+        requirements=policy.inputs.lines,
+        preferred=preferred,
+        minimal_upgrade=frozenset(name for name, same_set in seeded.items() if same_set and name not in locked),
+        locked=locked,
+        lock_path=spec.path,
+        reuse=reuse,
+        local_digests=workspace.digests(lock),
+        trusted_locks=[old for old in existing if old.header and old.header.set_name == spec.set_name],
+        align_group=spec.set_name if options.align or spec.header.align else None,
+    )
+
+
+def start_job(request: TargetRequest, client: IndexClient, options: LockOptions) -> TargetJob:
+    policy, target, pinned = request.policy, request.target, request.locked
+    held = {name: [pin.version] for name, pin in pinned.items()}
+    for name, versions in request.preferred.items():
+        held.setdefault(name, []).extend(versions)
+    written: dict[str, list[InputLine]] = {}
+    for line in request.lines:
+        written.setdefault(line.dependency.name, []).append(line)
+    sealed, records = {}, {}
+    if request.reuse is not Reuse.NOTHING:
         sealed = {name: pin.release(target) for name, pin in pinned.items() if pin.sealed}
         records = {
             name: release
             for name, release in sealed.items()
-            if lock.header.all_hashes == spec.header.all_hashes and not request.rereads(name)
-            if not find_pin_problem(pinned[name], target, policy, written.get(name, ()), digests)
+            if request.reuse is Reuse.ALL and not options.rereads(name)
+            if not find_pin_problem(pinned[name], target, policy, written.get(name, ()), request.local_digests)
         }
     past = LockedState(records, sealed, {name: set(versions) for name, versions in held.items()})
-    view = TargetIndex(client, policy, target, past, cutoff=cutoff(policy.lock_set), pre=request.pre)
+    view = TargetIndex(
+        client,
+        policy,
+        target,
+        past,
+        cutoff=cutoff(policy.lock_set),
+        pre=options.pre,
+        lines=request.lines,
+        local_files_name=request.local_files_name,
+    )
     offer = ResolutionProblem(
         view,
-        [*lines, *(InputLine(each, "-P", 0, constraint=True) for each in request.packages if each.specifier)],
-        held={name: tuple(dict.fromkeys(versions)) for name, versions in held.items() if not request.upgrades(name)},
-        climbing=frozenset(
-            name for name, near in seeded.items() if near and name not in pinned and not request.upgrades(name)
-        ),
+        [*request.lines, *(InputLine(each, "-P", 0, constraint=True) for each in options.packages if each.specifier)],
+        held={name: tuple(dict.fromkeys(versions)) for name, versions in held.items() if not options.upgrades(name)},
+        climbing=frozenset(name for name in request.minimal_upgrade if not options.upgrades(name)),
     )
-    return TargetJob(spec, target, offer, pinned)
+    return TargetJob(request, target, offer, pinned)
+
+
+def nearest_pins(locks: Iterable[Lock], target: Target) -> dict[str, Pin]:
+    """Return, for each package in some locks, its pin on the target that is most like `target`."""
+    ranked = []
+    for lock in locks:
+        for other in lock.header.targets if lock.header else ():
+            ranked.append(((*_distance(target, other), lock.path), lock.pins_for(other)))
+    nearest: dict[str, Pin] = {}
+    for _, pins in sorted(ranked, key=lambda entry: entry[0]):
+        nearest = {**pins, **nearest}
+    return nearest
+
+
+def _distance(target: Target, other: Target) -> tuple[int, ...]:
+    return (
+        abs(other.python.minor - target.python.minor),
+        other.python.free_threaded != target.python.free_threaded,
+        -other.python.minor,
+        other.platform.name != target.platform.name,
+        other.platform.system != target.platform.system,
+        other.platform.sort_key,
+    )
 
 
 def own_pins(lock: Lock | None, target: Target) -> dict[str, Pin]:

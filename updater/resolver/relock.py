@@ -18,13 +18,11 @@ from updater.model.lock import Lock
 from updater.model.target import TargetId
 from updater.project.config.sets import LockSpec
 from updater.resolver import review
-from updater.resolver.matrix import blocker_findings, solve_matrix
 from updater.resolver.merge import merge_pins
 from updater.resolver.options import LockOptions
 from updater.resolver.plan import LockPlan
-from updater.resolver.preferences import TargetJob, make_job, siblings
-from updater.resolver.solver import Solver
-from updater.system.threads import parallel_map
+from updater.resolver.preferences import TargetJob, request_for, siblings
+from updater.resolver.resolve import resolve
 
 log = logging.getLogger(__name__)
 
@@ -35,47 +33,20 @@ def relock(workspace: Workspace, specs: Sequence[LockSpec], request: LockOptions
     if not request.offline and (names := ignored_index_settings(root)):
         way = "set index in [tool.updater], or UPDATER_INDEX_URL for a mirror"
         log.warning("note: the index named by %s is ignored; %s", " and ".join(names), way)
-    with (
-        contextlib.closing(IndexClient(root, offline=request.offline)) as client,
-        contextlib.closing(Solver(request.engine)) as solver,
-    ):
-        jobs = [make_job(workspace, client, spec, target, request) for spec in specs for target in spec.targets]
-        solution = solve_matrix(solver, jobs, request)
-        if solution.blockers:
-            allowed = [name for job in jobs for name in job.offer.view.policy.lock_set.allow_sdist.patterns]
-            return LockPlan(findings=blocker_findings(solution.blockers, allowed), blockers=solution.blockers)
-        graphs = solution.graphs
-        _add_hashes(jobs, graphs)
-        plan = LockPlan(held=review.held_packages(jobs, graphs, request))
-        old = [*workspace.locks.values(), *workspace.leftover_locks]
-        for job in jobs:
-            same_set = [lock for lock in old if lock.header and lock.header.set_name == job.spec.set_name]
-            plan.findings += review.changed_files(same_set, job, graphs[job.label], request)
-            plan.findings += review.remarks(job, graphs[job.label])
-        for name, lock_set in workspace.config.sets.items():
-            if request.align or lock_set.align:
-                plan.findings += review.differences([job for job in jobs if job.spec.set_name == name], graphs)
+    with contextlib.closing(IndexClient(root, offline=request.offline)) as client:
+        requests = [request_for(workspace, spec, target, request) for spec in specs for target in spec.targets]
+        resolution = resolve(requests, client, request)
+        plan = LockPlan(findings=resolution.findings, blockers=resolution.blockers, held=resolution.held_back)
+        if resolution.blockers:
+            return plan
+        graphs = {target_id: solution.graph for target_id, solution in resolution.solutions.items()}
+        jobs = [solution.job for solution in resolution.solutions.values()]
         for spec in specs if not has_errors(plan.findings) else ():
             _render(workspace, spec, graphs, plan)
         if not has_errors(plan.findings):
             plan.changes = _changes(workspace, jobs, graphs, plan.locks, request)
         plan.findings += client.warnings
         return plan
-
-
-def _add_hashes(jobs: Sequence[TargetJob], graphs: dict[TargetId, Graph]) -> None:
-    def add(job: TargetJob, name: str) -> None:
-        releases = graphs[job.label].releases
-        releases[name] = job.offer.view.with_hashes(releases[name])
-
-    slow = []
-    for job in jobs:
-        for name, release in graphs[job.label].releases.items():
-            if all(file.sha256 for file in release.files):
-                add(job, name)
-            else:
-                slow.append((job, name))
-    parallel_map(lambda each: add(*each), slow)
 
 
 def _render(workspace: Workspace, spec: LockSpec, graphs: dict[TargetId, Graph], plan: LockPlan) -> None:
@@ -105,9 +76,10 @@ def _changes(
     """A new target is compared with its nearest sibling. With none, there is nothing to compare."""
     comparisons, reasons = [], {}
     for job in jobs:
-        graph, after = graphs[job.label], locks[job.spec].pins_for(job.target)
-        is_new = not job.pinned and (job.spec not in workspace.locks or bool(workspace.locks[job.spec].pins))
-        nearest = [pins for same_set, pins in siblings(workspace, job.spec, job.target) if same_set] if is_new else []
+        spec = next(spec for spec in locks if job.label in spec.target_ids)
+        graph, after = graphs[job.label], locks[spec].pins_for(job.target)
+        is_new = not job.pinned and (spec not in workspace.locks or bool(workspace.locks[spec].pins))
+        nearest = [pins for same_set, pins in siblings(workspace, spec, job.target) if same_set] if is_new else []
         if is_new and not nearest:
             continue
         before = nearest[0] if is_new else job.pinned

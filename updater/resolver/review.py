@@ -75,7 +75,7 @@ def reason(job: TargetJob, graph: Graph, name: str, request: LockOptions) -> str
         origin = next(need.origin for need in graph.requirements[name] if not need.is_constraint)
         return f"for {origin.location if isinstance(origin, InputLine) else origin.name}"
     held = why_not(job.offer, graph, name, old)
-    if held.reason == UNEXPLAINED and (request.align or job.spec.header.align):
+    if held.reason == UNEXPLAINED and job.request.align_group:
         return "aligned"
     return held.reason if held.cause in ("input", "parent") else f"{old} {held.reason.removeprefix('it ')}"
 
@@ -101,12 +101,12 @@ def _by_sibling(
     held: HeldBack, job: TargetJob, jobs: Sequence[TargetJob], graphs: Mapping[TargetId, Graph]
 ) -> HeldBack:
     """Targets share a version, so the cause may lie with another. Its own Python's platforms are asked first."""
-    for other in sorted(jobs, key=lambda each: each.spec.python != job.spec.python):
+    for other in sorted(jobs, key=lambda each: each.target.python != job.target.python):
         graph = graphs[other.label]
-        if other.spec.set_name == job.spec.set_name and graph.versions.get(held.package) == held.version:
+        if other.label.set_name == job.label.set_name and graph.versions.get(held.package) == held.version:
             theirs = why_not(other.offer, graph, held.package, held.available)
             if theirs.reason != UNEXPLAINED:
-                where = other.target.platform if other.spec.python == job.spec.python else other.target.python
+                where = other.target.platform if other.target.python == job.target.python else other.target.python
                 return replace(held, cause=theirs.cause, reason=f"{theirs.reason} on {where}")
     return held
 

@@ -20,6 +20,7 @@ from updater.model.markers import normalize_requires_python, supports_python
 from updater.model.release import File, Release, Source, files_for
 from updater.model.target import Target
 from updater.project.policy import Policy, source_of
+from updater.resolver.request import FIND_LINKS_ONLY
 from updater.system.secrets import has_literal_credentials
 from updater.system.threads import ComputeOnce
 
@@ -59,9 +60,12 @@ class TargetIndex:
         *,
         cutoff: datetime | None,
         pre: bool,
+        lines: list[InputLine] | None = None,
+        local_files_name: str = FIND_LINKS_ONLY,
     ) -> None:
         self.client, self.policy, self.target = client, policy, target
-        self.lines = policy.inputs.lines_for(target)
+        self.lines = policy.inputs.lines_for(target) if lines is None else lines
+        self._local_files_name = local_files_name
         self.records, self.locked, self._sealed = dict(past.records), past.locked, dict(past.sealed)
         self.assumed_source: set[str] = set()
         """Packages shown as if `allow-sdist` named them, to find what else blocks. Their code is never run."""
@@ -84,7 +88,7 @@ class TargetIndex:
                 self._require_source_build(name, sources[0])
             return self.client.direct_files_page(files, self.policy.lock_set, self.target.python)
         if self.policy.inputs.no_index:
-            return ProjectPage({}, "the --find-links folders, and --no-index rules out the rest", found=False)
+            return ProjectPage({}, self._local_files_name, found=False)
         return self.client.project_page(name, self.policy.lock_set.index_for(name))
 
     def _require_source_build(self, name: str, url: str) -> None:

@@ -1,0 +1,70 @@
+"""What a caller asks of the resolver for one target."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from packaging.version import Version
+
+from updater.model.dependency import InputLine
+from updater.model.inputs import Inputs
+from updater.model.lock import Lock, Pin
+from updater.model.target import Target, TargetId
+from updater.project.policy import Policy
+
+FIND_LINKS_ONLY = "the --find-links folders, and --no-index rules out the rest"
+
+
+class Reuse(Enum):
+    """How much of what sealed pins record is used in place of asking the index."""
+
+    ALL = auto()
+    """A pin that still fits the policy is used as it is, with no request."""
+    BUILT_METADATA = auto()
+    """Only the dependencies that a source build reported, for as long as the archive's hash is the same."""
+    NOTHING = auto()
+    """The records were made for another Python, glibc or macOS."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetRequest:
+    """The requirements to resolve for one target, and the versions to keep if possible."""
+
+    target: Target
+    policy: Policy
+    """Says where packages may come from. The lines of its inputs are not read: pass them in `requirements`."""
+    requirements: Sequence[InputLine]
+    """Requirements and constraints. Those whose markers do not match the target are left out."""
+
+    preferred: Mapping[str, Sequence[Version]] = field(default_factory=dict)
+    """Versions to use if they fit, best first. They give way in silence, and no cooldown applies to them."""
+    minimal_upgrade: frozenset[str] = frozenset()
+    """Preferred packages that, if they must move, go to the first release that fits instead of the newest."""
+
+    locked: Mapping[str, Pin] = field(default_factory=dict)
+    """Pins that come before `preferred`. A requirement may move one; one that cannot be installed is a blocker."""
+    lock_path: str | None = None
+    """The file that `locked` was read from, for findings."""
+    reuse: Reuse = Reuse.ALL
+    local_digests: Mapping[str, str] = field(default_factory=dict)
+    """The sha256 of the workspace files that `locked` names, by path. A file that is not here is read again."""
+    trusted_locks: Sequence[Lock] = ()
+    """It is an error if a chosen file has another hash than one of these locks records for it."""
+
+    align_group: str | None = None
+    """Targets that name the same group get one version of each package, wherever one fits them all."""
+    local_files_name: str = FIND_LINKS_ONLY
+    """Ends the message "NAME is not in ..." when `--no-index` leaves only the policy's local files."""
+
+    @property
+    def target_id(self) -> TargetId:
+        """Identifies the target in findings and in the result."""
+        return TargetId(self.policy.lock_set.name, self.target.python, self.target.platform.name)
+
+    @cached_property
+    def lines(self) -> list[InputLine]:
+        """The requirements that apply to the target, in a fixed order."""
+        return Inputs(lines=list(self.requirements)).lines_for(self.target)
