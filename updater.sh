@@ -4,7 +4,7 @@
 #
 #   UPDATER_PYTHON      the interpreter to run on (default: the first Python 3.10 or later on PATH)
 #   UPDATER_INDEX_URL   a mirror of the public index
-#   UPDATER_UNLOCKED=1  install from pyproject.toml, with no hashes: the way back when the lock itself is broken
+#   UPDATER_UNLOCKED=1  install from pyproject.toml, with no hashes: for when the tool's own lock is broken
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}" 2>/dev/null || echo "${BASH_SOURCE[0]}")")" && pwd)
@@ -21,6 +21,18 @@ find_python() {
     "$candidate" -I -c 'import sys; sys.version_info >= (3, 10) or sys.exit(1); print(sys.executable)' 2>/dev/null && return
   done
   fail "found no Python 3.10 or later. Install one, or name it in UPDATER_PYTHON."
+}
+
+# Makes pip install from an index. pip ignores a plain-http index unless its host is trusted. The lock's hashes
+# protect what comes from there.
+use_index() {
+  local url=$1 host
+  export PIP_INDEX_URL=$url
+  if [[ $url == http://* ]]; then
+    host=${url#http://}
+    host=${host%%/*}
+    export PIP_TRUSTED_HOST="${PIP_TRUSTED_HOST:+$PIP_TRUSTED_HOST }${host##*@}"
+  fi
 }
 
 # Prints the folder of programs of an environment that has a set of lockfiles/ installed and this checkout importable.
@@ -56,11 +68,11 @@ print(hashlib.sha256(repr([sys.version, sys.executable, sys.argv, open(sys.argv[
   "$python" -I -m venv "$venv" >&2 || abandon "$python cannot make a virtual environment. On Debian, install python3-venv."
   bin=$venv/bin
   [[ -d $bin ]] || bin=$venv/Scripts
-  [[ -z ${UPDATER_INDEX_URL:-} ]] || export PIP_INDEX_URL=$UPDATER_INDEX_URL
+  [[ -z ${UPDATER_INDEX_URL:-} ]] || use_index "$UPDATER_INDEX_URL"
   "$bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile "${wanted[@]}" >"$venv/log" 2>&1 ||
     abandon "the install failed:
 $(tail -n 20 "$venv/log")
-If a merge broke the lock, mend it with: UPDATER_UNLOCKED=1 bash updater.sh"
+If a merge broke the lock, repair it with: UPDATER_UNLOCKED=1 bash updater.sh"
   rm "$venv/log"
   "$bin/python" -I -c '
 import pathlib, sys, sysconfig
@@ -74,17 +86,21 @@ pathlib.Path(sysconfig.get_path("purelib"), "hermetic-updater.pth").write_text(l
 }
 
 main() {
-  local bin config=()
-  case ${1:-} in
-    --config) config=("${@:1:2}") && shift $(($# > 1 ? 2 : 1)) ;;
-    --config=*) config=("$1") && shift ;;
-  esac
+  # The options that may come before a command's name.
+  local bin leading=()
+  while (($#)); do
+    case $1 in
+      --config) leading+=("${@:1:2}") && shift $(($# > 1 ? 2 : 1)) ;;
+      --config=* | -v | --verb | --verbo | --verbos | --verbose) leading+=("$1") && shift ;;
+      *) break ;;
+    esac
+  done
   case ${1:-} in
     -h | --help | --version) ;;
     "" | -*) set -- lock "$@" ;;
   esac
   bin=$(environment requirements) || exit
-  exec "$bin/updater" ${config[@]+"${config[@]}"} "$@"
+  exec "$bin/updater" ${leading[@]+"${leading[@]}"} "$@"
 }
 
 # tests/run.sh and .ci/run source this file for `environment`.

@@ -41,7 +41,7 @@ def test_json(drifted):
 
 def test_github(drifted):
     assert drifted.run("check", "--format", "github", code=1).stdout == snapshot(
-        "::error file=lockfiles/requirements.in,line=2,title=unmet-input::app<1 is not met: 1.0 is pinned%0Atargets: 3.11, 3.12 on linux-x86_64%0Afix: updater lock\n"
+        "::error file=lockfiles/requirements.in,line=2,title=unmet-input::lockfiles/requirements.in:2: app<1 is not met: 1.0 is pinned%0Atargets: 3.11, 3.12 on linux-x86_64%0Afix: updater lock\n"
     )
 
 

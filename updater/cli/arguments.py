@@ -1,16 +1,20 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the configuration that they name."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from updater.cli import github
 from updater.model.target import Python
 from updater.project.config.loader import Config, find_config, load_config
 
 FORMATS = ("text", "json", "github", "junit", "markdown")
+
+log = logging.getLogger(__name__)
 
 
 def declare(
@@ -24,18 +28,21 @@ def declare(
 
 
 def declare_group(parser: argparse.ArgumentParser, *examples: str) -> None:
-    """The part of `declare` that a command with actions of its own needs."""
+    """Give examples and --config to a command that has sub-commands."""
+    heading = "examples:" if len(examples) > 1 else "example:"
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = "\n  ".join(["examples:" if len(examples) > 1 else "example:", *examples])
+    parser.epilog = "\n  ".join([heading, *examples])
     parser.add_argument(
         "--config",
         metavar="FILE",
+        # A default here would overwrite a --config that came before the command's name.
         default=argparse.SUPPRESS,
         help="the file with [tool.updater] (default: the nearest pyproject.toml)",
     )
 
 
 def python_version(text: str) -> Python:
+    """Parse an argument such as 3.12, for argparse's `type`."""
     try:
         return Python.parse(text)
     except ValueError as error:
@@ -43,7 +50,7 @@ def python_version(text: str) -> Python:
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
-    """--python and --set, for `workspace.select`."""
+    """Add --python and --set, whose values `select_locks` takes."""
     parser.add_argument(
         "--python",
         dest="pythons",
@@ -54,19 +61,34 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         help="only this Python; may be repeated",
     )
     parser.add_argument(
-        "--set", dest="sets", metavar="NAME", action="append", default=[], help="only this set; may be repeated"
+        "--set",
+        dest="sets",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="only this set; may be repeated",
     )
 
 
 def config_of(options: argparse.Namespace) -> Config:
-    return load_config(Path(options.config) if options.config else None)
+    """Load the configuration, for a command that only reads."""
+    return load_config(_config_file(options))
 
 
 @contextlib.contextmanager
 def editing(options: argparse.Namespace) -> Iterator[Config]:
-    """The configuration, for a command that writes: read once no other run is at work in the workspace."""
+    """Load the configuration, for a command that writes. Other such commands wait until the block ends."""
     from updater.system.transaction import lock_folder
 
-    file = Path(options.config).absolute() if options.config else find_config(Path.cwd())
-    with lock_folder(file.parent) if file.is_file() else contextlib.nullcontext():
+    file = _config_file(options)
+    with contextlib.ExitStack() as stack:
+        if file.is_file():
+            stack.enter_context(lock_folder(file.parent))
         yield load_config(file)
+
+
+def _config_file(options: argparse.Namespace) -> Path:
+    file = Path(options.config).absolute() if options.config else find_config(Path.cwd())
+    log.debug("the configuration is %s", file)
+    github.workspace_root.set(file.parent)
+    return file

@@ -3,90 +3,125 @@
 from __future__ import annotations
 
 import argparse
+import contextvars
 import importlib
 import io
-import os
-import signal
+import logging
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NamedTuple
 
 from updater import __version__
 from updater.cli import output, progress
+from updater.cli.interrupts import exit_when_interrupted
 from updater.model.errors import EnvironmentFailure, UpdaterError
 
-# Each has a module of its name here, with `configure(parser)`. Only the one that runs is imported.
+log = logging.getLogger(__name__)
+
+
+class Command(NamedTuple):
+    """A row of the command table."""
+
+    module: str
+    """It has `configure(parser)`, and is imported only when the command is named."""
+    summary: str
+
+
 COMMANDS = {
-    "lock": "bring the locks and Bazel files up to date",
-    "check": "prove offline that nothing has drifted",
-    "why": "show the chains from input lines to a pin",
-    "diff": "report how the pins differ from a git revision",
-    "python": "add, remove or list Pythons",
-    "init": "start a project, or adopt its inputs and locks",
-    "archive": "pin, verify and mirror http_archives",
-    "wheel": "test that built wheels install and work",
-    "wheelhouse": "download all that the locks need, for offline hosts",
-    "matrix": "print a GitHub Actions matrix of wheel tests",
-    "audit": "ask OSV for advisories against the pins",
-    "export": "write the locks as pylock.toml files",
+    "lock": Command("updater.cli.lock", "bring the locks and Bazel files up to date"),
+    "check": Command("updater.cli.check", "verify offline that nothing has drifted"),
+    "why": Command("updater.cli.why", "show the chains from input lines to a pin"),
+    "diff": Command("updater.cli.diff", "report how the pins differ from a git revision"),
+    "python": Command("updater.cli.python", "add, remove or list Pythons"),
+    "init": Command("updater.cli.init", "start a project, or adopt its inputs and locks"),
+    "archive": Command("updater.cli.archive", "pin, verify and mirror http_archives"),
+    "wheel": Command("updater.cli.wheel.test", "test that built wheels install and work"),
+    "wheelhouse": Command("updater.cli.wheel.wheelhouse", "download all that the locks need, for offline hosts"),
+    "matrix": Command("updater.cli.wheel.matrix", "print a GitHub Actions matrix of wheel tests"),
+    "audit": Command("updater.cli.audit", "look up the pins in the OSV vulnerability database"),
+    "export": Command("updater.cli.export", "write the locks as pylock.toml files"),
 }
-_MODULES = {"wheel": "wheel.test", "wheelhouse": "wheel.wheelhouse", "matrix": "wheel.matrix"}
-_EXIT_CODES = "exit codes: 0 fine, 1 a finding, 2 bad usage or input, 3 the environment failed"
+_EPILOG = """\
+example:
+  updater lock && updater check
+
+exit codes: 0 fine, 1 a finding, 2 bad usage or input, 3 the environment failed"""
+
+
+class _Parser(argparse.ArgumentParser):
+    """argparse gives each sub-command a parser of its parent's class, so `-v` works at every level."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.add_argument(
+            "-v",
+            "--verbose",
+            action="store_true",
+            # A sub-command's default would overwrite a -v that came before its name.
+            default=argparse.SUPPRESS,
+            help="log requests, engine runs, decisions and times to stderr",
+        )
 
 
 def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    """Return the parser for these arguments. Commands that they do not name get no options, to save the imports."""
+    parser = _Parser(
         prog="updater",
         description="A lockfile manager for Python under Bazel.",
-        epilog=f"example:\n  updater lock && updater check\n\n{_EXIT_CODES}",
+        epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=f"hermetic-updater {__version__}")
+    parser.set_defaults(verbose=False)
+    version = f"hermetic-updater {__version__}"
+    parser.add_argument("--version", action="version", version=version)
+    # These abbreviate --verbose too, and have always meant --version.
+    parser.add_argument("--v", "--ve", "--ver", action="version", version=version, help=argparse.SUPPRESS)
     parser.add_argument("--config", metavar="FILE", help="the file with [tool.updater] (default: the nearest)")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        description = f"{command.summary[0].upper()}{command.summary[1:]}."
+        subparser = subparsers.add_parser(name, help=command.summary, description=description)
         if name in arguments:
-            importlib.import_module(f"updater.cli.{_MODULES.get(name, name)}").configure(command)
+            importlib.import_module(command.module).configure(subparser)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """Run a command line, by default that of the process, and return its exit code.
+
+    As with any argparse program, `--help` and bad arguments raise SystemExit. An interrupt ends the process.
+    """
+    if arguments is None:
+        arguments = sys.argv[1:]
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        return _run(build_parser(arguments).parse_args(arguments))
-    except KeyboardInterrupt:
-        _abandon("interrupted\n", 130)
-    except BrokenPipeError:
-        _abandon("", 141)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+
+    with exit_when_interrupted():
+        options = build_parser(arguments).parse_args(arguments)
+        with progress.display(verbose=options.verbose, sanitize=output.printable):
+            log.debug("hermetic-updater %s on Python %s", __version__, sys.version.split()[0])
+            # The context keeps what one command sets from the next that a program runs.
+            exit_code = contextvars.copy_context().run(_run_command, options)
+            log.debug("exit code %d", exit_code)
+    return exit_code
 
 
-def _run(options: argparse.Namespace) -> int:
+def _run_command(options: argparse.Namespace) -> int:
     try:
-        with progress.display():
-            code: int = options.run(options)
+        exit_code: int = options.run(options)
         sys.stdout.flush()
-        return code
+        return exit_code
     except BrokenPipeError:
         raise
     except UpdaterError as error:
         failure = error
     except OSError as error:
+        log.debug("the operating system reported an error", exc_info=True)
         failure = EnvironmentFailure(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception:
+        log.debug("internal error", exc_info=True)
+        raise
     output.failure(failure, getattr(options, "format", "text"))
     return failure.exit_code
-
-
-def _abandon(message: str, code: int) -> NoReturn:
-    """Leave at once. Files are safe, since the transaction has undone itself on the way here."""
-    from updater.system import process
-
-    process.stop_children()
-    os.write(2, message.encode())
-    os._exit(code)

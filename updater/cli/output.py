@@ -1,4 +1,4 @@
-"""Results on stdout, in each format. All that is printed passes through `show`."""
+"""Results on stdout, in each format. Everything that is printed passes through `show`."""
 
 from __future__ import annotations
 
@@ -7,22 +7,25 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TextIO
 
-from updater.cli import progress
+from updater.cli import github, progress
 from updater.model.errors import Refusal, UpdaterError
 from updater.model.finding import Finding, has_errors
 from updater.model.target import TargetId
 from updater.model.wording import summarize_targets
 from updater.system.secrets import redact
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_MARKDOWN_SYNTAX = re.compile(r"([\\`*\[\]<>|~&@]|(?<!\w)_|_(?!\w))")
+_JSON_FINDING_KEYS = ("code", "severity", "package", "path", "line", "targets", "message", "fix")
 
 
 def printable(text: str) -> str:
-    """Without secrets, and without characters that a terminal or an XML parser would act on."""
-    return _CONTROL.sub("\ufffd", redact(text))
+    """Return text without secrets, and without characters that a terminal or an XML parser would act on."""
+    return _CONTROL_CHARACTERS.sub("\ufffd", redact(text))
 
 
 def show(text: str, stream: TextIO | None = None) -> None:
+    """Print text, by default to stdout. Empty text prints nothing."""
     progress.finish()
     if text:
         print(printable(text), file=stream or sys.stdout)
@@ -30,120 +33,144 @@ def show(text: str, stream: TextIO | None = None) -> None:
 
 def report(
     findings: Sequence[Finding],
-    form: str,
+    output_format: str,
     *,
     text: str = "",
     markdown: str | None = None,
     data: Mapping[str, object] | None = None,
+    pull_request_body: bool = False,
 ) -> int:
     """Print findings with a command's own result, and return the exit code.
 
-    The result is `text` for people, `markdown` where it has such a form, and `data` as more keys of the JSON.
+    The result is `text` for people, `markdown` if it has such a form, and `data` as more keys of the JSON.
+    The Markdown of a `pull_request_body` is shortened to the size that GitHub accepts.
     """
-    if form == "json":
-        show(as_json({"findings": [_as_dict(finding) for finding in findings], **(data or {})}))
-    elif form == "junit":
-        show(_junit(findings))
-    elif form == "markdown":
-        result = markdown if markdown is not None else _fenced(text) if "\n" in text else escape_markdown(text)
-        show("\n\n".join(filter(None, [result, _markdown(findings)])))
-    elif form == "github":
-        # The runner would obey a line of ours that starts with `::`, and also `##[` anywhere.
-        plain = re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", text).replace("##[", "## [")
-        show("\n".join(filter(None, [*map(_annotation, findings), plain])))
+    if output_format == "json":
+        show(as_json({"findings": [_finding_as_dict(finding) for finding in findings], **(data or {})}))
+    elif output_format == "junit":
+        show(_findings_as_junit(findings))
+    elif output_format == "markdown":
+        if markdown is None:
+            markdown = _text_as_markdown(text)
+        document = paragraphs(markdown, _findings_as_markdown(findings))
+        show(github.fit_pull_request_body(printable(document)) if pull_request_body else document)
+    elif output_format == "github":
+        for finding in findings:
+            show(github.annotation(finding, _describe(finding)))
+        show(github.plain_text(text))
     else:
-        show("\n\n".join(filter(None, [_text(findings), text])))
-    return int(has_errors(findings))
+        show(paragraphs(_findings_as_text(findings), text))
+    return 1 if has_errors(findings) else 0
 
 
-def failure(error: UpdaterError, form: str) -> None:
-    """A refusal is a result, so it goes to stdout. Other errors go to stderr, unless a program is reading."""
-    if form != "text" or isinstance(error, Refusal):
-        report(error.findings, form, text=error.headline)
+def failure(error: UpdaterError, output_format: str) -> None:
+    """Print an error. A refusal is a result, so it goes to stdout. So do the others when a program is reading."""
+    if output_format != "text" or isinstance(error, Refusal):
+        report(error.findings, output_format, text=error.headline)
     else:
-        show("\n\n".join(filter(None, [_text(error.findings), error.headline])), sys.stderr)
+        show(paragraphs(_findings_as_text(error.findings), error.headline), sys.stderr)
+
+
+def internal_error(error: Exception) -> None:
+    """Print an exception that nothing expected. Python's own traceback would not hide secrets."""
+    message = f"internal error: {type(error).__name__}: {error}"
+    show(f"{message}\n  This is a bug in hermetic-updater. Run the command with -v to see where.", sys.stderr)
+
+
+def paragraphs(*texts: str) -> str:
+    """Join the texts that are not empty, with a blank line between them."""
+    return "\n\n".join(text for text in texts if text)
 
 
 def as_json(value: object) -> str:
+    """Return a value as JSON, without secrets."""
     import json
 
-    def clean(item: object) -> object:
-        # Redacting the encoded text would miss a secret that JSON escapes.
-        if isinstance(item, dict):
-            return {str(key): clean(each) for key, each in item.items()}
-        if isinstance(item, list | tuple):
-            return [clean(each) for each in item]
-        if isinstance(item, TargetId):
-            return str(item)
-        return redact(item) if isinstance(item, str) else item
+    return json.dumps(_json_value(value), indent=2)
 
-    return json.dumps(clean(value), indent=2)
+
+def _json_value(value: object) -> object:
+    # Redacting the encoded text would miss a secret that JSON escapes.
+    if isinstance(value, dict):
+        return {str(key): _json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json_value(item) for item in value]
+    if isinstance(value, TargetId):
+        return str(value)
+    if isinstance(value, str):
+        return redact(value)
+    return value
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "") -> str:
-    """Aligned columns."""
+    """Return rows as aligned columns."""
     rows = list(rows)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
-    return "\n".join((indent + line).rstrip() for line in lines)
-
-
-def markdown_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    cells = [heading, ["---"] * len(heading), *([escape_markdown(cell) for cell in row] for row in rows)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
-
-
-def escape_markdown(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>|~&@]|(?<!\w)_|_(?!\w))", r"\\\1", redact(text)).replace("\n", "<br>")
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
-
-
-def _as_dict(finding: Finding) -> dict[str, object]:
-    keys = "code", "severity", "package", "path", "line", "targets", "message", "fix"
-    return {key: getattr(finding, key) for key in keys}
-
-
-def _body(finding: Finding, *, fix: bool = True) -> str:
-    lines = [finding.message]
-    targets = summarize_targets(finding.targets)
-    lines += [f"targets: {targets}"] if targets not in finding.summary else []
-    lines += [f"fix: {finding.fix}"] if finding.fix and fix else []
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append((indent + "  ".join(cells)).rstrip())
     return "\n".join(lines)
 
 
-def _text(findings: Sequence[Finding]) -> str:
-    """A fix that mends several findings in a row is printed once, after the last."""
-    blocks = []
-    for finding, following in zip(findings, [*findings[1:], None], strict=False):
-        first, *rest = _body(finding, fix=not following or following.fix != finding.fix).split("\n")
-        prefix = "".join(f"{part}: " for part in (finding.location, finding.severity) if part)
-        blocks.append("\n  ".join([f"{prefix}{first} [{finding.code}]", *rest]))
-    return "\n".join(blocks)
+def markdown_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a Markdown table. The cells are plain text."""
+    table_rows = [heading, ["---"] * len(heading)]
+    for row in rows:
+        table_rows.append([escape_markdown(cell) for cell in row])
+    return "\n".join(f"| {' | '.join(row)} |" for row in table_rows)
 
 
-def _markdown(findings: Sequence[Finding]) -> str:
-    rows = [
-        (each.severity, each.location, each.message, summarize_targets(each.targets), each.fix or "", each.code)
-        for each in findings
-    ]
-    return markdown_table(("Severity", "Where", "What", "Targets", "Fix", "Code"), rows) if rows else ""
+def escape_markdown(text: str) -> str:
+    """Return plain text as one line of Markdown."""
+    return _MARKDOWN_SYNTAX.sub(r"\\\1", redact(text)).replace("\n", "<br>")
 
 
-def _annotation(finding: Finding) -> str:
-    def escape(text: str, special: str) -> str:
-        return re.sub(f"[%\r\n{special}]", lambda found: f"%{ord(found[0]):02X}", redact(text))
-
-    values = {"file": finding.path, "line": finding.line, "title": finding.code}
-    properties = ",".join(f"{key}={escape(str(value), ':,')}" for key, value in values.items() if value)
-    level = "notice" if finding.severity == "note" else finding.severity
-    return f"::{level} {properties}::{escape(_body(finding), '')}"
+def _text_as_markdown(text: str) -> str:
+    if "\n" not in text:
+        return escape_markdown(text)
+    longest_backticks = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_backticks + 1)
+    return f"{fence}\n{text}\n{fence}"
 
 
-def _junit(findings: Sequence[Finding]) -> str:
+def _finding_as_dict(finding: Finding) -> dict[str, object]:
+    return {key: getattr(finding, key) for key in _JSON_FINDING_KEYS}
+
+
+def _describe(finding: Finding, *, with_fix: bool = True) -> str:
+    lines = [finding.message]
+    targets = summarize_targets(finding.targets)
+    if targets not in finding.summary:
+        lines.append(f"targets: {targets}")
+    if finding.fix and with_fix:
+        lines.append(f"fix: {finding.fix}")
+    return "\n".join(lines)
+
+
+def _findings_as_text(findings: Sequence[Finding]) -> str:
+    """A fix that is the same for several findings in a row is printed once, after the last."""
+    lines = []
+    for position, finding in enumerate(findings, start=1):
+        next_has_same_fix = position < len(findings) and findings[position].fix == finding.fix
+        first_line, *more_lines = _describe(finding, with_fix=not next_has_same_fix).split("\n")
+        location = f"{finding.location}: " if finding.location else ""
+        lines.append(f"{location}{finding.severity}: {first_line} [{finding.code}]")
+        lines += [f"  {line}" for line in more_lines]
+    return "\n".join(lines)
+
+
+def _findings_as_markdown(findings: Sequence[Finding]) -> str:
+    if not findings:
+        return ""
+    rows = []
+    for finding in findings:
+        targets = summarize_targets(finding.targets)
+        rows.append((finding.severity, finding.location, finding.message, targets, finding.fix or "", finding.code))
+    return markdown_table(("Severity", "Where", "What", "Targets", "Fix", "Code"), rows)
+
+
+def _findings_as_junit(findings: Sequence[Finding]) -> str:
     from xml.etree import ElementTree
 
     failures = sum(finding.severity == "error" for finding in findings)
@@ -152,14 +179,15 @@ def _junit(findings: Sequence[Finding]) -> str:
         root, "testsuite", name="updater", tests=str(len(findings) or 1), failures=str(failures)
     )
     for finding in findings:
-        name = " ".join(filter(None, [finding.code, finding.package, finding.location]))
+        name = " ".join(part for part in (finding.code, finding.package, finding.location) if part)
         case = ElementTree.SubElement(suite, "testcase", classname="updater", name=printable(name))
         if finding.severity == "error":
-            note = ElementTree.SubElement(case, "failure", type=finding.code, message=printable(finding.message))
+            result = ElementTree.SubElement(case, "failure", type=finding.code, message=printable(finding.message))
         else:
-            note = ElementTree.SubElement(case, "system-out")
-        note.text = printable(_body(finding))
+            result = ElementTree.SubElement(case, "system-out")
+        result.text = printable(_describe(finding))
     if not findings:
+        # CI systems treat a report with no test as an error.
         ElementTree.SubElement(suite, "testcase", classname="updater", name="no findings")
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True)

@@ -1,0 +1,58 @@
+import argparse
+import logging
+import re
+
+import pytest
+
+from tests.support.packages import wheel
+from updater import __version__
+from updater.cli import output, progress
+from updater.cli.main import COMMANDS, build_parser
+
+LOG_LINE = re.compile(r"\[ *\d+\.\d{3}s\] [\w.]+: .*")
+
+
+def parsers_below(parser):
+    yield parser
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for subparser in action.choices.values():
+                yield from parsers_below(subparser)
+
+
+def test_every_command_and_sub_command_has_it():
+    parsers = list(parsers_below(build_parser(list(COMMANDS))))
+    assert len(parsers) > len(COMMANDS) + 1
+    assert [parser.prog for parser in parsers if "-v, --verbose" not in parser.format_help()] == []
+
+
+@pytest.mark.parametrize("command", ["-v python list", "python -v list", "python list -v", "python list --verbose"])
+def test_it_logs_to_stderr_from_any_position(project, command):
+    project.configure("")
+    quiet = project.run("python", "list")
+    verbose = project.run(*command.split())
+    assert (verbose.stdout, quiet.stderr) == (quiet.stdout, "")
+    assert all(LOG_LINE.fullmatch(line) for line in verbose.stderr.splitlines())
+    assert verbose.stderr.endswith("exit code 0\n")
+
+
+@pytest.mark.parametrize("flag", ["--v", "--ve", "--ver", "--vers", "--version"])
+def test_abbreviations_of_version_still_work(project, flag):
+    assert project.run(flag).stdout == f"hermetic-updater {__version__}\n"
+
+
+def test_a_lock_logs_its_work_and_no_secret(project, index):
+    index.publish(wheel("a 1.0"))
+    index.login = "ci:hunter22"
+    project.configure("a\n", index=index.url.replace("://", "://ci:${TOKEN}@"))
+    run = project.run("lock", "-v", "--format", "json", env={"TOKEN": "hunter22"})
+    assert run.json["files"] == [project.lock_path()]
+    assert "3.11/linux-x86_64" in run.stderr
+    assert "hunter22" not in run.text
+
+
+def test_logged_text_cannot_act_on_a_terminal_or_a_ci_runner(capsys):
+    with progress.display(verbose=True, sanitize=output.printable):
+        logging.getLogger("updater.test").debug("https://ci:hunter22@host/ said:\n::error::\x1b[2J")
+    messages = [line.partition("] ")[2] for line in capsys.readouterr().err.splitlines()]
+    assert messages == ["test: https://****@host/ said:", "test: ::error::\ufffd[2J"]
