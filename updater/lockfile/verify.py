@@ -1,16 +1,18 @@
-"""The proof that a lock is exactly what its inputs and its own records call for."""
+"""Offline verification that a lock is exactly what its inputs and its own records call for."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from updater.lockfile.format import find_links_folders
+from updater.lockfile.header import changed_settings
 from updater.lockfile.verify_pin import find_pin_problem
 from updater.model.codes import Code
-from updater.model.dependency import InputLine
+from updater.model.dependency import InputLine, with_extras
 from updater.model.finding import Finding
 from updater.model.graph import Graph, Requirement, build_graph
-from updater.model.lock import Lock, LockHeader, Pin
+from updater.model.lock import Lock, Pin
 from updater.model.markers import excludes_patch_releases, marker_matches
 from updater.model.release import Release
 from updater.model.target import Target
@@ -18,112 +20,100 @@ from updater.project.config.sets import LockSpec
 from updater.project.policy import Policy
 
 RELOCK = "updater lock"
+"""The fix for most drift."""
 
 
 def verify_lock(spec: LockSpec, lock: Lock | None, policy: Policy, digests: Mapping[str, str]) -> list[Finding]:
-    """With no error among the findings, `lock` leaves the file alone."""
+    """Return the drift of a lock, which is None if its file is missing.
+
+    `digests` has the sha256 of the local files that it pins, by path.
+    """
     if lock is None:
-        summary = f"Python {spec.python} has no lock"
-        return [
-            Finding(
-                code=Code.MISSING_LOCK,
-                summary=summary,
-                fix=RELOCK,
-                path=spec.path,
-                targets=spec.target_ids,
-                in_lock=True,
-            )
-        ]
-    findings = [
-        replace(each, path=lock.path, targets=spec.target_ids, in_lock=True) for each in _file_faults(spec, lock)
-    ]
+        missing = Finding(code=Code.MISSING_LOCK, summary=f"Python {spec.python} has no lock", fix=RELOCK)
+        return _about_whole_lock([missing], spec)
     if lock.conflict_line:
-        return findings
+        summary = "this lock has merge conflict markers"
+        conflict = Finding(code=Code.MERGE_CONFLICT, summary=summary, fix=RELOCK, line=lock.conflict_line)
+        return _about_whole_lock([conflict], spec)
+
+    findings = _about_whole_lock(_verify_file(spec, lock), spec)
+    locked_platforms = {platform.name for platform in (lock.header or spec.header).platforms}
     for target in spec.targets:
-        # A platform that the lock was not made for has been reported as such.
-        if lock.header is None or target.platform.name in {each.name for each in lock.header.platforms}:
-            faults = _Proof(lock, target, policy, digests).faults()
-            findings += [replace(each, targets=(spec.header.target_id(target),)) for each in faults]
+        # A platform that the lock was not made for has been reported as a stale setting.
+        if target.platform.name in locked_platforms:
+            target_ids = (spec.header.target_id(target),)
+            verifier = _TargetVerifier(lock, target, policy, digests)
+            findings += [replace(finding, targets=target_ids) for finding in verifier.findings()]
     return findings
 
 
 def locked_graph(lock: Lock, target: Target, policy: Policy) -> Graph:
-    """The graph that a lock records. A pin with no intact seal has no edges."""
+    """Return the graph that a lock records for a target. A pin with a broken seal has no dependencies."""
     pins = lock.pins_for(target)
 
-    def choose(name: str, _: object) -> Release | None:
-        if (pin := pins.get(name)) is None:
+    def choose(name: str, _requirements: Sequence[Requirement]) -> Release | None:
+        pin = pins.get(name)
+        if pin is None:
             return None
         return pin.release(target) if pin.sealed else Release(name, pin.version, extras=pin.extras)
 
     return build_graph(target, policy.inputs.lines_for(target), choose, policy.overrides)
 
 
-def _file_faults(spec: LockSpec, lock: Lock) -> Iterator[Finding]:
-    if lock.conflict_line:
-        yield Finding(
-            code=Code.MERGE_CONFLICT,
-            summary="this lock holds merge conflict markers",
-            fix=RELOCK,
-            line=lock.conflict_line,
-        )
-        return
-    if _is_foreign(lock):
+def _about_whole_lock(findings: Iterable[Finding], spec: LockSpec) -> list[Finding]:
+    return [replace(finding, path=spec.path, targets=spec.target_ids, in_lock=True) for finding in findings]
+
+
+def _verify_file(spec: LockSpec, lock: Lock) -> Iterator[Finding]:
+    """Yield the drift that does not depend on a target."""
+    has_no_seals = len(lock.pins) > 1 and not any(pin.sealed for pin in lock.pins)
+    if lock.header is None or has_no_seals:
         summary = "this lock is unverified: another tool wrote it, or its records were stripped"
         yield Finding(code=Code.UNVERIFIED, summary=summary, fix=RELOCK, line=1)
     if lock.header is None:
         return
-    for setting, was, now in _settings(lock.header, spec.header):
+
+    for change in changed_settings(lock.header, spec.header):
+        yield Finding(code=Code.STALE_SETTINGS, summary=f"this lock was made for {change}", fix=RELOCK, line=1)
+    for unexpected in lock.unexpected_lines:
         yield Finding(
-            code=Code.STALE_SETTINGS, summary=f"this lock was made for {setting} {was}, not {now}", fix=RELOCK, line=1
+            code=Code.STRAY_LINE,
+            summary=f"{unexpected.text[:80]!r} is not a pin",
+            fix=f"fix or delete the line, then {RELOCK}" if unexpected.unreadable else RELOCK,
+            line=unexpected.line,
         )
-    for stray in lock.unexpected_lines:
-        fix = f"mend or delete the line, then {RELOCK}" if stray.unreadable else RELOCK
-        yield Finding(code=Code.STRAY_LINE, summary=f"{stray.text[:80]!r} is not a pin", fix=fix, line=stray.line)
-    if sorted(lock.folders) != sorted({pin.source.folder for pin in lock.pins} - {""}):
-        yield Finding(
-            code=Code.STRAY_LINE, summary="the --find-links lines are not those that the pins need", fix=RELOCK, line=1
-        )
-    for pin in lock.pins if not _is_foreign(lock) else ():
+    if sorted(lock.folders) != find_links_folders(lock.pins):
+        summary = "the --find-links lines are not those that the pins need"
+        yield Finding(code=Code.STRAY_LINE, summary=summary, fix=RELOCK, line=1)
+    if has_no_seals:
+        return
+    for pin in lock.pins:
         if not pin.sealed:
             summary = f"{pin} is unverified: its block was edited, or came from another tool or lock"
             yield Finding(code=Code.EDITED_PIN, summary=summary, fix=RELOCK, line=pin.line, package=pin.name)
 
 
-def _is_foreign(lock: Lock) -> bool:
-    return lock.header is None or (len(lock.pins) > 1 and not any(pin.sealed for pin in lock.pins))
-
-
-def _settings(was: LockHeader, now: LockHeader) -> Iterator[tuple[str, object, object]]:
-    def values(header: LockHeader) -> dict[str, object]:
-        return {
-            "Python": header.python,
-            "the platforms": ", ".join(platform.description for platform in header.platforms),
-            "the set": header.set_name,
-            "hashes =": "all" if header.all_hashes else "targets",
-            "align =": str(header.align).lower(),
-            "the configuration": header.config,
-        }
-
-    return ((key, value, values(now)[key]) for key, value in values(was).items() if value != values(now)[key])
-
-
-class _Proof:
-    """One lock on one target."""
+class _TargetVerifier:
+    """Verifies one lock on one target."""
 
     def __init__(self, lock: Lock, target: Target, policy: Policy, digests: Mapping[str, str]) -> None:
-        self.lock, self.target, self.policy, self.digests = lock, target, policy, digests
+        self.lock = lock
+        self.target = target
+        self.policy = policy
+        self.digests = digests
         self.pins = lock.pins_for(target)
         self.graph = locked_graph(lock, target, policy)
-        # Records made for another Python or floor say nothing about this target.
-        self.trusted = lock.header is not None and target in lock.header.targets
 
-    def faults(self) -> Iterator[Finding]:
-        yield from self._missing()
-        yield from self._unmet()
-        yield from self._extras()
-        if self.trusted:
-            yield from self._pins()
+    def findings(self) -> Iterator[Finding]:
+        yield from self._missing_pins()
+        yield from self._unmet_requirements()
+        yield from self._missing_extras()
+        # Records that were made for another Python, glibc or macOS say nothing about this target.
+        if self.lock.header and self.target in self.lock.header.targets:
+            for name, requirements in self.graph.requirements.items():
+                pin = self.pins.get(name)
+                if pin and pin.sealed:
+                    yield from self._pin_problems(pin, requirements)
             yield from self._duplicates()
             yield from self._orphans()
 
@@ -139,57 +129,64 @@ class _Proof:
             in_lock=True,
         )
 
-    def _at_need(self, code: Code, summary: str, need: Requirement, *details: str) -> Finding:
-        name = need.dependency.name
-        if isinstance(need.origin, InputLine):
-            return Finding(
-                code=code,
-                summary=summary,
-                fix=RELOCK,
-                path=need.origin.path,
-                line=need.origin.line,
-                package=name,
-                details=details,
-            )
-        return replace(self._at_pin(code, summary, self.pins[need.origin.name], *details), package=name)
+    def _at_origin(self, code: Code, summary: str, requirement: Requirement, *details: str) -> Finding:
+        """Return a finding at the input line, or at the parent's pin, that a requirement comes from."""
+        name = requirement.dependency.name
+        origin = requirement.origin
+        if isinstance(origin, Release):
+            return replace(self._at_pin(code, summary, self.pins[origin.name], *details), package=name)
+        return Finding(
+            code=code,
+            summary=summary,
+            fix=RELOCK,
+            path=origin.path,
+            line=origin.line,
+            package=name,
+            details=details,
+        )
 
-    def _missing(self) -> Iterator[Finding]:
+    def _missing_pins(self) -> Iterator[Finding]:
         for name in self.graph.missing:
-            need = next(each for each in self.graph.requirements[name] if not each.is_constraint)
-            why = () if isinstance(need.origin, InputLine) else (str(need),)
-            yield self._at_need(Code.MISSING_PIN, f"{name} is not pinned", need, *why)
+            requirements = self.graph.requirements[name]
+            first = next(requirement for requirement in requirements if not requirement.is_constraint)
+            details = [str(first)] if isinstance(first.origin, Release) else []
+            yield self._at_origin(Code.MISSING_PIN, f"{name} is not pinned", first, *details)
 
-    def _unmet(self) -> Iterator[Finding]:
-        for release, need in self.graph.unmet_requirements():
-            if isinstance(need.origin, InputLine):
-                summary = f"{need.dependency.without_marker} is not met"
-                yield self._at_need(Code.UNMET_INPUT, summary, need, f"{release.version} is pinned")
+    def _unmet_requirements(self) -> Iterator[Finding]:
+        for release, requirement in self.graph.unmet_requirements():
+            detail = f"{release.version} is pinned"
+            if isinstance(requirement.origin, InputLine):
+                summary = f"{requirement.dependency.without_marker} is not met"
+                yield self._at_origin(Code.UNMET_INPUT, summary, requirement, detail)
             elif self.pins[release.name].sealed:
-                yield self._at_need(Code.UNMET_EDGE, f"{need}, which is not met", need, f"{release.version} is pinned")
+                yield self._at_origin(Code.UNMET_EDGE, f"{requirement}, which is not met", requirement, detail)
 
-    def _extras(self) -> Iterator[Finding]:
-        for release, need, extra in self.graph.undeclared_extras():
+    def _missing_extras(self) -> Iterator[Finding]:
+        for release, requirement, extra in self.graph.undeclared_extras():
             pin = self.pins[release.name]
-            if pin.sealed and (isinstance(need.origin, InputLine) or extra not in pin.undeclared_extras):
-                yield self._at_need(Code.MISSING_EXTRA, f"{pin.name} is locked without its extra {extra}", need)
+            # As in pip, a parent may request an extra that the release does not have.
+            is_tolerated = isinstance(requirement.origin, Release) and extra in pin.undeclared_extras
+            if pin.sealed and not is_tolerated:
+                summary = f"{pin.name} is locked without its extra {extra}"
+                yield self._at_origin(Code.MISSING_EXTRA, summary, requirement)
 
-    def _pins(self) -> Iterator[Finding]:
-        for name, needs in self.graph.requirements.items():
-            if (pin := self.pins.get(name)) is None or not pin.sealed:
-                continue
-            lines = [need.origin for need in needs if isinstance(need.origin, InputLine)]
-            if fault := find_pin_problem(pin, self.target, self.policy, lines, self.digests):
-                yield self._at_pin(*fault, pin)
-            for need in needs:
-                if isinstance(need.origin, Release) and need.dependency.url.partition("#")[0] not in (
-                    "",
-                    pin.source.url,
-                ):
-                    yield self._at_need(Code.WRONG_SOURCE, f"{need}, which no input names", need)
-            if excludes_patch_releases(pin.requires_python, self.target.python):
-                summary = f"{pin} needs Python {pin.requires_python}, which shuts out some patch releases"
-                fix = "name the patch that you use in python, or keep to a later one"
-                yield replace(self._at_pin(Code.EARLY_PATCHES, summary, pin), severity="warning", fix=fix)
+    def _pin_problems(self, pin: Pin, requirements: list[Requirement]) -> Iterator[Finding]:
+        lines = [origin for _, origin in requirements if isinstance(origin, InputLine)]
+        problem = find_pin_problem(pin, self.target, self.policy, lines, self.digests)
+        if problem:
+            code, summary = problem
+            yield self._at_pin(code, summary, pin)
+
+        for requirement in requirements:
+            if requirement.dependency.url and isinstance(requirement.origin, Release):
+                url = requirement.dependency.url.partition("#")[0]
+                if url != pin.source.url:
+                    yield self._at_origin(Code.WRONG_SOURCE, f"{requirement}, which no input names", requirement)
+
+        if excludes_patch_releases(pin.requires_python, self.target.python):
+            summary = f"{pin} needs Python {pin.requires_python}, which excludes some patch releases"
+            fix = "name the patch that you use in python, or keep to a later one"
+            yield replace(self._at_pin(Code.EARLY_PATCHES, summary, pin), severity="warning", fix=fix)
 
     def _duplicates(self) -> Iterator[Finding]:
         for pin in self.lock.pins:
@@ -197,36 +194,46 @@ class _Proof:
                 yield self._at_pin(Code.DUPLICATE_PIN, f"{pin.name} is pinned twice", pin)
 
     def _orphans(self) -> Iterator[Finding]:
-        """Only the tops of what is unneeded: what hangs from them has the same cause."""
-        graph, pins = self.graph, self.pins
-        if any(not pins[name].sealed for name in graph.releases):
+        """Yield the unneeded extras and pins. What only they require has the same cause, and is not reported."""
+        # The dependencies of an edited pin are unknown, so any pin may be one of them.
+        if any(not self.pins[name].sealed for name in self.graph.releases):
             return
         explained: set[str] = set()
-        for name in graph.releases:
-            if unasked := pins[name].extras - graph.extras[name]:
-                yield self._at_pin(Code.ORPHAN, f"nothing asks for {name}[{','.join(sorted(unasked))}]", pins[name])
-                explained |= self._below(name)
-        orphans = [pin for name, pin in pins.items() if name not in graph.releases and pin.sealed]
-        lost = set(graph.missing)
-        for pin in orphans:
-            if lost.intersection(pin.via):
-                explained |= {pin.name, *self._below(pin.name)}
-        children = {edge.dependency.name for pin in orphans for edge in pin.edges if edge.dependency.name != pin.name}
-        for pin in sorted(orphans, key=lambda each: each.name in children):
-            if pin.name not in explained:
-                below = self._below(pin.name) - explained - {pin.name}
-                explained |= below
-                also = [f"only it needs {', '.join(sorted(below))}"] * bool(below)
-                yield self._at_pin(Code.ORPHAN, f"{pin.name} is pinned, and no input leads to it", pin, *also)
+        for name in self.graph.releases:
+            pin = self.pins[name]
+            unneeded_extras = pin.extras - self.graph.extras[name]
+            if unneeded_extras:
+                yield self._at_pin(Code.ORPHAN, f"nothing asks for {with_extras(name, unneeded_extras)}", pin)
+                explained |= self._unreached_below(pin)
 
-    def _below(self, top: str) -> set[str]:
-        """The pins under one that nothing else reaches."""
+        orphans = [pin for name, pin in self.pins.items() if name not in self.graph.releases and pin.sealed]
+        missing = set(self.graph.missing)
+        for pin in orphans:
+            if missing.intersection(pin.via):
+                explained |= {pin.name, *self._unreached_below(pin)}
+
+        for pin in _roots_first(orphans):
+            if pin.name in explained:
+                continue
+            below = self._unreached_below(pin) - explained - {pin.name}
+            explained |= below
+            details = [f"only it needs {', '.join(sorted(below))}"] if below else []
+            yield self._at_pin(Code.ORPHAN, f"{pin.name} is pinned, and no input leads to it", pin, *details)
+
+    def _unreached_below(self, top: Pin) -> set[str]:
+        """Return the pins that `top` depends on, directly or not, and that no input leads to."""
         found: set[str] = set()
         stack = [top]
         while stack:
-            for edge in self.pins[stack.pop()].edges:
+            for edge in stack.pop().edges:
                 name = edge.dependency.name
                 if name in self.pins and name not in found and name not in self.graph.releases:
                     found.add(name)
-                    stack.append(name)
+                    stack.append(self.pins[name])
         return found
+
+
+def _roots_first(pins: list[Pin]) -> list[Pin]:
+    """Return the pins that none of the others depends on, and then the rest."""
+    children = {edge.dependency.name for pin in pins for edge in pin.edges if edge.dependency.name != pin.name}
+    return sorted(pins, key=lambda pin: pin.name in children)

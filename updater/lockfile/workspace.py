@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from updater.lockfile.format import BANNER, parse_lock, read_lock
+from updater.lockfile.format import parse_lock, read_lock
+from updater.lockfile.header import BANNER
 from updater.lockfile.verify import verify_lock
 from updater.lockfile.verify_pin import local_path
 from updater.model.errors import Refusal, UsageError
@@ -20,85 +22,114 @@ from updater.project.policy import Policy, read_policy
 from updater.system.digests import file_sha256
 from updater.system.text import decode
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Workspace:
+    """A configuration with its inputs and locks, as they were when the command started."""
+
     config: Config
     policies: dict[str, Policy]
-    """By set."""
+    """By the name of the set."""
     locks: dict[LockSpec, Lock]
     """Those of the configuration's locks that exist."""
     leftover_locks: list[Lock]
     """Locks that we wrote and that the configuration no longer asks for."""
     _digests: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def warnings(self) -> list[Finding]:
+        """The warnings about the configuration and the inputs, which `check` and `lock` both report."""
+        warnings = list(self.config.warnings)
+        for policy in self.policies.values():
+            warnings += policy.warnings
+        return merge_findings(warnings)
+
     def digests(self, lock: Lock | None) -> dict[str, str]:
-        """The sha256 of each workspace file that the lock pins, among others."""
-        for pin in lock.pins if lock else ():
-            for file in pin.files if pin.source.folder else ():
-                if (path := local_path(pin, file)) not in self._digests and (self.config.root / path).is_file():
-                    self._digests[path] = file_sha256(self.config.root / path)
+        """Return the sha256 of the local files that a lock pins, by path. Each file is hashed once in a run."""
+        if lock is None:
+            return self._digests
+        paths = [local_path(pin, file) for pin in lock.pins if pin.source.folder for file in pin.files]
+        for path in paths:
+            if path not in self._digests and (self.config.root / path).is_file():
+                self._digests[path] = file_sha256(self.config.root / path)
         return self._digests
 
     def verify_lock(self, spec: LockSpec, lock: Lock | None) -> list[Finding]:
-        return verify_lock(spec, lock, self.policies[spec.set_name], self.digests(lock))
+        """Return the drift of a lock from this workspace. The lock need not have been saved."""
+        findings = verify_lock(spec, lock, self.policies[spec.set_name], self.digests(lock))
+        log.debug("verified %s: %d findings", spec.path, len(findings))
+        return findings
 
     def verified_locks(self, specs: Collection[LockSpec]) -> dict[LockSpec, Lock]:
-        """These locks, for a command that builds on them. Drift is refused."""
-        findings = merge_findings(each for spec in specs for each in self.verify_lock(spec, self.locks.get(spec)))
-        if errors := [finding for finding in findings if finding.severity == "error"]:
+        """Return these locks, for a command that builds on them. Raises Refusal if any has drifted."""
+        findings = []
+        for spec in specs:
+            findings += self.verify_lock(spec, self.locks.get(spec))
+        errors = [finding for finding in merge_findings(findings) if finding.severity == "error"]
+        if errors:
             raise Refusal.from_findings(errors, "The locks must be current first.")
         return {spec: self.locks[spec] for spec in specs}
 
 
 def load_workspace(config: Config, drafts: Mapping[str, str] | None = None) -> Workspace:
-    """`drafts` are edits to inputs that have not been saved, by path."""
-    rules, problems = {}, []
+    """Read the inputs and locks of every set. `drafts` are the texts of edited, unsaved inputs, by path."""
+    policies = {}
+    errors = []
     for name, lock_set in config.sets.items():
         try:
-            rules[name] = read_policy(config, lock_set, drafts)
+            policies[name] = read_policy(config, lock_set, drafts)
         except UsageError as error:
-            problems += error.findings
-    if problems:
-        raise UsageError.from_findings(merge_findings(problems))
-    locks = {spec: lock for spec in config.locks if (lock := read_lock(config.root, spec.path))}
-    return Workspace(config, rules, locks, list(_leftovers(config, rules)))
+            errors += error.findings
+    if errors:
+        raise UsageError.from_findings(merge_findings(errors))
+
+    locks = {}
+    for spec in config.locks:
+        lock = read_lock(config.root, spec.path)
+        if lock:
+            locks[spec] = lock
+    return Workspace(config, policies, locks, leftover_locks=list(_leftover_locks(config, policies)))
 
 
 def select_locks(config: Config, sets: Collection[str] = (), pythons: Collection[Python] = ()) -> list[LockSpec]:
-    """The locks that --set and --python pick. 3.12 picks 3.12.8 too."""
-    chosen = [config.lock_set(name) for name in sets] or config.sets.values()
-    specs = [spec for lock_set in chosen for spec in lock_set.locks]
+    """Return the locks that `--set` and `--python` select, or all with neither. 3.12 selects 3.12.8 too."""
+    lock_sets = [config.lock_set(name) for name in dict.fromkeys(sets)] or config.sets.values()
+    specs = [spec for lock_set in lock_sets for spec in lock_set.locks]
+    if not pythons:
+        return specs
+    configured = {spec.python.sort_key for spec in specs}
     for python in pythons:
-        if not any(python.sort_key == spec.python.sort_key for spec in specs):
-            raise UsageError(f"Python {python} is not configured", path=config.name, fix=f"updater python add {python}")
-    orders = {python.sort_key for python in pythons}
-    return [spec for spec in dict.fromkeys(specs) if not orders or spec.python.sort_key in orders]
+        if python.sort_key not in configured:
+            fix = f"updater python add {python}"
+            raise UsageError(f"Python {python} is not configured", path=config.name, fix=fix)
+    selected = {python.sort_key for python in pythons}
+    return [spec for spec in specs if spec.python.sort_key in selected]
 
 
 def unconfigured_files(config: Config) -> Iterator[str]:
-    """Files that are named like a configured set's locks, and are not among them."""
-    wanted = {spec.path for spec in config.locks}
+    """Yield the files that are named like the locks of a configured set, and are not among them."""
+    seen = {spec.path for spec in config.locks}
     for lock_set in config.sets.values():
-        pattern = (
-            re.escape(lock_set.output).replace(r"\{python\}", r"3_\d+(_?[a-z]+)?").replace(r"\{platform\}", r"\w+")
-        )
-        glob = re.sub(r"\{python\}|\{platform\}", "*", re.sub(r"[*?\[]", r"[\g<0>]", lock_set.output))
-        for file in sorted(config.root.glob(re.sub(r"\*+", "*", glob))):
+        pattern = re.escape(lock_set.output)
+        pattern = pattern.replace(r"\{python\}", r"3_\d+(_?[a-z]+)?").replace(r"\{platform\}", r"\w+")
+        escaped_output = re.sub(r"[*?\[]", r"[\g<0>]", lock_set.output)
+        glob = re.sub(r"(\{python\}|\{platform\})+", "*", escaped_output)
+        for file in sorted(config.root.glob(glob)):
             path = file.relative_to(config.root).as_posix()
-            if path not in wanted and re.fullmatch(pattern, path) and file.is_file():
-                wanted.add(path)
+            if path not in seen and re.fullmatch(pattern, path) and file.is_file():
+                seen.add(path)
                 yield path
 
 
-def _leftovers(config: Config, rules: dict[str, Policy]) -> Iterator[Lock]:
-    """Known by their header, so that a renamed output or a removed set leaves nothing behind."""
-    folders = {"lockfiles", *(posixpath.dirname(spec.path) for spec in config.locks)}
-    paths = {
-        file.relative_to(config.root).as_posix() for folder in folders for file in (config.root / folder).glob("*.txt")
-    }
-    paths |= set(unconfigured_files(config))
-    paths -= {spec.path for spec in config.locks} | {line.path for each in rules.values() for line in each.inputs.lines}
+def _leftover_locks(config: Config, policies: dict[str, Policy]) -> Iterator[Lock]:
+    """They are known by their header, so that a renamed output or a removed set leaves nothing behind."""
+    paths = set(unconfigured_files(config))
+    for folder in {"lockfiles", *(posixpath.dirname(spec.path) for spec in config.locks)}:
+        paths.update(file.relative_to(config.root).as_posix() for file in (config.root / folder).glob("*.txt"))
+    paths -= {spec.path for spec in config.locks}
+    paths -= {line.path for policy in policies.values() for line in policy.inputs.lines}
     for path in sorted(paths):
         if not (config.root / path).is_file() or (config.root / path).is_symlink():
             continue
