@@ -9,11 +9,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from updater.archives import lock as archive_lock
 from updater.archives import records as archives
 from updater.archives.pinned import PinnedArchive
-from updater.bazel import hubs, module, repository_rules, target_rules, workspace
+from updater.bazel import module, target_rules, workspace
+from updater.bazel import rules as repository_rules
+from updater.bazel.pip_parse import arguments as hubs
 from updater.bazel import rules_python as releases
-from updater.bazel.hubs import Layout
+from updater.bazel.pip_parse.arguments import Layout
 from updater.bazel.targets import render_targets
-from updater.bazel.tree import BUILD, FOLDER, MODULE, SPARE_PACKAGE, Tree
+from updater.bazel.generated_files import BUILD, FOLDER, MODULE, SPARE_PACKAGE, Tree
 from updater.lockfile.verify import RELOCK
 from updater.model.codes import Code
 from updater.model.finding import Finding, has_errors

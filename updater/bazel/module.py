@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from updater.archives.pinned import PinnedArchive
-from updater.bazel import hubs
+from updater.bazel.pip_parse import arguments as hubs
 from updater.bazel import rules_python as releases
-from updater.bazel.cycles import cycle_groups
+from updater.bazel.pip_parse.cycles import cycle_groups
 from updater.bazel.http_archives import HTTP_RULES, archive_override, http_archive
-from updater.bazel.hubs import Entry, Layout
-from updater.bazel.repository_rules import REPOSITORY_RULES
+from updater.bazel.pip_parse.arguments import Entry, Layout
+from updater.bazel.rules import REPOSITORY_RULES
 from updater.bazel.syntax import Name, call, comment, document, literal
 from updater.bazel.targets import TEST_FILES, gather_test_files
 from updater.project.config.bazel import RULES_PYTHON

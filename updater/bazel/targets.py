@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from updater.bazel.hubs import Layout
+from updater.bazel.pip_parse.arguments import Layout
 from updater.bazel.syntax import call, document, load
 from updater.bazel.target_rules import TARGET_RULES
 from updater.model.target import DEFAULT_SET

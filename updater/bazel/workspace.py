@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from updater.archives.pinned import PinnedArchive
-from updater.bazel import hubs
+from updater.bazel.pip_parse import arguments as hubs
 from updater.bazel import rules_python as releases
-from updater.bazel.cycles import cycle_groups
+from updater.bazel.pip_parse.cycles import cycle_groups
 from updater.bazel.http_archives import HTTP_RULES, http_archive
-from updater.bazel.hubs import Entry, Layout
-from updater.bazel.repository_rules import REPOSITORY_RULES
+from updater.bazel.pip_parse.arguments import Entry, Layout
+from updater.bazel.rules import REPOSITORY_RULES
 from updater.bazel.syntax import Name, call, document, function, indent, literal, load
 from updater.bazel.targets import TEST_FILES, gather_test_files
 from updater.model.target import Python

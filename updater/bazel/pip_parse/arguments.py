@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from updater.bazel import rules_python as releases
-from updater.bazel.cycles import cycle_groups
+from updater.bazel.pip_parse.cycles import cycle_groups
 from updater.bazel.syntax import call, comment
 from updater.model.codes import Code
 from updater.model.finding import Finding

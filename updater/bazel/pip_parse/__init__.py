@@ -1,0 +1,1 @@
+"""Hubs that rules_python makes with pip.parse or pip_parse."""
