@@ -116,7 +116,7 @@ def test_an_edited_missing_or_unwanted_file_is_drift(project):
     good = project.files()
     project.replace(MODULE, '"1.7.0"', '"1.8.0"')
     (project.root / "lockfiles/BUILD.bazel").unlink()
-    assert [(each["path"], each["line"]) for each in project.findings("check")] == [
+    assert [(finding["path"], finding["line"]) for finding in project.findings("check")] == [
         (MODULE, 3),
         ("lockfiles/BUILD.bazel", None),
     ]

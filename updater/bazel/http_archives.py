@@ -1,4 +1,4 @@
-"""The stanza of an archive: its verified mirrors first, then its origin."""
+"""The call that downloads an archive: from its verified mirrors first, then from its origin."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ import base64
 import re
 
 from updater.archives.pinned import PinnedArchive
-from updater.bazel.syntax import call, comment
+from updater.bazel.syntax import call, comment, lines
 
 HTTP_RULES = "@bazel_tools//tools/build_defs/repo:http.bzl"
 
 
 def http_archive(pinned: PinnedArchive) -> str:
-    return _caveat(pinned) + call(
+    """Return the archive's http_archive call."""
+    statement = call(
         "http_archive",
         name=pinned.archive.name,
         sha256=pinned.record.sha256,
@@ -21,17 +22,20 @@ def http_archive(pinned: PinnedArchive) -> str:
         urls=pinned.urls,
         **pinned.archive.attributes,
     )
+    return lines(_unverified_comment(pinned), statement)
 
 
 def archive_override(pinned: PinnedArchive) -> str:
-    """For a module, which bzlmod would otherwise take from a registry."""
+    """Return the call that makes bzlmod take a module from the archive, and not from a registry."""
     attributes = dict(pinned.archive.attributes)
     patch_args = attributes.pop("patch_args", None)
-    if isinstance(patch_args, list) and (strip := re.fullmatch(r"-p([0-9]{1,2})", "".join(patch_args))):
+    # Bazel 7's archive_override has patch_strip and no patch_args.
+    strip = re.fullmatch(r"-p([0-9]{1,2})", "".join(patch_args)) if isinstance(patch_args, list) else None
+    if strip:
         attributes["patch_strip"] = int(strip[1])
     elif patch_args:
         attributes["patch_args"] = patch_args
-    return _caveat(pinned) + call(
+    statement = call(
         "archive_override",
         module_name=pinned.archive.name,
         integrity="sha256-" + base64.b64encode(bytes.fromhex(pinned.record.sha256)).decode(),
@@ -39,7 +43,8 @@ def archive_override(pinned: PinnedArchive) -> str:
         urls=pinned.urls,
         **attributes,
     )
+    return lines(_unverified_comment(pinned), statement)
 
 
-def _caveat(pinned: PinnedArchive) -> str:
-    return "" if pinned.record.verified else comment("Declared, and not yet verified: updater lock --refresh") + "\n"
+def _unverified_comment(pinned: PinnedArchive) -> str:
+    return "" if pinned.record.verified else comment("Declared, and not yet verified: updater lock --refresh")

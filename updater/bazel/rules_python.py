@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
+from updater.bazel.context import Context
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.target import Python
 from updater.project.config.bazel import NEWEST_RULES_PYTHON, RulesRelease
-from updater.project.config.loader import Config
-from updater.system.secrets import VARIABLE, without_credentials
 
+# The first release that has each feature.
 HUB_ALIASES = "0.27.0"
 CYCLES = "0.28.0"
 HOST_INTERPRETER = "0.29.0"
@@ -28,8 +28,9 @@ TARGET_PLATFORMS = "1.8.0"
 DOWNLOADER = "2.0.0"
 RESERVED_HUB = "2.2.0"
 
-PRERELEASE_MINOR = 15
-# Each release that changed the list of interpreters, with those that it added and dropped.
+_NEWEST = RulesRelease.parse(NEWEST_RULES_PYTHON)
+_PRERELEASE_MINOR = 15
+# Each release that changed the list of interpreters, with the versions of Python 3 that it added and dropped.
 _PATCHES_OF_1_9_1 = "10.20 11.15 12.13 13.12 13.13 14.3 14.4"
 _INTERPRETERS = {
     "0.26.0": (
@@ -54,86 +55,107 @@ _INTERPRETERS = {
     "2.0.0": ("", _PATCHES_OF_1_9_1),
     "2.0.2": (_PATCHES_OF_1_9_1, ""),
 }
+# The releases that a finding may suggest.
 _MILESTONES = sorted(map(RulesRelease.parse, {*_INTERPRETERS, CYCLES, BY_PLATFORM, MARKERS, FREE_THREADING}))
 
 
 @dataclass(frozen=True)
-class Need:
-    """Something that a release must be able to do."""
+class Feature:
+    """Something that the project needs rules_python to do."""
 
-    lack: str
-    """Follows "rules_python 1.0.0" in a sentence."""
-    met_by: Callable[[RulesRelease], bool]
-    fix: str = ""
-    """A way out other than another release."""
+    if_missing: str
+    """What to say of a release that lacks it, such as "has no Python 3.14"."""
+    is_in: Callable[[RulesRelease], bool]
+    alternative: str = ""
+    """A fix other than changing the release."""
 
-
-def since(first: str, lack: str, fix: str = "") -> Need:
-    return Need(lack, lambda release: release.since(first), fix)
-
-
-def interpreters(release: RulesRelease) -> set[str]:
-    found: set[str] = set()
-    for changed, (added, dropped) in _INTERPRETERS.items():
-        if release.since(changed):
-            found = (found | set(added.split())) - set(dropped.split())
-    return {f"3.{each}" for each in found}
+    @classmethod
+    def since(cls, first_release: str, if_missing: str) -> Feature:
+        """Return a feature that every release has from `first_release` on."""
+        return cls(if_missing, lambda release: release.since(first_release))
 
 
-def is_known(release: RulesRelease) -> bool:
-    return release <= RulesRelease.parse(NEWEST_RULES_PYTHON)
-
-
-def _has(python: Python, release: RulesRelease) -> bool:
-    """A release that is newer than these tables is trusted with any Python that it may have gained."""
-    if not is_known(release) and python.minor > 8:
-        return True
-    return any(f"{each}.".startswith(f"{python.version}.") for each in interpreters(release))
-
-
-def _free_threads(mode: str, release: RulesRelease) -> bool:
-    # WORKSPACE toolchains of 1.5 and 1.6 ignore the flag, and always give the interpreter with the GIL.
-    ignores_flag = mode == "workspace" and release.since("1.5.0") and not release.since("1.7.0")
-    return release.since(FREE_THREADING) and not ignores_flag
-
-
-def needs_of(config: Config, mode: str) -> Iterator[Need]:
-    """What the configuration alone asks of rules_python."""
-    for python in dict.fromkeys(python for each in config.sets.values() for python in each.pythons):
-        newest = interpreters(RulesRelease.parse(NEWEST_RULES_PYTHON))
-        patches = sorted((each for each in newest if each.startswith(f"{python.short}.")), key=lambda v: (len(v), v))
-        fix = f"take {python.short}, or one of {', '.join(patches)}" if python.patch is not None and patches else ""
-        yield Need(f"has no Python {python.version}", partial(_has, python), fix)
+def interpreter_features(context: Context) -> Iterator[Feature]:
+    """Yield what the configured Pythons need."""
+    for python in dict.fromkeys(python for lock_set in context.sets for python in lock_set.pythons):
+        yield Feature(f"has no Python {python.version}", partial(_has_interpreter, python), _other_patches(python))
         if python.free_threaded:
-            yield Need("cannot select a free-threaded Python", partial(_free_threads, mode))
-    for lock_set in config.sets.values():
-        machines = {(platform.system, platform.machine) for platform in lock_set.platforms}
-        if "{platform}" in lock_set.output and len(machines) > len({system for system, _ in machines}):
-            yield since(BY_PLATFORM, "cannot take a lock for each processor")
-        if any(VARIABLE.search(without_credentials(each.url)) for each in (lock_set.index, *lock_set.bound_indexes)):
-            yield since(ENVSUBST, "cannot fill in a variable in an index's address")
+            yield Feature("cannot select a free-threaded Python", partial(_has_free_threading, context))
 
 
-def first_release(needs: Iterable[Need], above: RulesRelease) -> RulesRelease | None:
-    needs = list(needs)
-    return next((each for each in _MILESTONES if each > above and all(need.met_by(each) for need in needs)), None)
+def has_only_prerelease(release: RulesRelease, python: Python) -> bool:
+    """Return whether the release's interpreter for a Python is known to be a pre-release."""
+    return python.minor == _PRERELEASE_MINOR and release <= _NEWEST
 
 
-def unmet(config: Config, release: RulesRelease, needs: Iterable[Need]) -> list[Finding]:
-    needs = list({need.lack: need for need in needs}.values())
-    enough = first_release(needs, release)
-    findings = []
-    for need in needs:
-        if need.met_by(release):
-            continue
-        earlier = [each for each in _MILESTONES if each < release and need.met_by(each)]
-        if first := first_release([need], release):
-            verdict, fix = f"the first release that can is {first}", f'set rules-python = "{enough or first}"'
-        elif earlier:
-            verdict, fix = f"{earlier[-1]} still could", need.fix or f'set rules-python = "{earlier[-1]}"'
-        else:
-            verdict, fix = f"no release up to {NEWEST_RULES_PYTHON} can", need.fix or "remove it from python"
-        line = config.table.table("bazel").line("rules-python")
-        summary = f"rules_python {release} {need.lack}: {verdict}"
-        findings.append(Finding(code=Code.RULES_PYTHON, summary=summary, fix=fix, path=config.name, line=line))
-    return findings
+def first_release_with(features: Iterable[Feature], *, above: RulesRelease) -> RulesRelease | None:
+    """Return the lowest later release that has all these features, if any."""
+    features = list(features)
+    for release in _MILESTONES:
+        if release > above and all(feature.is_in(release) for feature in features):
+            return release
+    return None
+
+
+def report_missing(context: Context, features: Iterable[Feature]) -> list[Finding]:
+    """Return an error for each feature that the configured release lacks. The fix names one that has them all."""
+    distinct = {feature.if_missing: feature for feature in features}.values()
+    missing = [feature for feature in distinct if not feature.is_in(context.release)]
+    if not missing:
+        return []
+    sufficient = first_release_with(distinct, above=context.release)
+    return [_missing_feature(context, feature, sufficient) for feature in missing]
+
+
+def _missing_feature(context: Context, feature: Feature, sufficient: RulesRelease | None) -> Finding:
+    later = first_release_with([feature], above=context.release)
+    earlier = [release for release in _MILESTONES if release < context.release and feature.is_in(release)]
+    if later:
+        availability = f"the first release that can is {later}"
+        fix = f'set rules-python = "{sufficient or later}"'
+    elif earlier:
+        availability = f"{earlier[-1]} still could"
+        fix = feature.alternative or f'set rules-python = "{earlier[-1]}"'
+    else:
+        availability = f"no release up to {NEWEST_RULES_PYTHON} can"
+        fix = feature.alternative or "remove it from python"
+    return Finding(
+        code=Code.RULES_PYTHON,
+        summary=f"rules_python {context.release} {feature.if_missing}: {availability}",
+        fix=fix,
+        path=context.config.name,
+        line=context.config.table.table("bazel").line("rules-python"),
+    )
+
+
+@cache
+def _interpreters(release: RulesRelease) -> frozenset[str]:
+    versions: set[str] = set()
+    for changed_in, (added, dropped) in _INTERPRETERS.items():
+        if release.since(changed_in):
+            versions.update(added.split())
+            versions.difference_update(dropped.split())
+    return frozenset(f"3.{version}" for version in versions)
+
+
+def _has_interpreter(python: Python, release: RulesRelease) -> bool:
+    # A release that is newer than these tables may have gained any Python that is still maintained.
+    if release > _NEWEST and python.minor > 8:
+        return True
+    return any(f"{version}.".startswith(f"{python.version}.") for version in _interpreters(release))
+
+
+def _other_patches(python: Python) -> str:
+    """The fix for a patch release that rules_python lacks."""
+    patches = [version for version in _interpreters(_NEWEST) if version.startswith(f"{python.short}.")]
+    if python.patch is None or not patches:
+        return ""
+    patches.sort(key=lambda version: (len(version), version))
+    return f"use {python.short}, or one of {', '.join(patches)}"
+
+
+def _has_free_threading(context: Context, release: RulesRelease) -> bool:
+    # The WORKSPACE toolchains of 1.5 and 1.6 ignore the flag, and always give the interpreter with the GIL.
+    if not context.is_bzlmod and release.since("1.5.0") and not release.since("1.7.0"):
+        return False
+    return release.since(FREE_THREADING)

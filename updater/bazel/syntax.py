@@ -1,4 +1,4 @@
-"""Writing Starlark as buildifier would lay it out."""
+"""Writing Starlark in buildifier's layout."""
 
 from __future__ import annotations
 
@@ -6,65 +6,122 @@ import re
 import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-# buildifier puts these first, and the rest in alphabetical order.
-_LEADING = ("name", "module_name", "size", "timeout")
+# buildifier puts these arguments first, and the rest in alphabetical order.
+_LEADING_ARGUMENTS = ("name", "module_name", "size", "timeout")
 
 
 @dataclass(frozen=True)
-class Name:
-    """A variable, where any other string is text."""
+class Expression:
+    """Starlark source, such as a variable's name. A plain string is always written as a string literal."""
 
-    name: str
+    text: str
+
+
+class Load(NamedTuple):
+    """A symbol that a file loads."""
+
+    label: str
+    symbol: str
+    alias: str = ""
 
 
 def literal(value: object) -> str:
-    if isinstance(value, Name):
-        return value.name
+    """Return the Starlark for a string, number, boolean, list or dictionary. Dictionaries are sorted by key."""
+    if isinstance(value, Expression):
+        return value.text
     if isinstance(value, str):
-        escaped = re.sub(r'[\\"\x00-\x1f\x7f]', lambda found: _ESCAPES.get(found[0], f"\\{ord(found[0]):03o}"), value)
-        return f'"{escaped}"'
+        return '"' + re.sub(r'[\\"\x00-\x1f\x7f]', _escape, value) + '"'
     if isinstance(value, Mapping):
-        return _spread("{", [f"{literal(key)}: {literal(each)}" for key, each in sorted(value.items())], "}")
+        entries = [f"{literal(key)}: {literal(value[key])}" for key in sorted(value)]
+        return _one_per_line("{", entries, "}")
     if isinstance(value, list | tuple):
-        items = [literal(each) for each in value]
-        return f"[{items[0]}]" if len(items) == 1 else _spread("[", items, "]")
+        items = [literal(item) for item in value]
+        return f"[{items[0]}]" if len(items) == 1 else _one_per_line("[", items, "]")
     return repr(value)
 
 
 def call(function: str, /, *positional: object, **keywords: object) -> str:
-    """A keyword whose value is None is left out."""
-    given = [key for key, value in keywords.items() if value is not None]
-    given.sort(key=lambda key: (_LEADING.index(key) if key in _LEADING else len(_LEADING), key))
-    arguments = [*map(literal, positional), *(f"{key} = {literal(keywords[key])}" for key in given)]
-    if (positional or len(arguments) < 2) and not any("\n" in each for each in arguments):
+    """Return a call of a function, rule or tag. A keyword whose value is None is left out."""
+    names = sorted((name for name, value in keywords.items() if value is not None), key=_argument_order)
+    arguments = [literal(value) for value in positional]
+    arguments += [f"{name} = {literal(keywords[name])}" for name in names]
+    is_short = bool(positional) or len(arguments) < 2
+    if is_short and not any("\n" in argument for argument in arguments):
         return f"{function}({', '.join(arguments)})"
-    return function + _spread("(", arguments, ")")
+    return function + _one_per_line("(", arguments, ")")
 
 
-def load(label: str, *symbols: str) -> str:
-    return call("load", label, *sorted(symbols))
+def load_statements(loads: Iterable[Load]) -> str:
+    """Return one `load` for each label, those of other repositories first."""
+    by_label: dict[str, set[Load]] = {}
+    for load in loads:
+        by_label.setdefault(load.label, set()).add(load)
+    statements = []
+    for label in sorted(by_label, key=_label_order):
+        symbols = sorted(load.symbol for load in by_label[label] if not load.alias)
+        aliases = {load.alias: load.symbol for load in by_label[label] if load.alias}
+        statements.append(call("load", label, *symbols, **aliases))
+    return "\n".join(statements)
 
 
-def function(name: str, summary: str, statements: Iterable[str]) -> str:
+def use_repo_rule(label: str, rule: str) -> str:
+    """Return the statement that makes a repository rule callable in MODULE.bazel."""
+    return f"{rule} = {call('use_repo_rule', label, rule)}"
+
+
+def use_extension(label: str, extension: str) -> str:
+    """Return the statement that gives MODULE.bazel a module extension, under the extension's own name."""
+    return f"{extension} = {call('use_extension', label, extension)}"
+
+
+def function(name: str, docstring: str, statements: Iterable[str]) -> str:
+    """Return the definition of a function with no parameters."""
     body = "\n\n".join(statements)
-    waiver = "# buildifier: disable=unnamed-macro\n" * bool(re.search(r"(?m)^native\.", body))
-    gap = "\n" * body.startswith("#")
-    return f"{waiver}def {name}():\n" + indent(f'"""{summary}"""\n{gap}{body}').rstrip()
+    separator = "\n\n" if body.startswith("#") else "\n"
+    definition = f"def {name}():\n" + indent(f'"""{docstring}"""{separator}{body}').rstrip()
+    if re.search(r"(?m)^native\.", body):
+        return f"# buildifier: disable=unnamed-macro\n{definition}"
+    return definition
 
 
 def indent(text: str) -> str:
+    """Indent every line that is not empty by one level."""
     return re.sub(r"(?m)^(?=.)", "    ", text)
 
 
 def comment(text: str) -> str:
+    """Return a comment, wrapped at 100 columns."""
     return textwrap.fill(text, 100, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False)
 
 
+def lines(*statements: str) -> str:
+    """Join statements with no blank line between them. Empty ones are left out."""
+    return "\n".join(statement for statement in statements if statement)
+
+
 def document(*sections: str) -> str:
+    """Join sections into a file, with a blank line between them. Empty ones are left out."""
     return "\n\n".join(section.strip("\n") for section in sections if section) + "\n"
 
 
-def _spread(opening: str, items: list[str], closing: str) -> str:
-    return opening + "".join(f"\n{indent(item)}," for item in items) + "\n" * bool(items) + closing
+def _escape(character: re.Match[str]) -> str:
+    return _ESCAPES.get(character[0], f"\\{ord(character[0]):03o}")
+
+
+def _argument_order(name: str) -> tuple[int, str]:
+    if name in _LEADING_ARGUMENTS:
+        return _LEADING_ARGUMENTS.index(name), name
+    return len(_LEADING_ARGUMENTS), name
+
+
+def _label_order(label: str) -> tuple[bool, list[str]]:
+    return not label.startswith("@"), label.split(":")
+
+
+def _one_per_line(opening: str, items: list[str], closing: str) -> str:
+    if not items:
+        return opening + closing
+    return "\n".join([opening, *(f"{indent(item)}," for item in items), closing])

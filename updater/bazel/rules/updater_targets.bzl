@@ -1,8 +1,4 @@
-"""The rules behind the targets that run the tool. They need nothing but Bazel."""
-
-TARGET_RULES = "updater_targets.bzl"
-
-TARGETS = r'''"""Rules that run the updater."""
+"""Rules that run the updater."""
 
 _SCRIPT = """\
 #!/usr/bin/env bash
@@ -82,4 +78,3 @@ _ATTRS = {
 updater_binary = rule(implementation = _updater_impl, attrs = _ATTRS, executable = True)
 
 updater_test = rule(implementation = _updater_test_impl, attrs = _ATTRS, test = True)
-'''

@@ -1,0 +1,87 @@
+"""The pip.parse tags for MODULE.bazel."""
+
+from __future__ import annotations
+
+import re
+
+from updater.bazel import rules_python
+from updater.bazel.context import Context, PythonLocks
+from updater.bazel.pip_parse import lock_copies
+from updater.bazel.pip_parse.arguments import login_comment, parse_arguments
+from updater.bazel.pip_parse.cycles import cycle_groups
+from updater.bazel.rules import REPOSITORY_RULES_LABEL
+from updater.bazel.syntax import Expression, call, comment, lines, use_extension, use_repo_rule
+from updater.project.config.sets import LockSet
+
+_FREE_THREADED_FLAG = "--@rules_python//python/config_settings:py_freethreaded=yes"
+
+
+def module_sections(context: Context, module_name: str) -> list[str]:
+    """Return the statements that declare every hub and make it visible."""
+    sections = []
+    copies = lock_copies.declare_copies(context)
+    if copies:
+        sections += [use_repo_rule(REPOSITORY_RULES_LABEL, lock_copies.RULE), copies]
+
+    hubs: dict[str, list[PythonLocks]] = {}
+    abi_switches = []
+    for lock_set in context.sets:
+        set_hubs = _hubs_of_set(context, lock_set)
+        hubs |= set_hubs
+        if set_hubs and context.hub_name(lock_set) not in set_hubs:
+            abi_switches.append(_abi_switch(context.hub_name(lock_set), set_hubs))
+    if hubs:
+        sections.append(_pip_extension(context, hubs, module_name))
+    if abi_switches:
+        explanation = comment(f"{_FREE_THREADED_FLAG} picks the free-threaded locks.")
+        sections += [lines(explanation, use_repo_rule(REPOSITORY_RULES_LABEL, "hub_by_abi")), *abi_switches]
+    return sections
+
+
+def _hubs_of_set(context: Context, lock_set: LockSet) -> dict[str, list[PythonLocks]]:
+    """A hub takes each version once, whatever its ABI. So with a free-threaded Python, each ABI has its own hub."""
+    split_by_abi = any(python.free_threaded for python in context.pythons)
+    hubs: dict[str, list[PythonLocks]] = {}
+    for python_locks in context.locks_by_python(lock_set):
+        name = context.hub_name(lock_set)
+        if split_by_abi:
+            name += "_ft" if python_locks.python.free_threaded else "_gil"
+        hubs.setdefault(name, []).append(python_locks)
+    return hubs
+
+
+def _pip_extension(context: Context, hubs: dict[str, list[PythonLocks]], module_name: str) -> str:
+    statements = [login_comment(context), use_extension("@rules_python//python/extensions:pip.bzl", "pip")]
+    global_names = {name: _global_name(context, name, module_name) for name in hubs}
+    for name, all_locks in hubs.items():
+        # A hub has one list of groups, whichever Python declares it.
+        cycles = cycle_groups(all_locks)
+        for python_locks in all_locks:
+            arguments = parse_arguments(context, python_locks, cycles)
+            version = python_locks.python.version
+            statements.append(call("pip.parse", hub_name=global_names[name], python_version=version, **arguments))
+    plain = sorted(name for name in hubs if global_names[name] == name)
+    renamed = {name: global_names[name] for name in hubs if name not in plain}
+    return lines(*statements, call("use_repo", Expression("pip"), *plain, **renamed))
+
+
+def _global_name(context: Context, hub_name: str, module_name: str) -> str:
+    """The `hub_name` to declare. All modules share these names, and newer releases keep "pypi" for themselves."""
+    is_reserved = hub_name == "pypi" and context.release.since(rules_python.RESERVED_HUB)
+    if context.settings.library or is_reserved:
+        return f"{re.sub(r'[.-]', '_', module_name)}_{hub_name}"
+    return hub_name
+
+
+def _abi_switch(hub_name: str, hubs: dict[str, list[PythonLocks]]) -> str:
+    return call(
+        "hub_by_abi",
+        name=hub_name,
+        hub=hub_name,
+        gil=_package_names(hubs.get(f"{hub_name}_gil", [])) or None,
+        free_threaded=_package_names(hubs.get(f"{hub_name}_ft", [])) or None,
+    )
+
+
+def _package_names(all_locks: list[PythonLocks]) -> list[str]:
+    return sorted({pin.name for python_locks in all_locks for pin in python_locks.pins})

@@ -1,0 +1,99 @@
+"""Rendering every generated file of a project."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from updater.archives.lock import PATH as ARCHIVE_LOCK
+from updater.archives.lock import render_archive_lock
+from updater.archives.pinned import PinnedArchive
+from updater.bazel import module, rules, targets, workspace
+from updater.bazel.context import Context
+from updater.bazel.generated_files import BUILD, FALLBACK_PACKAGE, FOLDER, MODULE, GeneratedFiles
+from updater.bazel.hubs import Hubs
+from updater.bazel.pip_parse.hubs import PipHubs
+from updater.bazel.user_module import read_user_module
+from updater.model.codes import Code
+from updater.model.finding import Finding
+from updater.model.lock import Lock
+from updater.project.config.bazel import BazelSettings
+from updater.project.config.loader import Config
+from updater.project.config.sets import LockSpec
+
+_WORKSPACE_FILES = "WORKSPACE.bazel", "WORKSPACE"
+_LOCAL_LABEL = re.compile(r"@{0,2}//(?P<package>(?:\w[\w.-]*/?)*):(?P<name>.+)")
+
+
+def render_files(
+    config: Config, settings: BazelSettings, locks: Mapping[LockSpec, Lock], archives: Sequence[PinnedArchive]
+) -> GeneratedFiles:
+    """Return the Bazel files and the archive lock that follow from the configuration and the locks."""
+    generated = GeneratedFiles(config)
+    if archives:
+        generated.add(ARCHIVE_LOCK, render_archive_lock(pinned.record for pinned in archives))
+    if settings.mode:
+        existing = {spec: locks[spec] for spec in config.locks if spec in locks}
+        lock_labels = {spec.path: generated.make_label(spec.path) for spec in existing}
+        _add_python_files(generated, Context(config, settings, existing, lock_labels), archives)
+    elif _workspace_file(config) and not (config.root / MODULE).exists():
+        generated.add(f"{FOLDER}/archives.bzl", workspace.render_archives(archives))
+    elif archives:
+        generated.add(f"{FOLDER}/{module.MODULE_FILE}", module.render_archives(archives))
+    generated.make_package(FOLDER)
+    for label in _archive_labels(archives):
+        found = _LOCAL_LABEL.fullmatch(label)
+        if found and (config.root / found["package"] / found["name"]).is_file():
+            generated.make_package(found["package"])
+    return generated
+
+
+def setup_notes(generated: GeneratedFiles) -> list[Finding]:
+    """Return a note with the lines that the user's MODULE.bazel or WORKSPACE needs, until it has them."""
+    if f"{FOLDER}/{module.MODULE_FILE}" in generated.texts:
+        path = MODULE
+        lines = [module.INCLUDE]
+    elif f"{FOLDER}/archives.bzl" in generated.texts:
+        path = _workspace_file(generated.config) or "WORKSPACE"
+        has_python = f"{FOLDER}/{workspace.STEPS[0]}.bzl" in generated.texts
+        lines = workspace.workspace_lines(workspace.STEPS if has_python else ["archives"])
+    else:
+        return []
+    code = re.sub(r"#.*", "", generated.read(path) or "")
+    if all(label in code for label in re.findall(r'//bazel:[^"]+', "".join(lines))):
+        return []
+    heading = "add this line:" if len(lines) == 1 else "add these lines:"
+    return [Finding(code=Code.BAZEL_SETUP, summary="\n".join([heading, *lines]), path=path, severity="note")]
+
+
+def _add_python_files(generated: GeneratedFiles, context: Context, archives: Sequence[PinnedArchive]) -> None:
+    hubs: Hubs = PipHubs(context)
+    test_files = targets.wheel_test_files(context)
+    if context.is_bzlmod:
+        user_module = read_user_module(generated.user_module_text())
+        texts = {module.MODULE_FILE: module.render_module(context, hubs, archives, user_module, test_files)}
+    else:
+        texts = workspace.render_workspace(context, hubs, archives, test_files)
+    texts[rules.REPOSITORY_RULES_FILE] = rules.render_repository_rules("".join(texts.values()))
+    texts[rules.TARGET_RULES_FILE] = rules.render_target_rules()
+    texts |= hubs.files()
+    if context.settings.library:
+        generated.module_block = texts.pop(module.MODULE_FILE)
+
+    package = FOLDER if generated.user_build_file(FOLDER) is None else FALLBACK_PACKAGE
+    generated.add(f"{package}/{BUILD}", targets.render_targets(context, test_files))
+    for name, text in texts.items():
+        if text:
+            generated.add(f"{FOLDER}/{name}", text)
+
+
+def _archive_labels(archives: Sequence[PinnedArchive]) -> Iterator[str]:
+    """The labels of the archives' patches and BUILD files."""
+    for pinned in archives:
+        for key in "patches", "build_file", "workspace_file":
+            value = pinned.archive.attributes.get(key, [])
+            yield from value if isinstance(value, list) else [str(value)]
+
+
+def _workspace_file(config: Config) -> str | None:
+    return next((name for name in _WORKSPACE_FILES if (config.root / name).is_file()), None)

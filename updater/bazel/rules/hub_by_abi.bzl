@@ -1,0 +1,66 @@
+"""Joins the hubs of the Pythons with and without the GIL."""
+
+_ABI_SETTING = """\
+config_setting(
+    name = "{abi}",
+    flag_values = {{"@rules_python//python/config_settings:py_freethreaded": "{value}"}},
+    visibility = ["//:__subpackages__"],
+)
+"""
+
+_ABI_ALIAS = """\
+alias(
+    name = "{name}",
+    actual = select({choices}, no_match_error = "No lock for this value of py_freethreaded has {package}."),
+    visibility = ["//visibility:public"],
+)
+"""
+
+_ABI_REQUIREMENTS = """\
+{loads}
+
+def _label(name, target):
+    return str(Label("//%s:%s" % (name.lower().replace("-", "_").replace(".", "_"), target)))
+
+def requirement(name):
+    return _label(name, "pkg")
+
+def whl_requirement(name):
+    return _label(name, "whl")
+
+def data_requirement(name):
+    return _label(name, "data")
+
+def dist_info_requirement(name):
+    return _label(name, "dist_info")
+
+all_requirements = select({{{choices}}}, no_match_error = "No lock has this value of py_freethreaded.")
+"""
+
+def _hub_by_abi_impl(ctx):
+    packages = {"ft": ctx.attr.free_threaded, "gil": ctx.attr.gil}
+    hubs = {abi: "@%s_%s" % (ctx.attr.hub, abi) for abi in packages if packages[abi]}
+    settings = [_ABI_SETTING.format(abi = "ft", value = "yes"), _ABI_SETTING.format(abi = "gil", value = "no")]
+    ctx.file("BUILD.bazel", "\n".join(settings))
+    loads = ['load("%s//:requirements.bzl", _%s = "all_requirements")' % (hubs[abi], abi) for abi in hubs]
+    ctx.file("requirements.bzl", _ABI_REQUIREMENTS.format(
+        loads = "\n".join(loads),
+        choices = ", ".join(['Label("//:%s"): _%s' % (abi, abi) for abi in hubs]),
+    ))
+    for package in depset(ctx.attr.gil + ctx.attr.free_threaded).to_list():
+        folder = package.replace("-", "_")
+        aliases = []
+        for name in depset([folder, "data", "dist_info", "pkg", "whl"]).to_list():
+            choices = {"//:" + abi: "%s//%s:%s" % (hubs[abi], folder, name) for abi in hubs if package in packages[abi]}
+            aliases.append(_ABI_ALIAS.format(name = name, choices = repr(choices), package = package))
+        ctx.file(folder + "/BUILD.bazel", "\n".join(aliases))
+
+hub_by_abi = repository_rule(
+    implementation = _hub_by_abi_impl,
+    doc = "A hub that leads to HUB_gil or HUB_ft by the py_freethreaded flag, and never from one to the other.",
+    attrs = {
+        "free_threaded": attr.string_list(doc = "The packages of HUB_ft."),
+        "gil": attr.string_list(doc = "The packages of HUB_gil."),
+        "hub": attr.string(mandatory = True),
+    },
+)

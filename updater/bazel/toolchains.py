@@ -1,0 +1,73 @@
+"""The Python toolchains, in both modes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from updater.bazel import rules_python
+from updater.bazel.context import Context
+from updater.bazel.hubs import Statements
+from updater.bazel.rules import REPOSITORY_RULES_LABEL
+from updater.bazel.syntax import Load, call, indent, lines, literal, use_extension
+from updater.model.target import Python
+
+
+def module_toolchains(context: Context) -> str:
+    """Return the statements for MODULE.bazel that register a toolchain for each Python."""
+    default_version = context.default_python.version
+    has_defaults_tag = context.release.since(rules_python.DEFAULTS)
+    statements = [use_extension("@rules_python//python/extensions:python.bzl", "python")]
+    if has_defaults_tag:
+        statements.append(call("python.defaults", python_version=default_version))
+    # One toolchain serves a version with and without the GIL.
+    for version in dict.fromkeys(python.version for python in context.pythons):
+        arguments = _toolchain_arguments(context, version)
+        if version == default_version and not has_defaults_tag:
+            arguments["is_default"] = True
+        statements.append(call("python.toolchain", **arguments))
+    return lines(*statements)
+
+
+def select_python(context: Context) -> Statements:
+    """Return the WORKSPACE statement that reads HERMETIC_PYTHON_VERSION, for `for_selected_python` to use."""
+    statement = call(
+        "select_python",
+        name="python_version",
+        default=str(context.default_python),
+        versions=[str(python) for python in context.pythons],
+    )
+    return Statements([Load(REPOSITORY_RULES_LABEL, "select_python")], [statement])
+
+
+def for_selected_python(context: Context, statements_for: Callable[[Python], str]) -> Statements:
+    """Return WORKSPACE code that runs only the statements of the Python that the build selected."""
+    if len(context.pythons) == 1:
+        return Statements(body=[statements_for(context.pythons[0])])
+    branches: list[str] = []
+    for python in context.pythons:
+        keyword = "elif" if branches else "if"
+        branches.append(f"{keyword} PYTHON == {literal(str(python))}:\n{indent(statements_for(python))}")
+    return Statements([Load("@python_version//:version.bzl", "PYTHON")], [lines(*branches)])
+
+
+def workspace_toolchains(context: Context) -> Statements:
+    """Return the WORKSPACE statements that register the selected Python's toolchain."""
+
+    def register(python: Python) -> str:
+        return call("python_register_toolchains", name="python", **_toolchain_arguments(context, python.version))
+
+    body = ["py_repositories()"]
+    if any(python.free_threaded for python in context.pythons):
+        reason = "# This stops a build whose py_freethreaded flag disagrees with the selected lock."
+        body.append(lines(reason, call("native.register_toolchains", "@python_version//:other_abi")))
+    label = "@rules_python//python:repositories.bzl"
+    loads = [Load(label, "py_repositories"), Load(label, "python_register_toolchains")]
+    return Statements(loads, body) + for_selected_python(context, register)
+
+
+def _toolchain_arguments(context: Context, version: str) -> dict[str, object]:
+    arguments: dict[str, object] = {"python_version": version}
+    if not context.release.since(rules_python.ROOT_USER):
+        # These releases refuse to run as root, as most containers do.
+        arguments["ignore_root_user_error"] = True
+    return arguments
