@@ -29,7 +29,8 @@ from updater.model.filenames import name_and_version, url_filename
 from updater.model.finding import Finding
 from updater.model.release import is_wheel, wheel_tags
 from updater.model.target import DEFAULT_SET, Python, TargetId
-from updater.project.config.sets import Index, LockSet
+from updater.project.config.indexes import Index
+from updater.project.config.sets import LockSet
 from updater.project.inputs.requirements_file import public_index
 from updater.system.digests import digest_of
 from updater.system.http import CONNECTIONS, HttpClient, HttpError

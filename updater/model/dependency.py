@@ -31,6 +31,8 @@ class Dependency:
     specifier: str = ""
     marker: str = ""
     url: str = ""
+    overrides: Dependency | None = None
+    """If this comes from `override-dependencies`, the declared dependency that it replaces."""
 
     def __str__(self) -> str:
         if not self.marker:
@@ -63,6 +65,8 @@ class Dependency:
     @cached_property
     def marker_extras(self) -> frozenset[str]:
         """The extras of the parent package that the marker mentions."""
+        if self.overrides:
+            return self.overrides.marker_extras
         matches = re.findall(r'extra == "([^"]+)"|"([^"]+)" == extra', self.marker)
         return frozenset(on_right or on_left for on_right, on_left in matches)
 

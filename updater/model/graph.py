@@ -22,10 +22,16 @@ class Requirement(NamedTuple):
     origin: InputLine | Release
 
     def __str__(self) -> str:
+        wanted = self.dependency.without_marker
+        declared = self.dependency.overrides
         if isinstance(self.origin, InputLine):
-            return f"{self.origin.location} asks for {self.dependency.without_marker}"
-        parent = with_extras(self.origin.name, self.dependency.marker_extras)
-        return f"{parent} {self.origin.version} requires {self.dependency.without_marker}"
+            if declared:
+                return f"{self.origin.location} overrides {declared.without_marker} with {wanted}"
+            return f"{self.origin.location} asks for {wanted}"
+        parent = f"{with_extras(self.origin.name, self.dependency.marker_extras)} {self.origin.version}"
+        if declared:
+            return f"{parent} requires {declared.without_marker}, overridden by {wanted}"
+        return f"{parent} requires {wanted}"
 
     @property
     def is_constraint(self) -> bool:

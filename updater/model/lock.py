@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from packaging.version import Version
 
@@ -11,6 +12,9 @@ from updater.model.dependency import Dependency
 from updater.model.markers import marker_matches
 from updater.model.release import File, Release, Source
 from updater.model.target import DEFAULT_SET, Platform, Python, Target, TargetId
+
+Alignment = bool | Literal["all"]
+"""The `align` setting: one version of each package across a set's targets or, with "all", across sets too."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +74,9 @@ class LockHeader:
     platforms: tuple[Platform, ...]
     set_name: str = DEFAULT_SET
     all_hashes: bool = False
-    align: bool = False
+    align: Alignment = False
     config: str = "pyproject.toml"
+    resolution: str = "highest"
 
     @property
     def targets(self) -> tuple[Target, ...]:

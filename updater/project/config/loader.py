@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import logging
-import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.target import DEFAULT_SET
-from updater.project.config import values
+from updater.project.config import dependencies, values
 from updater.project.config.audit import read_audit
 from updater.project.config.bazel import BazelSettings, read_bazel
-from updater.project.config.sets import Index, LockSet, LockSpec
+from updater.project.config.indexes import TABLE_NAME, Index, read_indexes
+from updater.project.config.sets import LockSet, LockSpec
 from updater.project.config.table import Table, parse_toml, suggest_spelling
 from updater.project.config.wheel import read_wheel
 from updater.system.text import read_text
 
 ENGINES = ("uv", "pip-tools")
+RESOLUTIONS = ("highest", "lowest-direct", "lowest")
 DEFAULT_INPUT = "lockfiles/requirements.in"
 DEFAULT_OUTPUT = "lockfiles/requirements_lock_{python}.txt"
 MAX_CONFIG_SIZE = 2**20
@@ -40,7 +41,6 @@ _SET_KEYS = {
 }
 _INHERITED_KEYS = _SET_KEYS - {"output"}
 _TABLES = {"indexes", "sets", "bazel", "archives", "wheel", "audit"}
-_TABLE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 log = logging.getLogger(__name__)
 
@@ -114,11 +114,10 @@ def parse_config(text: str, root: Path, name: str = "pyproject.toml") -> Config:
     if "python" not in tool:
         raise tool.error("", "[tool.updater] must say which Pythons to lock", 'add python = ["3.12"]')
 
-    index_tables = sorted(tool.tables("indexes").items())
-    indexes = tuple(_read_index(index_name, table) for index_name, table in index_tables)
+    indexes = read_indexes(tool, set_names=[DEFAULT_SET, *tool.tables("sets")])
     sets = {DEFAULT_SET: _read_set(DEFAULT_SET, tool, root, indexes)}
     for set_name, table in sorted(tool.tables("sets").items()):
-        if set_name == DEFAULT_SET or not _TABLE_NAME.fullmatch(set_name):
+        if set_name == DEFAULT_SET or not TABLE_NAME.fullmatch(set_name):
             raise table.error("", f"a set cannot be called {set_name!r}", "use letters, digits, - and _")
         table.allow_only(_SET_KEYS)
         sets[set_name] = _read_set(set_name, table.inheriting(tool, _INHERITED_KEYS), root, indexes)
@@ -131,19 +130,6 @@ def parse_config(text: str, root: Path, name: str = "pyproject.toml") -> Config:
     return config
 
 
-def _read_index(name: str, table: Table) -> Index:
-    table.allow_only({"url", "packages"})
-    if not _TABLE_NAME.fullmatch(name):
-        raise table.error("", f"an index cannot be called {name!r}", "use letters, digits, - and _")
-    if not table.string("url") or not table.strings("packages"):
-        raise table.error("", f"the index {name} needs a url and the packages that come from it")
-    return Index(
-        name=name,
-        url=values.read_index_url(table, "url"),
-        packages=values.read_name_patterns(table, "packages"),
-    )
-
-
 def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -> LockSet:
     default_output = DEFAULT_OUTPUT if name == DEFAULT_SET else f"lockfiles/{name}_lock_{{python}}.txt"
     return LockSet(
@@ -154,15 +140,22 @@ def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -
         extras=table.strings("extras"),
         groups=table.strings("groups"),
         constraints=values.read_paths(table, "constraints", root),
+        constraint_dependencies=dependencies.read_requirement_texts(table, "constraint-dependencies"),
+        override_dependencies=dependencies.read_requirement_texts(table, "override-dependencies"),
+        exclude_dependencies=dependencies.read_exclusions(table, "exclude-dependencies"),
+        dependency_metadata=dependencies.read_declared_metadata(table, "dependency-metadata"),
+        build_constraint_dependencies=dependencies.read_build_constraints(table, "build-constraint-dependencies"),
+        extra_build_dependencies=dependencies.read_extra_build_dependencies(table, "extra-build-dependencies"),
         output=values.read_output(table, root, default_output),
         free_threaded_suffix=values.read_suffix(table, "free-threaded-suffix", "_ft"),
         index=Index(name="", url=values.read_index_url(table, "index")),
-        bound_indexes=indexes,
+        bound_indexes=tuple(index for index in indexes if not index.sets or name in index.sets),
         allow_sdist=values.read_name_patterns(table, "allow-sdist"),
         allow_yanked=values.read_name_patterns(table, "allow-yanked"),
         all_hashes=table.choice("hashes", ("targets", "all"), "targets") == "all",
         engine=table.choice("engine", ENGINES, "uv"),
-        align=table.flag("align"),
+        resolution=table.choice("resolution", RESOLUTIONS, "highest"),
+        align=values.read_alignment(table, "align"),
         cooldown=values.read_duration(table, "cooldown"),
         exclude_newer=values.read_timestamp(table, "exclude-newer"),
         cooldown_exempt=values.read_name_patterns(table, "cooldown-exempt"),

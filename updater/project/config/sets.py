@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from packaging.version import Version
+
+from updater.model.active import Exclusion
+from updater.model.declared import DeclaredMetadata
+from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
-from updater.model.lock import LockHeader
+from updater.model.lock import Alignment, LockHeader
 from updater.model.patterns import NamePatterns
 from updater.model.target import Platform, Python, Target, TargetId
-
-
-@dataclass(frozen=True)
-class Index:
-    """A package index, and the packages that are bound to it."""
-
-    name: str
-    """Empty for the default index."""
-    url: str = field(repr=False)
-    """As written, with any `${VAR}` unexpanded. Empty for the public index."""
-    packages: NamePatterns = field(default_factory=NamePatterns)
+from updater.project.config.indexes import Index
+from updater.project.config.table import ListItem
 
 
 @dataclass(frozen=True)
@@ -64,6 +60,12 @@ class LockSet:
     extras: tuple[str, ...]
     groups: tuple[str, ...]
     constraints: tuple[str, ...]
+    constraint_dependencies: tuple[ListItem, ...]
+    override_dependencies: tuple[ListItem, ...]
+    exclude_dependencies: tuple[Exclusion, ...]
+    dependency_metadata: dict[tuple[str, Version | None], DeclaredMetadata]
+    build_constraint_dependencies: tuple[InputLine, ...]
+    extra_build_dependencies: dict[str, tuple[InputLine, ...]]
     output: str
     free_threaded_suffix: str
     index: Index
@@ -72,16 +74,25 @@ class LockSet:
     allow_yanked: NamePatterns
     all_hashes: bool
     engine: str
-    align: bool
+    resolution: str
+    align: Alignment
     cooldown: timedelta | None
     exclude_newer: datetime | None
     cooldown_exempt: NamePatterns
     config_name: str
     """The name of the configuration file."""
 
-    def index_for(self, package: str) -> Index:
-        """Return the one index of a package. An index that lists its name wins over one with a pattern."""
-        matching = [index for index in self.bound_indexes if package in index.packages]
+    def declared_metadata(self, package: str, version: Version) -> DeclaredMetadata | None:
+        """Return the entry of `dependency-metadata` for a release, or else the one for all its versions."""
+        return self.dependency_metadata.get((package, version)) or self.dependency_metadata.get((package, None))
+
+    def index_named(self, name: str) -> Index:
+        """Return the index that a verified pin's source names. The default index has an empty name."""
+        return {index.name: index for index in (self.index, *self.bound_indexes)}[name]
+
+    def index_for(self, package: str, platform: Platform | None = None) -> Index:
+        """Return the one index of a package on a platform. One that lists its name wins over a pattern."""
+        matching = [index for index in self.bound_indexes if index.serves(package, platform or self.platforms[0])]
         by_name = [index for index in matching if package in index.packages.patterns]
         candidates = by_name or matching
         if len(candidates) > 1:
@@ -89,7 +100,7 @@ class LockSet:
             raise UsageError(
                 f"{package} is bound to the indexes {names}",
                 path=self.config_name,
-                fix=f'list "{package}" by name under one of them',
+                fix=f'list "{package}" by name under only one of them, or give them different platforms or sets',
             )
         return candidates[0] if candidates else self.index
 
@@ -110,5 +121,6 @@ class LockSet:
             all_hashes=self.all_hashes,
             align=self.align,
             config=self.config_name,
+            resolution=self.resolution,
         )
         return LockSpec(path, header)

@@ -17,6 +17,7 @@ _KeyPath = tuple[str, ...]
 
 _MAX_LISTED_CHOICES = 30
 _MAX_LOCATED_DEPTH = 10
+_MAX_LINES_BETWEEN_ITEMS = 100
 _TABLE_HEADER = re.compile(r"""\s*\[+([\w."' -]+)\]+\s*(#|$)""")
 _ASSIGNMENT = re.compile(r"""([\w."' \t-]+)=""")
 # Curly quotes and the no-break space, which come with text pasted from a web page.
@@ -50,6 +51,26 @@ def suggest_spelling(word: str, known: Iterable[str]) -> str:
     return "check the spelling"
 
 
+@dataclass(frozen=True)
+class ListItem:
+    """One string of a list, and where it is written."""
+
+    text: str
+    path: str
+    line: int
+
+    def error(self, message: str, fix: str | None = None) -> UsageError:
+        """Return an error at this item's line."""
+        return UsageError(message, path=self.path, line=self.line or None, fix=fix)
+
+    def convert(self, parse: Callable[[str], _Value], text: str) -> _Value:
+        """Return `parse(text)`, and report its ValueError at this item."""
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise self.error(f"{self.text!r} is not valid: {error}") from None
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """One table of a TOML file. Its getters raise UsageError for a value of the wrong type."""
@@ -62,6 +83,8 @@ class Table:
     """The table's name, such as `("tool", "updater")`."""
     inherited: dict[str, Table] = field(default_factory=dict, repr=False)
     """For each value that came from another table, that table."""
+    lines_before: int = 0
+    """If `text` is only a part of the file, the number of lines above that part."""
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
@@ -79,10 +102,10 @@ class Table:
         wanted = (*self.keys, key) if key else self.keys
         lines = _locate_keys(self.text)
         if wanted in lines.first_mention:
-            return lines.first_mention[wanted]
+            return self.lines_before + lines.first_mention[wanted]
         for depth in reversed(range(1, len(wanted))):
             if wanted[:depth] in lines.definition:
-                return lines.definition[wanted[:depth]]
+                return self.lines_before + lines.definition[wanted[:depth]]
         return None
 
     def error(self, key: str, message: str, fix: str | None = None) -> UsageError:
@@ -104,7 +127,28 @@ class Table:
         if key in self.inherited:
             return self.inherited[key].table(key)
         values = self._get(key, dict, "a table", {})
-        return Table(values, self.path, self.text, (*self.keys, key))
+        return Table(values, self.path, self.text, (*self.keys, key), lines_before=self.lines_before)
+
+    def array_of_tables(self, key: str) -> list[Table]:
+        """Return the tables of [[key]], or of a list of inline tables."""
+        if key in self.inherited:
+            return self.inherited[key].array_of_tables(key)
+        keys = (*self.keys, key)
+        entries = self.values.get(key, [])
+        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+            raise self.error(key, f"{key} must be a list of tables", f"start each entry with [[{'.'.join(keys)}]]")
+
+        rows = self.text.split("\n")
+        headers = map(_TABLE_HEADER.match, rows)
+        starts = [index for index, header in enumerate(headers) if header and _split_key(header[1]) == keys]
+        if len(starts) != len(entries):
+            return [Table(entry, self.path, self.text, keys) for entry in entries]
+        # The entries have the same keys, so each looks for lines only in its own part of the file.
+        ends = [*starts[1:], len(rows)]
+        return [
+            Table(entry, self.path, "\n".join(rows[start:end]), keys, lines_before=start)
+            for entry, start, end in zip(entries, starts, ends, strict=False)
+        ]
 
     def tables(self, key: str) -> dict[str, Table]:
         """Return the named tables under a key, as in [sets.NAME]."""
@@ -126,6 +170,27 @@ class Table:
         if not all(isinstance(item, str) for item in items):
             # Numbers cannot be converted: TOML has already read an unquoted 3.10 as 3.1.
             raise self.error(key, f"{key} must be a list of strings", "put each value in quotes")
+        return tuple(items)
+
+    def list_items(self, key: str) -> tuple[ListItem, ...]:
+        """Return a list of strings, each with its own line or, if that cannot be told, the line before."""
+        if key in self.inherited:
+            return self.inherited[key].list_items(key)
+        texts = self.strings(key)
+        if not texts:
+            return ()
+        rows = self.text.split("\n")
+        line = self.line(key) or self.lines_before + 1
+        items = []
+        for text in texts:
+            # A marker's quotes may be escaped in the file, so only what comes before them is looked for.
+            start = re.split("[\"'\\\\]", text)[0]
+            for index in range(line - self.lines_before - 1, len(rows))[:_MAX_LINES_BETWEEN_ITEMS]:
+                row = rows[index].lstrip()
+                if not row.startswith("#") and (f'"{start}' in row or f"'{start}" in row):
+                    line = self.lines_before + index + 1
+                    break
+            items.append(ListItem(text, self.path, line))
         return tuple(items)
 
     def string_table(self, key: str) -> dict[str, str]:

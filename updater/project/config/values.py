@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from updater.model.lock import Alignment
 from updater.model.patterns import NamePatterns
 from updater.model.target import DEFAULT_MIN_VERSIONS, PLATFORMS, Platform, Python
 from updater.project.config.table import Table, suggest_spelling
@@ -101,6 +102,16 @@ def read_name_patterns(table: Table, key: str) -> NamePatterns:
             message = f"{key} takes package names or patterns such as corp-*, not {pattern!r}"
             raise table.error(key, message)
     return NamePatterns(tuple(map(canonicalize_name, patterns)))
+
+
+def read_alignment(table: Table, key: str) -> Alignment:
+    """Return true, false or "all"."""
+    value = table.values.get(key, False)
+    if value == "all":
+        return "all"
+    if not isinstance(value, bool):
+        raise table.error(key, f'{key} must be true, false or "all"')
+    return value
 
 
 def read_duration(table: Table, key: str) -> timedelta | None:

@@ -1,0 +1,71 @@
+"""[tool.updater.indexes]: other indexes than the default one, and the packages that are bound to them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from updater.model.patterns import NamePatterns
+from updater.model.target import PLATFORMS, Platform
+from updater.project.config import values
+from updater.project.config.table import Table, suggest_spelling
+
+TABLE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+"""What an index or a set may be called. Locks record the name."""
+
+
+@dataclass(frozen=True)
+class Index:
+    """A package index, and the packages that are bound to it."""
+
+    name: str
+    """Empty for the default index."""
+    url: str = field(repr=False)
+    """As written, with any `${VAR}` unexpanded. Empty for the public index."""
+    packages: NamePatterns = field(default_factory=NamePatterns)
+    platforms: tuple[str, ...] = ()
+    """The platforms on which the packages are bound to it. Empty for all."""
+    sets: tuple[str, ...] = ()
+    """The sets in which the packages are bound to it. Empty for all."""
+    flat: bool = False
+    """Whether `url` is one page of links to all files, as for `--find-links`, and not a simple index."""
+
+    def serves(self, package: str, platform: Platform) -> bool:
+        """Return whether a package is bound to this index on a platform."""
+        if self.platforms and PLATFORMS[platform.name] not in map(PLATFORMS.get, self.platforms):
+            return False
+        return package in self.packages
+
+
+def read_indexes(tool: Table, set_names: Collection[str]) -> tuple[Index, ...]:
+    """Return the indexes of [tool.updater.indexes], in the order of their names."""
+    tables = tool.tables("indexes")
+    return tuple(_read_index(name, tables[name], set_names) for name in sorted(tables))
+
+
+def _read_index(name: str, table: Table, set_names: Collection[str]) -> Index:
+    table.allow_only({"url", "packages", "platforms", "sets", "format"})
+    if not TABLE_NAME.fullmatch(name):
+        raise table.error("", f"an index cannot be called {name!r}", "use letters, digits, - and _")
+    if not table.string("url") or not table.strings("packages"):
+        raise table.error("", f"the index {name} needs a url and the packages that come from it")
+    return Index(
+        name=name,
+        url=values.read_index_url(table, "url"),
+        packages=values.read_name_patterns(table, "packages"),
+        platforms=_read_scope(table, "platforms", "platform", PLATFORMS),
+        sets=_read_scope(table, "sets", "set", set_names),
+        flat=table.choice("format", ("simple", "flat"), "simple") == "flat",
+    )
+
+
+def _read_scope(table: Table, key: str, noun: str, known: Collection[str]) -> tuple[str, ...]:
+    """A mistake here would let the packages come from the default index, so it is an error."""
+    names = table.strings(key)
+    if key in table and not names:
+        raise table.error(key, f"{key} must list at least one {noun}", f"remove it to mean every {noun}")
+    for name in names:
+        if name not in known:
+            raise table.error(key, f"there is no {noun} {name!r}", suggest_spelling(name, known))
+    return names
