@@ -49,6 +49,9 @@ class Dependency:
 
     def allows(self, version: Version) -> bool:
         """Return whether the specifier matches a version. The resolver decides whether pre-releases are wanted."""
+        if "===" in self.specifier:
+            # `===` compares text, and the cache cannot tell 1.0 from 1.0.0.
+            return parse_specifier(self.specifier).contains(version, prereleases=True)
         return not self.specifier or _specifier_contains(self.specifier, version)
 
     @property

@@ -45,6 +45,10 @@ class Pin:
     sealed: bool = True
     """Whether the seal, a checksum of the pin, matches. If not, only the name, version and marker are used."""
     line: int = field(default=0, compare=False)
+    exact: bool = False
+    """Whether it must be pinned with `===`, since `==1.0` would also match a local version such as 1.0+cpu."""
+    declared_metadata: str = ""
+    """If its dependencies come from `dependency-metadata`, the checksum of that entry."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
@@ -63,6 +67,8 @@ class Pin:
             files=self.files,
             source=self.source,
             yanked=self.yanked,
+            exact=self.exact,
+            declared_metadata=self.declared_metadata,
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection
 from functools import cache
@@ -14,6 +15,7 @@ from updater.model.target import Platform, Python, Target
 # These stand for every later patch release of a Python, and every later release of an operating system.
 _LATEST_PATCH = 99
 _LATEST_OS_RELEASE = "999"
+_MAX_VALUES_TRIED = 8
 
 _parse_marker = cache(Marker)
 
@@ -27,20 +29,49 @@ def marker_matches(marker: str, target: Target, extra: str = "") -> bool:
     if not marker:
         return True
     environment = {**target.environment, "extra": extra}
-    os_releases = [environment["platform_release"]]
-    if "platform_release" in marker:
-        os_releases.append(_LATEST_OS_RELEASE)
     full_versions = [environment["python_full_version"]]
     if "python_full_version" in marker or "implementation_version" in marker:
         full_versions = _patches_to_try(marker, target.python)
+    os_releases = _os_releases_to_try(marker, oldest=environment["platform_release"])
+    # `platform_version` is free text, so a host may have any value that the marker names.
+    os_versions = ["", *_values_to_try(marker, "platform_version")]
 
-    for full_version in full_versions:
+    for full_version, os_release, os_version in itertools.product(full_versions, os_releases, os_versions):
         environment["python_full_version"] = environment["implementation_version"] = full_version
-        for os_release in os_releases:
-            environment["platform_release"] = os_release
-            if _parse_marker(marker).evaluate_prepared(environment):
-                return True
+        environment["platform_release"] = os_release
+        environment["platform_version"] = os_version
+        if _parse_marker(marker).evaluate_prepared(environment):
+            return True
     return False
+
+
+def _values_to_try(marker: str, variable: str) -> list[str]:
+    """The strings that a marker compares a variable with, and one value that contains them all."""
+    if variable not in marker:
+        return []
+    operator = r"(?:[<>=!~]{1,3}|in|not in)"
+    matches = re.findall(rf'{variable} {operator} "([^"]*)"|"([^"]*)" {operator} {variable}', marker)
+    values = [on_right or on_left for on_right, on_left in matches[:_MAX_VALUES_TRIED]]
+    return list(dict.fromkeys([*values, " ".join(values)]))
+
+
+def _os_releases_to_try(marker: str, oldest: str) -> list[str]:
+    """The oldest and the latest release, each one in between that the marker names, and one just after that."""
+    values = _values_to_try(marker, "platform_release")
+    if not values:
+        return [oldest]
+    releases = [oldest, _LATEST_OS_RELEASE, *values]
+    for word in values[-1].replace(",", " ").split()[:_MAX_VALUES_TRIED]:
+        release = word.removesuffix(".*")
+        releases += [release, f"{release}.0.1"]
+    return [release for release in dict.fromkeys(releases) if _leading_numbers(release) >= _leading_numbers(oldest)]
+
+
+def _leading_numbers(release: str) -> list[int]:
+    """Text such as "microsoft" counts as release 0, which only Linux targets go back to."""
+    found = re.match(r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,2}", release)
+    numbers = [int(part) for part in found[0].split(".")] if found else []
+    return [*numbers, 0, 0, 0][:3]
 
 
 def _patches_to_try(comparisons: str, python: Python) -> list[str]:

@@ -54,6 +54,10 @@ class Release:
     files: tuple[File, ...] = ()
     source: Source = Source()
     yanked: bool = False
+    exact: bool = False
+    """Whether it must be pinned with `===`, since `==1.0` would also match a local version such as 1.0+cpu."""
+    declared_metadata: str = ""
+    """If its dependencies come from `dependency-metadata`, the checksum of that entry."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
