@@ -40,6 +40,8 @@ _SET_KEYS = {
     for key in _KEYS_OF_FIELD.get(set_field.name, [set_field.name.replace("_", "-")])
 }
 _INHERITED_KEYS = _SET_KEYS - {"output"}
+# The table of a named set may also have these, which `read_bazel` reads.
+_BAZEL_SET_KEYS = {"hub", "pip-parse"}
 _TABLES = {"indexes", "sets", "bazel", "archives", "wheel", "audit"}
 
 log = logging.getLogger(__name__)
@@ -119,7 +121,7 @@ def parse_config(text: str, root: Path, name: str = "pyproject.toml") -> Config:
     for set_name, table in sorted(tool.tables("sets").items()):
         if set_name == DEFAULT_SET or not TABLE_NAME.fullmatch(set_name):
             raise table.error("", f"a set cannot be called {set_name!r}", "use letters, digits, - and _")
-        table.allow_only(_SET_KEYS)
+        table.allow_only(_SET_KEYS | _BAZEL_SET_KEYS)
         sets[set_name] = _read_set(set_name, table.inheriting(tool, _INHERITED_KEYS), root, indexes)
 
     config = Config(root=root, name=name, table=tool, sets=sets, bazel=read_bazel(tool))

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import tomli
 
+from updater.model.codes import Code
 from updater.model.errors import UsageError
+from updater.model.finding import Finding
 
 _Value = TypeVar("_Value")
 _KeyPath = tuple[str, ...]
@@ -111,6 +113,10 @@ class Table:
     def error(self, key: str, message: str, fix: str | None = None) -> UsageError:
         """Return an error at the line of a key, or of the table itself if `key` is empty."""
         return UsageError(message, path=self.path, line=self.line(key), fix=fix)
+
+    def warning(self, key: str, code: Code, summary: str, fix: str | None = None) -> Finding:
+        """Return a warning at the line of a key, or of the table itself if `key` is empty."""
+        return Finding(code=code, summary=summary, fix=fix, path=self.path, line=self.line(key), severity="warning")
 
     def allow_only(self, known: Collection[str]) -> None:
         """Raise one error that names every unknown key."""
