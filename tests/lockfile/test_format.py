@@ -12,7 +12,7 @@ from updater.model.release import File, Source
 from updater.model.target import Platform, Python
 
 HEADER = LockHeader(
-    Python(13, 2, True), (Platform.named("linux-x86_64"), Platform.named("windows-x86_64")), "gpu", True
+    (Python(13, 2, True),), (Platform.named("linux-x86_64"), Platform.named("windows-x86_64")), "gpu", True
 )
 EDGES = "b>=1", "c[x]!=2,<3; extra == 'x'", "d; platform_version == 'a # b'"
 

@@ -67,7 +67,7 @@ def _document(client: IndexClient, lock_set: LockSet, spec: LockSpec, lock: Lock
 
 
 def _address(client: IndexClient, lock_set: LockSet, pin: Pin, file: File) -> str:
-    listing = client.project_page(pin.name, lock_set.index_for(pin.name))
+    listing = client.project_page(pin.name, lock_set.index_named(pin.source.index))
     for link in listing.versions.get(pin.version, ()):
         if link.name == file.name and link.sha256 in ("", file.sha256):
             return client.url(link)

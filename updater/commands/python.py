@@ -179,9 +179,7 @@ def plan_remove(config: Config, python: Python, sets: Sequence[str]) -> tuple[Co
 def _unused_lines(workspace: Workspace, gone: Sequence[LockSpec]) -> Iterator[Finding]:
     def lines(specs: Sequence[LockSpec]) -> set[InputLine]:
         rules = workspace.policies
-        return {
-            line for spec in specs for target in spec.targets for line in rules[spec.set_name].inputs.lines_for(target)
-        }
+        return {line for spec in specs for target in spec.targets for line in rules[spec.set_name].lines_for(target)}
 
     for line in lines(gone) - lines(workspace.config.locks):
         summary = f"no target uses {line.dependency} any more"

@@ -156,7 +156,7 @@ class IndexClient:
         from updater.index.source_build import build_metadata
 
         def index_of(name: str) -> str:
-            url = self.index_url(lock_set.index_for(name) if name else lock_set.index)
+            url = self.index_url(lock_set.index_for(name, lock_set.platforms[0]) if name else lock_set.index)
             login = self.http.login(url)
             return url.replace("://", f"://{':'.join(quote(part, safe='') for part in login)}@", 1) if login else url
 

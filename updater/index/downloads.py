@@ -65,7 +65,7 @@ def hash_mismatch(pin: Pin, filename: str, locked: str, found: str, fix: str | N
 def _link(client: IndexClient, lock_set: LockSet, pin: Pin, file: File) -> Link:
     if pin.source.folder or pin.source.url:
         return Link(file.name, pin.source.url or local_path(pin, file))
-    listing = client.project_page(pin.name, lock_set.index_for(pin.name))
+    listing = client.project_page(pin.name, lock_set.index_named(pin.source.index))
     if links := [link for link in listing.versions.get(pin.version, ()) if link.name == file.name]:
         return next((link for link in links if link.sha256 == file.sha256), links[0])
     summary = f"{file.name} is locked, and is not in {listing.where}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from updater.lockfile.header import parse_header, render_header
+from updater.lockfile.header import format_needed, parse_header, render_header
 from updater.lockfile.pins import parse_pin, render_pin, seal_scope
 from updater.lockfile.statements import NumberedLines, conflict_side, first_conflict_line, split_statements
 from updater.model.lock import Lock, LockHeader, Pin, UnexpectedLine
@@ -16,7 +16,7 @@ from updater.system.text import read_text
 
 def render_lock(header: LockHeader, pins: list[Pin]) -> str:
     """Return the text of a lock. Blank lines between the pins let changes to different pins merge cleanly."""
-    sections = [render_header(header)]
+    sections = [render_header(header, format_needed(header, pins))]
     folders = find_links_folders(pins)
     if folders:
         sections.append("\n".join(f"--find-links {shlex.quote(folder)}" for folder in folders))

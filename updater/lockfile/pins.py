@@ -8,7 +8,7 @@ from functools import cache
 
 from packaging.version import InvalidVersion, Version
 
-from updater.lockfile.header import describe_platforms
+from updater.lockfile.header import describe_platforms, describe_pythons
 from updater.lockfile.statements import Statement
 from updater.model.dependency import Dependency, parse_dependency, with_extras
 from updater.model.filenames import name_and_version, url_filename
@@ -21,6 +21,7 @@ _SEALED_RECORDS = {
     "folder",
     "yanked",
     "file",
+    "dependency-metadata",
     "requires-python",
     "lacks-extra",
     "requires",
@@ -34,7 +35,7 @@ _parse_version = cache(Version)
 
 def seal_scope(header: LockHeader) -> str:
     """Return the part of a header that every seal covers. A pin from another target's lock has the wrong edges."""
-    return f"{header.python} {describe_platforms(header)}"
+    return f"{describe_pythons(header)} {describe_platforms(header)}"
 
 
 def _seal(scope: str, statement: str, records: list[str]) -> str:
@@ -69,6 +70,8 @@ def _render_records(pin: Pin) -> list[str]:
     if pin.yanked:
         records.append("yanked")
     records += [f"file {file.name}" for file in pin.files]
+    if pin.declared_metadata:
+        records.append(f"dependency-metadata {pin.declared_metadata}")
     if pin.requires_python:
         records.append(f"requires-python {pin.requires_python}")
     records += [f"lacks-extra {extra}" for extra in sorted(pin.undeclared_extras)]
@@ -77,8 +80,8 @@ def _render_records(pin: Pin) -> list[str]:
 
 
 def _render_edge(edge: Edge) -> str:
-    if edge.platforms:
-        return f"on {','.join(edge.platforms)} requires {edge.dependency}"
+    if edge.only_on:
+        return f"on {','.join(edge.only_on)} requires {edge.dependency}"
     return f"requires {edge.dependency}"
 
 
@@ -118,6 +121,7 @@ def parse_pin(statement: Statement, scope: str | None) -> Pin | None:
         requires_python=records.first("requires-python"),
         source=Source(index=records.first("index"), folder=records.first("folder"), url=dependency.url),
         yanked=bool(records.all("yanked")),
+        declared_metadata=records.first("dependency-metadata"),
         via=tuple(records.all("via")),
         sealed=sealed and bool(hashes) and all(filenames),
         line=statement.line,
@@ -163,5 +167,5 @@ def _pinned_version(dependency: Dependency, records: _Records) -> Version | None
 @cache
 def _parse_edge(record: str) -> Edge:
     prefix, _, dependency = record.partition("requires ")
-    platforms = prefix.removeprefix("on ").replace(",", " ").split()
-    return Edge(parse_dependency(dependency), tuple(platforms))
+    only_on = prefix.removeprefix("on ").replace(",", " ").split()
+    return Edge(parse_dependency(dependency), tuple(only_on))

@@ -37,14 +37,25 @@ def verify_lock(spec: LockSpec, lock: Lock | None, policy: Policy, digests: Mapp
         return _about_whole_lock([conflict], spec)
 
     findings = _about_whole_lock(_verify_file(spec, lock), spec)
-    locked_platforms = {platform.name for platform in (lock.header or spec.header).platforms}
     for target in spec.targets:
-        # A platform that the lock was not made for has been reported as a stale setting.
-        if target.platform.name in locked_platforms:
+        # A target that was added since has been reported as a stale setting.
+        if not is_new_target(target, lock, spec):
             target_ids = (spec.header.target_id(target),)
             verifier = _TargetVerifier(lock, target, policy, digests)
             findings += [replace(finding, targets=target_ids) for finding in verifier.findings()]
     return findings
+
+
+def is_new_target(target: Target, lock: Lock, spec: LockSpec) -> bool:
+    """Return whether a target was added to one of our locks since it was written, so that it has no pins there."""
+    if lock.header is None:
+        return False
+    if target.platform.name not in {platform.name for platform in lock.header.platforms}:
+        return True
+    locked_pythons = {python.sort_key for python in lock.header.pythons}
+    # If none of the lock's Pythons is left, the others have replaced them and take over their pins.
+    has_kept_a_python = any(python.sort_key in locked_pythons for python in spec.header.pythons)
+    return has_kept_a_python and target.python.sort_key not in locked_pythons
 
 
 def locked_graph(lock: Lock, target: Target, policy: Policy) -> Graph:
@@ -57,7 +68,7 @@ def locked_graph(lock: Lock, target: Target, policy: Policy) -> Graph:
             return None
         return pin.release(target) if pin.sealed else Release(name, pin.version, extras=pin.extras)
 
-    return build_graph(target, policy.inputs.lines_for(target), choose, policy.overrides)
+    return build_graph(target, policy.lines_for(target), choose, policy.overrides)
 
 
 def _about_whole_lock(findings: Iterable[Finding], spec: LockSpec) -> list[Finding]:

@@ -21,7 +21,7 @@ def find_pin_problem(
 
     `lines` are the input lines for the pin's package. `digests` has the sha256 of local files, by path.
     """
-    sources = policy.sources(pin.name, lines)
+    sources = policy.sources(pin.name, lines, target)
     if pin.source not in sources:
         wanted = sources[0] if sources else "a --find-links folder"
         return Code.WRONG_SOURCE, f"{pin.name} is locked from {pin.source}, and must come from {wanted}"
@@ -29,6 +29,10 @@ def find_pin_problem(
         problem = _find_local_file_problem(pin, target, policy, lines, digests)
         if problem:
             return Code.LOCAL_FILE, problem
+
+    declared = policy.lock_set.declared_metadata(pin.name, pin.version)
+    if pin.declared_metadata != (declared.checksum if declared else ""):
+        return Code.STALE_SETTINGS, f"dependency-metadata for {pin} has changed since it was locked"
 
     files = files_for(target, pin.files)
     if not files:

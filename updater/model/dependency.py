@@ -14,11 +14,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from updater.model.markers import marker_matches
-from updater.model.target import Platform, Python, Target
+from updater.model.target import Platform, Python, Target, TargetScope
 
 MAX_LENGTH = 8192
 MAX_NESTING = 32
+MAX_DIGITS = 100
 
+_LONG_NUMBER = re.compile(rf"[0-9]{{{MAX_DIGITS + 1}}}")
 _SAMPLE_TARGET = Target(Python(12), Platform.named("linux-x86_64"))
 
 
@@ -88,6 +90,13 @@ class InputLine:
     local_path: str = ""
     """The wheel or source archive that it names, relative to the workspace root."""
     last_line: int = field(default=0, compare=False)
+    scope: TargetScope = field(default_factory=TargetScope)
+    from_lock: bool = False
+    """Whether it is a pin of another set's lock, which the user should not edit."""
+
+    def applies_to(self, target: Target) -> bool:
+        """Return whether the line counts on a target."""
+        return self.scope.includes(target) and self.dependency.applies_to(target)
 
     @property
     def location(self) -> str:
@@ -128,6 +137,9 @@ def parse_dependency(text: str) -> Dependency:
         marker=str(requirement.marker or ""),
         url=requirement.url or "",
     )
+    # packaging converts a version's numbers only when it compares them, and Python refuses a very long one.
+    if _LONG_NUMBER.search(dependency.specifier) or _LONG_NUMBER.search(dependency.marker):
+        raise ValueError(f"it has a number that is over the limit of {MAX_DIGITS} digits")
     # A marker's string may contain escapes, and a line break would end the comment that records it in a lock.
     if not str(dependency).isprintable():
         raise ValueError("it contains a control character")

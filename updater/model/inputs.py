@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from updater.model.dependency import InputLine
-from updater.model.target import Target
+from updater.model.target import Target, TargetScope
 
 ALL = ":all:"
 """pip's word for every package, in options such as `--only-binary`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseLock:
+    """Another set's lock, named as an input or as constraints. Its pins stand in for its lines."""
+
+    path: str
+    set_name: str
+    constraint: bool
+    scope: TargetScope
+    named_in: str
+    """The file that names it."""
+    line: int | None
 
 
 @dataclass
@@ -16,6 +30,7 @@ class Inputs:
     """Everything that a set's input and constraints files say."""
 
     lines: list[InputLine] = field(default_factory=list)
+    base_locks: list[BaseLock] = field(default_factory=list)
     paths: set[str] = field(default_factory=set)
     """Every file that was read, including those named by `-r` and `-c`."""
     folders: list[str] = field(default_factory=list)
@@ -27,11 +42,6 @@ class Inputs:
     only_final: set[str] = field(default_factory=set)
     only_binary: set[str] = field(default_factory=set)
     no_binary: set[str] = field(default_factory=set)
-
-    def lines_for(self, target: Target) -> list[InputLine]:
-        """Return the lines whose markers match. They are sorted, since their order would change an engine's answer."""
-        lines = [line for line in self.lines if line.dependency.applies_to(target)]
-        return sorted(lines, key=lambda line: (line.dependency.name, str(line.dependency), line.path, line.line))
 
     def source_only(self, name: str) -> bool:
         """Return whether `--no-binary` applies to a package."""
@@ -48,6 +58,12 @@ class Inputs:
     def refuses_prereleases(self, name: str) -> bool:
         """Return whether `--only-final` applies to a package."""
         return _option_applies(name, self.only_final, self.pre)
+
+
+def applicable_lines(lines: Iterable[InputLine], target: Target) -> list[InputLine]:
+    """Return the lines that count on a target. They are sorted, since their order would change an engine's answer."""
+    applicable = [line for line in lines if line.applies_to(target)]
+    return sorted(applicable, key=lambda line: (line.dependency.name, str(line.dependency), line.path, line.line))
 
 
 def _option_applies(name: str, option: set[str], opposite: set[str]) -> bool:

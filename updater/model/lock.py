@@ -22,8 +22,12 @@ class Edge:
     """A dependency that a pinned release declares."""
 
     dependency: Dependency
-    platforms: tuple[str, ...] = ()
-    """If the wheels of one release disagree, the platforms whose wheel declares it. Otherwise empty."""
+    only_on: tuple[str, ...] = ()
+    """If the wheels of one release disagree, where the wheel declares it: platforms, or whole targets."""
+
+    def is_declared_on(self, target: Target) -> bool:
+        """Return whether the file that a target installs declares the dependency."""
+        return not self.only_on or target.platform.name in self.only_on or str(target) in self.only_on
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Pin:
     requires_python: str = ""
     source: Source = field(default_factory=Source)
     yanked: bool = False
+    find_links: bool = False
+    """Whether its local files are found through a `--find-links` line. Otherwise the lock names each by its path."""
     via: tuple[str, ...] = ()
     sealed: bool = True
     """Whether the seal, a checksum of the pin, matches. If not, only the name, version and marker are used."""
@@ -55,8 +61,7 @@ class Pin:
 
     def release(self, target: Target) -> Release:
         """Return the release as the lock records it for a target."""
-        platform = target.platform.name
-        requires = tuple(edge.dependency for edge in self.edges if not edge.platforms or platform in edge.platforms)
+        requires = tuple(edge.dependency for edge in self.edges if edge.is_declared_on(target))
         return Release(
             name=self.name,
             version=self.version,
@@ -76,18 +81,20 @@ class Pin:
 class LockHeader:
     """The targets and settings that a lock was made for."""
 
-    python: Python
+    pythons: tuple[Python, ...]
     platforms: tuple[Platform, ...]
     set_name: str = DEFAULT_SET
     all_hashes: bool = False
     align: Alignment = False
     config: str = "pyproject.toml"
+    preamble: tuple[str, ...] = ()
+    """The comment lines that the `header` setting puts at the top, each with its `#`."""
     resolution: str = "highest"
 
-    @property
+    @cached_property
     def targets(self) -> tuple[Target, ...]:
-        """The lock's Python on each of its platforms."""
-        return tuple(Target(self.python, platform) for platform in self.platforms)
+        """Each of the lock's Pythons on each of its platforms."""
+        return tuple(Target(python, platform) for python in self.pythons for platform in self.platforms)
 
     def target_id(self, target: Target) -> TargetId:
         """Return the identifier of a target in this lock's set."""
@@ -105,6 +112,14 @@ class UnexpectedLine:
 
 
 @dataclass(frozen=True)
+class SyntaxProblem:
+    """Something in a lock that we can read, and that pip or uv would misread or refuse."""
+
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class Lock:
     """A lock file as it was read, whether we wrote it or another tool did."""
 
@@ -115,6 +130,7 @@ class Lock:
     folders: tuple[str, ...] = ()
     """The folders of its `--find-links` lines."""
     unexpected_lines: tuple[UnexpectedLine, ...] = ()
+    syntax_problems: tuple[SyntaxProblem, ...] = ()
     conflict_line: int = 0
     """The line of the first merge conflict marker, or 0. After a conflict, `pins` has those of both sides."""
 

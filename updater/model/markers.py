@@ -112,10 +112,29 @@ def excludes_patch_releases(requires_python: str, python: Python) -> bool:
     return not all(allowed.contains(version) for version in _patches_to_try(requires_python, python))
 
 
-def marker_for(chosen: Collection[Platform], among: Collection[Platform]) -> str:
-    """Return the shortest marker that matches the platforms in `chosen` and no others in `among`."""
-    if set(chosen) == set(among):
-        return ""
+def marker_for(chosen: Collection[Target], among: Collection[Target]) -> str:
+    """Return a short marker that matches the targets in `chosen` and no others in `among`."""
+    all_minors = sorted({target.python.minor for target in among})
+    all_platforms = {target.platform for target in among}
+    minors_by_platform_clauses: dict[tuple[str, ...], list[int]] = {}
+    for minor in all_minors:
+        platforms = {target.platform for target in chosen if target.python.minor == minor}
+        if platforms:
+            minors_by_platform_clauses.setdefault(_platform_clauses(platforms, all_platforms), []).append(minor)
+
+    clauses = []
+    for platform_clauses, minors in minors_by_platform_clauses.items():
+        for parts in itertools.product(_python_clauses(minors, all_minors), platform_clauses):
+            clauses.append(" and ".join(filter(None, parts)))
+    if len(clauses) == 1:
+        return clauses[0]
+    return " or ".join(f"({clause})" if " and " in clause else clause for clause in clauses)
+
+
+def _platform_clauses(chosen: set[Platform], among: set[Platform]) -> tuple[str, ...]:
+    """Alternatives that together match the chosen platforms. An empty one matches all."""
+    if chosen == among:
+        return ("",)
     clauses = []
     for system in sorted({platform.system for platform in chosen}):
         machines = {platform.machine for platform in chosen if platform.system == system}
@@ -124,6 +143,15 @@ def marker_for(chosen: Collection[Platform], among: Collection[Platform]) -> str
         else:
             for machine in sorted(machines):
                 clauses.append(f'sys_platform == "{system}" and platform_machine == "{machine}"')
-    if len(clauses) == 1:
-        return clauses[0]
-    return " or ".join(f"({clause})" if " and " in clause else clause for clause in clauses)
+    return tuple(clauses)
+
+
+def _python_clauses(chosen: list[int], among: list[int]) -> list[str]:
+    """The same for minor versions of Python, which must be sorted."""
+    if chosen == among:
+        return [""]
+    if chosen == among[: len(chosen)]:
+        return [f'python_version < "3.{chosen[-1] + 1}"']
+    if chosen == among[-len(chosen) :]:
+        return [f'python_version >= "3.{chosen[0]}"']
+    return [f'python_version == "3.{minor}"' for minor in chosen]

@@ -214,6 +214,20 @@ class Target:
 
 
 @dataclass(frozen=True)
+class TargetScope:
+    """The targets that an input file is for, when its path has `{python}` or `{platform}`. By default, all."""
+
+    python: Python | None = None
+    platform: Platform | None = None
+
+    def includes(self, target: Target) -> bool:
+        """Return whether a target is in scope, whatever its patch release and its glibc or macOS."""
+        if self.python and self.python.sort_key != target.python.sort_key:
+            return False
+        return not self.platform or PLATFORMS[self.platform.name] == PLATFORMS[target.platform.name]
+
+
+@dataclass(frozen=True)
 class TargetId:
     """Identifies a target of a set in findings and reports. Users see it as `docs:3.12/linux-x86_64`."""
 

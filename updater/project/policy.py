@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import posixpath
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from updater.model.active import NO_OVERRIDES, Overrides
@@ -13,11 +13,16 @@ from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
 from updater.model.filenames import name_and_version
 from updater.model.finding import Finding
-from updater.model.inputs import Inputs
+from updater.model.inputs import Inputs, applicable_lines
+from updater.model.lock import Lock
 from updater.model.release import Source
+from updater.model.target import Target
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
+from updater.project.config.table import ListItem
+from updater.project.inputs.base_lock import lines_of_lock
 from updater.project.inputs.pyproject import read_pyproject
+from updater.project.inputs.requirement import read_requirement
 from updater.project.inputs.requirements_file import RequirementsReader
 
 log = logging.getLogger(__name__)
@@ -34,6 +39,23 @@ class Policy:
     overrides: Overrides = NO_OVERRIDES
     warnings: tuple[Finding, ...] = ()
     """Things in the inputs that are accepted and are probably mistakes."""
+    base_locks: Mapping[str, Lock] = field(default_factory=dict)
+    """Those of `inputs.base_locks` that exist, by path. The workspace fills this in."""
+
+    def lines_for(self, target: Target) -> list[InputLine]:
+        """Return what to lock on a target: the lines of the inputs and of the base locks, after overrides."""
+        lines = [line for line in self.written_lines(target) if line.scope.includes(target)]
+        overridden = [replacement for line in lines for replacement in self.overrides.replace_line(line)]
+        kept = [line for line in overridden if not self.overrides.excludes(line.dependency.name, target)]
+        return applicable_lines(kept, target)
+
+    def written_lines(self, target: Target) -> list[InputLine]:
+        """Return the lines of the inputs, whatever they apply to, and those that the base locks give a target."""
+        lines = list(self.inputs.lines)
+        for base in self.inputs.base_locks:
+            if base.path in self.base_locks and base.scope.includes(target):
+                lines += lines_of_lock(self.base_locks[base.path], target, constraint=base.constraint)
+        return lines
 
     def allows_sdist(self, name: str) -> bool:
         """Return whether a package may be built from source."""
@@ -44,14 +66,14 @@ class Policy:
         named_files = {line.dependency.url or line.local_path for line in lines} - {""}
         return sorted(named_files) or self.local_files.get(name, [])
 
-    def sources(self, name: str, lines: Iterable[InputLine]) -> list[Source]:
+    def sources(self, name: str, lines: Iterable[InputLine], target: Target) -> list[Source]:
         """Return the sources that a package may be locked from, given its lines."""
         files = self.direct_files(name, lines)
         if files:
             return [source_of(file) for file in files]
         if self.inputs.no_index:
             return []
-        return [Source(index=self.lock_set.index_for(name).name)]
+        return [Source(index=self.lock_set.index_for(name, target.platform).name)]
 
 
 def source_of(file: str) -> Source:
@@ -73,15 +95,21 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
                 _read_input(reader, path, constraint=key == "constraints")
             except UsageError as error:
                 reader.problems += _located_at_key(error.findings, config, lock_set, key)
+    replacements = _read_inline_requirements(reader, lock_set.override_dependencies)
+    constraints = _read_inline_requirements(reader, lock_set.constraint_dependencies, constraint=True)
     if reader.problems:
         raise UsageError.from_findings(reader.problems)
 
     inputs = reader.inputs
+    inputs.lines += constraints
+    # A package may come from a URL or a file only if a line names it, so such an override is a constraint too.
+    inputs.lines += [replace(line, constraint=True) for line in replacements if line.dependency.url or line.local_path]
     log.debug("set %s: %d input lines from %s", lock_set.name, len(inputs.lines), sorted(inputs.paths))
     return Policy(
         lock_set=lock_set,
         inputs=inputs,
         local_files=_list_local_files(config.root, inputs.folders),
+        overrides=Overrides(_by_package(replacements), lock_set.exclude_dependencies),
     )
 
 
@@ -92,6 +120,28 @@ def _read_input(reader: RequirementsReader, path: str, *, constraint: bool) -> N
         return
     lines = read_pyproject(reader.root, path, text, reader.lock_set.extras, reader.lock_set.groups)
     reader.inputs.lines += [replace(line, constraint=constraint) for line in lines]
+
+
+def _read_inline_requirements(
+    reader: RequirementsReader, items: Iterable[ListItem], *, constraint: bool = False
+) -> list[InputLine]:
+    lines = []
+    for item in items:
+        try:
+            line = read_requirement(reader.root, item.text, item.path, item.line)
+            if constraint and line.dependency.extras:
+                raise item.error("a constraint cannot have extras", "drop the extras")
+            lines.append(replace(line, constraint=constraint))
+        except UsageError as error:
+            reader.problems += error.findings
+    return lines
+
+
+def _by_package(lines: Iterable[InputLine]) -> dict[str, list[InputLine]]:
+    by_package: dict[str, list[InputLine]] = {}
+    for line in lines:
+        by_package.setdefault(line.dependency.name, []).append(line)
+    return by_package
 
 
 def _located_at_key(findings: list[Finding], config: Config, lock_set: LockSet, key: str) -> list[Finding]:

@@ -2,68 +2,113 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 
+from updater.model.active import recorded_dependencies
 from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import UsageError
-from updater.model.graph import Graph
+from updater.model.graph import Graph, Requirement
 from updater.model.lock import Edge, Pin
-from updater.model.markers import marker_for
-from updater.model.target import Platform
+from updater.model.markers import marker_for, supports_python
+from updater.model.target import Target
 
 
-def merge_pins(graphs: Mapping[Platform, Graph]) -> list[Pin]:
-    """Platforms share a pin where they agree on its version, extras and source."""
-    groups: dict[tuple[str, object], dict[Platform, Graph]] = {}
-    for platform, graph in graphs.items():
+def merge_pins(graphs: Iterable[Graph]) -> list[Pin]:
+    """Return the pins of a lock. Targets share a pin where they agree on its version, extras and source."""
+    all_targets = []
+    users_by_choice: dict[tuple[str, object], list[Graph]] = {}
+    for graph in graphs:
+        all_targets.append(graph.target)
         for name, release in graph.releases.items():
-            key = name, (release.version, frozenset(graph.extras[name] & release.extras), release.source)
-            groups.setdefault(key, {})[platform] = graph
+            choice = release.version, graph.active_extras(name), release.source
+            users_by_choice.setdefault((name, choice), []).append(graph)
+
     pins = []
-    for (name, _), users in groups.items():
-        seen = {(platform.system, platform.machine) for platform in users}
-        for platform in graphs:
-            if platform not in users and (platform.system, platform.machine) in seen:
-                twin = next(
-                    each for each in users if (each.system, each.machine) == (platform.system, platform.machine)
-                )
-                message = f"{twin} and {platform} differ on {name}, and no marker tells them apart"
-                raise UsageError(message, fix="put {platform} in output, so that each has its own lock")
-        pins.append(_pin(name, users, marker_for(users, graphs)))
+    for (name, _), users in users_by_choice.items():
+        targets = [graph.target for graph in users]
+        marker = ""
+        if len(targets) < len(all_targets):
+            _require_a_marker_can_select(name, targets, all_targets)
+            marker = marker_for(targets, all_targets)
+        pins.append(_make_pin(name, users, marker))
     return pins
 
 
-def _pin(name: str, users: Mapping[Platform, Graph], marker: str) -> Pin:
-    graphs = list(users.values())
-    releases = [graph.releases[name] for graph in graphs]
+def _require_a_marker_can_select(name: str, chosen: Sequence[Target], among: Sequence[Target]) -> None:
+    """No marker tells glibc from musl, or a free-threaded Python from the usual one."""
+    chosen_by_markers = {_seen_by_markers(target): target for target in chosen}
+    for target in among:
+        twin = chosen_by_markers.get(_seen_by_markers(target))
+        if twin is None or target in chosen:
+            continue
+        if twin.python == target.python:
+            pair, placeholder = f"{twin.platform} and {target.platform}", "{platform}"
+        else:
+            pair, placeholder = f"Python {twin.python} and {target.python}", "{python}"
+        message = f"{pair} differ on {name}, and no marker tells them apart"
+        raise UsageError(message, fix=f"put {placeholder} in output, so that each has its own lock")
+
+
+def _seen_by_markers(target: Target) -> tuple[int, str, str]:
+    return target.python.minor, target.platform.system, target.platform.machine
+
+
+def _make_pin(name: str, users: Sequence[Graph], marker: str) -> Pin:
+    releases = [graph.releases[name] for graph in users]
     first = releases[0]
-    extras = frozenset(graphs[0].extras[name] & first.extras)
-    declared: dict[Dependency, list[str]] = {}
-    for platform, graph in users.items():
-        for dependency in graph.dependencies_of(name):
-            declared.setdefault(dependency, []).append(platform.name)
-    edges = []
-    for dependency in sorted(declared, key=str):
-        # Platforms are named only where the edge's own marker does not already pick them.
-        marked = [platform.name for platform, graph in users.items() if dependency.applies_to(graph.target, extras)]
-        edges.append(Edge(dependency, () if marked == declared[dependency] else tuple(declared[dependency])))
-    via = {
-        f"{'-c' if need.origin.constraint else '-r'} {need.origin.path}"
-        if isinstance(need.origin, InputLine)
-        else need.origin.name
-        for graph in graphs
-        for need in graph.requirements[name]
-    }
+    extras = users[0].active_extras(name)
+    requested_extras = frozenset(extra for graph in users for extra in graph.extras[name])
+    via = {_describe_origin(requirement) for graph in users for requirement in graph.requirements[name]}
+    # Each Python's wheel may require that very Python.
+    fits_every_python = all(supports_python(first.requires_python, graph.target.python) for graph in users)
     return Pin(
         name=name,
         version=first.version,
         extras=extras,
         marker=marker,
         files=tuple(sorted({file for release in releases for file in release.files})),
-        edges=tuple(edges),
-        undeclared_extras=frozenset(extra for graph in graphs for extra in graph.extras[name]) - extras,
-        requires_python=first.requires_python,
+        edges=_merge_edges(name, users),
+        undeclared_extras=requested_extras - extras,
+        requires_python=first.requires_python if fits_every_python else "",
         source=first.source,
         yanked=any(release.yanked for release in releases),
         via=tuple(sorted(via - {name})),
+        exact=any(release.exact for release in releases),
+        declared_metadata=first.declared_metadata,
     )
+
+
+def _describe_origin(requirement: Requirement) -> str:
+    """As pip-compile writes it after `via`."""
+    origin = requirement.origin
+    if isinstance(origin, InputLine):
+        return f"-c {origin.path}" if origin.constraint else f"-r {origin.path}"
+    return origin.name
+
+
+def _merge_edges(name: str, users: Sequence[Graph]) -> tuple[Edge, ...]:
+    """The dependencies as they are declared. Overrides are not recorded, so that `check` sees when one is removed."""
+    extras = users[0].active_extras(name)
+    overrides = users[0].overrides
+    targets = [graph.target for graph in users]
+    declared_on: dict[Dependency, list[Target]] = {}
+    for graph in users:
+        for dependency in recorded_dependencies(graph.releases[name].requires, graph.target, extras, overrides):
+            declared_on.setdefault(dependency, []).append(graph.target)
+
+    edges = []
+    for dependency in sorted(declared_on, key=str):
+        by_marker = [target for target in targets if recorded_dependencies([dependency], target, extras, overrides)]
+        if by_marker == declared_on[dependency]:
+            edges.append(Edge(dependency))
+        else:
+            edges.append(Edge(dependency, only_on=_name_targets(declared_on[dependency], targets)))
+    return tuple(edges)
+
+
+def _name_targets(chosen: list[Target], among: list[Target]) -> tuple[str, ...]:
+    """By their platforms alone where that is enough, as it always is in a lock for one Python."""
+    platforms = dict.fromkeys(target.platform.name for target in chosen)
+    if chosen == [target for target in among if target.platform.name in platforms]:
+        return tuple(platforms)
+    return tuple(map(str, chosen))

@@ -67,7 +67,7 @@ def request_for(workspace: Workspace, spec: LockSpec, target: Target, options: L
     return TargetRequest(
         target=target,
         policy=policy,
-        requirements=policy.inputs.lines,
+        requirements=policy.lines_for(target),
         preferred=preferred,
         minimal_upgrade=frozenset(name for name, same_set in seeded.items() if same_set and name not in locked),
         locked=locked,

@@ -50,7 +50,7 @@ def relock(workspace: Workspace, specs: Sequence[LockSpec], request: LockOptions
 
 
 def _render(workspace: Workspace, spec: LockSpec, graphs: dict[TargetId, Graph], plan: LockPlan) -> None:
-    pins = merge_pins({target.platform: graphs[spec.header.target_id(target)] for target in spec.targets})
+    pins = merge_pins(graphs[target_id] for target_id in spec.target_ids)
     text = render_lock(spec.header, pins)
     new, old = parse_lock(text, spec.path), workspace.locks.get(spec)
     plan.findings += workspace.verify_lock(spec, new)

@@ -10,7 +10,7 @@ from functools import cached_property
 from packaging.version import Version
 
 from updater.model.dependency import InputLine
-from updater.model.inputs import Inputs
+from updater.model.inputs import applicable_lines
 from updater.model.lock import Lock, Pin
 from updater.model.target import Target, TargetId
 from updater.project.policy import Policy
@@ -67,4 +67,4 @@ class TargetRequest:
     @cached_property
     def lines(self) -> list[InputLine]:
         """The requirements that apply to the target, in a fixed order."""
-        return Inputs(lines=list(self.requirements)).lines_for(self.target)
+        return applicable_lines(self.requirements, self.target)

@@ -37,7 +37,7 @@ class Solution:
     @cached_property
     def pins(self) -> dict[str, Pin]:
         """The pins, by name, as a lock for this target alone would have them."""
-        pins = merge_pins({self.graph.target.platform: self.graph})
+        pins = merge_pins([self.graph])
         return {pin.name: pin for pin in sorted(pins, key=lambda pin: pin.name)}
 
 

@@ -64,7 +64,7 @@ class TargetIndex:
         local_files_name: str = FIND_LINKS_ONLY,
     ) -> None:
         self.client, self.policy, self.target = client, policy, target
-        self.lines = policy.inputs.lines_for(target) if lines is None else lines
+        self.lines = policy.lines_for(target) if lines is None else lines
         self._local_files_name = local_files_name
         self.records, self.locked, self._sealed = dict(past.records), past.locked, dict(past.sealed)
         self.assumed_source: set[str] = set()
@@ -89,7 +89,7 @@ class TargetIndex:
             return self.client.direct_files_page(files, self.policy.lock_set, self.target.python)
         if self.policy.inputs.no_index:
             return ProjectPage({}, self._local_files_name, found=False)
-        return self.client.project_page(name, self.policy.lock_set.index_for(name))
+        return self.client.project_page(name, self.policy.lock_set.index_for(name, self.target.platform))
 
     def _require_source_build(self, name: str, url: str) -> None:
         """Even the version of such an archive may take a build to learn, so this cannot wait for the solver."""
@@ -255,7 +255,11 @@ class TargetIndex:
         return links
 
     def _source(self, name: str, link: Link) -> Source:
-        return Source(index=self.policy.lock_set.index_for(name).name) if link.base else source_of(link.href)
+        return (
+            Source(index=self.policy.lock_set.index_for(name, self.target.platform).name)
+            if link.base
+            else source_of(link.href)
+        )
 
     def _read(self, name: str, version: Version, links: list[Link]) -> Release | Rejection:
         best = links[0] if links[0].tags else min(links, key=lambda link: (link.name.endswith(".zip"), link.name))

@@ -68,7 +68,7 @@ class Locker:
 
     def lock(self, target: Target, lines: Sequence[InputLine], keeping: Closure | None = None) -> Closure:
         """Raises Refusal where there is no solution."""
-        spec = LockSpec(_PATH, LockHeader(target.python, (target.platform,)))
+        spec = LockSpec(_PATH, LockHeader((target.python,), (target.platform,)), target.python)
         policy = self._rules(target, lines)
         own = keeping.lock if keeping else Lock(_PATH, spec.header, self._source_pins(target))
         config = replace(self.config, sets={DEFAULT_SET: policy.lock_set})

@@ -80,7 +80,7 @@ def fill_wheelhouse(config: Config, folder: Path, wanted: WheelhouseOptions) -> 
         target = closure.target
         pins = [pin for pin in closure.pins.values() if not lockers[set_name].is_under_test(pin)]
         text = render_lock(
-            LockHeader(target.python, (target.platform,)), [replace(pin, source=Source()) for pin in pins]
+            LockHeader((target.python,), (target.platform,)), [replace(pin, source=Source()) for pin in pins]
         )
         records[f"{RECORDS}/{name}_{target.python.slug()}_{target.platform.slug}.txt"] = text.encode()
         stock.findings += closure.warnings

@@ -166,19 +166,13 @@ def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -
 
 
 def _refuse_shared_paths(config: Config) -> None:
-    """Refuse a lock whose path is that of an input or of another lock."""
-    input_paths = {config.name}
-    for lock_set in config.sets.values():
-        input_paths.update(lock_set.inputs, lock_set.constraints)
-
+    """Refuse a lock whose path is that of another set's lock, or of an input of its own set."""
     by_path: dict[str, LockSpec] = {}
     for spec in config.locks:
         table = config.table_of(spec.set_name)
-        if spec.path in input_paths:
+        if spec.path in (config.name, *config.sets[spec.set_name].inputs):
             raise table.error("output", f"the lock {spec.path} would overwrite an input")
         other = by_path.setdefault(spec.path, spec)
-        if other is not spec:
+        if other.header != spec.header:
             message = f"{other.target_ids[0]} and {spec.target_ids[0]} would both write {spec.path}"
-            same_set = other.set_name == spec.set_name
-            fix = "put {python} in output" if same_set else "give each set its own output"
-            raise table.error("output", message, fix)
+            raise table.error("output", message, "give each set its own output")

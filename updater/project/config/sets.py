@@ -13,17 +13,19 @@ from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
 from updater.model.lock import Alignment, LockHeader
 from updater.model.patterns import NamePatterns
-from updater.model.target import Platform, Python, Target, TargetId
+from updater.model.target import Platform, Python, Target, TargetId, TargetScope
 from updater.project.config.indexes import Index
 from updater.project.config.table import ListItem
 
 
 @dataclass(frozen=True)
 class LockSpec:
-    """One lock file that the configuration asks for."""
+    """The lock that the configuration asks for, for one Python. Several Pythons may share a file."""
 
     path: str
     header: LockHeader
+    """That of the whole file."""
+    python: Python
 
     @property
     def set_name(self) -> str:
@@ -31,14 +33,9 @@ class LockSpec:
         return self.header.set_name
 
     @property
-    def python(self) -> Python:
-        """The Python that it is for."""
-        return self.header.python
-
-    @property
     def targets(self) -> tuple[Target, ...]:
         """Its Python on each of its platforms."""
-        return self.header.targets
+        return tuple(target for target in self.header.targets if target.python == self.python)
 
     @property
     def target_ids(self) -> tuple[TargetId, ...]:
@@ -90,9 +87,9 @@ class LockSet:
         """Return the index that a verified pin's source names. The default index has an empty name."""
         return {index.name: index for index in (self.index, *self.bound_indexes)}[name]
 
-    def index_for(self, package: str, platform: Platform | None = None) -> Index:
+    def index_for(self, package: str, platform: Platform) -> Index:
         """Return the one index of a package on a platform. One that lists its name wins over a pattern."""
-        matching = [index for index in self.bound_indexes if index.serves(package, platform or self.platforms[0])]
+        matching = [index for index in self.bound_indexes if index.serves(package, platform)]
         by_name = [index for index in matching if package in index.packages.patterns]
         candidates = by_name or matching
         if len(candidates) > 1:
@@ -111,11 +108,24 @@ class LockSet:
             return [self._lock(python, (platform,)) for python in self.pythons for platform in self.platforms]
         return [self._lock(python, self.platforms) for python in self.pythons]
 
+    def expand_path(self, path: str, within: TargetScope) -> dict[TargetScope, str]:
+        """Return the files that a path with `{python}` or `{platform}` stands for, by the targets that each is for."""
+        pythons = self.pythons if "{python}" in path and not within.python else [within.python]
+        platforms = self.platforms if "{platform}" in path and not within.platform else [within.platform]
+        scopes = [TargetScope(python, platform) for python in pythons for platform in platforms]
+        return {scope: self._fill_in(path, scope) for scope in scopes}
+
+    def _fill_in(self, path: str, scope: TargetScope) -> str:
+        if scope.python:
+            path = path.replace("{python}", scope.python.slug(self.free_threaded_suffix))
+        if scope.platform:
+            path = path.replace("{platform}", scope.platform.slug)
+        return path
+
     def _lock(self, python: Python, platforms: tuple[Platform, ...]) -> LockSpec:
-        path = self.output.replace("{python}", python.slug(self.free_threaded_suffix))
-        path = path.replace("{platform}", platforms[0].slug)
+        path = self._fill_in(self.output, TargetScope(python, platforms[0]))
         header = LockHeader(
-            python=python,
+            pythons=(python,) if "{python}" in self.output else self.pythons,
             platforms=platforms,
             set_name=self.name,
             all_hashes=self.all_hashes,
@@ -123,4 +133,4 @@ class LockSet:
             config=self.config_name,
             resolution=self.resolution,
         )
-        return LockSpec(path, header)
+        return LockSpec(path, header, python)
