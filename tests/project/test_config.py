@@ -14,7 +14,7 @@ from tests.support.packages import wheel
         ('cooldown = "soon"', '"7d"'),
         ('exclude-newer = "last week"', '"2026-01-01"'),
         ('output = "../lock_{python}.txt"', "a path in the workspace"),
-        ('output = "lock.txt"', "put {python} in output"),
+        ('output = "lockfiles/requirements.in"', "would overwrite an input"),
         ('index = "wheels"', "--find-links"),
         ("input = \u201cr.in\u201d", "curly quotes"),
         ('input = "gone.in"', "there is no file gone.in"),

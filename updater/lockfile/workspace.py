@@ -6,10 +6,11 @@ import logging
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from updater.lockfile.format import parse_lock, read_lock
 from updater.lockfile.header import BANNER
+from updater.lockfile.layers import layer_sets, refuse_overwriting_inputs
 from updater.lockfile.verify import verify_lock
 from updater.lockfile.verify_pin import local_path
 from updater.model.errors import Refusal, UsageError
@@ -45,6 +46,16 @@ class Workspace:
         for policy in self.policies.values():
             warnings += policy.warnings
         return merge_findings(warnings)
+
+    def with_locks(self, locks: Mapping[LockSpec, Lock]) -> Workspace:
+        """Return the workspace as it would be with these locks saved. The sets that build on them see them too."""
+        all_locks = {**self.locks, **locks}
+        by_path = {spec.path: lock for spec, lock in all_locks.items()}
+        policies = {}
+        for name, policy in self.policies.items():
+            paths = [base.path for base in policy.inputs.base_locks if base.path in by_path]
+            policies[name] = replace(policy, base_locks={path: by_path[path] for path in paths})
+        return replace(self, policies=policies, locks=all_locks)
 
     def digests(self, lock: Lock | None) -> dict[str, str]:
         """Return the sha256 of the local files that a lock pins, by path. Each file is hashed once in a run."""
@@ -85,12 +96,15 @@ def load_workspace(config: Config, drafts: Mapping[str, str] | None = None) -> W
     if errors:
         raise UsageError.from_findings(merge_findings(errors))
 
-    locks = {}
-    for spec in config.locks:
-        lock = read_lock(config.root, spec.path)
-        if lock:
-            locks[spec] = lock
-    return Workspace(config, policies, locks, leftover_locks=list(_leftover_locks(config, policies)))
+    layer_sets(policies)  # Every command reports a cycle, not only `lock`.
+
+    by_path = {path: read_lock(config.root, path) for path in dict.fromkeys(spec.path for spec in config.locks)}
+    locks = {spec: lock for spec in config.locks if (lock := by_path[spec.path])}
+    workspace = Workspace(config, policies, locks={}, leftover_locks=list(_leftover_locks(config, policies)))
+    workspace = workspace.with_locks(locks)
+    for policy in workspace.policies.values():
+        refuse_overwriting_inputs(policy)
+    return workspace
 
 
 def select_locks(config: Config, sets: Collection[str] = (), pythons: Collection[Python] = ()) -> list[LockSpec]:

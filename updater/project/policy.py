@@ -21,7 +21,6 @@ from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
 from updater.project.config.table import ListItem
 from updater.project.inputs.base_lock import lines_of_lock
-from updater.project.inputs.pyproject import read_pyproject
 from updater.project.inputs.requirement import read_requirement
 from updater.project.inputs.requirements_file import RequirementsReader
 
@@ -39,6 +38,8 @@ class Policy:
     overrides: Overrides = NO_OVERRIDES
     warnings: tuple[Finding, ...] = ()
     """Things in the inputs that are accepted and are probably mistakes."""
+    inline_constraints: tuple[InputLine, ...] = ()
+    """The entries of `constraint-dependencies`. They are among `inputs.lines` too."""
     base_locks: Mapping[str, Lock] = field(default_factory=dict)
     """Those of `inputs.base_locks` that exist, by path. The workspace fills this in."""
 
@@ -88,13 +89,15 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
 
     `drafts` are the texts of edited files that have not been saved, by path.
     """
-    reader = RequirementsReader(config.root, lock_set, {config.name: config.text, **(drafts or {})})
+    reader = RequirementsReader(config, lock_set, {config.name: config.text, **(drafts or {})})
+    settings = config.settings_of(lock_set.name)
     for key, paths in ("input", lock_set.inputs), ("constraints", lock_set.constraints):
+        key_line = (settings if key in settings else config.table).line(key)
         for path in sorted(paths):
             try:
-                _read_input(reader, path, constraint=key == "constraints")
+                reader.read(path, constraint=key == "constraints", named_in=config.name, line=key_line)
             except UsageError as error:
-                reader.problems += _located_at_key(error.findings, config, lock_set, key)
+                reader.problems += _located_at_key(error.findings, config, key, key_line)
     replacements = _read_inline_requirements(reader, lock_set.override_dependencies)
     constraints = _read_inline_requirements(reader, lock_set.constraint_dependencies, constraint=True)
     if reader.problems:
@@ -109,17 +112,9 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
         lock_set=lock_set,
         inputs=inputs,
         local_files=_list_local_files(config.root, inputs.folders),
+        inline_constraints=tuple(constraints),
         overrides=Overrides(_by_package(replacements), lock_set.exclude_dependencies),
     )
-
-
-def _read_input(reader: RequirementsReader, path: str, *, constraint: bool) -> None:
-    text = reader.text(path) if path.endswith(".toml") else None
-    if text is None:
-        reader.read(path, constraint=constraint)
-        return
-    lines = read_pyproject(reader.root, path, text, reader.lock_set.extras, reader.lock_set.groups)
-    reader.inputs.lines += [replace(line, constraint=constraint) for line in lines]
 
 
 def _read_inline_requirements(
@@ -144,10 +139,8 @@ def _by_package(lines: Iterable[InputLine]) -> dict[str, list[InputLine]]:
     return by_package
 
 
-def _located_at_key(findings: list[Finding], config: Config, lock_set: LockSet, key: str) -> list[Finding]:
+def _located_at_key(findings: list[Finding], config: Config, key: str, line: int | None) -> list[Finding]:
     """An error with no file is about the input file itself, so it belongs to the key that names the file."""
-    settings = config.settings_of(lock_set.name)
-    line = (settings if key in settings else config.table).line(key)
     located = []
     for finding in findings:
         if finding.path:

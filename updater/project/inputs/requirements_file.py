@@ -14,9 +14,12 @@ from packaging.utils import canonicalize_name
 
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
-from updater.model.inputs import ALL, Inputs
+from updater.model.inputs import ALL, BaseLock, Inputs
+from updater.model.target import TargetScope
+from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
 from updater.project.config.table import suggest_spelling
+from updater.project.inputs.pyproject import read_pyproject
 from updater.project.inputs.requirement import BUILD_A_WHEEL, read_requirement
 from updater.system.paths import is_inside_workspace, workspace_path
 from updater.system.secrets import VARIABLE, without_credentials
@@ -56,20 +59,53 @@ def logical_lines(text: str) -> Iterator[tuple[int, int, str]]:
 class RequirementsReader:
     """Gathers files into `inputs`, and every problem with them into `problems`."""
 
-    def __init__(self, root: Path, lock_set: LockSet, drafts: Mapping[str, str]) -> None:
+    def __init__(self, config: Config, lock_set: LockSet, drafts: Mapping[str, str]) -> None:
         """`drafts` are edits that have not been saved, by path."""
-        self.root, self.lock_set, self.drafts = root, lock_set, drafts
+        self.root, self.lock_set, self.drafts = config.root, lock_set, drafts
+        self.scope = TargetScope()
+        """The targets that the file being read is for."""
+        self._set_of_lock = {spec.path: spec.set_name for spec in config.locks}
         self.inputs = Inputs()
         self.problems: list[Finding] = []
         self._open: list[Path] = []
-        self._done: set[tuple[Path, bool]] = set()
+        self._done: set[tuple[Path, bool, TargetScope]] = set()
 
     def text(self, path: str) -> str | None:
         self.inputs.paths.add(path)
         return self.drafts[path] if path in self.drafts else read_text(self.root, path, MAX_INPUT_SIZE)
 
-    def read(self, path: str, *, constraint: bool) -> None:
-        """Raises UsageError, with no place, where the file itself cannot be read."""
+    def read(self, path: str, *, constraint: bool, named_in: str, line: int | None) -> None:
+        """Read the files that a path stands for. Raises UsageError, with no location, if one cannot be opened."""
+        outer_scope = self.scope
+        try:
+            for scope, file in self.lock_set.expand_path(path, within=outer_scope).items():
+                self.scope = scope
+                if file in self._set_of_lock:
+                    base = BaseLock(
+                        path=file,
+                        set_name=self._set_of_lock[file],
+                        constraint=constraint,
+                        scope=self.scope,
+                        named_in=named_in,
+                        line=line,
+                    )
+                    self.inputs.base_locks.append(base)
+                    self.inputs.paths.add(file)
+                elif file.endswith(".toml") and not self._open:
+                    self._read_pyproject(file, constraint)
+                else:
+                    self._read_requirements(file, constraint)
+        finally:
+            self.scope = outer_scope
+
+    def _read_pyproject(self, path: str, constraint: bool) -> None:
+        text = self.text(path)
+        if text is None:
+            raise UsageError(f"there is no file {path}")
+        lines = read_pyproject(self.root, path, text, self.lock_set.extras, self.lock_set.groups)
+        self.inputs.lines += [replace(line, constraint=constraint, scope=self.scope) for line in lines]
+
+    def _read_requirements(self, path: str, constraint: bool) -> None:
         if not path.isprintable():
             raise UsageError(f"the path {path!r} holds a control character")
         real = (self.root / path).resolve()
@@ -77,12 +113,12 @@ class RequirementsReader:
             raise UsageError(f"{path} includes itself")
         if len(self._open) > MAX_INCLUDE_DEPTH:
             raise UsageError(f"includes are nested past the limit of {MAX_INCLUDE_DEPTH}")
-        if (real, constraint) in self._done:
+        if (real, constraint, self.scope) in self._done:
             return
         text = self.text(path)
         if text is None:
             raise UsageError(f"there is no file {path}")
-        self._done.add((real, constraint))
+        self._done.add((real, constraint, self.scope))
         self._open.append(real)
         for first, last, statement in logical_lines(text):
             try:
@@ -101,20 +137,23 @@ class RequirementsReader:
         options = list(_options("".join(rest)))
         if not requirement:
             for option, value in options:
-                self._option(option, value, path)
+                self._option(option, value, path, first)
             return
         line = read_requirement(self.root, requirement, path, first)
         if constraint and line.dependency.extras:
             raise UsageError("a constraint cannot have extras", fix="move the line to an input, or drop the extras")
         hashes = frozenset(_hash(option, value) for option, value in options)
-        self.inputs.lines.append(replace(line, constraint=constraint, hashes=line.hashes | hashes, last_line=last))
+        self.inputs.lines.append(
+            replace(line, constraint=constraint, hashes=line.hashes | hashes, last_line=last, scope=self.scope)
+        )
 
-    def _option(self, option: str, value: str, path: str) -> None:
+    def _option(self, option: str, value: str, path: str, line: int) -> None:
         if option in ("--requirement", "--constraint"):
             if "://" in value:
                 raise UsageError("a remote file cannot be checked offline", fix="keep a copy in the workspace")
             # As in pip, -r inside a constraints file brings requirements.
-            self.read(workspace_path(self.root, value, posixpath.dirname(path)), constraint=option == "--constraint")
+            included = workspace_path(self.root, value, posixpath.dirname(path))
+            self.read(included, constraint=option == "--constraint", named_in=path, line=line)
         elif option == "--find-links":
             self._find_links(value, path)
         elif option in ("--index-url", "--extra-index-url"):
