@@ -7,12 +7,12 @@ from tests.support.packages import wheel
 from tests.support.server import Answer
 
 
-def advisory(id, *events, aliases=(), **more):
+def advisory(advisory_id, *events, aliases=(), **more):
     affected = {
         "package": {"name": "Lib", "ecosystem": "PyPI"},
         "ranges": [{"type": "ECOSYSTEM", "events": list(events)}],
     }
-    return {"id": id, "summary": "Leaks cookies", "aliases": list(aliases), "affected": [affected], **more}
+    return {"id": advisory_id, "summary": "Leaks cookies", "aliases": list(aliases), "affected": [affected], **more}
 
 
 RECORDS = [
@@ -60,7 +60,7 @@ def configure(project, index, other, batches):
     return with_table
 
 
-def test_one_flaw_is_one_finding_with_its_chain_and_its_fix(project, configure):
+def test_one_vulnerability_is_one_finding_with_its_chain_and_its_fix(project, configure):
     assert project.run("audit", code=1).stdout == snapshot("""\
 lockfiles/requirements_lock_3_11.txt:13: error: lib 1.0 has GHSA-1 (CVE-1) [advisory]
   Leaks cookies
@@ -70,12 +70,12 @@ lockfiles/requirements_lock_3_11.txt:13: error: lib 1.0 has GHSA-1 (CVE-1) [advi
   targets: 3.11, 3.12 on linux-x86_64
   fix: updater lock -P 'lib>=1.3' -P app
 
-Asked OSV about 3 pins: 1 to mend, 0 ignored.
+Asked OSV about 3 pins: 1 vulnerability, 0 ignored.
 """)
 
 
 def test_each_pin_is_asked_once_in_batches_and_only_further_pages_again(project, configure, batches, monkeypatch):
-    monkeypatch.setattr("updater.commands.audit.osv.BATCH", 2)
+    monkeypatch.setattr("updater.commands.audit.osv.BATCH_SIZE", 2)
     project.run("audit", code=1)
     assert batches == [["app", "lib"], ["zed"], ["lib"], ["lib"]]
 
@@ -83,7 +83,7 @@ def test_each_pin_is_asked_once_in_batches_and_only_further_pages_again(project,
 @pytest.mark.parametrize(
     ("expires", "code", "finding"), [("2999-01-01", 0, "ignored-advisory"), ("2020-01-01", 1, "advisory")]
 )
-def test_an_ignore_holds_until_it_expires(project, configure, expires, code, finding):
+def test_an_ignore_applies_until_it_expires(project, configure, expires, code, finding):
     configure(f'ignore.CVE-1 = {{ reason = "no cookies", expires = {expires} }}\n')
     assert project.codes("audit", code=code) == [finding]
 
@@ -105,3 +105,43 @@ def test_a_skipped_name_stays_on_the_machine(project, configure, batches):
 def test_no_answer_is_never_no_findings(project, configure, other, answer):
     other.intercept = lambda *_: answer
     assert project.codes("audit", code=3) == ["environment"]
+
+
+@pytest.fixture
+def replace_record(other, configure):
+    def replace(position, **fields):
+        record = {**RECORDS[position], **fields}
+        other.files[f"/v1/vulns/{record['id']}"] = json.dumps(record).encode()
+
+    return replace
+
+
+VECTOR = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:N/A:N"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "severity"),
+    [
+        ({"database_specific": {"severity": "MODERATE"}}, {"database_specific": {"severity": "HIGH"}}, "high"),
+        ({}, {"severity": [{"type": "CVSS_V3", "score": VECTOR}]}, VECTOR),
+        ({"database_specific": None}, {"severity": None}, None),
+    ],
+)
+def test_severity_is_the_highest_rating_or_else_the_vector(project, replace_record, first, second, severity):
+    replace_record(0, **first)
+    replace_record(1, **second)
+    report = project.run("audit", "--format", "json", code=1).json
+    assert report["advisories"][0]["severity"] == severity
+    assert (f"severity: {severity}" in report["findings"][0]["message"]) == bool(severity)
+
+
+@pytest.mark.parametrize("mark", [{"aliases": ["CVE-1", "MAL-1"]}, {"database_specific": {"cwe_ids": ["CWE-506"]}}])
+def test_malware_must_be_removed_and_cannot_be_ignored(project, configure, replace_record, mark):
+    replace_record(0, affected=[], **mark)
+    replace_record(1, affected=[])
+    configure('ignore.CVE-1 = { reason = "later", expires = 2999-01-01 }\n')
+    report = project.run("audit", "--format", "json", code=1).json
+    (finding,) = report["findings"]
+    assert finding["message"].startswith("lib 1.0 is malware: GHSA-1")
+    assert finding["fix"] == "remove lib, or require lib!=1.0 if other releases are safe; then updater lock"
+    assert (report["advisories"][0]["malware"], report["advisories"][0]["ignored"]) == (True, False)

@@ -3,161 +3,123 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timezone
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
-from updater.commands.audit.osv import Advisory, Osv
+from updater.commands.audit.osv import Advisory, OsvClient, PackageVersion
+from updater.commands.audit.vulnerability import PinUse, Vulnerability, finding_for
 from updater.lockfile.verify import locked_graph
 from updater.lockfile.workspace import Workspace
 from updater.model.codes import Code
-from updater.model.dependency import InputLine
 from updater.model.errors import Refusal
 from updater.model.finding import Finding, merge_findings
-from updater.model.graph import Graph
 from updater.model.patterns import NamePatterns
-from updater.model.target import TargetId
-from updater.project.config.audit import AuditSettings, read_audit
+from updater.project.config.audit import AuditSettings, Ignore, read_audit
 from updater.project.config.sets import LockSpec
 from updater.system.threads import parallel_map
 
 
-@dataclass(frozen=True)
-class Use:
-    """A pin on one target."""
+@dataclass(frozen=True, kw_only=True)
+class AuditResult:
+    """What an audit found."""
 
-    label: TargetId
-    path: str
-    line: int
-    graph: Graph
-
-
-@dataclass
-class Audit:
-    asked: int = 0
-    findings: list[Finding] = field(default_factory=list)
-    advisories: list[dict[str, object]] = field(default_factory=list)
+    pins_queried: int
+    vulnerabilities: list[Vulnerability]
+    findings: list[Finding]
 
 
-def audit(workspace: Workspace, specs: Sequence[LockSpec]) -> Audit:
+def audit(workspace: Workspace, specs: Sequence[LockSpec]) -> AuditResult:
+    """Ask OSV about every version that these locks pin."""
     settings = read_audit(workspace.config.table)
-    uses = _uses(workspace, specs)
+    uses = _pin_uses(workspace, specs)
     skip = NamePatterns(tuple(map(canonicalize_name, settings.skip)))
-    pins = sorted(pin for pin in uses if pin[0] not in skip)
-    result = Audit(len(pins))
-    if skipped := sorted({name for name, _ in uses if name in skip}):
-        result.findings.append(
-            Finding(code=Code.SKIPPED, summary=f"not asked about: {', '.join(skipped)}", severity="note")
-        )
-    osv = Osv(os.environ.get("UPDATER_OSV_URL") or settings.url)
-    ids = osv.ids(pins)
-    wanted = sorted({each for found in ids.values() for each in found})
-    records = dict(zip(wanted, parallel_map(osv.advisory, wanted), strict=True))
-    seen: set[str] = set()
-    for (name, version), found in ids.items():
-        for group in _same_flaw(records[each] for each in dict.fromkeys(found) if not records[each].withdrawn):
-            names = sorted({each for advisory in group for each in (advisory.id, *advisory.aliases)})
-            seen.update(names)
-            fixed = _lowest_fixed(group, name, version)
-            findings = [_finding(group, name, version, fixed, use) for use in uses[name, version]]
-            findings = [_apply_ignores(each, names, settings) for each in findings]
-            result.findings += findings
-            facts = {"id": group[0].id, "aliases": [each for each in names if each != group[0].id], "package": name}
-            facts_of_pin = {
-                "version": str(version),
-                "fixed": fixed and str(fixed),
-                "ignored": findings[0].severity == "note",
-            }
-            result.advisories.append({**facts, **facts_of_pin, "targets": [use.label for use in uses[name, version]]})
+    queried = {package: uses[package] for package in sorted(uses) if package.name not in skip}
+    vulnerabilities = list(_find_vulnerabilities(queried, settings))
+
+    findings = [finding_for(vulnerability, use) for vulnerability in vulnerabilities for use in vulnerability.uses]
+    skipped = sorted({package.name for package in uses if package not in queried})
+    if skipped:
+        findings.append(Finding(code=Code.SKIPPED, summary=f"not asked about: {', '.join(skipped)}", severity="note"))
+    # An entry may be for a lock that was not selected.
     if len(specs) == len(workspace.config.locks):
-        for id in settings.ignore.keys() - seen:
-            summary, line = f"{id} is ignored, and no pin has it", settings.ignore[id].line
-            result.findings.append(
-                Finding(
-                    code=Code.UNUSED_IGNORE,
-                    summary=summary,
-                    fix="delete it",
-                    path=workspace.config.name,
-                    line=line,
-                    severity="warning",
-                )
-            )
-    return replace(result, findings=merge_findings(result.findings))
+        findings += _unused_ignores(settings, vulnerabilities, workspace.config.name)
+    return AuditResult(pins_queried=len(queried), vulnerabilities=vulnerabilities, findings=merge_findings(findings))
 
 
-def _uses(workspace: Workspace, specs: Sequence[LockSpec]) -> dict[tuple[str, Version], list[Use]]:
+def _pin_uses(workspace: Workspace, specs: Sequence[LockSpec]) -> dict[PackageVersion, list[PinUse]]:
     """What is pinned is what gets installed, so a lock that has drifted is audited as it stands."""
-    uses: dict[tuple[str, Version], list[Use]] = {}
+    uses: dict[PackageVersion, list[PinUse]] = {}
     for spec in specs:
         lock = workspace.locks.get(spec)
-        if lock is None or lock.conflict_line or any(stray.unreadable for stray in lock.unexpected_lines):
-            raise Refusal(
-                "this lock is missing or damaged, so it cannot be audited", path=spec.path, fix="updater lock"
-            )
-        for target, label in zip(spec.targets, spec.target_ids, strict=True):
+        if lock is None or lock.conflict_line or any(line.unreadable for line in lock.unexpected_lines):
+            message = "this lock is missing or damaged, so it cannot be audited"
+            raise Refusal(message, path=spec.path, fix="updater lock")
+        for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
             graph = locked_graph(lock, target, workspace.policies[spec.set_name])
-            for name, pin in lock.pins_for(target).items():
-                uses.setdefault((name, pin.version), []).append(Use(label, lock.path, pin.line, graph))
+            for pin in lock.pins_for(target).values():
+                use = PinUse(pin=pin, lock_path=lock.path, target_id=target_id, graph=graph)
+                uses.setdefault(PackageVersion(pin.name, pin.version), []).append(use)
     return uses
 
 
-def _same_flaw(advisories: Iterable[Advisory]) -> Iterator[list[Advisory]]:
-    """Several databases record one flaw, each naming the others or a shared CVE."""
-    groups: list[tuple[set[str], list[Advisory]]] = []
-    for advisory in advisories:
-        names, members = {advisory.id, *advisory.aliases}, [advisory]
-        for group in [group for group in groups if group[0] & names]:
-            groups.remove(group)
-            names, members = names | group[0], group[1] + members
-        groups.append((names, members))
-    return (sorted(members, key=lambda each: each.id) for _, members in groups)
+def _find_vulnerabilities(
+    uses: Mapping[PackageVersion, list[PinUse]], settings: AuditSettings
+) -> Iterator[Vulnerability]:
+    osv = OsvClient(os.environ.get("UPDATER_OSV_URL") or settings.url)
+    ids_by_package = osv.advisory_ids(list(uses))
+    all_ids = sorted({advisory_id for advisory_ids in ids_by_package.values() for advisory_id in advisory_ids})
+    advisories_by_id = dict(zip(all_ids, parallel_map(osv.advisory, all_ids), strict=True))
 
-
-def _lowest_fixed(group: list[Advisory], name: str, version: Version) -> Version | None:
-    spans = [span for advisory in group for span in advisory.spans if span.package == name]
-    fixes = sorted(span.fixed for span in spans if span.fixed and span.fixed > version)
-    return next((fixed for fixed in fixes if not any(span.holds(fixed) for span in spans)), None)
-
-
-def _finding(group: list[Advisory], name: str, version: Version, fixed: Version | None, use: Use) -> Finding:
-    details = [group[0].summary] if group[0].summary else []
-    needs = [need for need in use.graph.requirements.get(name, ()) if not need.is_constraint]
-    if needs:
-        details.append(", and ".join(map(str, use.graph.shortest_chain(needs[0]))))
-    details.append(f"fixed in {fixed}" if fixed else "no fixed release is known")
-    fix = f"ignore {group[0].id} under [tool.updater.audit.ignore], with a reason and an expiry"
-    if fixed:
-        fix = f"updater lock -P '{name}>={fixed}'"
-        for need in use.graph.requirements_rejecting(name, fixed)[:1]:
-            details.append(f"{need}, which rules that out")
-            fix = (
-                f"loosen {need.origin.location}, then {fix}"
-                if isinstance(need.origin, InputLine)
-                else f"{fix} -P {need.origin.name}"
+    for package, advisory_ids in ids_by_package.items():
+        advisories = [advisories_by_id[advisory_id] for advisory_id in dict.fromkeys(advisory_ids)]
+        for group in _group_by_alias(advisory for advisory in advisories if not advisory.withdrawn):
+            yield Vulnerability(
+                package=package.name,
+                version=package.version,
+                advisories=tuple(sorted(group, key=lambda advisory: advisory.id)),
+                uses=tuple(uses[package]),
+                ignore=_latest_ignore(settings, _all_ids(group)),
             )
-    cves = sorted({alias for advisory in group for alias in advisory.aliases if alias.startswith("CVE-")})
-    summary = f"{name} {version} has {group[0].id}" + (f" ({', '.join(cves)})" if cves else "")
-    return Finding(
-        code=Code.ADVISORY,
-        summary=summary,
-        fix=fix,
-        path=use.path,
-        line=use.line,
-        package=name,
-        targets=(use.label,),
-        details=tuple(details),
-        in_lock=True,
-    )
 
 
-def _apply_ignores(finding: Finding, names: list[str], settings: AuditSettings) -> Finding:
-    ignore = max(filter(None, map(settings.ignore.get, names)), key=lambda each: each.expires, default=None)
-    if ignore is None:
-        return finding
-    if ignore.expires < datetime.now(timezone.utc).date():
-        return replace(finding, details=(*finding.details, f"it was ignored until {ignore.expires}: {ignore.reason}"))
-    details = (f"ignored until {ignore.expires}: {ignore.reason}",)
-    return replace(finding, code=Code.IGNORED_ADVISORY, severity="note", fix=None, details=details)
+def _group_by_alias(advisories: Iterable[Advisory]) -> list[list[Advisory]]:
+    """Several databases record one vulnerability, each naming the others or a shared CVE."""
+    groups: list[list[Advisory]] = []
+    for advisory in advisories:
+        ids = _all_ids([advisory])
+        merged = [advisory]
+        unrelated = []
+        for group in groups:
+            if _all_ids(group) & ids:
+                merged += group
+            else:
+                unrelated.append(group)
+        groups = [*unrelated, merged]
+    return groups
+
+
+def _all_ids(advisories: Iterable[Advisory]) -> set[str]:
+    return {name for advisory in advisories for name in (advisory.id, *advisory.aliases)}
+
+
+def _latest_ignore(settings: AuditSettings, ids: set[str]) -> Ignore | None:
+    entries = [entry for advisory_id, entry in settings.ignore.items() if advisory_id in ids]
+    return max(entries, key=lambda entry: entry.expires, default=None)
+
+
+def _unused_ignores(
+    settings: AuditSettings, vulnerabilities: Sequence[Vulnerability], config_name: str
+) -> Iterator[Finding]:
+    found = _all_ids(advisory for vulnerability in vulnerabilities for advisory in vulnerability.advisories)
+    for advisory_id, entry in settings.ignore.items():
+        if advisory_id not in found:
+            yield Finding(
+                code=Code.UNUSED_IGNORE,
+                summary=f"{advisory_id} is ignored, and no pin has it",
+                fix="delete it",
+                path=config_name,
+                line=entry.line,
+                severity="warning",
+            )
