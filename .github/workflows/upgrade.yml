@@ -22,7 +22,9 @@ jobs:
           # Source builds run code from the index, which must not find a token in the checkout.
           persist-credentials: false
       - name: Upgrade
-        run: bash updater.sh lock --upgrade --format markdown >"$RUNNER_TEMP/report.md"
+        # Naming the shell turns on pipefail. The errors of a failed run are in the report, so the log gets it too.
+        shell: bash
+        run: bash updater.sh lock --upgrade --format markdown | tee "$RUNNER_TEMP/report.md"
       - name: Open or update the pull request
         env:
           GH_TOKEN: ${{ secrets.UPGRADE_TOKEN || github.token }}

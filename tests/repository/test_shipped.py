@@ -27,6 +27,17 @@ def test_actionlint_accepts_the_workflows():
     assert (len(files), done.returncode, done.stdout) == (3, 0, "")
 
 
+def test_a_failed_scheduled_upgrade_fails_its_step_and_says_why_in_the_log(project, tmp_path):
+    workflow = (REPOSITORY / ".github/workflows/upgrade.yml").read_text()
+    (script,) = re.findall(r"shell: bash\n +run: (.*--upgrade.*)", workflow)
+    project.write("updater.sh", "echo the reason; exit 1")
+    # This is how GitHub runs a step that has `shell: bash`.
+    command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
+    env = project.environment({"RUNNER_TEMP": str(tmp_path)})
+    done = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "the reason\n")
+
+
 def test_the_hooks_run_real_commands():
     entries = re.findall("entry: updater (.*)", (REPOSITORY / ".pre-commit-hooks.yaml").read_text())
     assert [build_parser([each]).parse_args([each]).run.__module__ for each in entries] == [
@@ -39,7 +50,8 @@ class Checkout:
     """The real script, beside a small package that says how it was run."""
 
     def __init__(self, project, index):
-        self.project, self.index = project, index
+        self.project = project
+        self.index = index
         self.dependency = index.publish(wheel("dep 1.0"))
         project.write("a checkout/updater/__main__.py", "import dep, os, sys; print(os.getcwd(), *sys.argv[1:])")
         self.script = shutil.copy(REPOSITORY / "updater.sh", project.root / "a checkout")
@@ -48,8 +60,8 @@ class Checkout:
     def lock(self, sha256):
         self.project.write("a checkout/lockfiles/requirements_lock_3_10.txt", f"dep==1.0 --hash=sha256:{sha256}\n")
 
-    def run(self, *arguments, python=sys.executable):
-        env = self.project.environment({"UPDATER_INDEX_URL": self.index.url, "UPDATER_PYTHON": python})
+    def run(self, *arguments, python=sys.executable, env=None):
+        env = self.project.environment({"UPDATER_INDEX_URL": self.index.url, "UPDATER_PYTHON": python, **(env or {})})
         return subprocess.run(
             ["bash", self.script, *arguments], cwd=self.project.root, env=env, capture_output=True, text=True
         )
@@ -61,9 +73,20 @@ def test_updater_sh_installs_once_and_runs_in_the_callers_folder(project, index)
     index.close()
     assert checkout.run("-P", "a b").stdout == f"{project.root} lock -P a b\n"
     assert checkout.run("--config", "x", "check").stdout == f"{project.root} --config x check\n"
+    assert checkout.run("-v", "--config", "x", "check").stdout == f"{project.root} -v --config x check\n"
+    assert checkout.run("--verbose", "-U").stdout == f"{project.root} --verbose lock -U\n"
 
 
-def test_updater_sh_refuses_a_wrong_hash_and_gives_the_way_back(project, index):
+def test_updater_sh_installs_from_a_plain_http_index(project, index):
+    checkout = Checkout(project, index)
+    # pip trusts a loopback address anyway, unless it is spelled in a way that it does not recognise.
+    index.login = "ci:hunter22"
+    index.url = index.url.replace("127.0.0.1", "ci:hunter22@127.1")
+    done = checkout.run(env={"NO_PROXY": "*", "no_proxy": "*"})
+    assert (done.returncode, done.stdout) == (0, f"{project.root} lock\n"), done.stderr
+
+
+def test_updater_sh_refuses_a_wrong_hash_and_says_how_to_recover(project, index):
     checkout = Checkout(project, index)
     checkout.lock("0" * 64)
     done = checkout.run()
