@@ -69,6 +69,23 @@ def test_a_pull_request_body(outdated):
 """)
 
 
+def test_a_pull_request_body_fits_in_githubs_limit(project):
+    project.configure("")
+    project.write(project.lock_path(), "")
+    project.git("init")
+    project.git("add", ".")
+    project.git("commit", "-m", "start")
+    names = [f"{'package' * 10}{number}" for number in range(1000)]
+    project.write(project.lock_path(), "".join(f"{name}==1.0\n" for name in names))
+
+    body = project.run("diff", "--format", "markdown").stdout
+    shown = body.count("| added |")
+    assert 60_000 < len(body) <= 65_536
+    assert body.startswith("### 1000 added\n")
+    assert body.endswith(f"|\n\n{1000 - shown} rows left out, to fit in a pull request. `--format text` prints all.\n")
+    assert project.run("diff").stdout.count("added") == 1001
+
+
 def test_diff_gives_the_same_rows_offline(outdated, index):
     outdated.git("init")
     outdated.git("add", ".")

@@ -14,7 +14,7 @@ def locked(project, index):
     return project
 
 
-def test_a_true_lock_passes(locked, index):
+def test_a_correct_lock_passes(locked, index):
     index.publish(wheel("lib 2.0"))
     assert locked.codes("check", "--online", code=0) == []
 
@@ -38,7 +38,7 @@ def test_a_deleted_release(locked, index):
     assert locked.codes("check", "--online") == ["deleted"]
 
 
-def test_a_resealed_lie_passes_offline_and_fails_online(locked):
+def test_a_false_record_with_a_valid_seal_passes_offline_and_fails_online(locked):
     lock = locked.lock()
     locked.write(lock.path, render_lock(lock.header, [replace(lock.pins[0], edges=())]))
     locked.run("check")

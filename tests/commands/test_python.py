@@ -139,7 +139,7 @@ def test_fix_edits_a_pyproject(project, index):
     assert "# charts" in project.read("pyproject.toml")
 
 
-def test_fix_changes_nothing_while_a_blocker_has_no_way_out(blocked, index):
+def test_fix_changes_nothing_while_a_blocker_has_no_release_that_works(blocked, index):
     index.publish(native("late 1.0", "313"))
     blocked.write(INPUT, blocked.read(INPUT) + "late\n")
     blocked.run("lock")

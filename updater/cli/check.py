@@ -12,13 +12,16 @@ from updater.model.wording import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--online", action="store_true", help="also hold every pin against its index")
-    arguments.declare(parser, run, "updater check", "updater check --format github")
+    """Declare the command's options."""
+    parser.add_argument("--online", action="store_true", help="also compare every pin with the index")
+    arguments.declare(parser, _run, "updater check", "updater check --format github")
 
 
-def run(options: argparse.Namespace) -> int:
+def _run(options: argparse.Namespace) -> int:
     config = arguments.config_of(options)
     findings = check(load_workspace(config), online=options.online)
+    if has_errors(findings):
+        return output.report(findings, options.format)
     targets = sum(len(spec.targets) for spec in config.locks)
-    scope = f"{count(len(config.locks), 'lock')}, {count(targets, 'target')}"
-    return output.report(findings, options.format, text="" if has_errors(findings) else f"No drift: {scope}.")
+    text = f"No drift: {count(len(config.locks), 'lock')}, {count(targets, 'target')}."
+    return output.report(findings, options.format, text=text)

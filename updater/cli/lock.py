@@ -7,7 +7,7 @@ import argparse
 from packaging.utils import canonicalize_name
 
 from updater.cli import arguments
-from updater.cli.summary import conclude
+from updater.cli.summary import write_and_report
 from updater.commands.lock import plan_lock
 from updater.lockfile.workspace import load_workspace, select_locks
 from updater.model.dependency import Dependency, parse_dependency
@@ -16,6 +16,7 @@ from updater.resolver.options import LockOptions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's options."""
     add = parser.add_argument
     add("-U", "--upgrade", action="store_true", help="move every pin to the newest release that works")
     add(
@@ -23,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--upgrade-package",
         dest="packages",
         metavar="NAME",
-        type=_package,
+        type=_parse_package,
         action="append",
         default=[],
         help="move this pin, within a bound if one follows the name; may be repeated",
@@ -40,20 +41,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         action="append",
         default=[],
-        help="trust the new bytes of this package or archive; may be repeated",
+        help="accept the new hash of this package or archive; may be repeated",
     )
-    arguments.declare(parser, run, "updater lock", "updater lock -P numpy", "updater lock --upgrade --dry-run")
+    arguments.declare(parser, _run, "updater lock", "updater lock -P numpy", "updater lock --upgrade --dry-run")
 
 
-def _package(text: str) -> Dependency:
+def _parse_package(text: str) -> Dependency:
     try:
         return parse_dependency(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is not a package: {error}") from None
 
 
-def run(options: argparse.Namespace) -> int:
-    request = LockOptions(
+def _run(options: argparse.Namespace) -> int:
+    lock_options = LockOptions(
         upgrade=options.upgrade,
         packages=tuple(options.packages),
         refresh=options.refresh,
@@ -67,5 +68,6 @@ def run(options: argparse.Namespace) -> int:
         accept_changed=(*options.accept_changed, *map(canonicalize_name, options.accept_changed)),
     )
     with arguments.editing(options) as config:
-        plan = plan_lock(load_workspace(config), request)
-        return conclude(config, plan, select_locks(config, request.sets, request.pythons), options)
+        plan = plan_lock(load_workspace(config), lock_options)
+        specs = select_locks(config, options.sets, options.pythons)
+        return write_and_report(config, plan, specs, options)

@@ -14,39 +14,55 @@ from updater.project.config.sets import LockSpec
 from updater.resolver.plan import LockPlan
 from updater.system.transaction import commit
 
+_MOST_PLATFORMS_NAMED = 2
 
-def conclude(
+
+def write_and_report(
     config: Config, plan: LockPlan, specs: Sequence[LockSpec], options: argparse.Namespace, refusal: str = ""
 ) -> int:
-    """`specs` are the locks to list, and `refusal` leads the last line if the plan has errors."""
+    """Write the plan's files, unless it has errors or this is a dry run. Print the report, and return the exit code.
+
+    `specs` are the locks to list even if they did not change. `refusal` starts the last line if the plan has errors.
+    """
     if has_errors(plan.findings):
         raise Refusal.from_findings(plan.findings, f"{refusal} Nothing was changed.".strip())
-    dry_run = getattr(options, "dry_run", False)
-    if not dry_run:
+    if not options.dry_run:
         commit(config.root, plan.files)
 
-    def state(path: str) -> str:
-        if path not in plan.files:
-            return "up to date"
-        verb = "deleted" if plan.files[path] is None else "written"
-        return f"would be {verb}" if dry_run else verb
-
-    locks = [
-        (spec.path, str(spec.python), _platforms(spec), count(len(plan.locks[spec].pins), "pin"), state(spec.path))
-        for spec in specs
-    ]
-    others = [(path, "", "", "", state(path)) for path in sorted(plan.files.keys() - {spec.path for spec in specs})]
-    labels = [label for spec in specs for label in spec.target_ids]
-    files = output.table([*locks, *others])
+    target_ids = [target_id for spec in specs for target_id in spec.target_ids]
+    text = output.paragraphs(
+        changes.as_text(plan.changes, plan.held, target_ids),
+        _files_table(plan, specs, dry_run=options.dry_run),
+    )
     return output.report(
         plan.findings,
         options.format,
-        text="\n\n".join(filter(None, [changes.as_text(plan.changes, plan.held, labels), files])),
-        markdown=changes.as_markdown(plan.changes, plan.held, labels),
-        data={**changes.as_data(plan.changes, plan.held), "files": sorted(plan.files), "dry_run": dry_run},
+        text=text,
+        markdown=changes.as_markdown(plan.changes, plan.held, target_ids),
+        data={**changes.as_data(plan.changes, plan.held), "files": sorted(plan.files), "dry_run": options.dry_run},
+        pull_request_body=True,
     )
+
+
+def _files_table(plan: LockPlan, specs: Sequence[LockSpec], *, dry_run: bool) -> str:
+    rows = []
+    for spec in specs:
+        pins = count(len(plan.locks[spec].pins), "pin")
+        rows.append((spec.path, str(spec.python), _platforms(spec), pins, _file_state(plan, spec.path, dry_run)))
+    for path in sorted(plan.files.keys() - {spec.path for spec in specs}):
+        rows.append((path, "", "", "", _file_state(plan, path, dry_run)))
+    return output.table(rows)
+
+
+def _file_state(plan: LockPlan, path: str, dry_run: bool) -> str:
+    if path not in plan.files:
+        return "up to date"
+    verb = "deleted" if plan.files[path] is None else "written"
+    return f"would be {verb}" if dry_run else verb
 
 
 def _platforms(spec: LockSpec) -> str:
     platforms = spec.header.platforms
-    return ", ".join(map(str, platforms)) if len(platforms) < 3 else count(len(platforms), "platform")
+    if len(platforms) > _MOST_PLATFORMS_NAMED:
+        return count(len(platforms), "platform")
+    return ", ".join(map(str, platforms))

@@ -9,46 +9,61 @@ from dataclasses import asdict
 from packaging.utils import canonicalize_name
 
 from updater.cli import arguments, output
-from updater.commands.why import Chain, Reasons, Step, why
+from updater.commands.why import Chain, Explanation, Step, why
 from updater.lockfile.workspace import load_workspace, select_locks
-from updater.model.errors import Refusal
 from updater.model.wording import summarize_targets
-from updater.project.config.table import suggest_spelling
+
+_Tree = dict[Step, "_Tree"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's options."""
     parser.add_argument("name", metavar="NAME", type=canonicalize_name, help="a pinned package")
     arguments.add_selection(parser)
-    arguments.declare(parser, run, "updater why urllib3")
+    arguments.declare(parser, _run, "updater why urllib3")
 
 
-def run(options: argparse.Namespace) -> int:
-    workspace = load_workspace(arguments.config_of(options))
-    groups = why(workspace, select_locks(workspace.config, options.sets, options.pythons), options.name)
-    if groups[0].version is None:
-        pinned = {pin.name for lock in workspace.locks.values() for pin in lock.pins} - {options.name}
-        raise Refusal(
-            f"{options.name} is not pinned", fix=suggest_spelling(options.name, pinned) if pinned else "updater lock"
-        )
-    data = [
-        {**asdict(group), "version": group.version and str(group.version), "targets": group.targets} for group in groups
-    ]
-    text = "\n\n".join(_draw(options.name, group) for group in groups)
-    return output.report([], options.format, text=text, data={"package": options.name, "pins": data})
+def _run(options: argparse.Namespace) -> int:
+    config = arguments.config_of(options)
+    explanations = why(load_workspace(config), select_locks(config, options.sets, options.pythons), options.name)
+    text = output.paragraphs(*(_as_text(options.name, explanation) for explanation in explanations))
+    data = {"package": options.name, "pins": [_as_dict(explanation) for explanation in explanations]}
+    return output.report([], options.format, text=text, data=data)
 
 
-def _draw(name: str, group: Reasons) -> str:
-    if group.version is None:
-        return f"{name} is not needed for {summarize_targets(group.targets)}"
-    lines = list(_tree(group.chains, 1)) or ["  no recorded chain leads to it: run updater check"]
-    return "\n".join([f"{name} {group.version} for {summarize_targets(group.targets)}", *lines])
+def _as_dict(explanation: Explanation) -> dict[str, object]:
+    return {
+        "version": str(explanation.version) if explanation.version else None,
+        "chains": [[asdict(step) for step in chain] for chain in explanation.chains],
+        "targets": explanation.targets,
+    }
 
 
-def _tree(chains: Sequence[Chain], depth: int) -> Iterator[str]:
-    branches: dict[Step, list[Chain]] = {}
-    for first, *rest in chains:
-        branches.setdefault(first, []).extend([tuple(rest)] if rest else [])
-    for step, below in branches.items():
-        verb = "constrains it to" if step.constraint else "asks for" if depth == 1 else "requires"
-        yield f"{'  ' * depth}{step.origin} {verb} {step.requirement}"
-        yield from _tree(below, depth + 1)
+def _as_text(name: str, explanation: Explanation) -> str:
+    targets = summarize_targets(explanation.targets)
+    if explanation.version is None:
+        return f"{name} is not needed for {targets}"
+    lines = list(_tree_lines(explanation.chains)) or ["  no recorded chain leads to it: run updater check"]
+    return "\n".join([f"{name} {explanation.version} for {targets}", *lines])
+
+
+def _tree_lines(chains: Sequence[Chain]) -> Iterator[str]:
+    """Draw the chains with their common starts merged. A chain can be longer than Python's recursion limit."""
+    tree: _Tree = {}
+    for chain in chains:
+        branch = tree
+        for step in chain:
+            branch = branch.setdefault(step, {})
+
+    pending = [(1, step, branch) for step, branch in reversed(tree.items())]
+    while pending:
+        depth, step, branch = pending.pop()
+        yield "  " * depth + _describe(step, is_input=depth == 1)
+        pending += [(depth + 1, child, below) for child, below in reversed(branch.items())]
+
+
+def _describe(step: Step, *, is_input: bool) -> str:
+    if step.constraint:
+        return f"{step.origin} constrains it to {step.requirement}"
+    verb = "asks for" if is_input else "requires"
+    return f"{step.origin} {verb} {step.requirement}"

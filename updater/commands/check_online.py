@@ -1,155 +1,219 @@
-"""`updater check --online`: holding each pin against what only its index knows."""
+"""`updater check --online`: comparing each pin with what only its index knows."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from updater.index.client import IndexClient
 from updater.index.pages import Link
 from updater.lockfile.workspace import Workspace
+from updater.model.active import recorded_dependencies
 from updater.model.codes import Code
+from updater.model.dependency import Dependency
 from updater.model.finding import Finding, Severity
 from updater.model.graph import build_graph
 from updater.model.lock import Lock, Pin
 from updater.model.markers import supports_python
-from updater.model.release import Release, files_for
-from updater.model.target import Target
-from updater.project.config.sets import LockSpec
+from updater.model.release import Release, files_for, is_wheel
 from updater.resolver.preferences import own_pins
-from updater.resolver.target_index import LockedState, TargetIndex
+from updater.resolver.target_index import LockedState, Rejection, TargetIndex
 from updater.system.threads import parallel_map
 
-_AT_ONCE = 16
+_PARALLEL_REQUESTS = 16
+_RELOCK = "updater lock"
 _REFRESH = "updater lock --refresh"
+
+log = logging.getLogger(__name__)
 
 
 def check_online(workspace: Workspace) -> list[Finding]:
+    """Return what the indexes say against the pins of every lock that exists. No package's code is run."""
     findings = []
     with contextlib.closing(IndexClient(workspace.config.root)) as client:
         for spec, lock in workspace.locks.items():
-            for target in spec.targets:
-                view = TargetIndex(
-                    client, workspace.policies[spec.set_name], target, LockedState({}, {}, {}), cutoff=None, pre=True
-                )
-                findings += _check_target(view, spec, lock, target)
+            policy = workspace.policies[spec.set_name]
+            for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
+                log.info("comparing %s with the index", target_id)
+                index = TargetIndex(client, policy, target, LockedState({}, {}, {}), cutoff=None, pre=True)
+                findings += [replace(finding, targets=(target_id,)) for finding in _check_target(index, lock)]
     return findings
 
 
-def _check_target(view: TargetIndex, spec: LockSpec, lock: Lock, target: Target) -> list[Finding]:
-    pins = own_pins(lock, target)
-    trials = [_Trial(view, lock, pin) for pin in pins.values()]
-    findings = [each for found in parallel_map(lambda trial: list(trial.faults()), trials, _AT_ONCE) for each in found]
-    # The offline proof had no edges for a pin with no records. Now there are.
-    releases = {trial.pin.name: trial.truth for trial in trials}
-    graph = build_graph(target, view.lines, lambda name, _: releases.get(name), view.policy.overrides)
-    for name, needs in graph.requirements.items():
-        for need in needs:
-            if isinstance(need.origin, Release) and not (parent := pins[need.origin.name]).sealed:
-                at = Finding(
-                    code=Code.MISSING_PIN,
-                    summary=f"{name} is not pinned",
-                    fix="updater lock",
-                    path=lock.path,
-                    line=parent.line,
-                    package=name,
-                    in_lock=True,
-                )
-                if name not in pins:
-                    findings.append(replace(at, details=(str(need),)))
-                elif not need.dependency.allows(pins[name].version):
-                    pinned = f"{pins[name].version} is pinned"
-                    findings.append(
-                        replace(at, code=Code.UNMET_EDGE, summary=f"{need}, which is not met", details=(pinned,))
-                    )
-    return [replace(finding, targets=(spec.header.target_id(target),)) for finding in findings]
+def _check_target(index: TargetIndex, lock: Lock) -> Iterator[Finding]:
+    checks = {name: _PinCheck(index, lock, pin) for name, pin in own_pins(lock, index.target).items()}
+    parallel_map(_PinCheck.run, checks.values(), _PARALLEL_REQUESTS)
+    for check in checks.values():
+        yield from check.findings
+    yield from _unmet_dependencies_of_unsealed_pins(index, lock, checks)
 
 
-class _Trial:
-    """One pin on one target."""
+def _unmet_dependencies_of_unsealed_pins(
+    index: TargetIndex, lock: Lock, checks: Mapping[str, _PinCheck]
+) -> Iterator[Finding]:
+    """The offline check cannot follow a pin that has no records. The index has now given its dependencies."""
+    releases = {name: check.release for name, check in checks.items()}
+    graph = build_graph(index.target, index.lines, lambda name, _: releases.get(name), index.policy.overrides)
+    for name, requirements in graph.requirements.items():
+        for requirement in requirements:
+            if not isinstance(requirement.origin, Release):
+                continue
+            parent = checks[requirement.origin.name].pin
+            if parent.sealed:
+                continue
+            if name not in releases:
+                code = Code.MISSING_PIN
+                summary = f"{name} is not pinned"
+                detail = str(requirement)
+            elif not requirement.dependency.allows(releases[name].version):
+                code = Code.UNMET_EDGE
+                summary = f"{requirement}, which is not met"
+                detail = f"{releases[name].version} is pinned"
+            else:
+                continue
+            yield Finding(
+                code=code,
+                summary=summary,
+                details=(detail,),
+                fix=_RELOCK,
+                path=lock.path,
+                line=parent.line,
+                package=name,
+                in_lock=True,
+            )
 
-    def __init__(self, view: TargetIndex, lock: Lock, pin: Pin) -> None:
-        self.view, self.lock, self.pin = view, lock, pin
-        self.truth = Release(pin.name, pin.version)
-        """With the edges that the index gives, once `faults` has read them."""
 
-    def _finding(self, code: Code, summary: str, fix: str, *details: str, severity: Severity = "error") -> Finding:
+class _PinCheck:
+    """Compares one pin, on one target, with its index. `run` fills in `findings` and `release`."""
+
+    def __init__(self, index: TargetIndex, lock: Lock, pin: Pin) -> None:
+        self._index = index
+        self._lock = lock
+        self._upgrade = f"updater lock -P {pin.name}"
+        self.pin = pin
+        self.findings: list[Finding] = []
+        self.release = Release(pin.name, pin.version)
+        """The pinned release, with the dependencies that the index gives if they could be read."""
+
+    def run(self) -> None:
         pin = self.pin
-        return Finding(
-            code=code,
-            summary=summary,
-            fix=fix,
-            path=self.lock.path,
-            line=pin.line,
-            package=pin.name,
-            targets=(),
-            severity=severity,
-            details=details,
-            in_lock=True,
-        )
-
-    def faults(self) -> Iterator[Finding]:
-        view, pin = self.view, self.pin
-        listing, move = view.project_page(pin.name), f"updater lock -P {pin.name}"
-        if not (links := listing.versions.get(pin.version)):
-            yield self._finding(Code.DELETED, f"{pin} is not in {listing.where}", move)
+        target = self._index.target
+        page = self._index.project_page(pin.name)
+        links = page.versions.get(pin.version)
+        if not links:
+            self._report(Code.DELETED, f"{pin} is not in {page.where}", fix=self._upgrade)
             return
-        yield from self._hashes(links)
-        hashes = {file.sha256 for file in pin.files}
-        names = {file.name for file in pin.files}
+        self._check_hashes(links)
+
         installable = files_for(
-            view.target, (each for each in links if supports_python(each.requires_python, view.target.python))
+            target, (link for link in links if supports_python(link.requires_python, target.python))
         )
-        locked = [link for link in links if link.name in names or link.sha256 in hashes]
-        used = files_for(view.target, locked) or installable
         if not installable:
-            yield self._finding(Code.NO_WHEEL, f"{pin} has no file that installs", move)
+            self._report(Code.NO_WHEEL, f"{pin} has no file that installs", fix=self._upgrade)
             return
-        if (yanked := [link for link in used if link.yanked]) and pin.name not in view.policy.lock_set.allow_yanked:
-            why = [link.yanked for link in yanked[:1] if isinstance(link.yanked, str)]
-            yield self._finding(Code.YANKED, f"{pin} was yanked", move if len(yanked) == len(used) else _REFRESH, *why)
-        late = [link.name for link in installable if link.tags and link not in locked and not link.yanked]
+        locked_names = {file.name for file in pin.files}
+        locked_hashes = {file.sha256 for file in pin.files}
+        locked = [link for link in links if link.name in locked_names or link.sha256 in locked_hashes]
+        in_use = files_for(target, locked) or installable
+        self._check_yanks(in_use)
+        self._check_new_wheels(installable, locked)
+        self._check_dependencies(in_use[0])
+
+    def _check_hashes(self, links: Sequence[Link]) -> None:
+        client = self._index.client
+        links_by_name = {link.name: link for link in links}
+        for file in self.pin.files:
+            if not file.name:
+                if not any(client.sha256(link) == file.sha256 for link in links):
+                    summary = f"no file of {self.pin} has a locked hash"
+                    self._report(Code.FALSE_HASH, summary, fix=_RELOCK, details=[f"sha256:{file.sha256}"])
+            elif file.name not in links_by_name:
+                self._report(Code.DELETED, f"{file.name} is no longer on its index", fix=_REFRESH)
+            elif (actual := client.sha256(links_by_name[file.name])) != file.sha256:
+                self._report(
+                    Code.FALSE_HASH,
+                    f"{file.name} does not have the locked hash",
+                    fix=f"find out why; if you trust the index, updater lock --accept-changed {self.pin.name}",
+                    details=[f"locked: sha256:{file.sha256}", f"index:  sha256:{actual}"],
+                )
+
+    def _check_yanks(self, in_use: Sequence[Link]) -> None:
+        yanked = [link for link in in_use if link.yanked]
+        if not yanked or self.pin.name in self._index.policy.lock_set.allow_yanked:
+            return
+        reason = yanked[0].yanked
+        self._report(
+            Code.YANKED,
+            f"{self.pin} was yanked",
+            fix=self._upgrade if len(yanked) == len(in_use) else _REFRESH,
+            details=[reason] if isinstance(reason, str) else [],
+        )
+
+    def _check_new_wheels(self, installable: Sequence[Link], locked: Sequence[Link]) -> None:
+        pin = self.pin
+        # Another tool's lock names no files, so only hashes can tell which of them it has.
+        if not pin.files or not (pin.sealed or all(link.sha256 for link in installable)):
+            return
         # An input's --hash or --no-binary leaves wheels out on purpose.
-        chosen = view.links(pin.name, pin.version)
-        late = [name for name in late if isinstance(chosen, list) and name in {link.name for link in chosen}]
-        if late and pin.files and (pin.sealed or all(link.sha256 for link in installable)):
-            yield self._finding(
-                Code.NEW_WHEEL, f"{pin} has wheels that the lock does not list", _REFRESH, *late, severity="warning"
-            )
-        yield from self._edges(used[0])
-
-    def _hashes(self, links: list[Link]) -> Iterator[Finding]:
-        client, pin = self.view.client, self.pin
-        by_name = {link.name: link for link in links}
-        for file in pin.files:
-            if file.name and file.name not in by_name:
-                yield self._finding(Code.DELETED, f"{file.name} is no longer on its index", _REFRESH)
-            elif file.name and (actual := client.sha256(by_name[file.name])) != file.sha256:
-                fix = f"find out why; if you trust the index, updater lock --accept-changed {pin.name}"
-                details = f"locked: sha256:{file.sha256}", f"index:  sha256:{actual}"
-                yield self._finding(Code.FALSE_HASH, f"{file.name} does not have the locked hash", fix, *details)
-            elif not file.name and not any(client.sha256(link) == file.sha256 for link in links):
-                yield self._finding(
-                    Code.FALSE_HASH, f"no file of {pin} has a locked hash", "updater lock", f"sha256:{file.sha256}"
-                )
-
-    def _edges(self, link: Link) -> Iterator[Finding]:
-        pin, target = self.pin, self.view.target
-        metadata = self.view.client.declared_metadata(link)
-        if not metadata or not (link.tags or metadata.static):
-            summary = f"the dependencies of {pin} were skipped: only building it would tell them"
-            yield replace(self._finding(Code.EDGES_SKIPPED, summary, "", severity="note"), fix=None)
+        allowed = self._index.links(pin.name, pin.version)
+        if isinstance(allowed, Rejection):
             return
-        self.truth = replace(self.truth, requires=metadata.requires, extras=metadata.extras)
-        if pin.sealed and self.lock.header and target in self.lock.header.targets:
-            true, recorded = (
-                {str(each) for each in requires if each.applies_to(target, pin.extras | pin.undeclared_extras)}
-                for requires in (metadata.requires, pin.release(target).requires)
+        allowed_names = {link.name for link in allowed}
+        new_wheels = [
+            link.name
+            for link in installable
+            if is_wheel(link.name) and link.name in allowed_names and link not in locked and not link.yanked
+        ]
+        if new_wheels:
+            summary = f"{pin} has wheels that the lock does not list"
+            self._report(Code.NEW_WHEEL, summary, fix=_REFRESH, details=new_wheels, severity="warning")
+
+    def _check_dependencies(self, link: Link) -> None:
+        pin = self.pin
+        target = self._index.target
+        metadata = self._index.client.declared_metadata(link)
+        if not metadata or not (is_wheel(link.name) or metadata.static):
+            summary = f"the dependencies of {pin} were skipped: only building it would tell them"
+            self._report(Code.EDGES_SKIPPED, summary, severity="note")
+            return
+        self.release = replace(self.release, requires=metadata.requires, extras=metadata.extras)
+
+        header = self._lock.header
+        if not pin.sealed or header is None or target not in header.targets:
+            return
+        actual = self._as_recorded(metadata.requires)
+        recorded = self._as_recorded(pin.release(target).requires)
+        details = [f"it requires {dependency}" for dependency in sorted(actual - recorded)]
+        details += [f"it does not require {dependency}" for dependency in sorted(recorded - actual)]
+        if details:
+            summary = f"the lock's record of {pin} is not what its file says"
+            self._report(Code.FALSE_EDGE, summary, fix=_REFRESH, details=details)
+
+    def _as_recorded(self, declared: Iterable[Dependency]) -> set[str]:
+        extras = self.pin.extras | self.pin.undeclared_extras
+        return set(map(str, recorded_dependencies(declared, self._index.target, extras, self._index.policy.overrides)))
+
+    def _report(
+        self,
+        code: Code,
+        summary: str,
+        *,
+        fix: str | None = None,
+        details: Sequence[str] = (),
+        severity: Severity = "error",
+    ) -> None:
+        self.findings.append(
+            Finding(
+                code=code,
+                summary=summary,
+                details=tuple(details),
+                fix=fix,
+                path=self._lock.path,
+                line=self.pin.line,
+                package=self.pin.name,
+                severity=severity,
+                in_lock=True,
             )
-            details = [f"it requires {each}" for each in sorted(true - recorded)]
-            details += [f"it does not require {each}" for each in sorted(recorded - true)]
-            if details:
-                yield self._finding(
-                    Code.FALSE_EDGE, f"the lock's record of {pin} is not what its file says", _REFRESH, *details
-                )
+        )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from updater.lockfile.diff import Change, Comparison, compare
 from updater.lockfile.format import parse_lock, read_lock
 from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.model.lock import Lock
+from updater.model.lock import Lock, Pin
 from updater.model.target import Target, TargetId
 from updater.project.config.loader import Config, parse_config
 from updater.project.config.sets import LockSpec
@@ -16,35 +17,57 @@ from updater.project.config.table import parse_toml
 from updater.system import git
 
 
+class _LockedTarget(NamedTuple):
+    target_id: TargetId
+    target: Target
+    pins: Mapping[str, Pin]
+
+
 def diff(config: Config, revision: str) -> tuple[list[Change], list[Finding]]:
-    """Targets are matched through each side's own configuration, so a renamed lock is no change."""
-    commit = git.resolve_revision(config.root, revision)
-    text = git.text_at(config.root, commit, config.name) or ""
-    label = f"{revision}:{config.name}"
-    was = parse_config(text, config.root, label) if "updater" in parse_toml(text, label).table("tool") else config
-    texts = ((spec, git.text_at(config.root, commit, spec.path)) for spec in was.locks)
-    before = _by_target((spec, None if each is None else parse_lock(each, spec.path)) for spec, each in texts)
-    after = _by_target((spec, read_lock(config.root, spec.path)) for spec in config.locks)
+    """Return how the pins changed since a revision, and notes on the targets that only one side has.
+
+    Each side's own configuration says which lock a target has, so a renamed lock is no change.
+    """
+    before = _locked_targets(_locks_at(config, revision))
+    after = _locked_targets({spec: read_lock(config.root, spec.path) for spec in config.locks})
     comparisons = [
-        Comparison(label, target, before[key][2].pins_for(before[key][1]), lock.pins_for(target))
-        for key, (label, target, lock) in after.items()
-        if key in before
+        Comparison(now.target_id, now.target, before[key].pins, now.pins) for key, now in after.items() if key in before
     ]
-    findings = [
-        Finding(code=code, summary=summary, targets=labels, severity="note")
-        for code, summary, one, other in (
-            (Code.NEW_TARGET, f"these targets had no lock at {revision}", after, before),
-            (Code.GONE_TARGET, "these targets no longer have a lock", before, after),
-        )
-        if (labels := tuple(one[key][0] for key in one if key not in other))
-    ]
+
+    findings = []
+    added = tuple(now.target_id for key, now in after.items() if key not in before)
+    if added:
+        summary = f"these targets had no lock at {revision}"
+        findings.append(Finding(code=Code.NEW_TARGET, summary=summary, targets=added, severity="note"))
+    removed = tuple(then.target_id for key, then in before.items() if key not in after)
+    if removed:
+        summary = "these targets no longer have a lock"
+        findings.append(Finding(code=Code.GONE_TARGET, summary=summary, targets=removed, severity="note"))
     return compare(comparisons), findings
 
 
-def _by_target(locks: Iterable[tuple[LockSpec, Lock | None]]) -> dict[object, tuple[TargetId, Target, Lock]]:
-    return {
-        (spec.set_name, target.python.sort_key, target.platform.name): (label, target, lock)
-        for spec, lock in locks
-        if lock
-        for target, label in zip(spec.targets, spec.target_ids, strict=True)
-    }
+def _locks_at(config: Config, revision: str) -> dict[LockSpec, Lock | None]:
+    commit = git.resolve_revision(config.root, revision)
+    config_text = git.text_at(config.root, commit, config.name) or ""
+    config_name = f"{revision}:{config.name}"
+    # From before the project used this tool, today's paths are the best guess.
+    if "updater" in parse_toml(config_text, config_name).table("tool"):
+        config = parse_config(config_text, config.root, config_name)
+
+    locks = {}
+    for spec in config.locks:
+        text = git.text_at(config.root, commit, spec.path)
+        locks[spec] = None if text is None else parse_lock(text, spec.path)
+    return locks
+
+
+def _locked_targets(locks: Mapping[LockSpec, Lock | None]) -> dict[object, _LockedTarget]:
+    """The keys leave out the patch number and the minimum glibc or macOS, so that changing those keeps the target."""
+    locked: dict[object, _LockedTarget] = {}
+    for spec, lock in locks.items():
+        if lock is None:
+            continue
+        for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
+            key = spec.set_name, target.python.sort_key, target.platform.name
+            locked[key] = _LockedTarget(target_id, target, lock.pins_for(target))
+    return locked

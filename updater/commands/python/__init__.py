@@ -1,0 +1,1 @@
+"""`updater python`: adding, removing and listing Pythons."""

@@ -1,0 +1,47 @@
+"""`updater python list`: what each target installs from, by the locks alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from updater.lockfile.diff import builds_from_source
+from updater.lockfile.workspace import Workspace
+from updater.model.lock import Pin
+from updater.model.target import Target, TargetId
+from updater.project.config.sets import LockSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class LockSummary:
+    """One configured lock."""
+
+    spec: LockSpec
+    pin_count: int | None
+    """None if the lock does not exist."""
+    installs: dict[TargetId, dict[str, str]]
+    """For each target and package: wheel, source or unverified."""
+
+    @property
+    def source_builds(self) -> list[str]:
+        """The packages that some target builds from source, sorted."""
+        return sorted({name for kinds in self.installs.values() for name, kind in kinds.items() if kind == "source"})
+
+
+def summarize_locks(workspace: Workspace, specs: Sequence[LockSpec]) -> list[LockSummary]:
+    """Return a summary of each of these locks, whether or not it is current."""
+    summaries = []
+    for spec in specs:
+        lock = workspace.locks.get(spec)
+        installs = {}
+        for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
+            pins = lock.pins_for(target) if lock else {}
+            installs[target_id] = {name: _install_kind(pin, target) for name, pin in pins.items()}
+        summaries.append(LockSummary(spec=spec, pin_count=len(lock.pins) if lock else None, installs=installs))
+    return summaries
+
+
+def _install_kind(pin: Pin, target: Target) -> str:
+    if not pin.sealed:
+        return "unverified"
+    return "source" if builds_from_source(pin, target) else "wheel"
