@@ -8,7 +8,7 @@ from typing import IO
 
 
 def digest_of(file: IO[bytes], algorithm: str = "sha256") -> str:
-    """Reads from the start, and leaves the file there."""
+    """Return the hex digest of a whole open file, and rewind the file."""
     digest = hashlib.new(algorithm, usedforsecurity=False)
     file.seek(0)
     while chunk := file.read(2**20):
@@ -18,5 +18,6 @@ def digest_of(file: IO[bytes], algorithm: str = "sha256") -> str:
 
 
 def file_sha256(path: Path) -> str:
+    """Return the sha256 of a file, in hex."""
     with path.open("rb") as file:
         return digest_of(file)

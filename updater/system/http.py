@@ -1,133 +1,115 @@
-"""The one HTTP client: credentials, retries, time-outs and size limits."""
+"""The one HTTP client: logins, redirects, retries, time-outs and size limits."""
 
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
 import ssl
-import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any, TypeVar
-from urllib.parse import unquote, urlsplit
+from typing import IO, TypeVar
 
 import requests
 import urllib3
-from requests.adapters import HTTPAdapter
-from urllib3.util import Retry, create_urllib3_context
 
 from updater import __version__
 from updater.model.errors import EnvironmentFailure, UsageError
-from updater.system.secrets import USERINFO, expand_variables, redact, register_secret, without_credentials
+from updater.system.logins import Login, Logins, origin
+from updater.system.secrets import USERINFO, redact
+from updater.system.threads import ComputeOnce
+from updater.system.transport import Transport
 
 CONNECTIONS = 32
-_CHUNK = 2**20
-_LONGEST_WAIT = 60
+"""The most connections that are kept open to one host."""
+UNENCODED = {"Accept-Encoding": "identity"}
+"""The request header that asks for a file's exact bytes."""
+
+_CHUNK_SIZE = 2**20
+_MAX_REDIRECTS = 30
+_MAX_SETTING = 86_400
+_NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
+
 _Result = TypeVar("_Result")
+RedirectCheck = Callable[[str, int], None]
+"""Is called with the target and status of each redirect before it is followed, and raises to refuse it."""
+
+log = logging.getLogger(__name__)
 
 
 class HttpError(EnvironmentFailure):
+    """A request failed. `status` is None if the server gave no usable answer."""
+
     def __init__(self, url: str, reason: str, status: int | None = None, fix: str | None = None) -> None:
-        # A query string may be a signature.
-        super().__init__(redact(f"{url.partition('?')[0]}: {reason}"), fix=fix)
-        self.reason, self.status = redact(reason), status
-        """`status` is None where the server gave no usable answer."""
+        super().__init__(redact(f"{_without_query(url)}: {reason}"), fix=fix)
+        self.reason = redact(reason)
+        self.status = status
 
 
 @dataclass(frozen=True)
 class Reply:
+    """A response with its whole body."""
+
     url: str
-    """After redirects."""
+    """The URL that answered, after redirects."""
     status: int
     headers: Mapping[str, str]
     body: bytes
 
 
-class _Adapter(HTTPAdapter):
-    """Shares one TLS context, since loading the CA bundle for each connection costs more than the requests do."""
-
-    def __init__(self, retry: Retry) -> None:
-        super().__init__(pool_maxsize=CONNECTIONS, max_retries=retry)
-        self._context: ssl.SSLContext | None = None
-        self._mutex = threading.Lock()
-
-    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
-        host, _ = super().build_connection_pool_key_attributes(request, verify, cert)
-        if host["scheme"] != "https":
-            return host, {}
-        with self._mutex:
-            if self._context is None:
-                names = "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"
-                bundle = next(filter(None, map(os.environ.get, names)), requests.utils.DEFAULT_CA_BUNDLE_PATH)
-                context = create_urllib3_context()
-                try:
-                    context.load_verify_locations(*((None, bundle) if Path(bundle).is_dir() else (bundle,)))
-                except OSError as error:
-                    raise EnvironmentFailure(f"cannot load the CA bundle {bundle}: {error.strerror}") from None
-                self._context = context
-        return host, {"ssl_context": self._context, "cert_reqs": "CERT_REQUIRED"}
-
-    def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
-        """The shared context already requires and verifies certificates."""
+@dataclass(frozen=True, kw_only=True)
+class _Request:
+    url: str
+    headers: Mapping[str, str]
+    payload: object
+    timeout: float | None
+    written_url: str
+    check_redirect: RedirectCheck | None
 
 
 class HttpClient:
-    """Safe to share between threads. URLs may hold `${VAR}` only where they come through `register`."""
+    """Makes requests, from any thread. A URL with `${VAR}` or a login must go through `register` first."""
 
     def __init__(self, *, offline: bool = False) -> None:
         self.offline = offline
-        self._timeout = _number("UPDATER_TIMEOUT", 30) or None
+        self._timeout = _number_setting("UPDATER_TIMEOUT", 30) or None
         self._retries = retries()
-        self._logins: dict[str, tuple[str, str]] = {}
-        self._settings: dict[str, dict[str, Any]] = {}
+        self._logins = Logins()
+        self._proxies: ComputeOnce[dict[str, str]] = ComputeOnce()
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"hermetic-updater/{__version__}"
-        retry = Retry(
-            total=self._retries,
-            backoff_factor=0.2,
-            status_forcelist=(408, 429, 500, 502, 503, 504),
-            allowed_methods=None,
-            raise_on_status=False,
-            retry_after_max=_LONGEST_WAIT,
-        )
-        adapter = _Adapter(retry)
-        self._session.mount("http://", adapter)
-        self._session.mount("https://", adapter)
+        transport = Transport(connections=CONNECTIONS, retries=self._retries)
+        self._session.mount("http://", transport)
+        self._session.mount("https://", transport)
 
     def register(self, url: str) -> str:
-        """Expand a URL that the user wrote, and return it without its login.
+        """Expand a URL that the user wrote, and return it without its login. Requests to its host send that login."""
+        return self._logins.register(url)
 
-        The login is sent with later requests under that URL, and to the same host where no other login fits.
-        """
-        # Split before expanding, so that a token may hold `/` or `@`.
-        url = url if "://" in url else expand_variables(url)
-        userinfo = USERINFO.search(url)
-        plain = expand_variables(without_credentials(url))
-        if userinfo:
-            user, _, password = (unquote(expand_variables(part)) for part in userinfo[1].partition(":"))
-            register_secret(password or user)
-            self._logins[plain.rstrip("/") + "/"] = user, password
-            self._logins.setdefault(_origin(plain), (user, password))
-        return plain
-
-    def login(self, url: str) -> tuple[str, str] | None:
-        prefixes = [prefix for prefix in self._logins.copy() if f"{url}/".startswith(prefix)]
-        return self._logins[max(prefixes, key=len)] if prefixes else None
-
-    def get(self, url: str, *, limit: int, headers: Mapping[str, str] | None = None) -> Reply:
-        return self.stream(url, lambda response: _read(url, response, limit), headers=headers)
-
-    def post_json(self, url: str, payload: object, *, limit: int) -> Reply:
-        """For queries only, since it is retried."""
-        return self.stream(url, lambda response: _read(url, response, limit), payload=payload)
-
-    def download(self, url: str, into: IO[bytes] | None = None, progress: Callable[[int], None] | None = None) -> str:
-        """Stream a file's exact bytes, and return their sha256. `progress` gets the count so far."""
+    def get(
+        self,
+        url: str,
+        *,
+        limit: int,
+        headers: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        written_url: str = "",
+        check_redirect: RedirectCheck | None = None,
+    ) -> Reply:
+        """Fetch a body of at most `limit` bytes. `stream` describes the other arguments."""
         return self.stream(
-            url, lambda response: save(response, into, progress), headers={"Accept-Encoding": "identity"}
+            url,
+            lambda response: _read_reply(url, response, limit),
+            headers=headers,
+            timeout=timeout,
+            written_url=written_url,
+            check_redirect=check_redirect,
         )
+
+    def post_json(self, url: str, payload: object, *, limit: int, timeout: float | None = None) -> Reply:
+        """Send a query as JSON. It may be retried, so it must change nothing on the server."""
+        return self.stream(url, lambda response: _read_reply(url, response, limit), payload=payload, timeout=timeout)
 
     def stream(
         self,
@@ -136,52 +118,108 @@ class HttpClient:
         *,
         headers: Mapping[str, str] | None = None,
         payload: object = None,
+        timeout: float | None = None,
+        written_url: str = "",
+        check_redirect: RedirectCheck | None = None,
     ) -> _Result:
-        """Hand a successful response to `consume`, again from the start if its body breaks off."""
+        """Pass a successful response to `consume`, and start again if its body is cut short. Raises HttpError.
+
+        `timeout` is for a server that is known to be slow: it applies if it is longer than UPDATER_TIMEOUT.
+        `written_url` is the registered URL that led to this one, such as its index's, and selects the login.
+        """
         if self.offline:
             raise HttpError(url, "this is needed and is not in the cache", fix="run again without --offline")
+        request = _Request(
+            url=url,
+            headers=headers or {},
+            payload=payload,
+            timeout=max(self._timeout, timeout or 0) if self._timeout else None,
+            written_url=written_url,
+            check_redirect=check_redirect,
+        )
         attempt = 0
         while True:
-            with self._send(url, headers, payload) as response:
+            with self._send(request) as response:
                 if response.status_code >= 400:
-                    raise _refused(url, response)
+                    raise _status_error(url, response)
                 try:
                     return consume(response)
-                except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-                    if attempt == self._retries:
-                        raise HttpError(url, f"the answer broke off ({_cause(error)})") from None
+                except _NETWORK_ERRORS as error:
+                    reason = f"the answer broke off ({_describe(error)})"
+            if attempt == self._retries:
+                raise HttpError(url, reason)
+            log.debug("%s: %s; trying again", _without_query(url), reason)
             time.sleep(0.2 * attempt)
             attempt += 1
 
-    def _send(self, url: str, headers: Mapping[str, str] | None, payload: object) -> requests.Response:
+    def _send(self, request: _Request) -> requests.Response:
+        """Send a request and follow its redirects. The body of the last response is not read yet."""
         try:
-            # Session.request would read netrc and scan the environment for every request.
-            if (settings := self._settings.get(origin := _origin(url))) is None:
-                netrc = requests.utils.get_netrc_auth(url)
-                register_secret(netrc[1] if netrc else "")
-                settings = self._settings[origin] = {"netrc": netrc, "proxies": requests.utils.get_environ_proxies(url)}
-            login = self.login(url) or settings["netrc"]
-            request = requests.Request(
-                "GET" if payload is None else "POST",
-                url,
-                headers={**self._session.headers, **(headers or {})},
-                json=payload,
-                auth=login and (login[0].encode(), login[1].encode()),
+            # Session.request is not used, because it reads netrc and scans the environment every time.
+            prepared = requests.Request(
+                "GET" if request.payload is None else "POST",
+                request.url,
+                headers={**self._session.headers, **request.headers},
+                json=request.payload,
+            ).prepare()
+            for _ in range(_MAX_REDIRECTS + 1):
+                response = self._send_with_login(prepared, request)
+                if response.next is None:
+                    return response
+                # requests has removed the login if the redirect leaves the host.
+                prepared = response.next
+                if request.check_redirect:
+                    request.check_redirect(str(prepared.url), response.status_code)
+        except (*_NETWORK_ERRORS, ValueError) as error:
+            reason = f"cannot be reached ({_describe(error)})"
+            raise HttpError(request.url, reason, fix=_tls_fix(error)) from None
+        raise HttpError(request.url, f"it redirects more than {_MAX_REDIRECTS} times")
+
+    def _send_with_login(self, prepared: requests.PreparedRequest, request: _Request) -> requests.Response:
+        url = str(prepared.url)
+        # A link on a page may have a login of its own.
+        if USERINFO.match(url, url.find("://") + 3):
+            prepared.prepare_auth(None, url)
+            return self._send_once(prepared, None, request.timeout)
+
+        login = self._logins.find(url, request.written_url)
+        response = self._send_once(prepared, login, request.timeout)
+        if response.status_code == 401:
+            other_login = self._logins.find_another(url, request.written_url, refused=login)
+            if other_login:
+                response.close()
+                return self._send_once(prepared, other_login, request.timeout)
+        return response
+
+    def _send_once(
+        self, prepared: requests.PreparedRequest, login: Login | None, timeout: float | None
+    ) -> requests.Response:
+        url = str(prepared.url)
+        if login:
+            # As bytes, since requests would encode strings as Latin-1.
+            prepared.prepare_auth((os.fsencode(login.user), os.fsencode(login.password)))
+        proxies = self._proxies.get(origin(url), lambda: requests.utils.get_environ_proxies(url))
+        started = time.monotonic()
+        result = "failed"
+        try:
+            response = self._session.send(
+                prepared, stream=True, timeout=timeout, proxies=proxies, allow_redirects=False
             )
-            return self._session.send(
-                request.prepare(), stream=True, timeout=self._timeout, proxies=settings["proxies"]
-            )
-        except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
-            raise HttpError(url, f"cannot be reached ({_cause(error)})") from None
+            result = str(response.status_code)
+            return response
+        finally:
+            log.debug("%s %s: %s in %.2f s", prepared.method, _without_query(url), result, time.monotonic() - started)
 
 
 def save(response: requests.Response, into: IO[bytes] | None, progress: Callable[[int], None] | None = None) -> str:
-    """Copy a body as it was sent: some servers label a .tar.gz as gzip-encoded, and its hash is that of the archive."""
-    digest, size = hashlib.sha256(), 0
+    """Write a body to a file, if one is given, and return its sha256. `progress` gets the count of bytes so far."""
+    digest = hashlib.sha256()
+    size = 0
     if into:
         into.seek(0)
         into.truncate()
-    for chunk in response.raw.stream(_CHUNK, decode_content=False):
+    # Not decoded: some servers label a .tar.gz as gzip-encoded, and the hash is that of the compressed file.
+    for chunk in response.raw.stream(_CHUNK_SIZE, decode_content=False):
         digest.update(chunk)
         size += len(chunk)
         if into:
@@ -193,9 +231,22 @@ def save(response: requests.Response, into: IO[bytes] | None, progress: Callable
     return digest.hexdigest()
 
 
-def _read(url: str, response: requests.Response, limit: int) -> Reply:
-    chunks, size = [], 0
-    for chunk in response.iter_content(_CHUNK):
+def retries() -> int:
+    """Return how many times a failed request is repeated."""
+    return int(_number_setting("UPDATER_RETRIES", 4))
+
+
+def _number_setting(name: str, default: float) -> float:
+    text = os.environ.get(name, "").strip() or str(default)
+    if not text.replace(".", "", 1).isdecimal() or float(text) > _MAX_SETTING:
+        raise UsageError(f"{name} must be a number from 0 to {_MAX_SETTING}, not {text[:40]!r}")
+    return float(text)
+
+
+def _read_reply(url: str, response: requests.Response, limit: int) -> Reply:
+    chunks = []
+    size = 0
+    for chunk in response.iter_content(_CHUNK_SIZE):
         size += len(chunk)
         if size > limit:
             raise HttpError(url, f"the answer is over the limit of {limit >> 20} MiB")
@@ -203,30 +254,35 @@ def _read(url: str, response: requests.Response, limit: int) -> Reply:
     return Reply(response.url, response.status_code, response.headers, b"".join(chunks))
 
 
-def _refused(url: str, response: requests.Response) -> HttpError:
+def _without_query(url: str) -> str:
+    """For messages: a query string may be a signature in any format."""
+    return url.partition("?")[0]
+
+
+def _status_error(url: str, response: requests.Response) -> HttpError:
     status = response.status_code
-    fix = "check the login, in the URL as user:${TOKEN}@ or in netrc" if status in (401, 403) else None
+    fix = None
+    if status in (401, 403):
+        fix = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyring with UPDATER_KEYRING=1"
     return HttpError(url, f"answered HTTP {status} {response.reason or ''}".strip(), status, fix)
 
 
-def _cause(error: BaseException) -> str:
-    """The innermost reason, without the layers that requests and urllib3 wrap around it."""
+def _root_cause(error: BaseException) -> BaseException:
+    """requests and urllib3 wrap an error in several others, whose messages only repeat it."""
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return error
 
 
-def _origin(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc}/"
+def _describe(error: BaseException) -> str:
+    cause = _root_cause(error)
+    return getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
 
 
-def retries() -> int:
-    return int(_number("UPDATER_RETRIES", 4))
-
-
-def _number(name: str, default: float) -> float:
-    text = os.environ.get(name) or str(default)
-    if not text.replace(".", "", 1).isdecimal():
-        raise UsageError(f"{name} must be a number, not {text!r}")
-    return float(text)
+def _tls_fix(error: BaseException) -> str | None:
+    cause = _root_cause(error)
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return "if the server has a private CA, add it to the system's certificates or name it in REQUESTS_CA_BUNDLE"
+    if isinstance(cause, ssl.SSLError) and "CERTIFICATE_REQUIRED" in str(cause.reason):
+        return "set UPDATER_CLIENT_CERT to a PEM file with your certificate and its key"
+    return None

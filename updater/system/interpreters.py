@@ -1,4 +1,4 @@
-"""Finding installed Pythons. Nothing is ever downloaded."""
+"""The host: its platform and its installed Pythons. No Python is ever downloaded."""
 
 from __future__ import annotations
 
@@ -12,50 +12,68 @@ from pathlib import Path
 from updater.model.target import PLATFORMS, Platform, Python
 from updater.system import process
 
-# Read at import, because before Python 3.12 sysconfig's first use is not safe on several threads, and uv uses it too.
+# Read at import: before Python 3.12 the first use of sysconfig is not thread-safe, and `uv` uses it too.
 _FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+# These tell uv where it has installed Pythons.
+_UV_LOCATION_VARIABLES = ("HOME", "XDG_DATA_HOME", "UV_PYTHON_INSTALL_DIR", "APPDATA", "LOCALAPPDATA")
 
 
 @cache
 def uv_binary() -> str:
+    """Return the path of the uv that is installed with this tool."""
     import uv
 
     return uv.find_uv_bin()
 
 
 def current_python() -> Python:
+    """Return the version of the running interpreter."""
     return Python(sys.version_info.minor, sys.version_info.micro, _FREE_THREADED)
 
 
 @cache
 def find_interpreter(python: Python) -> Path | None:
-    """This interpreter if it fits, else one on PATH or one that uv or pyenv has installed."""
+    """Return the running interpreter if it matches, else one on PATH or installed by uv or pyenv."""
     running = current_python()
     if running.sort_key == python.sort_key and python.patch in (None, running.patch):
         return Path(sys.executable)
-    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
-    folders = [os.environ.get("PATH", ""), *map(str, sorted(pyenv.glob(f"{python.short}.*/bin")))]
-    kept = "HOME", "XDG_DATA_HOME", "UV_PYTHON_INSTALL_DIR", "APPDATA", "LOCALAPPDATA"
-    environment = process.clean_environment() | {name: os.environ[name] for name in kept if name in os.environ}
-    environment["PATH"] = os.pathsep.join(folders)
+
+    environment = process.clean_environment()
+    for name in _UV_LOCATION_VARIABLES:
+        if name in os.environ:
+            environment[name] = os.environ[name]
+    pyenv_root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    pyenv_folders = sorted(pyenv_root.glob(f"versions/{python.short}.*/bin"))
+    environment["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), *map(str, pyenv_folders)])
+
     request = f"cpython@{python}" if python.free_threaded else f"cpython@{python}+gil"
     options = ["--no-config", "--no-project", "--no-cache", "--no-python-downloads", "--system"]
-    found = process.run([uv_binary(), "python", "find", *options, request], env=environment, timeout=60)
-    return Path(found.stdout.strip()) if found.code == 0 else None
+    outcome = process.run([uv_binary(), "python", "find", *options, request], env=environment, timeout=60)
+    return Path(outcome.stdout.strip()) if outcome.code == 0 else None
 
 
 def current_platform() -> Platform | None:
-    """The host as a platform whose floor is its own glibc or macOS release."""
-    machine = platform.machine().lower()
-    library, release = platform.libc_ver()
-    runtime = {"darwin": "macos", "win32": ""}.get(sys.platform, "glibc" if library == "glibc" else "musl")
-    release = {"macos": platform.mac_ver()[0], "glibc": release, "musl": "1.2"}.get(runtime, "0")
-    major, minor, *_ = [*map(int, release.split(".")[:2]), 0]
-    for name, (system, its_machine, its_runtime) in PLATFORMS.items():
-        if (system, its_machine.lower(), its_runtime) == (sys.platform, machine, runtime):
-            return Platform(name, (major, minor))
+    """Return the host's platform, with its own glibc or macOS as the minimum. None if it is not supported."""
+    runtime, version = _host_runtime()
+    major, _, rest = version.partition(".")
+    minor = rest.partition(".")[0] or "0"
+    host = (sys.platform, platform.machine().lower(), runtime)
+    for name, facts in PLATFORMS.items():
+        if (facts.system, facts.machine.lower(), facts.runtime) == host:
+            return Platform(name, (int(major), int(minor)))
     return None
 
 
+def _host_runtime() -> tuple[str, str]:
+    """The host's `Platform.runtime`, and the version of that."""
+    if sys.platform == "darwin":
+        return "macos", platform.mac_ver()[0]
+    if sys.platform == "win32":
+        return "", "0"
+    library, version = platform.libc_ver()
+    return ("glibc", version) if library == "glibc" else ("musl", "1.2")
+
+
 def venv_python(venv: Path) -> Path:
+    """Return the path of a venv's interpreter."""
     return venv / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
