@@ -111,9 +111,9 @@ def test_a_cache_that_cannot_be_written_does_no_harm(project, index):
     assert project.pins() == "a==1.0"
 
 
-@pytest.mark.parametrize(("limit", "says"), [("MAX_PAGE_SIZE", "/simple/a/"), ("MAX_METADATA_SIZE", ".metadata")])
+@pytest.mark.parametrize(("limit", "says"), [("page_reader.MAX_PAGE_SIZE", "/simple/a/"), ("file_reader.MAX_METADATA_SIZE", ".metadata")])
 def test_an_answer_over_its_limit_is_refused(project, index, monkeypatch, limit, says):
-    monkeypatch.setattr(f"updater.index.client.{limit}", 20)
+    monkeypatch.setattr(f"updater.index.{limit}", 20)
     index.publish(wheel("a 1.0"))
     project.configure("a\n")
     assert f"{says}: the answer is over the limit" in project.run("lock", code=3).text

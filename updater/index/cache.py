@@ -1,19 +1,28 @@
-"""The on-disk cache. It only ever saves time: a damaged or unwritable entry is a miss."""
+"""The on-disk cache. It only saves time: a damaged or unwritable entry is a miss."""
 
 from __future__ import annotations
 
 import contextlib
 import hashlib
 import os
+import shutil
 import threading
 import zlib
 from pathlib import Path
+from typing import IO
 
+from updater.system.digests import file_sha256
 from updater.system.secrets import contains_secret
+
+_CHECKSUM_SIZE = 4
+# The cache has pages and packages of private indexes.
+_FOLDER_MODE = 0o700
 
 
 def cache_root() -> Path:
-    if base := os.environ.get("XDG_CACHE_HOME"):
+    """Return the folder of the cache, which may not exist yet."""
+    base = os.environ.get("XDG_CACHE_HOME")
+    if base:
         return Path(base).absolute() / "hermetic-updater"
     import platformdirs
 
@@ -21,35 +30,93 @@ def cache_root() -> Path:
 
 
 class Cache:
-    def __init__(self, kind: str) -> None:
+    """Small values by key, in one folder of the cache. With `refresh`, entries are replaced and never read."""
+
+    def __init__(self, kind: str, *, refresh: bool = False) -> None:
         self._folder = cache_root() / f"{kind}-v1"
+        self._refresh = refresh
 
     def get(self, key: str) -> bytes | None:
+        """Return the value that is stored under a key, or None."""
+        if self._refresh:
+            return None
         try:
             stored = self._path(key).read_bytes()
         except OSError:
             return None
-        data = stored[4:]
-        return data if stored[:4] == _checksum(key, data) else None
+        data = stored[_CHECKSUM_SIZE:]
+        return data if stored[:_CHECKSUM_SIZE] == _checksum(key, data) else None
 
     def put(self, key: str, data: bytes) -> None:
-        if contains_secret(data):
-            return
+        """Store a value, unless it contains a secret."""
         path = self._path(key)
-        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
+        if contains_secret(data):
+            # An older value would now be out of date.
+            _remove(path)
+            return
+        partial = _partial_path(path)
         try:
-            # Pages of private indexes are kept here.
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with draft.open("wb") as file:
+            self._folder.mkdir(mode=_FOLDER_MODE, parents=True, exist_ok=True)
+            with partial.open("wb") as file:
                 file.writelines([_checksum(key, data), data])
-            draft.replace(path)
+            partial.replace(path)
         except OSError:
-            with contextlib.suppress(OSError):
-                draft.unlink()
+            _remove(partial)
 
     def _path(self, key: str) -> Path:
-        return self._folder / hashlib.sha256(key.encode()).hexdigest()[:40]
+        return self._folder / hashlib.sha256(_encode(key)).hexdigest()[:40]
+
+
+def file_cache_folder(sha256: str) -> Path | None:
+    """Create and return the folder in which the file with this hash is cached. None if it cannot be written."""
+    folder = _files_folder() / sha256
+    try:
+        folder.mkdir(mode=_FOLDER_MODE, parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def find_cached_file(sha256: str) -> Path | None:
+    """Return the cached file with this hash, under whatever name. It is hashed again, so it can be trusted."""
+    with contextlib.suppress(OSError):
+        for path in sorted((_files_folder() / sha256).iterdir()):
+            if not path.name.startswith(".") and file_sha256(path) == sha256:
+                return path
+    return None
+
+
+def cache_file(file: IO[bytes], name: str, sha256: str) -> None:
+    """Copy an open file into the cache if that is possible, and rewind it."""
+    folder = file_cache_folder(sha256)
+    if not folder:
+        return
+    partial = _partial_path(folder / name)
+    try:
+        with partial.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        partial.replace(folder / name)
+    except OSError:
+        _remove(partial)
+    file.seek(0)
+
+
+def _files_folder() -> Path:
+    return cache_root() / "files-v1"
+
+
+def _partial_path(path: Path) -> Path:
+    return path.with_name(f".updater-{os.getpid()}-{threading.get_ident()}.part")
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
+def _encode(key: str) -> bytes:
+    return key.encode(errors="backslashreplace")
 
 
 def _checksum(key: str, data: bytes) -> bytes:
-    return zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(4, "big")
+    return zlib.crc32(data, zlib.crc32(_encode(key))).to_bytes(_CHECKSUM_SIZE, "big")

@@ -1,21 +1,18 @@
-"""Reading metadata out of wheels and source archives, without unpacking them."""
+"""Reading files out of wheels and source archives, within the limits and without unpacking them."""
 
 from __future__ import annotations
 
-import io
 import lzma
+import posixpath
 import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from typing import IO, Any
-
-import remotezip
-import requests
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import IO
 
 from updater.index.metadata import MAX_METADATA_SIZE, headers_of
-from updater.system.http import HttpClient, HttpError
 
 MAX_MEMBERS = 200_000
 MAX_UNPACKED_SIZE = 8 * 2**30
@@ -28,50 +25,69 @@ ARCHIVE_FORMAT_ERRORS = (
     ValueError,
     RuntimeError,
 )
-"""What the archive libraries raise for bytes that are not what their name says."""
+"""What the archive libraries raise for a file that is not in the format that its name says."""
 DAMAGED_ARCHIVE_ERRORS = (*ARCHIVE_FORMAT_ERRORS, OSError)
-"""A damaged offset in an archive shows as a failed seek."""
-
-# A wheel's directory and .dist-info stand at its end, so for most wheels one request brings both.
-_TAIL = 128 * 2**10
-_MAX_RANGE = 64 * 2**20
+"""These, and the failed seek that a damaged offset causes."""
 
 
 def wheel_metadata(archive: zipfile.ZipFile) -> bytes:
-    members = zip_members(archive)
-    found = [member for member in members if re.fullmatch(r"[^/]+\.dist-info/METADATA", member.filename)]
-    if len(found) != 1:
-        raise ValueError(f"it has {len(found)} METADATA files")
-    with archive.open(found[0]) as file:
-        return _limited(file.read(MAX_METADATA_SIZE + 1))
+    """Return the headers of a wheel's METADATA. Raises one of DAMAGED_ARCHIVE_ERRORS."""
+    pattern = re.compile(r"[^/]+\.dist-info/METADATA")
+    members = [member for member in zip_members(archive) if pattern.fullmatch(member.filename)]
+    if len(members) != 1:
+        raise ValueError(f"it has {len(members)} METADATA files")
+    with archive.open(members[0]) as file:
+        return headers_of(_read_limited(file, "metadata"))
 
 
-def source_metadata(file: IO[bytes], filename: str) -> bytes:
-    """PKG-INFO, or nothing where the archive has none."""
-    return _limited(source_member(file, filename, "PKG-INFO", MAX_METADATA_SIZE + 1))
+def source_metadata(file: IO[bytes], filename: str, subdirectory: str = "") -> bytes:
+    """Return the headers of a source archive's PKG-INFO, or nothing if it has none."""
+    return headers_of(source_files(file, filename, ["PKG-INFO"], subdirectory).get("PKG-INFO", b""))
+
+
+def source_files(file: IO[bytes], filename: str, names: Collection[str], subdirectory: str = "") -> dict[str, bytes]:
+    """Return those of the named files that the project in a source archive has. Raises DAMAGED_ARCHIVE_ERRORS."""
+    paths = {posixpath.normpath(posixpath.join(subdirectory, name)): name for name in names}
+    at_root: dict[str, bytes] = {}
+    in_top_folder: dict[str, bytes] = {}
+    top_folder = None
+    has_one_top_folder = True
+    for path, open_member in _regular_files(file, filename):
+        first_part, _, rest = path.partition("/")
+        top_folder = top_folder or first_part
+        has_one_top_folder &= bool(rest) and first_part == top_folder
+        is_wanted_at_root = path in paths
+        is_wanted_in_top_folder = rest in paths and first_part == top_folder
+        if not is_wanted_at_root and not is_wanted_in_top_folder:
+            continue
+        content = _read_limited(open_member(), posixpath.basename(path))
+        if is_wanted_at_root:
+            at_root[paths[path]] = content
+        else:
+            in_top_folder[paths[rest]] = content
+    # As in pip, the top folder is the project's root only if it contains everything.
+    return in_top_folder if has_one_top_folder else at_root
 
 
 def source_member(file: IO[bytes], filename: str, name: str, size: int) -> bytes:
-    """Up to `size` bytes of a file in a source archive's top folder. Nothing where there is no such file."""
-    wanted = re.compile(rf"(\./)?[^/]+/{re.escape(name)}")
-    if filename.endswith(".zip"):
-        with zipfile.ZipFile(file) as zipped:
-            names = [member.filename for member in zip_members(zipped) if wanted.fullmatch(member.filename)]
-            return zipped.open(names[0]).read(size) if names else b""
-    with tarfile.open(fileobj=file) as archive:
-        for member in tar_members(archive):
-            if member.isfile() and wanted.fullmatch(member.name) and (content := archive.extractfile(member)):
-                return content.read(size)
-    return b""
+    return source_files(file, filename, [name]).get(name, b"")[:size]
+
+
+def is_macos_clutter(path: str) -> bool:
+    """Return whether a path at the top of an archive is one that macOS adds beside the real content."""
+    return path.startswith(("._", "__MACOSX", ".DS_Store"))
 
 
 def zip_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-    if len(members := archive.infolist()) > MAX_MEMBERS:
+    """Return the members of a zip file. Raises ValueError if there are too many."""
+    members = archive.infolist()
+    if len(members) > MAX_MEMBERS:
         raise ValueError(f"it is over the limit of {MAX_MEMBERS} members")
     return members
 
 
 def tar_members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    """Yield the members of a tar file. Raises ValueError once there are too many, or they are too large."""
     size = 0
     for count, member in enumerate(archive, 1):
         size += member.size
@@ -80,34 +96,25 @@ def tar_members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
         yield member
 
 
-def _limited(data: bytes) -> bytes:
+def _regular_files(file: IO[bytes], filename: str) -> Iterator[tuple[str, Callable[[], IO[bytes] | None]]]:
+    """The normalized path of each file in a source archive, with a function that opens it."""
+    file.seek(0)
+    if filename.endswith(".zip"):
+        with zipfile.ZipFile(file) as zip_file:
+            for info in zip_members(zip_file):
+                path = posixpath.normpath(info.filename)
+                if not info.is_dir() and not is_macos_clutter(path):
+                    yield path, partial(zip_file.open, info)
+        return
+    with tarfile.open(fileobj=file) as tar_file:
+        for member in tar_members(tar_file):
+            path = posixpath.normpath(member.name)
+            if member.isfile() and not is_macos_clutter(path):
+                yield path, partial(tar_file.extractfile, member)
+
+
+def _read_limited(file: IO[bytes] | None, description: str) -> bytes:
+    data = file.read(MAX_METADATA_SIZE + 1) if file else b""
     if len(data) > MAX_METADATA_SIZE:
-        raise ValueError(f"its metadata is over the limit of {MAX_METADATA_SIZE >> 20} MiB")
-    return headers_of(data)
-
-
-def remote_wheel_metadata(http: HttpClient, url: str, size: int) -> bytes | None:
-    """Read by range requests. None where the server does not serve them well, and the wheel must be downloaded."""
-
-    def ranged(response: requests.Response) -> tuple[IO[bytes], str]:
-        if response.status_code != 206:
-            raise remotezip.RangeNotSupported
-        return io.BytesIO(response.raw.read(_MAX_RANGE)), response.headers.get("Content-Range", "")
-
-    class Fetcher(remotezip.RemoteFetcher):  # type: ignore[misc]
-        def get_file_size(self) -> int:
-            return size
-
-        def _request(self, kwargs: dict[str, Any]) -> tuple[IO[bytes], str]:
-            return http.stream(url, ranged, headers={**kwargs["headers"], "Accept-Encoding": "identity"})
-
-    try:
-        # Some servers refuse a range that counts from the end, so one is used only where the size is unknown.
-        with remotezip.RemoteZip(url, _TAIL, fetcher=Fetcher, support_suffix_range=not size) as archive:
-            return wheel_metadata(archive)
-    except HttpError as failure:
-        if failure.status in (400, 403, 405, 416, 501):
-            return None
-        raise
-    except (remotezip.RemoteZipError, *ARCHIVE_FORMAT_ERRORS):
-        return None
+        raise ValueError(f"its {description} is over the limit of {MAX_METADATA_SIZE >> 20} MiB")
+    return data

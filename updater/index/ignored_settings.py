@@ -1,8 +1,7 @@
-"""Index settings of pip and uv, which a user may expect to count and which never do."""
+"""Finding index settings of pip and uv. They never apply to us, and a user may expect them to."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import sys
@@ -16,20 +15,35 @@ _VARIABLES = (
     "UV_INDEX_URL",
     "UV_EXTRA_INDEX_URL",
 )
-_NAMES_INDEX = re.compile(rb"(?m)^[ \t]*((extra[-_])?index[-_]url[ \t]*[=:]|\[\[(tool\.uv\.)?index\]\])")
+_INDEX_SETTING = re.compile(rb"(?m)^[ \t]*((extra[-_])?index[-_]url[ \t]*[=:]|\[\[(tool\.uv\.)?index\]\])")
 
 
 def ignored_index_settings(root: Path) -> list[str]:
-    """The names of the variables and files that name an index."""
+    """Return the names of the environment variables and configuration files that set an index."""
+    names = [name for name in _VARIABLES if os.environ.get(name)]
+    names += [file.name for file in _configuration_files(root) if _sets_index(file)]
+    return list(dict.fromkeys(names))
+
+
+def _configuration_files(root: Path) -> list[Path]:
     home = Path(os.environ.get("HOME") or os.environ.get("USERPROFILE") or root)
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or home / ".config")
-    files = [root / "uv.toml", root / "pyproject.toml", config / "uv/uv.toml", Path("/etc/uv/uv.toml")]
-    if (chosen := os.environ.get("PIP_CONFIG_FILE")) != os.devnull:
-        folders = config / "pip", home / ".pip", Path("/etc"), Path("/etc/xdg/pip"), Path(sys.prefix)
-        files += [folder / ("pip.ini" if sys.platform == "win32" else "pip.conf") for folder in folders]
-        files += [Path(chosen)] if chosen else []
-    found = [name for name in _VARIABLES if os.environ.get(name)]
-    for file in files:
-        with contextlib.suppress(OSError):
-            found += [file.name] if _NAMES_INDEX.search(file.read_bytes()) else []
-    return list(dict.fromkeys(found))
+    user_config = Path(os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or home / ".config")
+    files = [root / "uv.toml", root / "pyproject.toml", user_config / "uv/uv.toml", Path("/etc/uv/uv.toml")]
+
+    named_pip_file = os.environ.get("PIP_CONFIG_FILE")
+    # This value makes pip read no configuration at all.
+    if named_pip_file == os.devnull:
+        return files
+    pip_filename = "pip.ini" if sys.platform == "win32" else "pip.conf"
+    for folder in user_config / "pip", home / ".pip", Path("/etc"), Path("/etc/xdg/pip"), Path(sys.prefix):
+        files.append(folder / pip_filename)
+    if named_pip_file:
+        files.append(Path(named_pip_file))
+    return files
+
+
+def _sets_index(file: Path) -> bool:
+    try:
+        return bool(_INDEX_SETTING.search(file.read_bytes()))
+    except OSError:
+        return False

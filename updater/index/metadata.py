@@ -4,68 +4,120 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from email.parser import HeaderParser
 from functools import cache
+from typing import Any
 
+from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from updater.model.dependency import Dependency, parse_dependency
 from updater.model.markers import normalize_requires_python
 
 MAX_METADATA_SIZE = 16 * 2**20
 
+_VALID_EXTRA = re.compile("[a-z0-9]([a-z0-9-]*[a-z0-9])?")
+
 
 @dataclass(frozen=True)
 class Metadata:
+    """The fields of a release's core metadata that a lock depends on."""
+
     name: str
     version: Version | None
+    """None if it is not a valid version."""
     requires: tuple[Dependency, ...] = ()
     extras: frozenset[str] = frozenset()
     requires_python: str = ""
-    static: bool = True
-    """In a source archive: every wheel built from it will have these dependencies."""
-    flaw: str = ""
-    """Why installers refuse it."""
+    """Normalized, and empty if it is not valid."""
+    raw_requires_python: str = ""
+    metadata_version: str = ""
+    static_dependencies: bool = True
+    """For a source archive: every wheel that is built from it has these dependencies and extras (PEP 643)."""
+    static_requires_python: bool = True
+    problem: str = ""
+    """Why installers refuse the release, if they do."""
+
+    @property
+    def static(self) -> bool:
+        """Whether a source archive's build backend could tell nothing more."""
+        return self.static_dependencies and self.static_requires_python
+
+    @property
+    def flaw(self) -> str:
+        return self.problem
 
 
 def headers_of(data: bytes) -> bytes:
-    """Without the description, which is most of the file."""
+    """Return a metadata file without its description, which is most of it."""
     return re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]
 
 
 @cache
 def parse_metadata(headers: bytes) -> Metadata | None:
-    """None where the bytes are not metadata at all."""
-    message = HeaderParser().parsestr(headers.decode("utf-8-sig", errors="replace"))
-
-    def values(field: str) -> list[str]:
-        return [" ".join(str(value).split()) for value in message.get_all(field, [])]
-
-    if not (values("Name") and values("Version")):
+    """Parse a metadata file as leniently as pip does. Returns None if it has no name or no version."""
+    # `Metadata.from_email` is not used: it refuses many releases that pip and uv install.
+    fields = _Fields(headers.decode("utf-8-sig", errors="replace"))
+    if not fields.all("name") or not fields.all("version"):
         return None
-    spec = re.match(r"([0-9]{1,3})\.([0-9]{1,3})", "".join(values("Metadata-Version")))
-    spec_version = (int(spec[1]), int(spec[2])) if spec else (1, 0)
-    flaw = f"Metadata-Version {spec_version[0]} is unknown" if spec_version >= (3, 0) else ""
+
+    metadata_version = fields.first("metadata_version")
+    format_version = _parse_format_version(metadata_version)
+    problem = f"Metadata-Version {format_version[0]} is unknown" if format_version >= (3, 0) else ""
     requires = set()
-    for text in values("Requires-Dist"):
+    for text in fields.all("requires_dist"):
         try:
             requires.add(parse_dependency(text))
         except ValueError:
-            flaw = f"{text[:200]!r} is not a valid requirement"
-    try:
-        version = Version(values("Version")[0])
-    except InvalidVersion:
-        version = None
+            problem = f"{text[:200]!r} is not a valid requirement"
+
+    extras: set[str] = set(map(canonicalize_name, fields.all("provides_extra")))
     # Some old wheels use extras that they do not list, and uv installs those.
-    extras = {*map(canonicalize_name, values("Provides-Extra")), *(e for each in requires for e in each.marker_extras)}
-    dynamic = {field.lower() for field in values("Dynamic")}
+    for dependency in requires:
+        extras |= dependency.marker_extras
+
+    # PEP 643: before version 2.2 of the format, every field of a source archive may change in a build.
+    can_be_static = format_version >= (2, 2)
+    dynamic = {field.lower() for field in fields.all("dynamic")}
     return Metadata(
-        canonicalize_name(values("Name")[0]),
-        version,
-        tuple(sorted(requires, key=str)),
-        frozenset(extra for extra in extras if re.fullmatch("[a-z0-9]([a-z0-9-]*[a-z0-9])?", extra)),
-        normalize_requires_python("".join(values("Requires-Python")[:1])),
-        spec_version >= (2, 2) and not dynamic & {"requires-dist", "provides-extra"},
-        flaw,
+        name=canonicalize_name(fields.first("name")),
+        version=_parse_version(fields.first("version")),
+        requires=tuple(sorted(requires, key=str)),
+        extras=frozenset(filter(_VALID_EXTRA.fullmatch, extras)),
+        requires_python=normalize_requires_python(fields.first("requires_python")),
+        raw_requires_python=fields.first("requires_python"),
+        metadata_version=metadata_version,
+        static_dependencies=can_be_static and not dynamic & {"requires-dist", "provides-extra"},
+        static_requires_python=can_be_static and "requires-python" not in dynamic,
+        problem=problem,
     )
+
+
+class _Fields:
+    """The values of each field, including a field that is repeated against the rules."""
+
+    def __init__(self, text: str) -> None:
+        parsed, self._unparsed = parse_email(text)
+        self._parsed: dict[str, Any] = dict(parsed)
+
+    def all(self, key: str) -> list[str]:
+        values = self._parsed.get(key, self._unparsed.get(key.replace("_", "-"), []))
+        if isinstance(values, str):
+            values = [values]
+        # A long value may be folded over several lines.
+        return [" ".join(value.split()) for value in values]
+
+    def first(self, key: str) -> str:
+        return next(iter(self.all(key)), "")
+
+
+def _parse_format_version(text: str) -> tuple[int, int]:
+    match = re.match(r"([0-9]{1,3})\.([0-9]{1,3})", text)
+    return (int(match[1]), int(match[2])) if match else (1, 0)
+
+
+def _parse_version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except ValueError:
+        return None

@@ -10,7 +10,15 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+import sys
+from typing import IO, Any
+from urllib.parse import quote
+from updater.index.addresses import written_url
+from updater.index.metadata import Metadata, parse_metadata
+from updater.model.codes import Code
+from updater.model.finding import Finding
+from updater.model.target import DEFAULT_SET, TargetId
+from updater.system.interpreters import current_python, find_interpreter
 
 from updater.index.distributions import ARCHIVE_FORMAT_ERRORS, MAX_UNPACKED_SIZE, tar_members, zip_members
 from updater.index.metadata import headers_of
@@ -22,6 +30,39 @@ from updater.system.interpreters import uv_binary, venv_python
 TIMEOUT = 900
 
 log = logging.getLogger(__name__)
+
+
+def build(client: Any, request: Any) -> Metadata:
+    link, lock_set, python = request.link, request.policy.lock_set, request.target.python
+    interpreter = find_interpreter(python)
+    builder = python if interpreter else current_python()
+    if not interpreter:
+        client.warnings.append(
+            Finding(
+                code=Code.OTHER_PYTHON,
+                summary=f"source builds ran under Python {builder.short}, not the target's",
+                fix="install the Python, delete the seal line of each pin, and lock again",
+                targets=(TargetId(DEFAULT_SET, python),),
+                severity="warning",
+                details=(link.name,),
+            )
+        )
+
+    def index_of(name: str) -> str:
+        written = written_url(lock_set.index_for(name, lock_set.platforms[0]) if name else lock_set.index)
+        url: str = client.http.register(written)
+        login = client.http._logins.find(url, written)
+        return url.replace("://", f"://{':'.join(quote(part, safe='') for part in login)}@", 1) if login else url
+
+    def run() -> bytes:
+        if client.http.offline:
+            raise EnvironmentFailure(f"{link.name} must be built to learn its dependencies", fix="drop --offline")
+        with client.open(link) as (file, _):
+            return build_metadata(file, link.name, interpreter or Path(sys.executable), index_of)
+
+    if built := parse_metadata(client.cached_build(f"built {client.sha256(link)} {builder.abi} {sys.platform}", run)):
+        return built
+    raise EnvironmentFailure(f"{link.name} has no readable metadata")
 
 
 def build_metadata(file: IO[bytes], filename: str, interpreter: Path, index_of: Callable[[str], str]) -> bytes:

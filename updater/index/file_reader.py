@@ -1,0 +1,255 @@
+"""Reading the file behind a link: its content, its hash and its metadata, each by the cheapest route."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import logging
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from email.utils import mktime_tz, parsedate_tz
+from pathlib import Path
+from typing import IO, NamedTuple
+from urllib.parse import urljoin
+
+import requests
+
+from updater.index import distributions
+from updater.index.addresses import written_url
+from updater.index.cache import Cache, cache_file, find_cached_file
+from updater.index.metadata import MAX_METADATA_SIZE, headers_of, parse_metadata
+from updater.index.pages import Link
+from updater.index.remote_wheel import remote_wheel_metadata
+from updater.model.errors import EnvironmentFailure, Refusal
+from updater.model.filenames import name_and_version
+from updater.system.digests import digest_of
+from updater.system.http import UNENCODED, HttpClient, HttpError, save
+from updater.system.secrets import is_signed_url, redact
+from updater.system.threads import ComputeOnce
+
+# A wheel this small arrives whole in the one request that a range would take, and its hash can be checked.
+_SMALL_WHEEL_SIZE = 256 * 2**10
+_OTHER_ALGORITHMS = {"md5", "sha1", "sha224", "sha384", "sha512"}
+
+log = logging.getLogger(__name__)
+
+
+class _Content(NamedTuple):
+    """What reading a whole file tells."""
+
+    sha256: str
+    metadata: bytes
+    conditions: Mapping[str, str]
+    """Request headers that make the server answer 304 for as long as the file stays the same."""
+
+
+class _Download(NamedTuple):
+    sha256: str
+    conditions: Mapping[str, str]
+
+
+class FileReader:
+    """Reads wheels and source archives, from any thread. No package's code is run."""
+
+    def __init__(self, root: Path, http: HttpClient, cache: Cache) -> None:
+        self._root = root
+        self._http = http
+        self._cache = cache
+        self._metadata: ComputeOnce[bytes] = ComputeOnce()
+        self._contents: ComputeOnce[_Content] = ComputeOnce()
+
+    def url(self, link: Link) -> str:
+        """Return the absolute URL of a link, with variables expanded and without a fragment or the user's login."""
+        try:
+            url = urljoin(link.base, link.href) if link.base else self._http.register(link.href)
+        except ValueError as error:
+            raise EnvironmentFailure(redact(f"the link to {link.name} is not a valid URL: {error}")) from None
+        return url.partition("#")[0]
+
+    def sha256(self, link: Link) -> str:
+        """Return the sha256 that the index lists, or download and hash the file."""
+        return link.sha256 or self._content(link).sha256
+
+    def metadata_headers(self, link: Link) -> bytes:
+        """Return the headers of a wheel's METADATA or a source archive's PKG-INFO. The latter may be empty."""
+        return self._metadata.get(_identity(link), lambda: self._read_metadata(link))
+
+    @contextlib.contextmanager
+    def open(self, link: Link, expected_sha256: str = "") -> Iterator[tuple[IO[bytes], str]]:
+        """Yield the open file and its sha256, after checking it against the hashes on its page.
+
+        A cached copy is used if it has the hash that is expected, listed, or was seen earlier in the run.
+        """
+        if link.is_local:
+            with (self._root / link.href).open("rb") as file:
+                yield file, digest_of(file)
+            return
+        sha256 = expected_sha256 or link.sha256
+        if not sha256 and _identity(link) in self._contents:
+            sha256 = self._content(link).sha256
+        cached = find_cached_file(sha256) if sha256 else None
+        if cached:
+            log.debug("%s: from the cache", link.name)
+            with cached.open("rb") as file:
+                yield file, sha256
+            return
+        with tempfile.TemporaryFile() as file:
+            download = self._download(link, file, conditions={})
+            assert download, "only a conditional request is answered with no body"
+            yield file, download.sha256
+
+    def _read_metadata(self, link: Link) -> bytes:
+        if not link.base:
+            return self._content(link).metadata
+        # The key includes the index, so that one index cannot answer for a file of another by claiming its hash.
+        key = f"{link.sha256} {_written_url(link)}"
+        headers = self._cache.get(key) if link.sha256 else None
+        if headers is not None:
+            log.debug("metadata of %s: from the cache", link.name)
+            return headers
+        headers = self._from_metadata_file(link) or self._from_ranges(link) or self._content(link).metadata
+        if link.sha256:
+            self._cache.put(key, headers)
+        return headers
+
+    def _from_metadata_file(self, link: Link) -> bytes | None:
+        """PEP 658. For a source archive the file need not be the truth, so it is used for wheels only."""
+        if not link.metadata or not link.tags or self._http.offline:
+            return None
+        address, separator, query = self.url(link).partition("?")
+        url = f"{address}.metadata{separator}{query}"
+        try:
+            body = self._http.get(url, limit=MAX_METADATA_SIZE, written_url=_written_url(link)).body
+        except HttpError as error:
+            if error.status in (403, 404):
+                return None
+            raise
+        listed_sha256 = link.metadata.get("sha256") if isinstance(link.metadata, dict) else None
+        if listed_sha256 and str(listed_sha256).lower() != hashlib.sha256(body).hexdigest():
+            log.debug("the metadata file of %s does not have its listed hash, so the wheel is read", link.name)
+            return None
+        headers = headers_of(body)
+        metadata = parse_metadata(headers)
+        if not metadata or (metadata.name, metadata.version) != name_and_version(link.name):
+            log.debug("the metadata file of %s is not that release's, so the wheel is read", link.name)
+            return None
+        return headers
+
+    def _from_ranges(self, link: Link) -> bytes | None:
+        if not link.tags or 0 < link.size <= _SMALL_WHEEL_SIZE or self._http.offline:
+            return None
+        # A file that was downloaded for its hash has its metadata in the cache.
+        if not link.sha256 and self._load_content(link):
+            return None
+        return remote_wheel_metadata(self._http, self.url(link), link.size, _written_url(link))
+
+    def _content(self, link: Link) -> _Content:
+        return self._contents.get(_identity(link), lambda: self._read_content(link))
+
+    def _read_content(self, link: Link) -> _Content:
+        if link.sha256 or link.is_local:
+            with self.open(link) as (file, sha256):
+                return _Content(sha256, _extract_metadata(link, file), {})
+
+        # With no listed hash, only the server can say whether the URL still serves the same file.
+        cached = self._load_content(link)
+        if cached and self._http.offline:
+            log.debug("%s: from the cache", link.name)
+            return cached
+        with tempfile.TemporaryFile() as file:
+            download = self._download(link, file, cached.conditions if cached else {})
+            if not download:
+                assert cached, "only a conditional request is answered with no body"
+                log.debug("%s: unchanged, so from the cache", link.name)
+                return cached
+            content = _Content(download.sha256, _extract_metadata(link, file), download.conditions)
+        first_line = json.dumps([content.sha256, content.conditions]).encode()
+        self._cache.put(self._content_key(link), first_line + b"\n" + content.metadata)
+        return content
+
+    def _load_content(self, link: Link) -> _Content | None:
+        entry = self._cache.get(self._content_key(link))
+        if not entry:
+            return None
+        first_line, _, metadata = entry.partition(b"\n")
+        sha256, conditions = json.loads(first_line)
+        return _Content(sha256, metadata, conditions)
+
+    def _content_key(self, link: Link) -> str:
+        url = self.url(link)
+        # A signed query is different every time.
+        address = url.partition("?")[0] if is_signed_url(url) else url
+        return json.dumps(["content", address, link.subdirectory, sorted(map(str, link.hashes.items()))])
+
+    def _download(self, link: Link, file: IO[bytes], conditions: Mapping[str, str]) -> _Download | None:
+        """Download a link into a file and check it. Returns None if `conditions` show that it is unchanged."""
+
+        def consume(response: requests.Response) -> _Download | None:
+            if response.status_code == 304 and conditions:
+                return None
+            return _Download(save(response, file), _conditions_for(response.headers))
+
+        log.info("downloading %s", link.name)
+        headers = {**UNENCODED, **conditions}
+        download = self._http.stream(self.url(link), consume, headers=headers, written_url=_written_url(link))
+        if not download:
+            return None
+        _check_listed_hashes(link, file, download.sha256)
+        file.seek(0)
+        # A source archive is read again to build it. Wheels are not kept: locking may hash many gigabytes of them.
+        if not link.tags and not link.name.endswith(".whl"):
+            cache_file(file, link.name, download.sha256)
+        return download
+
+
+def _written_url(link: Link) -> str:
+    return written_url(link.listed_by) if link.listed_by else link.href
+
+
+def _identity(link: Link) -> object:
+    """Equal for links to the same project in the same file."""
+    return link.base, link.href, link.sha256
+
+
+def _extract_metadata(link: Link, file: IO[bytes]) -> bytes:
+    try:
+        if link.tags:
+            return distributions.wheel_metadata(zipfile.ZipFile(file))
+        return distributions.source_metadata(file, link.name, link.subdirectory)
+    except distributions.DAMAGED_ARCHIVE_ERRORS as error:
+        reason = str(error).partition("\n")[0] or "it is cut short"
+        # With no hash to check, the cause may be the transfer and not the file.
+        error_class = Refusal if link.sha256 or link.is_local else EnvironmentFailure
+        raise error_class(f"{link.name} cannot be read: {reason}") from None
+
+
+def _check_listed_hashes(link: Link, file: IO[bytes], sha256: str) -> None:
+    algorithms = {"sha256"} if link.sha256 else link.hashes.keys() & _OTHER_ALGORITHMS
+    for algorithm in sorted(algorithms):
+        actual = sha256 if algorithm == "sha256" else digest_of(file, algorithm)
+        listed = str(link.hashes[algorithm]).lower()
+        if actual != listed:
+            raise Refusal(f"hash mismatch: {link.name} has {algorithm} {actual}, but its index lists {listed}")
+
+
+def _conditions_for(headers: Mapping[str, str]) -> dict[str, str]:
+    """Only a strong validator (RFC 9110, 8.8) shows that every byte is the same."""
+    etag = headers.get("ETag", "")
+    if etag and not etag.startswith("W/"):
+        return {"If-None-Match": etag}
+    modified = _timestamp(headers.get("Last-Modified", ""))
+    now = _timestamp(headers.get("Date", ""))
+    # A file that was changed twice within one second has the same time after both changes.
+    if modified and now and modified + 1 < now:
+        return {"If-Modified-Since": headers["Last-Modified"]}
+    return {}
+
+
+def _timestamp(http_date: str) -> int | None:
+    try:
+        parts = parsedate_tz(http_date)
+        return mktime_tz(parts) if parts else None
+    except (ValueError, OverflowError):
+        return None
