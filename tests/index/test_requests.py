@@ -111,7 +111,9 @@ def test_a_cache_that_cannot_be_written_does_no_harm(project, index):
     assert project.pins() == "a==1.0"
 
 
-@pytest.mark.parametrize(("limit", "says"), [("page_reader.MAX_PAGE_SIZE", "/simple/a/"), ("file_reader.MAX_METADATA_SIZE", ".metadata")])
+@pytest.mark.parametrize(
+    ("limit", "says"), [("page_reader.MAX_PAGE_SIZE", "/simple/a/"), ("file_reader.MAX_METADATA_SIZE", ".metadata")]
+)
 def test_an_answer_over_its_limit_is_refused(project, index, monkeypatch, limit, says):
     monkeypatch.setattr(f"updater.index.{limit}", 20)
     index.publish(wheel("a 1.0"))

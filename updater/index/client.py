@@ -22,8 +22,8 @@ from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.finding import Finding
-from updater.model.release import is_wheel, wheel_tags
 from updater.model.inputs import Inputs
+from updater.model.release import is_wheel, wheel_tags
 from updater.model.target import Platform, Python, Target
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet

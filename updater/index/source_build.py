@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import logging
 import os
+import sys
 import tarfile
 import tempfile
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-import sys
 from typing import IO, Any
 from urllib.parse import quote
-from updater.index.addresses import written_url
-from updater.index.metadata import Metadata, parse_metadata
-from updater.model.codes import Code
-from updater.model.finding import Finding
-from updater.model.target import DEFAULT_SET, TargetId
-from updater.system.interpreters import current_python, find_interpreter
 
+from updater.index.addresses import written_url
 from updater.index.distributions import ARCHIVE_FORMAT_ERRORS, MAX_UNPACKED_SIZE, tar_members, zip_members
-from updater.index.metadata import headers_of
+from updater.index.metadata import Metadata, headers_of, parse_metadata
+from updater.model.codes import Code
 from updater.model.dependency import parse_dependency
 from updater.model.errors import EnvironmentFailure
+from updater.model.finding import Finding
+from updater.model.target import DEFAULT_SET, TargetId
 from updater.system import process
-from updater.system.interpreters import uv_binary, venv_python
+from updater.system.interpreters import current_python, find_interpreter, uv_binary, venv_python
 
 TIMEOUT = 900
 
