@@ -5,39 +5,17 @@ import subprocess
 import pytest
 from inline_snapshot import snapshot
 
+from tests.bazel.settings import MODULE, SHA, bzlmod, lock_offline, workspace
 from tests.support.packages import tar_of, wheel
 from tests.support.project import INPUT
 from tests.support.tools import tool
 
-MODULE = "bazel/updater.MODULE.bazel"
-SHA = "ab" * 32
-
-
-@pytest.fixture(autouse=True)
-def packages(project, index):
-    index.publish(wheel("a 1.0", "b"), wheel("b 1.0", "a", "c"), wheel("c 1.0"))
-    project.write(INPUT, "c\n")
-
-
-def bazel(release, more=""):
-    return f'[tool.updater.bazel]\nrules-python = "{release}"\n{more}'
-
-
-def workspace(release, more=""):
-    return bazel(release, f'mode = "workspace"\n{more}') + f'[tool.updater.archives.rules_python]\nsha256 = "{SHA}"\n'
-
-
-def lock_offline(project, tables, code=0, **keys):
-    """rules_python's own archive is declared, and never fetched."""
-    project.configure(**keys)
-    project.run("lock")
-    project.configure(tables=tables, **keys)
-    return project.run("lock", "--offline", code=code)
+pytestmark = pytest.mark.usefixtures("packages")
 
 
 def test_bzlmod_with_a_cycle_and_a_second_set(project, index):
     project.write("lockfiles/docs.in", "c\n")
-    tables = '[tool.updater.sets.docs]\ninput = "lockfiles/docs.in"\npython = ["3.11"]\n' + bazel("1.7.0")
+    tables = '[tool.updater.sets.docs]\ninput = "lockfiles/docs.in"\npython = ["3.11"]\n' + bzlmod("1.7.0")
     project.configure("a\n", python="3.11 3.12.8", tables=tables)
     assert 'include("//bazel:updater.MODULE.bazel")' in project.run("lock").stdout
     assert project.read(MODULE).replace(index.base, "<index>") == snapshot("""\
@@ -87,7 +65,7 @@ use_repo(pip, "docs_pypi", "pypi")
 
 def test_a_lock_for_each_platform(project):
     project.configure(
-        platforms=["linux-x86_64", "macos-arm64"], output="lockfiles/{platform}.txt", tables=bazel("1.7.0")
+        platforms=["linux-x86_64", "macos-arm64"], output="lockfiles/{platform}.txt", tables=bzlmod("1.7.0")
     )
     project.run("lock")
     assert '"//lockfiles:macos_arm64.txt": "osx_aarch64"' in project.read(MODULE)
@@ -104,14 +82,14 @@ def test_a_lock_for_each_platform(project):
     ],
 )
 def test_a_release_that_is_too_old_names_the_first_that_can(project, release, keys, first):
-    project.configure(tables=bazel(release), **keys)
+    project.configure(tables=bzlmod(release), **keys)
     (finding,) = project.findings("lock")
     assert finding["fix"] == f'set rules-python = "{first}"'
     assert project.lock(keys.get("python", "3.11")) is None
 
 
 def test_an_edited_missing_or_unwanted_file_is_drift(project):
-    project.configure(tables=bazel("1.7.0"))
+    project.configure(tables=bzlmod("1.7.0"))
     project.run("lock")
     good = project.files()
     project.replace(MODULE, '"1.7.0"', '"1.8.0"')
@@ -129,7 +107,7 @@ def test_an_edited_missing_or_unwanted_file_is_drift(project):
 
 
 def test_what_an_editor_does_on_saving_is_not_drift(project):
-    project.configure(tables=bazel("1.7.0"))
+    project.configure(tables=bzlmod("1.7.0"))
     project.run("lock")
     project.write(MODULE, "\ufeff" + project.read(MODULE).replace("\n", " \r\n").rstrip())
     assert project.codes("check", code=0) == []
@@ -139,7 +117,7 @@ def test_the_users_own_files_are_left_alone(project):
     own = {"bazel/BUILD": b"# mine\n", "bazel/mine.bzl": b"X = 1\n", "lockfiles/BUILD": b"# mine\n"}
     for path, data in own.items():
         project.write(path, data)
-    project.configure(tables=bazel("1.7.0"))
+    project.configure(tables=bzlmod("1.7.0"))
     project.run("lock")
     assert own.items() <= project.files().items()
     assert [path for path in project.files() if path.endswith("BUILD.bazel")] == ["bazel/updater/BUILD.bazel"]
@@ -150,13 +128,13 @@ def test_the_users_own_files_are_left_alone(project):
 def test_a_library_has_a_block_in_its_module_file(project):
     own = b'module(name = "lib")\r\n\r\nbazel_dep(name = "rules_python", version = "1.7.0")\r\n'
     project.write("MODULE.bazel", own)
-    project.configure(tables=bazel("1.7.0", "library = true"))
+    project.configure(tables=bzlmod("1.7.0", "library = true"))
     project.run("lock")
     text = project.files()["MODULE.bazel"]
     assert text.startswith(own)
     assert (text.count(b"bazel_dep"), text.count(b'hub_name = "lib_pypi"')) == (1, 1)
     project.run("check")
-    project.configure(tables=bazel("1.7.0"))
+    project.configure(tables=bzlmod("1.7.0"))
     project.run("lock")
     assert project.files()["MODULE.bazel"] == own
 
@@ -168,11 +146,12 @@ def test_a_declared_checksum_is_recorded_as_not_yet_verified(project):
     assert project.codes("check", code=0) == ["archive-unverified"]
 
 
+PACKAGE = '[tool.updater.bazel.packages.c]\nbuild-content = "X = 1"\naliases = ["x"]\n'
 WHEEL_TESTS = '[tool.updater.wheel]\npytest = ["tests/*_test.py"]\nextras.and-cuda.gpu-smoke = ["pass"]\n'
 
 
 def test_a_wheel_test_for_each_python_and_extra(project):
-    project.configure(tables=bazel("1.7.0", 'wheel = "//pkg:wheel"\ngpu-exec-properties.Pool = "gpu"\n') + WHEEL_TESTS)
+    project.configure(tables=bzlmod("1.7.0", 'wheel = "//pkg:wheel"\ngpu-exec-properties.Pool = "gpu"\n') + WHEEL_TESTS)
     project.run("lock")
     assert project.read("bazel/BUILD.bazel").rpartition("\n\n")[2] == snapshot("""\
 updater_test(
@@ -208,8 +187,10 @@ updater_test(
     [
         (workspace("0.26.0"), "3.11"),
         (workspace("1.7.0", 'wheel = "//pkg:wheel"\n') + WHEEL_TESTS, "3.11 3.13 3.13t"),
-        (bazel("0.40.0") + WHEEL_TESTS, "3.11 3.12"),
-        (bazel("2.3.2", 'wheel = "//pkg:wheel"\nupdater = "//tools:updater"\n'), "3.11 3.13 3.13t"),
+        (workspace("1.4.1") + PACKAGE, "3.11 3.12"),
+        (bzlmod("1.7.0", 'hub = "My-Deps"\n') + PACKAGE + 'patches = ["//:c.patch"]\n', "3.13 3.13t"),
+        (bzlmod("0.40.0") + WHEEL_TESTS, "3.11 3.12"),
+        (bzlmod("2.3.2", 'wheel = "//pkg:wheel"\nupdater = "//tools:updater"\n'), "3.11 3.13 3.13t"),
     ],
 )
 def test_buildifier_has_nothing_to_change_or_warn_about(project, index, tables, python):
@@ -218,7 +199,9 @@ def test_buildifier_has_nothing_to_change_or_warn_about(project, index, tables, 
     project.write(INPUT, f"c\nwheels/{local.filename}\n")
     index.files["/x.tar.gz"] = tar_of({"x/a": ""})
     tables += f'[tool.updater.archives.x]\nurl = "{index.base}/x.tar.gz"\nsha256 = "{SHA}"\npatch-cmds = ["a \\"b\\"", "c\\n"]\n'
-    lock_offline(project, tables + '[tool.updater.sets.old]\npython = ["3.11"]\n' * (python == "3.11"), python=python)
+    if python == "3.11":
+        tables = '[tool.updater.sets.old]\npython = ["3.11"]\n' + tables
+    lock_offline(project, tables, python=python)
     command = [tool("misc", "buildifier"), "-mode=check", "-lint=warn", "-r", "."]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")

@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from updater.model.lock import Lock, Pin
-from updater.model.target import DEFAULT_SET, Python, Target
+from updater.model.target import Python, Target
 from updater.project.config.bazel import BazelSettings, RulesRelease
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet, LockSpec
 
+REVISION = 2
+"""The revision of the generated text. It goes up when a fix changes the text for an unchanged project.
+
+Writers keep the earlier text behind `context.revision`, so that `check` can tell outdated files from edited ones.
+Revision 2 added ways around rules_python's limits.
+"""
+
 
 @dataclass(frozen=True)
 class PythonLocks:
-    """The locks of one set for one Python: a single lock, or one for each platform."""
+    """The locks that a hub has for one Python: a single lock, or several for different platforms."""
 
-    lock_set: LockSet
     python: Python
     locks: Mapping[LockSpec, Lock]
 
     @property
+    def set_names(self) -> list[str]:
+        """The sets that the locks belong to. There are several if they share the hub."""
+        return list(dict.fromkeys(spec.set_name for spec in self.locks))
+
+    @property
     def pins(self) -> list[Pin]:
-        """The pins of all these locks."""
-        return [pin for lock in self.locks.values() for pin in lock.pins]
+        """The pins that apply to this Python. One that applies on several platforms is repeated."""
+        return [pin for pins in self.pins_by_target.values() for pin in pins.values()]
 
     @property
     def pins_by_target(self) -> dict[Target, dict[str, Pin]]:
@@ -39,8 +49,10 @@ class Context:
     config: Config
     settings: BazelSettings
     locks: Mapping[LockSpec, Lock]
+    """Those of the sets that have a hub."""
     lock_labels: Mapping[str, str] = field(default_factory=dict)
     """The label of each lock, by its path. Empty if the context is only used for findings."""
+    revision: int = REVISION
 
     @property
     def release(self) -> RulesRelease:
@@ -54,12 +66,27 @@ class Context:
 
     @property
     def sets(self) -> list[LockSet]:
-        """Every set, the default one first."""
-        return list(self.config.sets.values())
+        """The sets that have a hub, the default one first."""
+        return [lock_set for name, lock_set in self.config.sets.items() if name in self.settings.hubs]
+
+    @property
+    def hub_names(self) -> list[str]:
+        """The name of each hub, as in `@pypi//numpy`."""
+        return list(dict.fromkeys(self.settings.hubs.values()))
+
+    @property
+    def all_locks(self) -> list[PythonLocks]:
+        """The locks of every hub, for each of its Pythons."""
+        return [python_locks for hub_name in self.hub_names for python_locks in self.locks_of_hub(hub_name)]
+
+    @property
+    def pins(self) -> list[Pin]:
+        """The pins of every lock."""
+        return [pin for lock in self.locks.values() for pin in lock.pins]
 
     @property
     def pythons(self) -> list[Python]:
-        """The Pythons of all sets, oldest first."""
+        """The Pythons of all hubs, oldest first."""
         return sorted({python for lock_set in self.sets for python in lock_set.pythons}, key=_python_order)
 
     @property
@@ -67,33 +94,33 @@ class Context:
         """The configured default, or else the oldest, so that adding a newer Python changes no build."""
         if self.settings.default_python:
             return self.settings.default_python
-        pythons = self.config.sets[DEFAULT_SET].pythons
+        pythons = self.sets[0].pythons
         return next((python for python in pythons if not python.free_threaded), pythons[0])
 
-    def hub_name(self, lock_set: LockSet) -> str:
-        """Return the name in the labels of a set's packages, as in `@pypi//numpy`."""
-        if lock_set.name == DEFAULT_SET:
-            return self.settings.hub
-        # The set's name goes first, because a WORKSPACE has a repository HUB_PACKAGE for each package.
-        prefix = re.sub(r"[.-]", "_", lock_set.name.lower())
-        if prefix[0].isdigit():
-            prefix = f"set_{prefix}"
-        return f"{prefix}_{self.settings.hub}"
+    def sets_of_hub(self, hub_name: str) -> list[LockSet]:
+        """Return the sets that share a hub."""
+        return [lock_set for lock_set in self.sets if self.settings.hubs[lock_set.name] == hub_name]
 
-    def locks_by_python(self, lock_set: LockSet) -> list[PythonLocks]:
-        """Return a set's locks. A Python with no lock yet is left out: one missing file would fail the whole hub."""
+    def locks_of_hub(self, hub_name: str) -> list[PythonLocks]:
+        """Return a hub's locks. A Python with no lock yet is left out: one missing file would fail the whole hub."""
         by_python: dict[Python, dict[LockSpec, Lock]] = {}
-        for spec in lock_set.locks:
-            if spec in self.locks:
-                by_python.setdefault(spec.python, {})[spec] = self.locks[spec]
-        return [PythonLocks(lock_set, python, locks) for python, locks in by_python.items()]
+        for lock_set in self.sets_of_hub(hub_name):
+            for spec in lock_set.locks:
+                if spec in self.locks:
+                    by_python.setdefault(spec.python, {})[spec] = self.locks[spec]
+        return [PythonLocks(python, by_python[python]) for python in sorted(by_python, key=_python_order)]
 
-    def locks_for(self, lock_set: LockSet, python: Python) -> PythonLocks | None:
-        """Return the locks that a set has for a Python, if any. Those of 3.12 also serve 3.12.8."""
-        for candidate in self.locks_by_python(lock_set):
+    def locks_for(self, hub_name: str, python: Python) -> PythonLocks | None:
+        """Return the locks that a hub has for a Python, if any. Those of 3.12 also serve 3.12.8."""
+        for candidate in self.locks_of_hub(hub_name):
             if candidate.python.sort_key == python.sort_key and candidate.python.patch in (None, python.patch):
                 return candidate
         return None
+
+
+def locks_with_hub(config: Config, settings: BazelSettings, locks: Mapping[LockSpec, Lock]) -> dict[LockSpec, Lock]:
+    """Return the locks that Bazel reads, in the order of the configuration."""
+    return {spec: locks[spec] for spec in config.locks if spec in locks and spec.set_name in settings.hubs}
 
 
 def _python_order(python: Python) -> tuple[tuple[int, bool], int]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from updater.bazel.context import Context
+from updater.bazel.context import REVISION, Context, locks_with_hub
 from updater.bazel.generated_files import FileChanges, GeneratedFiles
 from updater.lockfile.verify import RELOCK
 from updater.model.codes import Code
@@ -55,7 +55,10 @@ def lock_findings(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Findin
 
 
 def find_drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
-    """Return an error for each generated file that `lock` would change, with the other findings. Works offline."""
+    """Return an error for each generated file that `lock` would change, with the other findings. Works offline.
+
+    Files that are exactly as an earlier release of the tool wrote them get only a warning.
+    """
     if config.bazel is None:
         return _drift_findings(GeneratedFiles(config))
     from updater.archives.records import read_pinned_archives
@@ -65,7 +68,12 @@ def find_drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
     findings += lock_findings(config, locks)
     if has_errors(findings):
         return findings
-    return findings + _drift_findings(render_files(config, config.bazel, locks, archives))
+    drift = _drift_findings(render_files(config, config.bazel, locks, archives))
+    if drift:
+        for revision in range(1, REVISION):
+            if not _drift_findings(render_files(config, config.bazel, locks, archives, revision)):
+                return [*findings, _outdated(drift[0])]
+    return findings + drift
 
 
 def plan_update(
@@ -101,11 +109,16 @@ def plan_files(
     return changes, findings
 
 
+def generated_paths(config: Config) -> list[str]:
+    """Return the generated files that are on disk now, the archive lock among them."""
+    return GeneratedFiles(config).on_disk()
+
+
 def _python_context(config: Config, locks: Mapping[LockSpec, Lock]) -> Context | None:
     """None if nothing is generated for rules_python."""
     if config.bazel is None or not config.bazel.mode:
         return None
-    return Context(config, config.bazel, locks)
+    return Context(config, config.bazel, locks_with_hub(config, config.bazel, locks))
 
 
 def _drift_findings(generated: GeneratedFiles) -> list[Finding]:
@@ -122,3 +135,14 @@ def _drift_findings(generated: GeneratedFiles) -> list[Finding]:
             line = generated.first_difference(path)
         findings.append(Finding(code=Code.BAZEL_DRIFT, summary=summary, fix=RELOCK, path=path, line=line))
     return findings + conflicts
+
+
+def _outdated(first_change: Finding) -> Finding:
+    return Finding(
+        code=Code.BAZEL_OUTDATED,
+        summary="an earlier release of the tool wrote the Bazel files, and this one corrects them",
+        fix=RELOCK,
+        path=first_change.path,
+        line=first_change.line,
+        severity="warning",
+    )

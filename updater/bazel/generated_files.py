@@ -92,9 +92,23 @@ class GeneratedFiles:
         parts = self._split_module(self.read(MODULE) or "")
         return parts.before + parts.after
 
+    def on_disk(self) -> list[str]:
+        """Return the generated files in bazel/, the archive lock, and the generated BUILD files of packages in use."""
+        folder = self.config.root / FOLDER
+        files = [*sorted(folder.glob("*.bzl")), *sorted(folder.glob("*.bazel"))]
+        texts = {f"{FOLDER}/{file.name}": self._read_or_empty(f"{FOLDER}/{file.name}") for file in files}
+        generated = {path: text for path, text in texts.items() if self.banner in text}
+
+        statements = "".join(generated.values()) + self._split_module(self._read_or_empty(MODULE)).block
+        packages = {"", "lockfiles", FALLBACK_PACKAGE, *re.findall(r'"//(\w[^":]*):', statements)}
+        packages.update(posixpath.dirname(spec.path) for spec in self.config.locks)
+        packages.discard(FOLDER)
+        candidates = {ARCHIVE_LOCK, *(posixpath.join(package, BUILD) for package in packages if ".." not in package)}
+        return [*generated, *(path for path in sorted(candidates) if self.banner in self._read_or_empty(path))]
+
     def changes(self) -> tuple[FileChanges, list[Finding]]:
         """Return the files to write or delete, and an error for each file of the user's that is in the way."""
-        changes: FileChanges = {path: None for path in self._generated_on_disk() if path not in self.texts}
+        changes: FileChanges = {path: None for path in self.on_disk() if path not in self.texts}
         findings = []
         for path, text in self.texts.items():
             on_disk = self.read(path) or ""
@@ -120,20 +134,6 @@ class GeneratedFiles:
             if text is not None or not folder:
                 return folder, text or ""
             folder = posixpath.dirname(folder)
-
-    def _generated_on_disk(self) -> list[str]:
-        """The generated files in bazel/, the archive lock, and the generated BUILD files of the packages in use."""
-        folder = self.config.root / FOLDER
-        files = [*sorted(folder.glob("*.bzl")), *sorted(folder.glob("*.bazel"))]
-        texts = {f"{FOLDER}/{file.name}": self._read_or_empty(f"{FOLDER}/{file.name}") for file in files}
-        generated = {path: text for path, text in texts.items() if self.banner in text}
-
-        statements = "".join(generated.values()) + self._split_module(self._read_or_empty(MODULE)).block
-        packages = {"", "lockfiles", FALLBACK_PACKAGE, *re.findall(r'"//(\w[^":]*):', statements)}
-        packages.update(posixpath.dirname(spec.path) for spec in self.config.locks)
-        packages.discard(FOLDER)
-        candidates = {ARCHIVE_LOCK, *(posixpath.join(package, BUILD) for package in packages if ".." not in package)}
-        return [*generated, *(path for path in sorted(candidates) if self.banner in self._read_or_empty(path))]
 
     def _read_or_empty(self, path: str) -> str:
         """A file that cannot be read as text was not generated, and must not stop the run."""

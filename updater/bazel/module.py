@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from updater.archives.pinned import PinnedArchive
 from updater.bazel import targets
 from updater.bazel.context import Context
+from updater.bazel.generated_files import MODULE
 from updater.bazel.http_archives import HTTP_RULES, archive_override, http_archive
 from updater.bazel.hubs import Hubs
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
@@ -24,8 +25,7 @@ def render_module(
 ) -> str:
     """Return the statements for rules_python, the toolchains, the hubs and the archives."""
     sections = []
-    # Bazel allows only one bazel_dep on a module.
-    if user_module.rules_python is None:
+    if not _user_declares_rules_python(context, user_module):
         sections.append(f"bazel_dep(name = {literal(RULES_PYTHON)}, version = {literal(str(context.release))})")
     sections += [archive_override(pinned) for pinned in archives if pinned.archive.name == RULES_PYTHON]
     sections.append(module_toolchains(context))
@@ -42,3 +42,10 @@ def render_archives(archives: Sequence[PinnedArchive]) -> str:
     if not archives:
         return ""
     return document(use_repo_rule(HTTP_RULES, "http_archive"), *map(http_archive, archives))
+
+
+def _user_declares_rules_python(context: Context, user_module: UserModule) -> bool:
+    """Bazel allows only one bazel_dep on a module."""
+    if user_module.rules_python is None:
+        return False
+    return context.revision >= 2 or user_module.rules_python.path == MODULE

@@ -9,9 +9,10 @@ from updater.archives.lock import PATH as ARCHIVE_LOCK
 from updater.archives.lock import render_archive_lock
 from updater.archives.pinned import PinnedArchive
 from updater.bazel import module, rules, targets, workspace
-from updater.bazel.context import Context
+from updater.bazel.context import REVISION, Context, locks_with_hub
 from updater.bazel.generated_files import BUILD, FALLBACK_PACKAGE, FOLDER, MODULE, GeneratedFiles
 from updater.bazel.hubs import Hubs
+from updater.bazel.labels import label_package, label_path
 from updater.bazel.pip_parse.hubs import PipHubs
 from updater.bazel.user_module import read_user_module
 from updater.model.codes import Code
@@ -22,41 +23,49 @@ from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 
 _WORKSPACE_FILES = "WORKSPACE.bazel", "WORKSPACE"
-_LOCAL_LABEL = re.compile(r"@{0,2}//(?P<package>(?:\w[\w.-]*/?)*):(?P<name>.+)")
 
 
 def render_files(
-    config: Config, settings: BazelSettings, locks: Mapping[LockSpec, Lock], archives: Sequence[PinnedArchive]
+    config: Config,
+    settings: BazelSettings,
+    locks: Mapping[LockSpec, Lock],
+    archives: Sequence[PinnedArchive],
+    revision: int = REVISION,
 ) -> GeneratedFiles:
     """Return the Bazel files and the archive lock that follow from the configuration and the locks."""
     generated = GeneratedFiles(config)
     if archives:
         generated.add(ARCHIVE_LOCK, render_archive_lock(pinned.record for pinned in archives))
     if settings.mode:
-        existing = {spec: locks[spec] for spec in config.locks if spec in locks}
+        existing = locks_with_hub(config, settings, locks)
         lock_labels = {spec.path: generated.make_label(spec.path) for spec in existing}
-        _add_python_files(generated, Context(config, settings, existing, lock_labels), archives)
+        _add_python_files(generated, Context(config, settings, existing, lock_labels, revision), archives)
     elif _workspace_file(config) and not (config.root / MODULE).exists():
         generated.add(f"{FOLDER}/archives.bzl", workspace.render_archives(archives))
     elif archives:
         generated.add(f"{FOLDER}/{module.MODULE_FILE}", module.render_archives(archives))
     generated.make_package(FOLDER)
-    for label in _archive_labels(archives):
-        found = _LOCAL_LABEL.fullmatch(label)
-        if found and (config.root / found["package"] / found["name"]).is_file():
-            generated.make_package(found["package"])
+    for label in _file_labels(settings):
+        path = label_path(label)
+        if path and (config.root / path).is_file():
+            generated.make_package(label_package(label) or "")
     return generated
+
+
+def setup_lines(mode: str) -> list[str]:
+    """Return the lines that make the user's MODULE.bazel or WORKSPACE use the generated files."""
+    return [module.INCLUDE] if mode == "bzlmod" else workspace.workspace_lines(workspace.STEPS)
 
 
 def setup_notes(generated: GeneratedFiles) -> list[Finding]:
     """Return a note with the lines that the user's MODULE.bazel or WORKSPACE needs, until it has them."""
     if f"{FOLDER}/{module.MODULE_FILE}" in generated.texts:
         path = MODULE
-        lines = [module.INCLUDE]
+        lines = setup_lines("bzlmod")
     elif f"{FOLDER}/archives.bzl" in generated.texts:
         path = _workspace_file(generated.config) or "WORKSPACE"
         has_python = f"{FOLDER}/{workspace.STEPS[0]}.bzl" in generated.texts
-        lines = workspace.workspace_lines(workspace.STEPS if has_python else ["archives"])
+        lines = setup_lines("workspace") if has_python else workspace.workspace_lines(["archives"])
     else:
         return []
     code = re.sub(r"#.*", "", generated.read(path) or "")
@@ -70,7 +79,7 @@ def _add_python_files(generated: GeneratedFiles, context: Context, archives: Seq
     hubs: Hubs = PipHubs(context)
     test_files = targets.wheel_test_files(context)
     if context.is_bzlmod:
-        user_module = read_user_module(generated.user_module_text())
+        user_module = read_user_module(generated)
         texts = {module.MODULE_FILE: module.render_module(context, hubs, archives, user_module, test_files)}
     else:
         texts = workspace.render_workspace(context, hubs, archives, test_files)
@@ -87,12 +96,15 @@ def _add_python_files(generated: GeneratedFiles, context: Context, archives: Seq
             generated.add(f"{FOLDER}/{name}", text)
 
 
-def _archive_labels(archives: Sequence[PinnedArchive]) -> Iterator[str]:
-    """The labels of the archives' patches and BUILD files."""
-    for pinned in archives:
+def _file_labels(settings: BazelSettings) -> Iterator[str]:
+    """The labels of the patches and BUILD files that the settings name."""
+    for archive in settings.archives:
         for key in "patches", "build_file", "workspace_file":
-            value = pinned.archive.attributes.get(key, [])
+            value = archive.attributes.get(key, [])
             yield from value if isinstance(value, list) else [str(value)]
+    for package in settings.packages.values():
+        yield package.build_content_file
+        yield from package.patches
 
 
 def _workspace_file(config: Config) -> str | None:

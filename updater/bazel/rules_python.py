@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -11,14 +11,18 @@ from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.target import Python
 from updater.project.config.bazel import NEWEST_RULES_PYTHON, RulesRelease
+from updater.project.config.bazel_attributes import TOOLCHAIN, Attribute
+from updater.project.config.table import Table
 
 # The first release that has each feature.
 HUB_ALIASES = "0.27.0"
+PATCHES = "0.27.0"
 CYCLES = "0.28.0"
 HOST_INTERPRETER = "0.29.0"
 ENVSUBST = "0.30.0"
 BY_PLATFORM = "0.33.0"
 MARKERS = "0.35.0"
+NORMALIZED_MODIFICATIONS = "0.33.0"
 FREE_THREADING = "0.39.0"
 ROOT_USER = "1.3.0"
 DEFAULTS = "1.4.0"
@@ -56,7 +60,10 @@ _INTERPRETERS = {
     "2.0.2": (_PATCHES_OF_1_9_1, ""),
 }
 # The releases that a finding may suggest.
-_MILESTONES = sorted(map(RulesRelease.parse, {*_INTERPRETERS, CYCLES, BY_PLATFORM, MARKERS, FREE_THREADING}))
+_MILESTONES = sorted(
+    RulesRelease.parse(release)
+    for release in {*_INTERPRETERS, PATCHES, CYCLES, BY_PLATFORM, MARKERS, "0.38.0", FREE_THREADING, "1.0.0", "1.3.0"}
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,8 @@ class Feature:
     is_in: Callable[[RulesRelease], bool]
     alternative: str = ""
     """A fix other than changing the release."""
+    line: int | None = None
+    """The line of the setting that needs it, if that is a better place for the finding than `rules-python`."""
 
     @classmethod
     def since(cls, first_release: str, if_missing: str) -> Feature:
@@ -75,12 +84,33 @@ class Feature:
         return cls(if_missing, lambda release: release.since(first_release))
 
 
-def interpreter_features(context: Context) -> Iterator[Feature]:
-    """Yield what the configured Pythons need."""
+def toolchain_features(context: Context) -> Iterator[Feature]:
+    """Yield what the configured Pythons and their toolchains need."""
     for python in dict.fromkeys(python for lock_set in context.sets for python in lock_set.pythons):
         yield Feature(f"has no Python {python.version}", partial(_has_interpreter, python), _other_patches(python))
         if python.free_threaded:
             yield Feature("cannot select a free-threaded Python", partial(_has_free_threading, context))
+    yield from table_features(context, context.config.table.table("bazel").table("toolchain"), TOOLCHAIN)
+
+
+def table_features(context: Context, table: Table, attributes: Mapping[str, Attribute]) -> Iterator[Feature]:
+    """Yield a feature for each attribute that `pip-parse` or `toolchain` sets."""
+    for key in table.values:
+        attribute = attributes.get(key.replace("-", "_"))
+        if attribute:
+            yield attribute_feature(context, attribute, key, table.line(key))
+
+
+def attribute_feature(context: Context, attribute: Attribute, name: str, line: int | None) -> Feature:
+    """Return the feature of having an attribute in the configured mode. `name` is what the user called it."""
+    first_release = attribute.bzlmod if context.is_bzlmod else attribute.workspace
+
+    def is_in(release: RulesRelease) -> bool:
+        is_removed = attribute.removed_in is not None and release.since(attribute.removed_in)
+        return first_release is not None and release.since(first_release) and not is_removed
+
+    mode = "bzlmod" if context.is_bzlmod else "WORKSPACE mode"
+    return Feature(f"cannot take {name} in {mode}", is_in, f"remove {name}", line)
 
 
 def has_only_prerelease(release: RulesRelease, python: Python) -> bool:
@@ -124,7 +154,7 @@ def _missing_feature(context: Context, feature: Feature, sufficient: RulesReleas
         summary=f"rules_python {context.release} {feature.if_missing}: {availability}",
         fix=fix,
         path=context.config.name,
-        line=context.config.table.table("bazel").line("rules-python"),
+        line=feature.line or context.config.table.table("bazel").line("rules-python"),
     )
 
 

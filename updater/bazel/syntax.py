@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
@@ -47,7 +48,11 @@ def call(function: str, /, *positional: object, **keywords: object) -> str:
     """Return a call of a function, rule or tag. A keyword whose value is None is left out."""
     names = sorted((name for name, value in keywords.items() if value is not None), key=_argument_order)
     arguments = [literal(value) for value in positional]
-    arguments += [f"{name} = {literal(keywords[name])}" for name in names]
+    arguments += [f"{name} = {literal(keywords[name])}" for name in names if _is_identifier(name)]
+    # A repository's name is a keyword of use_repo, and may have a dash.
+    others = {name: keywords[name] for name in names if not _is_identifier(name)}
+    if others:
+        arguments.append(f"**{literal(others)}")
     is_short = bool(positional) or len(arguments) < 2
     if is_short and not any("\n" in argument for argument in arguments):
         return f"{function}({', '.join(arguments)})"
@@ -109,6 +114,10 @@ def document(*sections: str) -> str:
 
 def _escape(character: re.Match[str]) -> str:
     return _ESCAPES.get(character[0], f"\\{ord(character[0]):03o}")
+
+
+def _is_identifier(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name) and name != "load"
 
 
 def _argument_order(name: str) -> tuple[int, str]:

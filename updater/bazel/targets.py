@@ -10,7 +10,7 @@ from updater.bazel.context import Context
 from updater.bazel.rules import TARGET_RULES_FILE
 from updater.bazel.syntax import call, document
 from updater.model.target import DEFAULT_SET, Python
-from updater.project.config.bazel import is_label
+from updater.project.config.bazel_packages import is_label
 from updater.project.config.wheel import read_wheel
 from updater.project.policy import read_policy
 from updater.system.paths import is_inside_workspace, workspace_path

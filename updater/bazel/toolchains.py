@@ -14,10 +14,10 @@ from updater.model.target import Python
 
 def module_toolchains(context: Context) -> str:
     """Return the statements for MODULE.bazel that register a toolchain for each Python."""
-    default_version = context.default_python.version
+    default_version = context.default_python.version if context.settings.sets_default_python else None
     has_defaults_tag = context.release.since(rules_python.DEFAULTS)
     statements = [use_extension("@rules_python//python/extensions:python.bzl", "python")]
-    if has_defaults_tag:
+    if default_version and has_defaults_tag:
         statements.append(call("python.defaults", python_version=default_version))
     # One toolchain serves a version with and without the GIL.
     for version in dict.fromkeys(python.version for python in context.pythons):
@@ -70,4 +70,9 @@ def _toolchain_arguments(context: Context, version: str) -> dict[str, object]:
     if not context.release.since(rules_python.ROOT_USER):
         # These releases refuse to run as root, as most containers do.
         arguments["ignore_root_user_error"] = True
+    for name, value in context.settings.toolchain.items():
+        # The two modes have different names for one attribute.
+        if name in ("configure_coverage_tool", "register_coverage_tool"):
+            name = "configure_coverage_tool" if context.is_bzlmod else "register_coverage_tool"
+        arguments[name] = value
     return arguments

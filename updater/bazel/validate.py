@@ -4,23 +4,30 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import combinations, product
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context
-from updater.bazel.generated_files import MODULE, GeneratedFiles
+from updater.bazel.generated_files import GeneratedFiles
 from updater.bazel.pip_parse import limits
 from updater.bazel.rules_python import Feature
 from updater.bazel.user_module import read_user_module
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.project.config.bazel import RULES_PYTHON, RulesRelease
+from updater.project.config.sets import LockSet
+from updater.project.config.table import suggest_spelling
 
 _WORKSPACE_REPOSITORIES = "python", "python_host", "python_version"
 
 
 def config_errors(context: Context) -> list[Finding]:
     """Return the errors that follow from the configuration alone."""
-    return [*rules_python.report_missing(context, _config_features(context)), *_name_clashes(context)]
+    return [
+        *rules_python.report_missing(context, _config_features(context)),
+        *_name_clashes(context),
+        *_overlaps(context),
+    ]
 
 
 def release_needed(context: Context) -> RulesRelease | None:
@@ -38,15 +45,17 @@ def lock_findings(context: Context) -> list[Finding]:
         *limits.lock_warnings(context),
         *_prerelease_interpreters(context),
         *_other_releases(context),
+        *_renamed_rules_python(context),
+        *_unused_packages(context),
     ]
 
 
 def _config_features(context: Context) -> list[Feature]:
-    return [*rules_python.interpreter_features(context), *limits.config_features(context)]
+    return [*rules_python.toolchain_features(context), *limits.config_features(context)]
 
 
 def _name_clashes(context: Context) -> Iterator[Finding]:
-    names = [context.hub_name(lock_set) for lock_set in context.sets]
+    names = context.hub_names
     names += [archive.name for archive in context.settings.archives]
     if not context.is_bzlmod:
         names += _WORKSPACE_REPOSITORIES
@@ -57,7 +66,58 @@ def _name_clashes(context: Context) -> Iterator[Finding]:
                 summary=f"two Bazel repositories would be called {name}",
                 fix="rename the archive, the set or the hub",
                 path=context.config.name,
-                line=context.config.table.table("archives").line(name),
+                line=_line_of_repository(context, name),
+            )
+
+
+def _overlaps(context: Context) -> Iterator[Finding]:
+    """Sets can share a hub only if it can tell from the Python and the platform which of their locks to use."""
+    for hub_name in context.hub_names:
+        for first, second in combinations(context.sets_of_hub(hub_name), 2):
+            overlap = _overlap(first, second)
+            if overlap:
+                yield Finding(
+                    code=Code.BAZEL_NAME,
+                    summary=f"the sets {first.name} and {second.name} share the hub {hub_name}, and {overlap}",
+                    fix="give one of them another hub, or other Pythons or platforms",
+                    path=context.config.name,
+                    line=context.config.table_of(second.name).line("hub"),
+                )
+
+
+def _overlap(first: LockSet, second: LockSet) -> str:
+    machines = {(platform.system, platform.machine) for platform in first.platforms}
+    shared = [platform for platform in second.platforms if (platform.system, platform.machine) in machines]
+    for one, other in product(first.pythons, second.pythons):
+        if one == other and shared:
+            return f"both have Python {one} on {shared[0]}"
+        if one != other and one.sort_key == other.sort_key:
+            return f"it cannot have both Python {one} and {other}"
+    return ""
+
+
+def _line_of_repository(context: Context, name: str) -> int | None:
+    for set_table in context.config.table.tables("sets").values():
+        if set_table.values.get("hub") == name:
+            return set_table.line("hub")
+    return context.config.table.table("archives").line(name)
+
+
+def _unused_packages(context: Context) -> Iterator[Finding]:
+    is_complete = all(spec in context.locks for lock_set in context.sets for spec in lock_set.locks)
+    if not context.settings.packages or not is_complete:
+        return
+    locked = {pin.name for pin in context.pins}
+    for name, package in context.settings.packages.items():
+        if name not in locked:
+            yield Finding(
+                code=Code.BAZEL_UNUSED_SETTING,
+                summary=f"{name} has Bazel settings, but no lock has it",
+                fix=suggest_spelling(name, locked) if locked else "remove its table",
+                path=context.config.name,
+                line=package.line,
+                package=name,
+                severity="warning",
             )
 
 
@@ -88,10 +148,22 @@ def _other_releases(context: Context) -> Iterator[Finding]:
 def _declared_releases(context: Context) -> Iterator[tuple[str, str]]:
     """Each file that says which rules_python Bazel gets, and the release that it names."""
     if context.is_bzlmod:
-        user_module = read_user_module(GeneratedFiles(context.config).user_module_text())
-        if user_module.rules_python:
-            yield MODULE, user_module.rules_python
+        bazel_dep = read_user_module(GeneratedFiles(context.config)).rules_python
+        if bazel_dep and bazel_dep.version:
+            yield bazel_dep.path, bazel_dep.version
     for archive in context.settings.archives:
         release = RulesRelease.named_by(archive.url)
         if archive.name == RULES_PYTHON and release:
             yield context.config.name, str(release)
+
+
+def _renamed_rules_python(context: Context) -> Iterator[Finding]:
+    bazel_dep = read_user_module(GeneratedFiles(context.config)).rules_python if context.is_bzlmod else None
+    if bazel_dep and bazel_dep.repo_name != RULES_PYTHON:
+        yield Finding(
+            code=Code.BAZEL_SETUP,
+            summary=f"the generated files use @{RULES_PYTHON}, but this file calls it @{bazel_dep.repo_name}",
+            fix="remove repo_name from its bazel_dep",
+            path=bazel_dep.path,
+            severity="warning",
+        )

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context, PythonLocks
+from updater.bazel.pip_parse.indexes import find_indexes
 from updater.bazel.pip_parse.lock_copies import lock_label
+from updater.bazel.pip_parse.packages import package_arguments
 from updater.bazel.pip_parse.platforms import platform_names
 from updater.bazel.syntax import comment
 from updater.system.secrets import VARIABLE, without_credentials
@@ -15,21 +17,14 @@ _LOCK_ATTRIBUTES = {"linux": "requirements_linux", "darwin": "requirements_darwi
 
 
 def parse_arguments(context: Context, python_locks: PythonLocks, cycles: Mapping[str, list[str]]) -> dict[str, object]:
-    """Return the arguments for one Python of one set. Those that would be empty are left out."""
-    lock_set = python_locks.lock_set
+    """Return the arguments for one Python of one hub. The user's `pip-parse` is applied last."""
     pins = python_locks.pins
-    used_indexes = {pin.source.index for pin in pins}
-    bound_urls = {
-        index.name: without_credentials(index.url) for index in lock_set.bound_indexes if index.name in used_indexes
-    }
-    pip_args = []
-    if lock_set.index.url:
-        pip_args.append(f"--index-url={without_credentials(lock_set.index.url)}")
-    pip_args += [f"--extra-index-url={url}" for url in bound_urls.values()]
+    indexes = find_indexes(context, python_locks)
+    pip_args = [f"--index-url={indexes.default}"] if indexes.default else []
+    pip_args += [f"--extra-index-url={url}" for url in indexes.extra]
 
     arguments = _lock_arguments(context, python_locks)
     arguments["envsubst"] = sorted(set(VARIABLE.findall(" ".join(pip_args))))
-    arguments["experimental_requirement_cycles"] = cycles
     if python_locks.python.free_threaded:
         # pip runs on the interpreter with the GIL, so it must be told which wheels to take.
         pip_args.append(f"--abi={python_locks.python.abi}")
@@ -38,11 +33,15 @@ def parse_arguments(context: Context, python_locks: PythonLocks, cycles: Mapping
     if context.is_bzlmod and context.release.since(rules_python.TARGET_PLATFORMS):
         arguments["target_platforms"] = sorted(platform_names(context, python_locks).values())
     if context.is_bzlmod and context.release.since(rules_python.DOWNLOADER):
-        arguments["experimental_index_url_overrides"] = {
-            pin.name: bound_urls[pin.source.index] for pin in pins if pin.source.index in bound_urls
-        }
+        arguments["experimental_index_url_overrides"] = indexes.by_package
         arguments["simpleapi_skip"] = sorted({pin.name for pin in pins if pin.source.folder})
-    return {name: value for name, value in arguments.items() if value}
+    arguments |= package_arguments(context, pins)
+    arguments = {name: value for name, value in arguments.items() if value}
+    for set_name in python_locks.set_names:
+        arguments = _merge(arguments, context.settings.pip_parse[set_name])
+    # The user's own groups are among these already.
+    arguments["experimental_requirement_cycles"] = cycles or None
+    return arguments
 
 
 def login_comment(context: Context) -> str:
@@ -53,11 +52,33 @@ def login_comment(context: Context) -> str:
     return comment("Logins are left out of the indexes' addresses. Bazel and pip read them from netrc.")
 
 
+def _merge(generated: Mapping[str, object], configured: Mapping[str, object]) -> dict[str, object]:
+    """Lists and dictionaries are joined. For anything else, the user's value wins."""
+    merged = dict(generated)
+    for name, value in configured.items():
+        current = merged.get(name)
+        if isinstance(current, dict) and isinstance(value, dict):
+            merged[name] = _merge(current, value)
+        elif isinstance(current, list) and isinstance(value, list):
+            merged[name] = current + [item for item in value if item not in current]
+        else:
+            merged[name] = value
+    return merged
+
+
 def _lock_arguments(context: Context, python_locks: PythonLocks) -> dict[str, object]:
-    labels = {spec.header.platforms[0]: lock_label(context, lock) for spec, lock in python_locks.locks.items()}
-    names = {platform: name for platform, name in platform_names(context, python_locks).items() if platform in labels}
-    if "{platform}" not in python_locks.lock_set.output or not names:
+    labels = {
+        target.platform: lock_label(context, lock)
+        for spec, lock in python_locks.locks.items()
+        for target in spec.targets
+    }
+    names = platform_names(context, python_locks)
+    outputs = [context.config.sets[set_name].output for set_name in python_locks.set_names]
+    if not names or (len(outputs) == 1 and "{platform}" not in outputs[0]):
         return {"requirements_lock": next(iter(labels.values()))}
-    if context.release.since(rules_python.BY_PLATFORM):
-        return {"requirements_by_platform": {labels[platform]: name for platform, name in names.items()}}
-    return {_LOCK_ATTRIBUTES[platform.system]: labels[platform] for platform in names}
+    if not context.release.since(rules_python.BY_PLATFORM):
+        return {_LOCK_ATTRIBUTES[platform.system]: labels[platform] for platform in names}
+    names_by_label: dict[str, list[str]] = {}
+    for platform, name in names.items():
+        names_by_label.setdefault(labels[platform], []).append(name)
+    return {"requirements_by_platform": {label: ",".join(names) for label, names in names_by_label.items()}}

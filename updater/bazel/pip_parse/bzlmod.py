@@ -6,12 +6,11 @@ import re
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context, PythonLocks
-from updater.bazel.pip_parse import lock_copies
+from updater.bazel.pip_parse import lock_copies, packages
 from updater.bazel.pip_parse.arguments import login_comment, parse_arguments
 from updater.bazel.pip_parse.cycles import cycle_groups
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
 from updater.bazel.syntax import Expression, call, comment, lines, use_extension, use_repo_rule
-from updater.project.config.sets import LockSet
 
 _FREE_THREADED_FLAG = "--@rules_python//python/config_settings:py_freethreaded=yes"
 
@@ -25,11 +24,11 @@ def module_sections(context: Context, module_name: str) -> list[str]:
 
     hubs: dict[str, list[PythonLocks]] = {}
     abi_switches = []
-    for lock_set in context.sets:
-        set_hubs = _hubs_of_set(context, lock_set)
-        hubs |= set_hubs
-        if set_hubs and context.hub_name(lock_set) not in set_hubs:
-            abi_switches.append(_abi_switch(context.hub_name(lock_set), set_hubs))
+    for hub_name in context.hub_names:
+        parts = _split_by_abi(context, hub_name)
+        hubs |= parts
+        if parts and hub_name not in parts:
+            abi_switches.append(_abi_switch(context, hub_name, parts))
     if hubs:
         sections.append(_pip_extension(context, hubs, module_name))
     if abi_switches:
@@ -38,12 +37,12 @@ def module_sections(context: Context, module_name: str) -> list[str]:
     return sections
 
 
-def _hubs_of_set(context: Context, lock_set: LockSet) -> dict[str, list[PythonLocks]]:
+def _split_by_abi(context: Context, hub_name: str) -> dict[str, list[PythonLocks]]:
     """A hub takes each version once, whatever its ABI. So with a free-threaded Python, each ABI has its own hub."""
     split_by_abi = any(python.free_threaded for python in context.pythons)
     hubs: dict[str, list[PythonLocks]] = {}
-    for python_locks in context.locks_by_python(lock_set):
-        name = context.hub_name(lock_set)
+    for python_locks in context.locks_of_hub(hub_name):
+        name = hub_name
         if split_by_abi:
             name += "_ft" if python_locks.python.free_threaded else "_gil"
         hubs.setdefault(name, []).append(python_locks)
@@ -52,34 +51,48 @@ def _hubs_of_set(context: Context, lock_set: LockSet) -> dict[str, list[PythonLo
 
 def _pip_extension(context: Context, hubs: dict[str, list[PythonLocks]], module_name: str) -> str:
     statements = [login_comment(context), use_extension("@rules_python//python/extensions:pip.bzl", "pip")]
-    global_names = {name: _global_name(context, name, module_name) for name in hubs}
+    repositories = [*hubs, *packages.modifications_repository(context)]
+    global_names = {name: _global_name(context, name, module_name) for name in repositories}
+    statements += packages.whl_mods_tags(context, global_names)
     for name, all_locks in hubs.items():
         # A hub has one list of groups, whichever Python declares it.
-        cycles = cycle_groups(all_locks)
+        cycles = cycle_groups(context, all_locks)
         for python_locks in all_locks:
             arguments = parse_arguments(context, python_locks, cycles)
-            version = python_locks.python.version
-            statements.append(call("pip.parse", hub_name=global_names[name], python_version=version, **arguments))
-    plain = sorted(name for name in hubs if global_names[name] == name)
-    renamed = {name: global_names[name] for name in hubs if name not in plain}
+            arguments["hub_name"] = global_names[name]
+            statements.append(call("pip.parse", python_version=python_locks.python.version, **arguments))
+    statements += packages.override_tags(context)
+    plain = sorted(name for name in repositories if global_names[name] == name)
+    renamed = {name: global_names[name] for name in repositories if name not in plain}
     return lines(*statements, call("use_repo", Expression("pip"), *plain, **renamed))
 
 
 def _global_name(context: Context, hub_name: str, module_name: str) -> str:
     """The `hub_name` to declare. All modules share these names, and newer releases keep "pypi" for themselves."""
+    for set_name, attributes in context.settings.pip_parse.items():
+        if "hub_name" in attributes and context.settings.hubs.get(set_name) == hub_name:
+            return str(attributes["hub_name"])
     is_reserved = hub_name == "pypi" and context.release.since(rules_python.RESERVED_HUB)
     if context.settings.library or is_reserved:
         return f"{re.sub(r'[.-]', '_', module_name)}_{hub_name}"
     return hub_name
 
 
-def _abi_switch(hub_name: str, hubs: dict[str, list[PythonLocks]]) -> str:
+def _abi_switch(context: Context, hub_name: str, hubs: dict[str, list[PythonLocks]]) -> str:
+    gil = _package_names(hubs.get(f"{hub_name}_gil", []))
+    free_threaded = _package_names(hubs.get(f"{hub_name}_ft", []))
+    aliases = {
+        name: package.aliases
+        for name, package in context.settings.packages.items()
+        if package.aliases and name in gil + free_threaded
+    }
     return call(
         "hub_by_abi",
         name=hub_name,
         hub=hub_name,
-        gil=_package_names(hubs.get(f"{hub_name}_gil", [])) or None,
-        free_threaded=_package_names(hubs.get(f"{hub_name}_ft", [])) or None,
+        gil=gil or None,
+        free_threaded=free_threaded or None,
+        extra_aliases=aliases or None,
     )
 
 

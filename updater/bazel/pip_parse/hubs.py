@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context
 from updater.bazel.hubs import Statements
-from updater.bazel.pip_parse import bzlmod, lock_copies
+from updater.bazel.pip_parse import bzlmod, lock_copies, packages
 from updater.bazel.pip_parse.arguments import login_comment, parse_arguments
 from updater.bazel.pip_parse.cycles import cycle_groups
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
 from updater.bazel.syntax import Expression, Load, call, lines
 from updater.bazel.toolchains import for_selected_python
 from updater.model.target import Python
-from updater.project.config.sets import LockSet
 
 
 @dataclass(frozen=True)
@@ -41,38 +41,41 @@ class PipHubs:
         context = self.context
         selected = for_selected_python(context, self._hubs_for)
         loads = list(selected.loads)
-        has_lock = [
-            bool(context.locks_for(lock_set, python)) for lock_set in context.sets for python in context.pythons
-        ]
+        has_lock = [bool(context.locks_for(name, python)) for name in context.hub_names for python in context.pythons]
         if any(has_lock):
             loads.append(Load("@rules_python//python:pip.bzl", "pip_parse"))
-            if not context.release.since(rules_python.HOST_INTERPRETER):
-                loads.append(Load("@python//:defs.bzl", "interpreter"))
+        if packages.annotated_packages(context):
+            loads.append(Load("@rules_python//python:pip.bzl", "package_annotation"))
+        if "python_interpreter_target = interpreter," in selected.body[0]:
+            loads.append(Load("@python//:defs.bzl", "interpreter"))
         if not all(has_lock):
             loads.append(Load(REPOSITORY_RULES_LABEL, "hub_without_lock"))
         return Statements(loads, [lines(login_comment(context), *selected.body)])
 
     def declare_packages(self) -> Statements:
         """Return a call of each hub's `install_deps`."""
-        names = [self.context.hub_name(lock_set) for lock_set in self.context.sets]
-        loads = [Load(f"@{name}//:requirements.bzl", "install_deps", alias=f"install_{name}") for name in names]
+        names = self.context.hub_names
+        loads = [Load(f"@{name}//:requirements.bzl", "install_deps", alias=_install_function(name)) for name in names]
         return Statements(loads, [lines(*(f"{load.alias}()" for load in loads))])
 
     def _hubs_for(self, python: Python) -> str:
-        return lines(*(self._hub(lock_set, python) for lock_set in self.context.sets))
+        return lines(*(self._hub(name, python) for name in self.context.hub_names))
 
-    def _hub(self, lock_set: LockSet, python: Python) -> str:
+    def _hub(self, name: str, python: Python) -> str:
         context = self.context
-        name = context.hub_name(lock_set)
-        python_locks = context.locks_for(lock_set, python)
+        python_locks = context.locks_for(name, python)
         if python_locks is None:
-            reason = f"The set {lock_set.name} has no lock for Python {python}."
+            reason = f"The set {context.sets_of_hub(name)[0].name} has no lock for Python {python}."
             return call("hub_without_lock", name=name, reason=reason)
-        arguments = parse_arguments(context, python_locks, cycle_groups([python_locks]))
-        if context.release.since(rules_python.HOST_INTERPRETER):
-            arguments["python_interpreter_target"] = "@python_host//:python"
-        else:
-            arguments["python_interpreter_target"] = Expression("interpreter")
+        arguments = parse_arguments(context, python_locks, cycle_groups(context, [python_locks]))
+        if "python_interpreter" not in arguments:
+            has_host_repository = context.release.since(rules_python.HOST_INTERPRETER)
+            interpreter = "@python_host//:python" if has_host_repository else Expression("interpreter")
+            arguments.setdefault("python_interpreter_target", interpreter)
         if not context.release.since(rules_python.HUB_ALIASES):
-            arguments["incompatible_generate_aliases"] = True
+            arguments.setdefault("incompatible_generate_aliases", True)
         return call("pip_parse", name=name, **arguments)
+
+
+def _install_function(hub_name: str) -> str:
+    return "install_" + re.sub(r"\W", "_", hub_name)

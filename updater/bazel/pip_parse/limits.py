@@ -12,19 +12,43 @@ from updater.bazel.rules_python import Feature
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.release import is_wheel
+from updater.model.target import Python
+from updater.project.config.bazel import pip_parse_tables
+from updater.project.config.bazel_attributes import PIP_PARSE, Attribute
 from updater.system.secrets import VARIABLE, without_credentials
+
+_PATCHES = Attribute("string_list", bzlmod=rules_python.PATCHES, workspace=None)
 
 
 def config_features(context: Context) -> Iterator[Feature]:
     """Yield what the sets' settings need of rules_python."""
+    if _has_lock_for_each_cpu(context):
+        yield Feature.since(rules_python.BY_PLATFORM, "cannot take a lock for each processor")
     for lock_set in context.sets:
-        systems = {platform.system for platform in lock_set.platforms}
-        machines = {(platform.system, platform.machine) for platform in lock_set.platforms}
-        if "{platform}" in lock_set.output and len(machines) > len(systems):
-            yield Feature.since(rules_python.BY_PLATFORM, "cannot take a lock for each processor")
         urls = [without_credentials(index.url) for index in (lock_set.index, *lock_set.bound_indexes)]
         if any(VARIABLE.search(url) for url in urls):
             yield Feature.since(rules_python.ENVSUBST, "cannot fill in a variable in an index's address")
+    for table in pip_parse_tables(context.config.table).values():
+        yield from rules_python.table_features(context, table.table("pip-parse"), PIP_PARSE)
+    for name, package in context.settings.packages.items():
+        if package.aliases:
+            aliases = PIP_PARSE["extra_hub_aliases"]
+            yield rules_python.attribute_feature(context, aliases, f"the aliases of {name}", package.line)
+        if package.patches:
+            yield rules_python.attribute_feature(context, _PATCHES, f"the patches of {name}", package.line)
+
+
+def _has_lock_for_each_cpu(context: Context) -> bool:
+    """Whether a hub has different locks for one Python on two CPUs of one operating system."""
+    seen: dict[tuple[str, Python, str], tuple[str, str]] = {}
+    for lock_set in context.sets:
+        for spec in lock_set.locks:
+            for target in spec.targets:
+                key = context.settings.hubs[lock_set.name], target.python, target.platform.system
+                path, machine = seen.setdefault(key, (spec.path, target.platform.machine))
+                if path != spec.path and machine != target.platform.machine:
+                    return True
+    return False
 
 
 def lock_features(context: Context) -> Iterator[Feature]:
@@ -34,25 +58,47 @@ def lock_features(context: Context) -> Iterator[Feature]:
     with_marker = [pin.name for lock in context.locks.values() for pin in lock.pins if pin.marker]
     if with_marker:
         yield Feature.since(rules_python.MARKERS, f"cannot read a marker in a lock, as {min(with_marker)} has")
-    for lock_set in context.sets:
-        for python_locks in context.locks_by_python(lock_set):
-            for members in cycle_groups([python_locks]).values():
-                yield Feature.since(rules_python.CYCLES, f"cannot build the dependency cycle of {', '.join(members)}")
+    for python_locks in context.all_locks:
+        for members in cycle_groups(context, [python_locks]).values():
+            yield Feature.since(rules_python.CYCLES, f"cannot build the dependency cycle of {', '.join(members)}")
 
 
 def lock_warnings(context: Context) -> Iterator[Finding]:
     """Yield a warning wherever Bazel will get less than the locks contain."""
-    for spec, lock in context.locks.items():
-        lock_set = context.config.sets[spec.set_name]
-        platform = spec.header.platforms[0]
-        if "{platform}" in lock_set.output and platform not in known_platforms(context, lock_set):
-            summary = f"rules_python {context.release} has no platform for {platform}, so Bazel does not use its locks"
-            yield _warning(Code.BAZEL_UNUSED_LOCK, summary, spec.path)
-        if spec.python.free_threaded:
-            for pin in lock.pins:
-                if not any(is_wheel(file.name) for file in pin.files):
-                    summary = f"{pin} has no wheel, and Bazel cannot build one for a free-threaded Python"
-                    yield _warning(Code.BAZEL_SDIST, summary, spec.path, pin.name)
+    for python_locks in context.all_locks:
+        known = known_platforms(context, python_locks)
+        for spec, lock in python_locks.locks.items():
+            platforms = [target.platform for target in spec.targets]
+            is_split = "{platform}" in context.config.sets[spec.set_name].output or len(python_locks.locks) > 1
+            if is_split and not any(platform in known for platform in platforms):
+                summary = f"rules_python {context.release} has no platform for {platforms[0]}"
+                yield _warning(Code.BAZEL_UNUSED_LOCK, f"{summary}, so Bazel does not use its locks", spec.path)
+            if spec.python.free_threaded:
+                for pin in lock.pins:
+                    if not any(is_wheel(file.name) for file in pin.files):
+                        summary = f"{pin} has no wheel, and Bazel cannot build one for a free-threaded Python"
+                        yield _warning(Code.BAZEL_SDIST, summary, spec.path, pin.name)
+    yield from _patches_not_applied(context)
+
+
+def _patches_not_applied(context: Context) -> Iterator[Finding]:
+    for name, package in context.settings.packages.items():
+        if not package.patches:
+            continue
+        if context.settings.library:
+            summary = f"the patches of {name} are applied only when this module is the root: pip.override is ignored"
+        elif any(pin.name == name and not any(is_wheel(file.name) for file in pin.files) for pin in context.pins):
+            summary = f"the patches of {name} are not applied where it is built from source: pip.override needs a wheel"
+        else:
+            continue
+        yield Finding(
+            code=Code.BAZEL_IGNORED_SETTING,
+            summary=summary,
+            path=context.config.name,
+            line=package.line,
+            package=name,
+            severity="warning",
+        )
 
 
 def _warning(code: Code, summary: str, path: str, package: str | None = None) -> Finding:

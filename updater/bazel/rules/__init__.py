@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from importlib import resources
 
 from updater.bazel.syntax import document
@@ -21,7 +22,7 @@ def render_target_rules() -> str:
 
 def render_repository_rules(callers: str) -> str:
     """Return one file with the repository rules that `callers` calls, or nothing if it calls none."""
-    used = [_without_docstring(_read(f"{name}.bzl")) for name in _REPOSITORY_RULES if f"{name}(\n" in callers]
+    used = [_rule_text(name, callers) for name in _REPOSITORY_RULES if f"{name}(\n" in callers]
     if not used:
         return ""
     return document('"""Repository rules that fit the locks to rules_python."""', *used)
@@ -31,5 +32,14 @@ def _read(filename: str) -> str:
     return resources.files(__name__).joinpath(filename).read_text(encoding="utf-8")
 
 
-def _without_docstring(text: str) -> str:
-    return text.partition("\n\n")[2]
+def _rule_text(name: str, callers: str) -> str:
+    """A rule's file without its docstring, and without the lines that serve an attribute which no caller sets.
+
+    Such lines end in `# only with: ATTRIBUTE`. This way a new attribute changes no file of a project that lacks it.
+    """
+
+    def keep_if_used(line: re.Match[str]) -> str:
+        return line["code"] + "\n" if f" {line['attribute']} = " in callers else ""
+
+    text = _read(f"{name}.bzl").partition("\n\n")[2]
+    return re.sub(r"(?m)^(?P<code>.*)  # only with: (?P<attribute>\w+)\n", keep_if_used, text)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from updater.model.target import Python
-from updater.project.config.archives import REPOSITORY_NAME, Archive, read_archive, read_mirrors
+from updater.model.target import DEFAULT_SET, Python
+from updater.project.config.archives import REPOSITORY_NAME, Archive, Mirror, read_archive, read_mirrors
+from updater.project.config.bazel_attributes import PIP_PARSE, TOOLCHAIN, Value, read_attributes
+from updater.project.config.bazel_packages import PackageSettings, check_label, is_label, read_packages
 from updater.project.config.table import Table
 
 OLDEST_RULES_PYTHON = "0.26.0"
@@ -21,11 +24,15 @@ _KEYS = {
     "library",
     "mirrors",
     "mode",
+    "packages",
+    "pip-parse",
     "require-mirrors",
     "rules-python",
+    "toolchain",
     "updater",
     "wheel",
 }
+_DEFAULT_HUB = "pypi"
 _RELEASE = r"([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})(?:-rc[0-9]{1,3})?"
 
 
@@ -72,20 +79,26 @@ class BazelSettings:
     """`bzlmod` or `workspace`. Empty if there are archives and no bazel table: then only they are written."""
     rules_python: RulesRelease
     archives: tuple[Archive, ...]
+    mirrors: tuple[Mirror, ...]
     require_mirrors: bool
     default_python: Python | None
-    hub: str
+    """None stands for the oldest."""
+    sets_default_python: bool
+    """False if the user's own files choose the default toolchain."""
+    hubs: dict[str, str]
+    """The name of each set's hub, as in `@pypi//numpy`. Sets may share a hub, and one with no hub is left out."""
+    pip_parse: dict[str, dict[str, Value]]
+    """The user's attributes for each set's pip.parse or pip_parse."""
+    toolchain: dict[str, Value]
+    packages: dict[str, PackageSettings]
+    hermetic: bool
+    mirror_interpreters: bool
     library: bool
     updater: tuple[str, ...]
     """The words of a command, or one label."""
     wheel: str
     """A label, or a pattern for paths."""
     gpu_exec_properties: dict[str, str]
-
-
-def is_label(text: str) -> bool:
-    """Return whether a setting is a Bazel label, rather than a path or a command."""
-    return text.startswith(("//", "@"))
 
 
 def read_bazel(tool: Table) -> BazelSettings | None:
@@ -102,26 +115,78 @@ def read_bazel(tool: Table) -> BazelSettings | None:
         archive_tables.setdefault(RULES_PYTHON, Table({}, tool.path, tool.text, (*table.keys, "rules-python")))
         if table.flag("library"):
             raise table.error("library", "library puts a block in MODULE.bazel, so it needs bzlmod")
-    hub = table.string("hub", "pypi")
-    if not re.fullmatch(r"[a-z][a-z0-9_]*", hub):
-        raise table.error("hub", f"a hub cannot be called {hub!r}", "use small letters, digits and _")
     mirrors = read_mirrors(table)
     archives = []
     for name, archive_table in sorted(archive_tables.items()):
         default_url = release.url if name == RULES_PYTHON else ""
         archives.append(read_archive(name, archive_table, mirrors, default_url))
+    is_newer_release = release > RulesRelease.parse(NEWEST_RULES_PYTHON)
+    hubs = _hubs(tool)
+    sets_default_python = table.values.get("default-python") is not False
+    if mode == "workspace" and not sets_default_python:
+        raise table.error("default-python", "a WORKSPACE build selects one Python, so it needs a default")
     return BazelSettings(
         mode=mode,
         rules_python=release,
         archives=tuple(archives),
+        mirrors=mirrors,
         require_mirrors=table.flag("require-mirrors"),
-        default_python=_default_python(tool, table),
-        hub=hub,
+        default_python=_default_python(tool, hubs) if sets_default_python else None,
+        sets_default_python=sets_default_python,
+        hubs=hubs,
+        pip_parse=_pip_parse(tool, allow_unknown=is_newer_release),
+        toolchain=read_attributes(table.table("toolchain"), TOOLCHAIN, allow_unknown=is_newer_release),
+        packages=read_packages(table),
+        hermetic=table.flag("hermetic"),
+        mirror_interpreters=table.flag("mirror-interpreters"),
         library=table.flag("library"),
         updater=_updater(table),
-        wheel=_check_label(table, "wheel", table.string("wheel").strip()),
+        wheel=_label_or_text(table, "wheel", table.string("wheel").strip()),
         gpu_exec_properties=table.string_table("gpu-exec-properties"),
     )
+
+
+def pip_parse_tables(tool: Table) -> dict[str, Table]:
+    """Return the table that has the `pip-parse` of each set: its own if it sets the key, or else the bazel table."""
+    tables = {DEFAULT_SET: tool.table("bazel")}
+    for set_name, set_table in tool.tables("sets").items():
+        tables[set_name] = set_table if "pip-parse" in set_table else tool.table("bazel")
+    return tables
+
+
+def _pip_parse(tool: Table, *, allow_unknown: bool) -> dict[str, dict[str, Value]]:
+    by_set = {}
+    for set_name, table in pip_parse_tables(tool).items():
+        attributes = read_attributes(table.table("pip-parse"), PIP_PARSE, allow_unknown=allow_unknown)
+        is_inherited = set_name != DEFAULT_SET and "pip-parse" not in tool.table("sets").table(set_name)
+        if is_inherited:
+            attributes.pop("hub_name", None)
+        by_set[set_name] = attributes
+    return by_set
+
+
+def _hubs(tool: Table) -> dict[str, str]:
+    hubs = {DEFAULT_SET: _hub(tool.table("bazel"), _DEFAULT_HUB)}
+    for set_name, set_table in sorted(tool.tables("sets").items()):
+        # The set's name goes first, because a WORKSPACE has a repository HUB_PACKAGE for each package.
+        prefix = re.sub(r"[.-]", "_", set_name.lower())
+        if prefix[0].isdigit():
+            prefix = f"set_{prefix}"
+        hubs[set_name] = _hub(set_table, f"{prefix}_{hubs[DEFAULT_SET] or _DEFAULT_HUB}")
+    if not any(hubs.values()):
+        raise tool.table("bazel").error("hub", "no set has a hub", "remove [tool.updater.bazel] to manage only locks")
+    return {set_name: hub for set_name, hub in hubs.items() if hub}
+
+
+def _hub(table: Table, default: str) -> str:
+    """Empty for `hub = false`."""
+    if table.values.get("hub") is False:
+        return ""
+    hub = table.string("hub", default)
+    if not REPOSITORY_NAME.fullmatch(hub):
+        fix = "start with a letter; use letters, digits, . - and _"
+        raise table.error("hub", f"a hub cannot be called {hub!r}", fix)
+    return hub
 
 
 def _release(table: Table, archive: Table) -> RulesRelease:
@@ -133,13 +198,16 @@ def _release(table: Table, archive: Table) -> RulesRelease:
     return release
 
 
-def _default_python(tool: Table, table: Table) -> Python | None:
+def _default_python(tool: Table, sets_with_hub: Collection[str]) -> Python | None:
     """The configured Python that `default-python` names. 3.12 also names 3.12.8."""
+    table = tool.table("bazel")
     if "default-python" not in table:
         return None
     wanted = table.convert("default-python", Python.parse, table.string("default-python"))
-    set_tables = [tool, *tool.tables("sets").values()]
-    pythons = [Python.parse(text) for set_table in set_tables for text in set_table.strings("python")]
+    pythons: list[Python] = []
+    for set_name in sets_with_hub:
+        set_table = tool.table("sets").table(set_name).inheriting(tool, ["python"])
+        pythons += map(Python.parse, set_table.strings("python"))
     matching = [
         python for python in pythons if python.sort_key == wanted.sort_key and wanted.patch in (None, python.patch)
     ]
@@ -155,12 +223,12 @@ def _updater(table: Table) -> tuple[str, ...]:
         words = tuple(table.convert("updater", shlex.split, words[0]))
     if not words or (is_label(words[0]) and len(words) > 1):
         raise table.error("updater", 'updater must be a command or one label, such as "//tools:updater"')
-    _check_label(table, "updater", words[0])
+    _label_or_text(table, "updater", words[0])
     return words
 
 
-def _check_label(table: Table, key: str, text: str) -> str:
-    pattern = rf"(@@?({REPOSITORY_NAME.pattern})?)?(//[\w./+@-]*(:[\w./+=,@~-]+)?)?"
-    if text.startswith(":") or (is_label(text) and not re.fullmatch(pattern, text)):
-        raise table.error(key, f"{key}: {text!r} is not a full label such as //package:name")
+def _label_or_text(table: Table, key: str, text: str) -> str:
+    """For a key that takes either a label or something else."""
+    if is_label(text) or text.startswith(":"):
+        check_label(table, key, text)
     return text
