@@ -1,46 +1,45 @@
+import json
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import PurePosixPath, PureWindowsPath
 
+import pytest
 import tomli
 from packaging.pylock import Pylock
 
-from tests.support.packages import sdist, wheel
+from tests.support.packages import native, sdist, wheel
 from tests.support.project import INPUT, THIS_PYTHON
+from updater.commands.export import relative_path
 from updater.system.interpreters import uv_binary
+
+
+def export(project):
+    (path,) = project.run("export", "--format", "json").json["files"]
+    return path, Pylock.from_dict(tomli.loads(project.read(path)))
+
+
+def install_with_uv(project, path, folder):
+    command = [uv_binary(), "pip", "install", "-q", "--no-config", "--python", sys.executable, "--target", folder]
+    subprocess.run([*command, "-r", path], cwd=project.root, env=project.environment(), check=True)
+    return sorted(entry.name for entry in folder.iterdir() if "." not in entry.name)
 
 
 def test_packaging_validates_it_and_uv_installs_from_it(project, index, tmp_path):
     index.publish(wheel("app 1.0", "win; os_name == 'nt'"), sdist("win 1.0"))
-    local, remote = wheel("x 1.0", "app"), index.publish(wheel("y 1.0"))
+    local = wheel("x 1.0", "app")
+    remote = index.publish(wheel("y 1.0"))
     project.write(f"wheels/{local.filename}", local.data)
-    platforms = ["linux-x86_64", "linux-aarch64", "macos-arm64", "windows-x86_64"]
     project.configure(
         f"wheels/{local.filename}\n{index.base}/files/{remote.filename}\n",
         python=THIS_PYTHON,
-        platforms=platforms,
+        platforms=["linux-x86_64", "linux-aarch64", "macos-arm64", "windows-x86_64"],
         allow_sdist=["win"],
     )
     project.run("lock")
-    (path,) = project.run("export", "--format", "json").json["files"]
-    assert [each.name for each in Pylock.from_dict(tomli.loads(project.read(path))).packages] == [
-        "app",
-        "win",
-        "x",
-        "y",
-    ]
-    command = [
-        uv_binary(),
-        "pip",
-        "install",
-        "-q",
-        "--no-config",
-        "--python",
-        sys.executable,
-        "--target",
-        tmp_path / "site",
-    ]
-    subprocess.run([*command, "-r", path], cwd=project.root, env=project.environment(), check=True)
-    assert sorted(each.name for each in (tmp_path / "site").iterdir() if "." not in each.name) == ["app", "x", "y"]
+    path, pylock = export(project)
+    assert [package.name for package in pylock.packages] == ["app", "win", "x", "y"]
+    assert install_with_uv(project, path, tmp_path / "site") == ["app", "x", "y"]
 
 
 def test_no_login_is_exported(project, index):
@@ -52,9 +51,52 @@ def test_no_login_is_exported(project, index):
     assert f'url = "{index.base}/files/a-1.0-py3-none-any.whl"' in project.read("out/pylock.3_11.toml")
 
 
+@pytest.mark.parametrize("query", ["X-Amz-Expires=300&X-Amz-Signature=c0ffee", "sv=2024&sig=c0ffee", "token=c0ffee"])
+def test_a_signed_address_gets_a_warning(project, index, query):
+    package = index.publish(wheel("a 1.0"))
+    project.configure("a\n")
+    project.run("lock")
+
+    def sign(request, answer):
+        page = json.loads(answer.body)
+        page["files"][0]["url"] += f"?{query}"
+        return replace(answer, body=json.dumps(page).encode())
+
+    index.intercept = sign
+    run = project.run("export", "--format", "json")
+    assert [(finding["code"], finding["path"]) for finding in run.json["findings"]] == [
+        ("signed-address", "lockfiles/pylock.3_11.toml")
+    ]
+    assert f"{package.filename}?{query}" in project.read("lockfiles/pylock.3_11.toml")
+    assert "c0ffee" not in run.text
+
+
 def test_a_drifted_lock_is_not_exported(project, index):
     index.publish(wheel("a 1.0"))
     project.configure("a\n")
     project.run("lock")
     project.write(INPUT, "a>1\n")
     assert project.codes("export") == ["unmet-input"]
+
+
+@pytest.mark.parametrize("filename", ["old-1.0-1.tar.gz", "old-1.0.post1.tgz"])
+def test_an_old_style_source_archive_gets_a_standard_name(project, index, filename):
+    index.publish(replace(sdist("old 1.0.post1"), filename=filename))
+    project.configure("old\n", allow_sdist=["old"])
+    project.run("lock")
+    (package,) = export(project)[1].packages
+    assert (package.sdist.name, package.sdist.url) == ("old-1.0.post1.tar.gz", f"{index.base}/files/{filename}")
+
+
+def test_a_source_archive_that_the_format_cannot_list_is_not_left_out_in_silence(project, index):
+    index.publish(native("old 1.0", "311"), replace(sdist("old 1.0"), filename="old-1.0.tar.bz2"))
+    project.configure("old\n", allow_sdist=["old"], platforms=["linux-x86_64", "macos-arm64"])
+    project.run("lock")
+    (finding,) = project.findings("export", code=0)
+    assert (finding["code"], finding["targets"]) == ("unexported-source", ["3.11/macos-arm64"])
+
+
+@pytest.mark.parametrize("root", [PureWindowsPath(r"C:\src\app"), PurePosixPath("/src/app")])
+def test_the_path_of_a_local_wheel_is_relative_on_every_system(root):
+    assert relative_path(root, "wheels/x.whl", "lockfiles") == "../wheels/x.whl"
+    assert relative_path(root, "../dist/x.whl", "") == "../dist/x.whl"

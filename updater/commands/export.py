@@ -1,96 +1,238 @@
-"""`updater export`: the locks as standard pylock.toml files."""
+"""`updater export`: the locks as standard pylock.toml files (PEP 751)."""
 
 from __future__ import annotations
 
 import contextlib
 import posixpath
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from urllib.parse import parse_qs, urldefrag
 
 import tomlkit
-from packaging.pylock import Pylock
+from packaging.markers import Marker
+from packaging.pylock import Package, PackageArchive, PackageSdist, PackageWheel, Pylock, PylockValidationError
+from packaging.specifiers import SpecifierSet
+from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
+from packaging.version import Version
 
 from updater.index.client import IndexClient
 from updater.lockfile.verify_pin import local_path
 from updater.lockfile.workspace import Workspace
+from updater.model.codes import Code
 from updater.model.errors import Refusal
+from updater.model.finding import Finding, merge_findings
 from updater.model.lock import Lock, Pin
-from updater.model.release import File, is_wheel
-from updater.model.target import DEFAULT_SET
+from updater.model.markers import marker_matches
+from updater.model.release import File, is_wheel, wheels_for
+from updater.model.target import DEFAULT_SET, Target
 from updater.project.config.sets import LockSet, LockSpec
-from updater.system.secrets import VARIABLE, contains_secret, without_credentials
+from updater.system.secrets import VARIABLE, contains_secret, is_signed_url, without_credentials
 from updater.system.threads import parallel_map
 
-_AT_ONCE = 16
+_PARALLEL_REQUESTS = 16
+# The suffix that a standard name has for each kind of source archive that the format knows, the preferred one first.
+_SDIST_SUFFIXES = {".tar.gz": ".tar.gz", ".tgz": ".tar.gz", ".zip": ".zip"}
+_KEY_ORDER = ("lock-version", "created-by", "requires-python", "environments", "packages")
 
 
 def plan_export(
     workspace: Workspace, specs: Sequence[LockSpec], folder: str | None, *, offline: bool
-) -> dict[str, bytes]:
-    """The format wants each file's address, which a lock leaves out, so the index is asked."""
-    config, files = workspace.config, {}
+) -> tuple[dict[str, bytes], list[Finding]]:
+    """Return the content of each lock's pylock file by its path, and warnings. With no `folder`, it is beside its lock.
+
+    The format has each file's address, which a lock leaves out, so this asks the index.
+    """
+    config = workspace.config
+    files = {}
+    warnings: list[Finding] = []
     with contextlib.closing(IndexClient(config.root, offline=offline)) as client:
         for spec, lock in workspace.verified_locks(specs).items():
             lock_set = config.sets[spec.set_name]
-            where = posixpath.dirname(spec.path) if folder is None else folder
-            parts = [spec.set_name.replace(".", "-")] * (spec.set_name != DEFAULT_SET)
-            parts.append(spec.python.slug(lock_set.free_threaded_suffix).replace(".", "-"))
-            parts += [spec.targets[0].platform.slug] * ("{platform}" in lock_set.output)
-            path = posixpath.normpath(posixpath.join(where, f"pylock.{'-'.join(parts)}.toml"))
-            files[path] = _document(client, lock_set, spec, lock, where).encode()
-    return files
+            destination = posixpath.dirname(spec.path) if folder is None else folder
+            path = posixpath.normpath(posixpath.join(destination, _file_name(lock_set, spec)))
+            pylock = _make_pylock(spec, lock, _Locator(client, lock_set, destination))
+            files[path] = _as_toml(pylock).encode()
+            warnings += _signed_addresses(pylock, path)
+            warnings += _missing_sources(pylock, spec, lock)
+    return files, merge_findings(warnings)
 
 
-def _document(client: IndexClient, lock_set: LockSet, spec: LockSpec, lock: Lock, folder: str) -> str:
-    def place(pin: Pin, file: File) -> dict[str, Any]:
+def relative_path(root: PurePath, path: str, folder: str) -> str:
+    """Return the way from a folder to a file, both relative to `root`, with forward slashes on every system."""
+    return posixpath.relpath((root / path).as_posix(), (root / folder).as_posix())
+
+
+@dataclass(frozen=True)
+class _Locator:
+    """Says where a locked file is, for a pylock file in `folder`."""
+
+    client: IndexClient
+    lock_set: LockSet
+    folder: str
+
+    def path(self, pin: Pin, file: File) -> str | None:
+        if not pin.source.folder:
+            return None
+        return relative_path(self.client.root, local_path(pin, file), self.folder)
+
+    def url(self, pin: Pin, file: File) -> str | None:
         if pin.source.folder:
-            return {"path": posixpath.relpath(client.root / local_path(pin, file), client.root / folder)}
-        url = without_credentials(pin.source.url or _address(client, lock_set, pin, file))
+            return None
+        url = without_credentials(pin.source.url or self._url_on_index(pin, file))
         if VARIABLE.search(url) or contains_secret(url.encode()):
-            fix = "give the login as user:${TOKEN}@ or in netrc"
-            raise Refusal(f"the address of {file.name} holds a secret, which pylock.toml cannot leave out", fix=fix)
-        return {"url": url}
+            raise Refusal(
+                f"the address of {file.name} contains a secret, which pylock.toml cannot leave out",
+                fix="give the login as user:${TOKEN}@ or in netrc",
+            )
+        return url
 
+    def _url_on_index(self, pin: Pin, file: File) -> str:
+        page = self.client.project_page(pin.name, self.lock_set.index_named(pin.source.index), self.lock_set)
+        for link in page.versions.get(pin.version, ()):
+            if link.name == file.name and link.sha256 in ("", file.sha256):
+                return self.client.url(link)
+        raise Refusal(f"{file.name} is not in {page.where} with its locked hash", fix="updater check --online")
+
+
+def _file_name(lock_set: LockSet, spec: LockSpec) -> str:
+    parts = []
+    if spec.set_name != DEFAULT_SET:
+        parts.append(spec.set_name)
+    parts.append(spec.python.slug(lock_set.free_threaded_suffix))
+    if "{platform}" in lock_set.output:
+        parts.append(spec.targets[0].platform.slug)
+    # The format allows no dot in this part of the name.
+    name = "-".join(parts).replace(".", "-")
+    return f"pylock.{name}.toml"
+
+
+def _make_pylock(spec: LockSpec, lock: Lock, locator: _Locator) -> Pylock:
     python = spec.python
-    hosts = dict.fromkeys((target.platform.system, target.platform.machine) for target in spec.targets)
-    document = {
-        "lock-version": "1.0",
-        "created-by": "hermetic-updater",
-        "requires-python": f"=={python.short}.*" if python.patch is None else f"=={python.version}",
-        "environments": [
-            f"sys_platform == '{system}' and platform_machine == '{machine}'" for system, machine in hosts
-        ],
-        "packages": parallel_map(lambda pin: _package(pin, place), lock.pins, _AT_ONCE),
-    }
-    Pylock.from_dict(document)
+    pylock = Pylock(
+        lock_version=Version("1.0"),
+        created_by="hermetic-updater",
+        requires_python=SpecifierSet(f"=={python.short}.*" if python.patch is None else f"=={python.version}"),
+        environments=[Marker(marker) for marker in dict.fromkeys(map(_environment, spec.targets))],
+        packages=parallel_map(lambda pin: _make_package(pin, locator), _pins_of(spec, lock), _PARALLEL_REQUESTS),
+    )
+    try:
+        pylock.validate()
+    except PylockValidationError as error:
+        raise Refusal(f"this lock cannot be written as a pylock.toml: {error}", path=lock.path) from None
+    return pylock
+
+
+def _pins_of(spec: LockSpec, lock: Lock) -> list[Pin]:
+    """A lock that several Pythons share has pins that only the others install."""
+    return [pin for pin in lock.pins if any(marker_matches(pin.marker, target) for target in spec.targets)]
+
+
+def _environment(target: Target) -> str:
+    return f"sys_platform == '{target.platform.system}' and platform_machine == '{target.platform.machine}'"
+
+
+def _make_package(pin: Pin, locator: _Locator) -> Package:
+    package = Package(
+        name=canonicalize_name(pin.name),
+        version=pin.version,
+        marker=Marker(pin.marker) if pin.marker else None,
+    )
+    if not pin.source.url:
+        wheels = [_make_wheel(pin, file, locator) for file in pin.files if is_wheel(file.name)]
+        sdist = _make_sdist(pin, locator)
+        if wheels or sdist:
+            return replace(package, wheels=wheels or None, sdist=sdist)
+    return replace(package, archive=_make_archive(pin, pin.files[0], locator))
+
+
+def _make_wheel(pin: Pin, file: File, locator: _Locator) -> PackageWheel:
+    return PackageWheel(
+        name=file.name,
+        url=locator.url(pin, file),
+        path=locator.path(pin, file),
+        hashes={"sha256": file.sha256},
+    )
+
+
+def _make_sdist(pin: Pin, locator: _Locator) -> PackageSdist | None:
+    """The format has room for one source archive."""
+    for suffix, standard_suffix in _SDIST_SUFFIXES.items():
+        for file in pin.files:
+            if file.name.endswith(suffix):
+                return PackageSdist(
+                    name=_standard_sdist_name(pin, file, standard_suffix),
+                    url=locator.url(pin, file),
+                    path=locator.path(pin, file),
+                    hashes={"sha256": file.sha256},
+                )
+    return None
+
+
+def _standard_sdist_name(pin: Pin, file: File, suffix: str) -> str:
+    """Installers read the package and version from `name`, which need not be the last part of the address.
+
+    Archives from before PEP 625 have names such as old-1.0-1.tar.gz, from which they cannot.
+    """
+    with contextlib.suppress(InvalidSdistFilename):
+        if parse_sdist_filename(file.name) == (pin.name, pin.version):
+            return file.name
+    return f"{pin.name.replace('-', '_')}-{pin.version}{suffix}"
+
+
+def _make_archive(pin: Pin, file: File, locator: _Locator) -> PackageArchive:
+    archive = PackageArchive(url=locator.url(pin, file), path=locator.path(pin, file), hashes={"sha256": file.sha256})
+    url, fragment = urldefrag(archive.url or "")
+    subdirectories = parse_qs(fragment).get("subdirectory")
+    if subdirectories:
+        return replace(archive, url=url, subdirectory=subdirectories[0])
+    return archive
+
+
+def _as_toml(pylock: Pylock) -> str:
+    """The short keys come first, and markers have single quotes, which TOML need not escape."""
+    values = pylock.to_dict()
+    document = {key: values[key] for key in _KEY_ORDER}
+    document["environments"] = [marker.replace('"', "'") for marker in document["environments"]]
+    for package in document["packages"]:
+        if "marker" in package:
+            package["marker"] = package["marker"].replace('"', "'")
+        if "sdist" in package:
+            # After the wheels.
+            package["sdist"] = package.pop("sdist")
     return tomlkit.dumps(document)
 
 
-def _address(client: IndexClient, lock_set: LockSet, pin: Pin, file: File) -> str:
-    listing = client.project_page(pin.name, lock_set.index_named(pin.source.index))
-    for link in listing.versions.get(pin.version, ()):
-        if link.name == file.name and link.sha256 in ("", file.sha256):
-            return client.url(link)
-    raise Refusal(f"{file.name} is not in {listing.where} with its locked hash", fix="updater check --online")
+def _signed_addresses(pylock: Pylock, path: str) -> Iterator[Finding]:
+    names = []
+    for package in pylock.packages:
+        files = [*(package.wheels or ()), package.sdist, package.archive]
+        if any(file and file.url and is_signed_url(file.url) for file in files):
+            names.append(package.name)
+    if names:
+        yield Finding(
+            code=Code.SIGNED_ADDRESS,
+            summary="this file contains signed addresses, which may be secret and will expire",
+            details=(f"of {', '.join(dict.fromkeys(names))}",),
+            fix="do not commit or share it; export again each time you install",
+            path=path,
+            severity="warning",
+        )
 
 
-def _package(pin: Pin, place: Callable[[Pin, File], dict[str, Any]]) -> dict[str, Any]:
-    def entry(file: File) -> dict[str, Any]:
-        return {**place(pin, file), "hashes": {"sha256": file.sha256}}
-
-    package: dict[str, Any] = {"name": pin.name, "version": str(pin.version)}
-    package |= {"marker": pin.marker.replace('"', "'")} if pin.marker else {}
-    if pin.source.url:
-        return {**package, "archive": entry(pin.files[0])}
-    if wheels := [{"name": file.name, **entry(file)} for file in pin.files if is_wheel(file.name)]:
-        package["wheels"] = wheels
-    # The format has room for one source archive, and knows .tar.gz and .zip.
-    sources = sorted(
-        (file for file in pin.files if file.name.endswith((".tar.gz", ".zip"))),
-        key=lambda file: file.name.endswith(".zip"),
-    )
-    if sources:
-        package["sdist"] = {"name": sources[0].name, **entry(sources[0])}
-    elif not wheels:
-        package["archive"] = entry(pin.files[0])
-    return package
+def _missing_sources(pylock: Pylock, spec: LockSpec, lock: Lock) -> Iterator[Finding]:
+    for pin, package in zip(_pins_of(spec, lock), pylock.packages, strict=True):
+        if package.sdist or package.archive:
+            continue
+        for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
+            if lock.pins_for(target).get(pin.name) is pin and not wheels_for(target, pin.files):
+                yield Finding(
+                    code=Code.UNEXPORTED_SOURCE,
+                    summary=f"the source archive of {pin} is left out: beside wheels, it must be a .tar.gz or a .zip",
+                    path=lock.path,
+                    line=pin.line,
+                    package=pin.name,
+                    targets=(target_id,),
+                    severity="warning",
+                    in_lock=True,
+                )
