@@ -145,3 +145,17 @@ def test_malware_must_be_removed_and_cannot_be_ignored(project, configure, repla
     assert finding["message"].startswith("lib 1.0 is malware: GHSA-1")
     assert finding["fix"] == "remove lib, or require lib!=1.0 if other releases are safe; then updater lock"
     assert (report["advisories"][0]["malware"], report["advisories"][0]["ignored"]) == (True, False)
+
+
+def test_a_batch_may_take_longer_than_other_requests(project, other, configure):
+    answer = other.intercept
+
+    def slow(request, true_answer):
+        if request.path == "/v1/querybatch":
+            other.closed.wait(0.3)
+            other.intercept = answer
+        return answer(request, true_answer)
+
+    other.intercept = slow
+    configure('skip = ["lib"]\n')
+    project.run("audit", env={"UPDATER_TIMEOUT": "0.1", "UPDATER_RETRIES": "0"})

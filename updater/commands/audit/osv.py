@@ -106,7 +106,8 @@ class OsvClient:
         pages = []
         for start in range(0, len(queries), BATCH_SIZE):
             batch = queries[start : start + BATCH_SIZE]
-            reply = self._http.post_json(f"{self._url}/v1/querybatch", {"queries": batch}, limit=_MAX_RESPONSE_SIZE)
+            url = f"{self._url}/v1/querybatch"
+            reply = self._http.post_json(url, {"queries": batch}, limit=_MAX_RESPONSE_SIZE, timeout=QUERY_TIMEOUT)
             results = _parse(reply, _read_results)
             if len(results) != len(batch):
                 raise HttpError(reply.url, f"it answered {len(batch)} queries with {len(results)} results")
