@@ -41,6 +41,7 @@ def fail():
     raise ValueError("https://ci:hunter22@host/")
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 exec(sys.argv.pop(1))
 sys.exit(run())
 """
@@ -60,6 +61,7 @@ def run(project, statements, *arguments):
         "when('import', 'updater.cli.output', interrupt)",
         "when('import', 'updater.commands.check', lambda: interrupt(signal.SIGTERM))",
         "when('open', 'requirements.in', interrupt)",
+        "when('open', 'requirements.in', lambda: interrupt(signal.SIGHUP))",
         "when('open', 'requirements.in', in_a_finalizer)",
         "when('open', 'requirements.in', turned_into_another_error)",
         "atexit.register(interrupt)",

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM: the command unwinds, so that it undoes its writes, and the process exits with no traceback."""
+"""Ctrl-C and other signals: the command unwinds, which undoes its writes, and exits with no traceback."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import NoReturn
 
+# Child processes have sessions of their own, so the SIGHUP of a closed terminal reaches only this process.
+_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 # `timeout` and `bazel run` pass on a signal that the process group got too, so one interrupt can arrive twice.
@@ -65,8 +67,8 @@ def _installed(handler: _SignalHandler) -> Iterator[None]:
             _exit_interrupted()
         hook_before(unraisable)
 
-    # A shell starts a background job with SIGINT ignored.
-    numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
+    # A shell starts a background job with SIGINT ignored, and nohup ignores SIGHUP.
+    numbers = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     sys.unraisablehook = on_unraisable
     handlers_before = {number: signal.signal(number, handler) for number in numbers}
     try:
