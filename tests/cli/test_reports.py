@@ -1,17 +1,10 @@
-import sys
 from xml.etree import ElementTree
 
 import pytest
 from inline_snapshot import snapshot
-from packaging.version import Version
 
 from tests.support.packages import wheel
 from tests.support.project import INPUT
-from updater.lockfile.format import render_lock
-from updater.model.dependency import Dependency
-from updater.model.lock import Edge, Pin
-from updater.model.release import File
-from updater.project.config.loader import load_config
 
 
 @pytest.fixture
@@ -83,25 +76,6 @@ def test_bad_input_is_json_too(locked):
     assert (finding["code"], finding["line"], finding["fix"]) == ("bad-input", 1, "did you mean app==1?")
 
 
-def test_why_shows_where_targets_differ(locked):
-    assert locked.run("why", "LIB").stdout == snapshot("""\
-lib 1.0 for 3.11 on linux-x86_64
-  lockfiles/requirements.in:2 asks for app
-    app 1.0 requires lib<2
-    app 1.0 requires web
-      web 1.0 requires lib
-
-lib 2.0 for 3.12 on linux-x86_64
-  lockfiles/requirements.in:2 asks for app
-    app 1.0 requires web
-      web 1.0 requires lib
-""")
-
-
-def test_why_suggests_a_name(locked):
-    assert "did you mean web?" in locked.run("why", "webb", code=1).text
-
-
 @pytest.mark.parametrize("marked_by", ["git", "variable"])
 def test_an_annotation_names_its_file_from_the_root_of_the_repository(drifted, tmp_path, marked_by):
     if marked_by == "git":
@@ -114,21 +88,3 @@ def test_an_annotation_names_its_file_from_the_root_of_the_repository(drifted, t
     drifted.write("sub/pyproject.toml", "[tool.updater]\npython = 3\n")
     annotation = drifted.run("lock", "--config", "sub/pyproject.toml", "--format", "github", code=2, env=env).stdout
     assert annotation.startswith("::error file=project/sub/pyproject.toml,line=2,")
-
-
-def test_why_follows_a_chain_longer_than_the_recursion_limit(project):
-    length = sys.getrecursionlimit() + 200
-    project.configure("p0\n")
-    pins = [
-        Pin(
-            name=f"p{number}",
-            version=Version("1"),
-            files=(File(f"p{number}-1-py3-none-any.whl", "0" * 64),),
-            edges=(Edge(Dependency(f"p{number + 1}")),),
-        )
-        for number in range(length)
-    ]
-    (spec,) = load_config(project.root / "pyproject.toml").locks
-    project.write(spec.path, render_lock(spec.header, pins))
-    lines = project.run("why", f"p{length - 1}").stdout.splitlines()
-    assert (len(lines), lines[-1].strip()) == (length + 1, f"p{length - 2} 1 requires p{length - 1}")

@@ -48,6 +48,7 @@ def test_a_lock_logs_its_work_and_no_secret(project, index):
     run = project.run("lock", "-v", "--format", "json", env={"TOKEN": "hunter22"})
     assert run.json["files"] == [project.lock_path()]
     assert "3.11/linux-x86_64" in run.stderr
+    assert "<index>/simple/a/" in run.stderr
     assert "hunter22" not in run.text
 
 

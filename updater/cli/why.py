@@ -36,11 +36,15 @@ def _as_dict(explanation: Explanation) -> dict[str, object]:
         "version": str(explanation.version) if explanation.version else None,
         "chains": [[asdict(step) for step in chain] for chain in explanation.chains],
         "targets": explanation.targets,
+        "removed_by": explanation.removed_by,
     }
 
 
 def _as_text(name: str, explanation: Explanation) -> str:
     targets = summarize_targets(explanation.targets)
+    if explanation.removed_by:
+        heading = f"{name} is left out for {targets} by {explanation.removed_by}"
+        return "\n".join([heading, *_tree_lines(explanation.chains)])
     if explanation.version is None:
         return f"{name} is not needed for {targets}"
     lines = list(_tree_lines(explanation.chains)) or ["  no recorded chain leads to it: run updater check"]
@@ -65,5 +69,9 @@ def _tree_lines(chains: Sequence[Chain]) -> Iterator[str]:
 def _describe(step: Step, *, is_input: bool) -> str:
     if step.constraint:
         return f"{step.origin} constrains it to {step.requirement}"
+    if step.overridden and is_input:
+        return f"{step.origin} overrides an input's {step.overridden} with {step.requirement}"
+    if step.overridden:
+        return f"{step.origin} requires {step.overridden}, overridden by {step.requirement}"
     verb = "asks for" if is_input else "requires"
     return f"{step.origin} {verb} {step.requirement}"
