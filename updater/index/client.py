@@ -18,17 +18,20 @@ from updater.index.file_reader import FileReader
 from updater.index.metadata import Metadata, parse_metadata
 from updater.index.page_reader import PageReader
 from updater.index.pages import Link, ProjectPage, page_from_links
+from updater.index.remarks import source_remarks, status_remarks
+from updater.index.source_traits import SourceTraits, read_source_traits
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.finding import Finding
 from updater.model.inputs import Inputs
-from updater.model.release import is_wheel, wheel_tags
-from updater.model.target import Platform, Python, Target
+from updater.model.release import Release, files_for, is_wheel, wheel_tags
+from updater.model.target import Platform, Python, Target, TargetId
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet
 from updater.project.policy import Policy
-from updater.system.http import CONNECTIONS, HttpClient
+from updater.system.http import CONNECTIONS, HttpClient, HttpError
+from updater.system.interpreters import current_platform
 from updater.system.threads import ComputeOnce, Pool
 
 
@@ -60,13 +63,15 @@ class IndexClient:
         self.ahead = Pool(CONNECTIONS)
         """For fetching what will probably be needed."""
         self.warnings: list[Finding] = []
-        self.build_chain: tuple[str, ...] = ()
-        """The source archives whose build tools this client is finding, outermost first."""
+        self._build_chain: tuple[tuple[str, str], ...] = ()
+        """The packages and source archives whose build tools this client is finding, outermost first."""
         self._builder = builder
         self._cache = Cache("metadata", refresh=refresh and not offline)
         self._pages = PageReader(self.http, Cache("pages", refresh=refresh and not offline))
         self._files = FileReader(root, self.http, self._cache)
         self._built: ComputeOnce[bytes] = ComputeOnce()
+        self._source_links: dict[tuple[str, str], Link] = {}
+        self._source_traits: ComputeOnce[SourceTraits] = ComputeOnce()
 
     def close(self) -> None:
         """Stop fetching ahead."""
@@ -113,6 +118,8 @@ class IndexClient:
     def release_metadata(self, name: str, link: Link, policy: Policy, target: Target) -> Metadata:
         """Return the metadata of the wheel that a file is or builds into. This may run a source archive's code."""
         declared = self.declared_metadata(link)
+        if not link.tags:
+            self._source_links[name, self.sha256(link)] = link
         if declared and (link.tags or declared.static):
             return declared
         if link.tags:
@@ -129,6 +136,33 @@ class IndexClient:
     def direct_files_page(self, files: list[str], lock_set: LockSet, python: Python) -> ProjectPage:
         return self.files_page("", files, Policy(lock_set, Inputs(), {}), Target(python, Platform("musl")))
 
+    def remarks(self, release: Release, lock_set: LockSet, target: Target) -> list[Finding]:
+        """Return warnings about a chosen release, from the page and the source archive that this run read for it."""
+        target_id = TargetId(lock_set.name, target.python, target.platform.name)
+        findings = []
+        if not release.source.url and not release.source.folder:
+            page = self._pages.page_if_read(release.name, lock_set.index_for(release.name, target.platform))
+            if page:
+                findings += status_remarks(release, page, target_id)
+        for file in files_for(target, release.files):
+            link = self._source_links.get((release.name, file.sha256))
+            if link and not release.declared_metadata:
+                declared = self.declared_metadata(link)
+                built_on = None if declared and declared.static_dependencies else current_platform()
+                findings += source_remarks(release, self._traits(link), built_on, target.platform, target_id)
+        return findings
+
+    def _traits(self, link: Link) -> SourceTraits:
+        def read() -> SourceTraits:
+            try:
+                with self.open(link) as (file, _):
+                    return read_source_traits(file, link.name, link.subdirectory)
+            except HttpError:
+                # The metadata was cached and the archive is not. A warning is not worth failing for.
+                return SourceTraits()
+
+        return self._source_traits.get((link.base, link.href), read)
+
     def cached_build(self, key: str, build: Callable[[], bytes]) -> bytes:
         """Return the result of a build from this run or the cache, or else run it."""
 
@@ -141,13 +175,14 @@ class IndexClient:
 
         return self._built.get(key, load_or_build)
 
-    def for_build_of(self, filename: str) -> IndexClient:
+    def for_build_of(self, name: str, filename: str) -> IndexClient:
         """Return a client for finding the build tools of a source archive. It shares all but running builds.
 
         Builds that need each other would otherwise wait for each other for ever. This way the cycle is an error.
         """
-        if filename in self.build_chain:
-            cycle = " -> ".join([*self.build_chain[self.build_chain.index(filename) :], filename])
+        chain = (*self._build_chain, (name, filename))
+        if (name, filename) in self._build_chain:
+            cycle = " -> ".join(package for package, _ in chain[chain.index((name, filename)) :])
             finding = Finding(
                 code=Code.BUILD_FAILED,
                 summary=f"{filename} needs itself in order to build",
@@ -156,6 +191,6 @@ class IndexClient:
             )
             raise Refusal.from_findings([finding])
         client = copy.copy(self)
-        client.build_chain = (*self.build_chain, filename)
+        client._build_chain = chain
         client._built = ComputeOnce()
         return client

@@ -40,16 +40,31 @@ class PageReader:
         self._http = http
         self._cache = cache
         self._pages: ComputeOnce[ProjectPage] = ComputeOnce()
+        self._flat_pages: ComputeOnce[FileList] = ComputeOnce()
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         """Return a package's page on an index of a set."""
-        return self._pages.get((name, index.name, index.url), lambda: self._read_project(name, index, lock_set))
+        read = self._read_flat if index.flat else self._read_project
+        return self._pages.get((name, index.name, index.url), lambda: read(name, index, lock_set))
 
     def page_if_read(self, name: str, index: Index) -> ProjectPage | None:
         """Return a package's page if this run has asked for it. Makes no request."""
         if (name, index.name, index.url) not in self._pages:
             return None
         return self.project_page(name, index, None)
+
+    def _read_flat(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
+        """All packages share one page. Unlike a missing project page, a missing flat page is an error."""
+        url = self._http.register(written_url(index))
+        where = _describe(index, url.partition("?")[0])
+        rule = RedirectRule(name, url, lock_set)
+        log.info("reading the index: %s", name)
+        try:
+            files = self._flat_pages.get(index.name, lambda: self._fetch(url, index, None, rule))
+        except Forwarded as forwarded:
+            return _forwarded_page(name, index, where, forwarded.url)
+        versions = files.versions(name, index)
+        return ProjectPage(versions, where, found=bool(versions), index_name=index.name)
 
     def _read_project(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         address, separator, query = self._http.register(written_url(index)).partition("?")

@@ -1,0 +1,76 @@
+"""Warnings about a release that has been chosen, from what its index and its source archive showed."""
+
+from __future__ import annotations
+
+from updater.index.pages import ProjectPage
+from updater.index.source_traits import SourceTraits
+from updater.model.codes import Code
+from updater.model.finding import Finding
+from updater.model.release import Release
+from updater.model.target import Platform, TargetId
+
+_MAX_REASON_LENGTH = 200
+_STATUS_MEANINGS = {
+    "archived": "it will get no more releases",
+    "deprecated": "it is obsolete",
+    "quarantined": "it is considered unsafe",
+}
+# Each OS has its own name for these CPUs.
+_SAME_MACHINES = {"AMD64": "x86_64", "ARM64": "aarch64", "arm64": "aarch64"}
+
+
+def status_remarks(release: Release, page: ProjectPage, target_id: TargetId) -> list[Finding]:
+    """Return a warning if the index marks the project as no longer active (PEP 792)."""
+    if page.status not in _STATUS_MEANINGS:
+        return []
+    reason = " ".join(page.status_reason.split())[:_MAX_REASON_LENGTH] or _STATUS_MEANINGS[page.status]
+    finding = Finding(
+        code=Code.PROJECT_STATUS,
+        summary=f"{release.name} is {page.status} on its index: {reason}",
+        fix=f"look for a replacement; updater why {release.name} shows what needs it",
+        package=release.name,
+        targets=(target_id,),
+        severity="warning",
+    )
+    return [finding]
+
+
+def source_remarks(
+    release: Release, traits: SourceTraits, built_on: Platform | None, platform: Platform, target_id: TargetId
+) -> list[Finding]:
+    """Return the warnings about a source archive. `built_on` is None if its metadata is from PKG-INFO."""
+    findings = []
+    if traits.is_stub:
+        stub = Finding(
+            code=Code.STUB_ARCHIVE,
+            summary=f"{release} is a stub that downloads the real wheel as it builds, so only the stub is hashed",
+            fix=f"bind {release.name} to the vendor's index in [tool.updater.indexes], and take it out of allow-sdist",
+            package=release.name,
+            targets=(target_id,),
+            severity="warning",
+        )
+        findings.append(stub)
+    if _may_differ(traits, built_on, platform):
+        source = f"those of {built_on}" if built_on else "those of the host that made the archive"
+        varying = Finding(
+            code=Code.HOST_DEPENDENCIES,
+            summary=f"the setup.py of {release} chooses dependencies by OS or CPU, and the lock has {source}",
+            fix="declare them, with markers, in [[tool.updater.dependency-metadata]]",
+            package=release.name,
+            targets=(target_id,),
+            severity="warning",
+        )
+        findings.append(varying)
+    return findings
+
+
+def _may_differ(traits: SourceTraits, built_on: Platform | None, platform: Platform) -> bool:
+    if not built_on:
+        return traits.varies_by_system or traits.varies_by_machine
+    if traits.varies_by_system and built_on.system != platform.system:
+        return True
+    return traits.varies_by_machine and _cpu(built_on) != _cpu(platform)
+
+
+def _cpu(platform: Platform) -> str:
+    return _SAME_MACHINES.get(platform.machine, platform.machine)

@@ -1,0 +1,162 @@
+"""Asking a source archive's build backend for its metadata, in order to lock it."""
+
+from __future__ import annotations
+
+import json
+import logging
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from updater.index.client import BuildRequest, IndexClient
+from updater.index.metadata import Metadata, parse_metadata
+from updater.model.active import NO_OVERRIDES
+from updater.model.codes import Code
+from updater.model.errors import EnvironmentFailure, Refusal
+from updater.model.finding import Finding
+from updater.model.target import PLATFORMS, Python, Target, TargetId, TargetScope
+from updater.project.policy import Policy
+from updater.resolver.options import LockOptions
+from updater.sdist.errors import BuildError, build_settings_advice
+from updater.sdist.tools import configured_lines
+from updater.sdist.wheels import SourceArchive, WheelFetcher
+from updater.system.interpreters import current_platform, current_python, find_interpreter
+from updater.system.process import ProcessGroup
+
+log = logging.getLogger(__name__)
+
+
+class BackendRunner:
+    """The index client's metadata builder. Builds run on the threads that ask, and `close` ends them all."""
+
+    def __init__(self, options: LockOptions | None) -> None:
+        self._options = options
+        self._processes = ProcessGroup()
+        self._scratch: Path | None = None
+        self._mutex = threading.Lock()
+
+    def close(self) -> None:
+        """Kill the builds that are still running, and remove their files."""
+        self._processes.stop()
+        with self._mutex:
+            if self._scratch:
+                shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def __call__(self, client: IndexClient, request: BuildRequest) -> Metadata:
+        try:
+            return self._built_metadata(client, request)
+        except EnvironmentFailure:
+            declared = client.declared_metadata(request.link)
+            if not declared or not declared.static_dependencies:
+                raise
+        # setuptools marks every Requires-Python that setup.py gives as dynamic. A package that cannot
+        # be built on this host, for want of a compiler or a library, should not be unlockable for that alone.
+        warning = Finding(
+            code=Code.BUILD_FAILED,
+            summary=f"{request.link.name} could not be built to confirm its Requires-Python, so PKG-INFO was trusted",
+            fix="to skip the build, declare the release in [[tool.updater.dependency-metadata]]",
+            package=request.name,
+            severity="warning",
+        )
+        client.warnings.append(warning)
+        return declared
+
+    def _built_metadata(self, client: IndexClient, request: BuildRequest) -> Metadata:
+        python = request.target.python
+        interpreter = find_interpreter(python)
+        if not interpreter:
+            python = current_python()
+            interpreter = Path(sys.executable)
+            client.warnings.append(_other_python_warning(request, python))
+
+        host = Target(python, current_platform() or request.target.platform)
+        link = request.link
+        settings = sorted(str(line.dependency) for line in configured_lines(request.name, request.policy))
+        key = json.dumps(["built", client.sha256(link), link.subdirectory, python.abi, host.platform.name, settings])
+        headers = client.cached_build(key, lambda: self._build(client, request, host, interpreter))
+        metadata = parse_metadata(headers)
+        assert metadata, "`_build` returns nothing that cannot be parsed"
+        return metadata
+
+    def _build(self, client: IndexClient, request: BuildRequest, host: Target, interpreter: Path) -> bytes:
+        link = request.link
+        if client.http.offline:
+            raise EnvironmentFailure(f"{link.name} must be built to learn its dependencies", fix="drop --offline")
+        log.info("reading the dependencies of %s from its build backend", link.name)
+        started = time.monotonic()
+        policy = _policy_on_host(request.policy, request.target, host)
+        fetcher = WheelFetcher(client, policy, self._scratch_folder(), options=self._options, processes=self._processes)
+        with client.open(link) as (file, _):
+            source = SourceArchive(name=request.name, filename=link.name, file=file, subdirectory=link.subdirectory)
+            try:
+                with fetcher.prepare(source, host, interpreter) as prepared:
+                    headers = prepared.backend.metadata_headers()
+            except BuildError as error:
+                raise EnvironmentFailure.from_findings([_failure(request, str(error))]) from None
+            except Refusal as refusal:
+                findings = [*refusal.findings, _failure(request, "its build tools cannot be installed")]
+                raise EnvironmentFailure.from_findings(findings) from None
+        if not parse_metadata(headers):
+            raise EnvironmentFailure.from_findings([_failure(request, "its backend gave no name and version")])
+        log.debug("the backend of %s gave its metadata in %.1f s", link.name, time.monotonic() - started)
+        return headers
+
+    def _scratch_folder(self) -> Path:
+        with self._mutex:
+            if self._processes.stopped:
+                raise EnvironmentFailure("no build is started, because the run is ending")
+            if not self._scratch:
+                self._scratch = Path(tempfile.mkdtemp(prefix="updater-build-"))
+            return self._scratch
+
+
+def _policy_on_host(policy: Policy, target: Target, host: Target) -> Policy:
+    """The policy under which the host gets build tools for a target's package.
+
+    If the set has no such platform as the host's, its configuration says nothing about it. A private tool that is
+    bound to an index or URL only for the target must then not come from the default index instead.
+    """
+    lock_set = policy.lock_set
+    if any(PLATFORMS[platform.name] == PLATFORMS[host.platform.name] for platform in lock_set.platforms):
+        return policy
+    indexes = tuple(
+        replace(index, platforms=())
+        for index in lock_set.bound_indexes
+        if not index.platforms or PLATFORMS[target.platform.name] in map(PLATFORMS.get, index.platforms)
+    )
+    lines = [
+        replace(line, dependency=replace(line.dependency, marker=""), scope=TargetScope())
+        for line in policy.lines_for(target)
+    ]
+    inputs = replace(policy.inputs, lines=lines)
+    return replace(policy, lock_set=replace(lock_set, bound_indexes=indexes), inputs=inputs, overrides=NO_OVERRIDES)
+
+
+def _failure(request: BuildRequest, reason: str) -> Finding:
+    fix_lines = [
+        "in [tool.updater], set",
+        *build_settings_advice(request.name),
+        f'  dependency-metadata = [{{ name = "{request.name}", requires-dist = [...] }}], to lock it with no build',
+    ]
+    return Finding(
+        code=Code.ENVIRONMENT,
+        summary=f"cannot read the dependencies of {request.link.name}",
+        details=(reason,),
+        fix="\n".join(fix_lines),
+        package=request.name,
+    )
+
+
+def _other_python_warning(request: BuildRequest, used: Python) -> Finding:
+    return Finding(
+        code=Code.OTHER_PYTHON,
+        summary=f"source builds were asked for their dependencies under Python {used.short}, not the target's",
+        fix="install the Python, delete the seal line of each pin, and lock again",
+        targets=(TargetId(request.policy.lock_set.name, request.target.python),),
+        severity="warning",
+        details=(request.link.name,),
+    )
