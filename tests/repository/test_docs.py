@@ -19,7 +19,15 @@ from updater.project.config import wheel as config_wheel
 
 DOCS = sorted((REPOSITORY / "docs").glob("*.md"))
 PAGES = [REPOSITORY / "README.md", *DOCS, *sorted(REPOSITORY.glob("examples/*/README.md"))]
-ACTIONS = {"python": ["add", "remove", "list"], "archive": ["add", "verify", "sync"], "wheel": ["test"]}
+SUBCOMMANDS = [
+    "python add",
+    "python remove",
+    "python list",
+    "archive add",
+    "archive verify",
+    "archive sync",
+    "wheel test",
+]
 
 
 def name(page):
@@ -57,7 +65,7 @@ def test_the_commands_of_a_page_run_in_order(project, index, page):
     stand_ins = {"https://example.org": index.base, "*.whl": built.filename, "3.12": python}
     for arguments in commands(page):
         for written, real in stand_ins.items():
-            arguments = [each.replace(written, real) for each in arguments]
+            arguments = [argument.replace(written, real) for argument in arguments]
         project.run(*arguments, env={"UPDATER_INDEX_URL": index.url, "UPDATER_OSV_URL": index.base})
 
 
@@ -92,7 +100,7 @@ def test_every_code_is_listed():
     assert codes <= set(re.findall("`(.*?)`", (REPOSITORY / "docs/findings.md").read_text()))
 
 
-@pytest.mark.parametrize("command", [*COMMANDS, *(f"{each} {action}" for each in ACTIONS for action in ACTIONS[each])])
+@pytest.mark.parametrize("command", [*COMMANDS, *SUBCOMMANDS])
 def test_help_has_examples_that_parse(project, command):
     examples = re.findall(r"(?m)^  updater ([^|\n]*)", project.run(*command.split(), "--help").stdout)
     assert examples

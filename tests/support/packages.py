@@ -30,8 +30,10 @@ class Package:
 
 def core_metadata(name, version, requires=(), extras=(), requires_python=None, spec="2.4"):
     fields = [("Metadata-Version", spec), ("Name", name), ("Version", version)]
-    fields += [("Requires-Python", requires_python)] * bool(requires_python)
-    fields += [("Provides-Extra", each) for each in extras] + [("Requires-Dist", each) for each in requires]
+    if requires_python:
+        fields.append(("Requires-Python", requires_python))
+    fields += [("Provides-Extra", extra) for extra in extras]
+    fields += [("Requires-Dist", requirement) for requirement in requires]
     return "".join(f"{key}: {value}\n" for key, value in fields)
 
 
