@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from updater.model.lock import Lock, Pin
 from updater.model.target import Python, Target
 from updater.project.config.bazel import BazelSettings, RulesRelease
+from updater.project.config.bazel_attributes import Value
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet, LockSpec
 
@@ -31,12 +33,13 @@ class PythonLocks:
         """The sets that the locks belong to. There are several if they share the hub."""
         return list(dict.fromkeys(spec.set_name for spec in self.locks))
 
-    @property
+    @cached_property
     def pins(self) -> list[Pin]:
-        """The pins that apply to this Python. One that applies on several platforms is repeated."""
-        return [pin for pins in self.pins_by_target.values() for pin in pins.values()]
+        """The pins that apply to this Python on any platform."""
+        # Comparing pins by value would cost more than all else that is done with them.
+        return list({id(pin): pin for pins in self.pins_by_target.values() for pin in pins.values()}.values())
 
-    @property
+    @cached_property
     def pins_by_target(self) -> dict[Target, dict[str, Pin]]:
         """The pins that apply to this Python on each platform, by name."""
         return {target: lock.pins_for(target) for spec, lock in self.locks.items() for target in spec.targets}
@@ -74,7 +77,7 @@ class Context:
         """The name of each hub, as in `@pypi//numpy`."""
         return list(dict.fromkeys(self.settings.hubs.values()))
 
-    @property
+    @cached_property
     def all_locks(self) -> list[PythonLocks]:
         """The locks of every hub, for each of its Pythons."""
         return [python_locks for hub_name in self.hub_names for python_locks in self.locks_of_hub(hub_name)]
@@ -109,6 +112,11 @@ class Context:
                 if spec in self.locks:
                     by_python.setdefault(spec.python, {})[spec] = self.locks[spec]
         return [PythonLocks(python, by_python[python]) for python in sorted(by_python, key=_python_order)]
+
+    def configured_attribute(self, python_locks: PythonLocks, name: str) -> Value | None:
+        """Return what the user's `pip-parse` gives an attribute for these locks, if anything."""
+        values = [self.settings.pip_parse[set_name].get(name) for set_name in python_locks.set_names]
+        return next((value for value in reversed(values) if value is not None), None)
 
     def locks_for(self, hub_name: str, python: Python) -> PythonLocks | None:
         """Return the locks that a hub has for a Python, if any. Those of 3.12 also serve 3.12.8."""

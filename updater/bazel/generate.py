@@ -45,13 +45,24 @@ def rules_python_needed(config: Config) -> str | None:
 
 
 def lock_findings(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
-    """Return what rules_python cannot do with these locks."""
-    context = _python_context(config, locks)
-    if context is None:
+    """Return what Bazel cannot do with these locks or with the archives."""
+    if config.bazel is None:
         return []
     from updater.bazel import validate
 
-    return validate.lock_findings(context)
+    context = _python_context(config, locks)
+    findings = validate.lock_findings(context) if context else []
+    return findings + validate.archive_warnings(config, config.bazel)
+
+
+def unlisted_hash_findings(config: Config, locks: Mapping[LockSpec, Lock], packages: Collection[str]) -> list[Finding]:
+    """Return what rules_python cannot do with packages whose index pages list no sha256. Only `lock` learns this."""
+    context = _python_context(config, locks)
+    if context is None or not packages or context.settings.hermetic:
+        return []
+    from updater.bazel.pip_parse.warnings import unlisted_hash_warnings
+
+    return unlisted_hash_warnings(context, packages)
 
 
 def find_drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
@@ -106,6 +117,11 @@ def plan_files(
     changes, findings = generated.changes()
     if changes:
         findings += setup_notes(generated)
+    context = _python_context(config, locks)
+    if context and any(not (config.root / path).exists() for path in changes):
+        from updater.bazel import validate
+
+        findings += validate.setup_notes(context)
     return changes, findings
 
 

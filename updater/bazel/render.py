@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from updater.archives.lock import PATH as ARCHIVE_LOCK
 from updater.archives.lock import render_archive_lock
@@ -14,15 +15,13 @@ from updater.bazel.generated_files import BUILD, FALLBACK_PACKAGE, FOLDER, MODUL
 from updater.bazel.hubs import Hubs
 from updater.bazel.labels import label_package, label_path
 from updater.bazel.pip_parse.hubs import PipHubs
-from updater.bazel.user_module import read_user_module
+from updater.bazel.user_module import read_user_module, uses_module_file, workspace_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.lock import Lock
 from updater.project.config.bazel import BazelSettings
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
-
-_WORKSPACE_FILES = "WORKSPACE.bazel", "WORKSPACE"
 
 
 def render_files(
@@ -36,11 +35,13 @@ def render_files(
     generated = GeneratedFiles(config)
     if archives:
         generated.add(ARCHIVE_LOCK, render_archive_lock(pinned.record for pinned in archives))
+    if revision >= 2 and uses_module_file(config, settings):
+        archives = [_without_repo_mapping(pinned) for pinned in archives]
     if settings.mode:
         existing = locks_with_hub(config, settings, locks)
         lock_labels = {spec.path: generated.make_label(spec.path) for spec in existing}
         _add_python_files(generated, Context(config, settings, existing, lock_labels, revision), archives)
-    elif _workspace_file(config) and not (config.root / MODULE).exists():
+    elif not uses_module_file(config, settings):
         generated.add(f"{FOLDER}/archives.bzl", workspace.render_archives(archives))
     elif archives:
         generated.add(f"{FOLDER}/{module.MODULE_FILE}", module.render_archives(archives))
@@ -63,7 +64,7 @@ def setup_notes(generated: GeneratedFiles) -> list[Finding]:
         path = MODULE
         lines = setup_lines("bzlmod")
     elif f"{FOLDER}/archives.bzl" in generated.texts:
-        path = _workspace_file(generated.config) or "WORKSPACE"
+        path = workspace_file(generated.config) or "WORKSPACE"
         has_python = f"{FOLDER}/{workspace.STEPS[0]}.bzl" in generated.texts
         lines = setup_lines("workspace") if has_python else workspace.workspace_lines(["archives"])
     else:
@@ -96,6 +97,12 @@ def _add_python_files(generated: GeneratedFiles, context: Context, archives: Seq
             generated.add(f"{FOLDER}/{name}", text)
 
 
+def _without_repo_mapping(pinned: PinnedArchive) -> PinnedArchive:
+    """bzlmod refuses that attribute, and with it the whole module."""
+    attributes = {name: value for name, value in pinned.archive.attributes.items() if name != "repo_mapping"}
+    return replace(pinned, archive=replace(pinned.archive, attributes=attributes))
+
+
 def _file_labels(settings: BazelSettings) -> Iterator[str]:
     """The labels of the patches and BUILD files that the settings name."""
     for archive in settings.archives:
@@ -105,7 +112,3 @@ def _file_labels(settings: BazelSettings) -> Iterator[str]:
     for package in settings.packages.values():
         yield package.build_content_file
         yield from package.patches
-
-
-def _workspace_file(config: Config) -> str | None:
-    return next((name for name in _WORKSPACE_FILES if (config.root / name).is_file()), None)

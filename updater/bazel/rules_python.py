@@ -24,12 +24,22 @@ BY_PLATFORM = "0.33.0"
 MARKERS = "0.35.0"
 NORMALIZED_MODIFICATIONS = "0.33.0"
 FREE_THREADING = "0.39.0"
+TWO_VERSIONS = "1.0.0"
 ROOT_USER = "1.3.0"
+URL_PINS = "1.3.0"
+TWO_EXTRAS = "1.4.0"
+SIMPLEAPI_SKIP = "1.4.0"
 DEFAULTS = "1.4.0"
 FREE_THREADED_PLATFORMS = "1.6.0"
+FIXED_WHEEL_TAGS = "1.6.0"
 WINDOWS_ARM = "1.7.0"
 TARGET_PLATFORMS = "1.8.0"
+STARLARK_METADATA = "1.8.0"
+NORMALIZED_EXTRAS = "1.8.5"
+WORKSPACE_URL_PINS = "1.8.5"
 DOWNLOADER = "2.0.0"
+WORKSPACE_HOST_MARKERS = "2.1.0"
+PARTIAL_PLATFORMS = "2.2.0"
 RESERVED_HUB = "2.2.0"
 
 _NEWEST = RulesRelease.parse(NEWEST_RULES_PYTHON)
@@ -116,6 +126,16 @@ def attribute_feature(context: Context, attribute: Attribute, name: str, line: i
 def has_only_prerelease(release: RulesRelease, python: Python) -> bool:
     """Return whether the release's interpreter for a Python is known to be a pre-release."""
     return python.minor == _PRERELEASE_MINOR and release <= _NEWEST
+
+
+def drops_url_pins(context: Context) -> bool:
+    """Return whether rules_python silently leaves every `name @ URL` pin out of the hub."""
+    return not context.is_bzlmod and context.release.since("1.6.0") and not context.release.since(WORKSPACE_URL_PINS)
+
+
+def reads_public_index(release: RulesRelease) -> bool:
+    """Return whether evaluating the pip extension reads the public index, for rules_python's publishing tools."""
+    return release.since(DOWNLOADER) or (release.since("0.38.0") and not release.since("1.7.0"))
 
 
 def first_release_with(features: Iterable[Feature], *, above: RulesRelease) -> RulesRelease | None:

@@ -1,4 +1,4 @@
-"""What the user's own part of MODULE.bazel says, with the files that it includes."""
+"""What the user's own MODULE.bazel and WORKSPACE files say."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from updater.bazel.generated_files import MODULE, GeneratedFiles
 from updater.bazel.labels import label_path
-from updater.project.config.bazel import RULES_PYTHON
+from updater.project.config.bazel import RULES_PYTHON, BazelSettings
+from updater.project.config.loader import Config
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,18 @@ class UserModule:
 
     name: str
     rules_python: BazelDep | None
+
+
+def workspace_file(config: Config) -> str | None:
+    """Return the name of the user's WORKSPACE file, if there is one."""
+    return next((name for name in ("WORKSPACE.bazel", "WORKSPACE") if (config.root / name).is_file()), None)
+
+
+def uses_module_file(config: Config, settings: BazelSettings) -> bool:
+    """Return whether to write for bzlmod. With archives and no bazel table, the user's files decide."""
+    if settings.mode:
+        return settings.mode == "bzlmod"
+    return (config.root / MODULE).exists() or workspace_file(config) is None
 
 
 def read_user_module(generated: GeneratedFiles) -> UserModule:

@@ -9,12 +9,13 @@ from itertools import combinations, product
 from updater.bazel import rules_python
 from updater.bazel.context import Context
 from updater.bazel.generated_files import GeneratedFiles
-from updater.bazel.pip_parse import limits
+from updater.bazel.pip_parse import limits, warnings
 from updater.bazel.rules_python import Feature
-from updater.bazel.user_module import read_user_module
+from updater.bazel.user_module import read_user_module, uses_module_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.project.config.bazel import RULES_PYTHON, RulesRelease
+from updater.project.config.bazel import RULES_PYTHON, BazelSettings, RulesRelease
+from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
 from updater.project.config.table import suggest_spelling
 
@@ -42,11 +43,35 @@ def lock_findings(context: Context) -> list[Finding]:
     """Return an error for each lock that rules_python cannot read, and a warning where a build would differ from it."""
     return [
         *rules_python.report_missing(context, limits.lock_features(context)),
-        *limits.lock_warnings(context),
+        *warnings.lock_warnings(context),
         *_prerelease_interpreters(context),
         *_other_releases(context),
         *_renamed_rules_python(context),
         *_unused_packages(context),
+    ]
+
+
+def setup_notes(context: Context) -> list[Finding]:
+    """Return the notes that are worth reading once, when the files are first written."""
+    return warnings.public_index_note(context)
+
+
+def archive_warnings(config: Config, settings: BazelSettings) -> list[Finding]:
+    """Return a warning for each attribute of an archive that has to be left out."""
+    if not uses_module_file(config, settings):
+        return []
+    return [
+        Finding(
+            code=Code.BAZEL_IGNORED_SETTING,
+            summary=f"the repo-mapping of {archive.name} is left out, because bzlmod does not have that attribute",
+            fix="remove it, and give your module's repositories the names that the archive uses, with repo_name",
+            path=config.name,
+            line=archive.line,
+            package=archive.name,
+            severity="warning",
+        )
+        for archive in settings.archives
+        if "repo_mapping" in archive.attributes
     ]
 
 

@@ -9,6 +9,7 @@ from updater.bazel.context import Context, PythonLocks
 from updater.bazel.pip_parse import lock_copies, packages
 from updater.bazel.pip_parse.arguments import login_comment, parse_arguments
 from updater.bazel.pip_parse.cycles import cycle_groups
+from updater.bazel.pip_parse.platforms import wheel_tag_defaults
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
 from updater.bazel.syntax import Expression, call, comment, lines, use_extension, use_repo_rule
 
@@ -20,7 +21,7 @@ def module_sections(context: Context, module_name: str) -> list[str]:
     sections = []
     copies = lock_copies.declare_copies(context)
     if copies:
-        sections += [use_repo_rule(REPOSITORY_RULES_LABEL, lock_copies.RULE), copies]
+        sections += [use_repo_rule(REPOSITORY_RULES_LABEL, lock_copies.rule_name(context)), copies]
 
     hubs: dict[str, list[PythonLocks]] = {}
     abi_switches = []
@@ -51,6 +52,7 @@ def _split_by_abi(context: Context, hub_name: str) -> dict[str, list[PythonLocks
 
 def _pip_extension(context: Context, hubs: dict[str, list[PythonLocks]], module_name: str) -> str:
     statements = [login_comment(context), use_extension("@rules_python//python/extensions:pip.bzl", "pip")]
+    statements += wheel_tag_defaults(context)
     repositories = [*hubs, *packages.modifications_repository(context)]
     global_names = {name: _global_name(context, name, module_name) for name in repositories}
     statements += packages.whl_mods_tags(context, global_names)

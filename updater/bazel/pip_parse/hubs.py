@@ -34,7 +34,9 @@ class PipHubs:
     def before_toolchains(self) -> Statements:
         """Return the call that copies the locks, if any needs it."""
         copies = lock_copies.declare_copies(self.context)
-        return Statements([Load(REPOSITORY_RULES_LABEL, lock_copies.RULE)], [copies]) if copies else Statements()
+        if not copies:
+            return Statements()
+        return Statements([Load(REPOSITORY_RULES_LABEL, lock_copies.rule_name(self.context))], [copies])
 
     def declare_hubs(self) -> Statements:
         """Return a pip_parse for each set, with its lock for the selected Python."""

@@ -1,4 +1,4 @@
-"""What pip.parse and pip_parse cannot do, or get wrong."""
+"""What pip.parse and pip_parse cannot do at all. Each of these is an error."""
 
 from __future__ import annotations
 
@@ -7,11 +7,7 @@ from collections.abc import Iterator
 from updater.bazel import rules_python
 from updater.bazel.context import Context
 from updater.bazel.pip_parse.cycles import cycle_groups
-from updater.bazel.pip_parse.platforms import known_platforms
 from updater.bazel.rules_python import Feature
-from updater.model.codes import Code
-from updater.model.finding import Finding
-from updater.model.release import is_wheel
 from updater.model.target import Python
 from updater.project.config.bazel import pip_parse_tables
 from updater.project.config.bazel_attributes import PIP_PARSE, Attribute
@@ -61,45 +57,3 @@ def lock_features(context: Context) -> Iterator[Feature]:
     for python_locks in context.all_locks:
         for members in cycle_groups(context, [python_locks]).values():
             yield Feature.since(rules_python.CYCLES, f"cannot build the dependency cycle of {', '.join(members)}")
-
-
-def lock_warnings(context: Context) -> Iterator[Finding]:
-    """Yield a warning wherever Bazel will get less than the locks contain."""
-    for python_locks in context.all_locks:
-        known = known_platforms(context, python_locks)
-        for spec, lock in python_locks.locks.items():
-            platforms = [target.platform for target in spec.targets]
-            is_split = "{platform}" in context.config.sets[spec.set_name].output or len(python_locks.locks) > 1
-            if is_split and not any(platform in known for platform in platforms):
-                summary = f"rules_python {context.release} has no platform for {platforms[0]}"
-                yield _warning(Code.BAZEL_UNUSED_LOCK, f"{summary}, so Bazel does not use its locks", spec.path)
-            if spec.python.free_threaded:
-                for pin in lock.pins:
-                    if not any(is_wheel(file.name) for file in pin.files):
-                        summary = f"{pin} has no wheel, and Bazel cannot build one for a free-threaded Python"
-                        yield _warning(Code.BAZEL_SDIST, summary, spec.path, pin.name)
-    yield from _patches_not_applied(context)
-
-
-def _patches_not_applied(context: Context) -> Iterator[Finding]:
-    for name, package in context.settings.packages.items():
-        if not package.patches:
-            continue
-        if context.settings.library:
-            summary = f"the patches of {name} are applied only when this module is the root: pip.override is ignored"
-        elif any(pin.name == name and not any(is_wheel(file.name) for file in pin.files) for pin in context.pins):
-            summary = f"the patches of {name} are not applied where it is built from source: pip.override needs a wheel"
-        else:
-            continue
-        yield Finding(
-            code=Code.BAZEL_IGNORED_SETTING,
-            summary=summary,
-            path=context.config.name,
-            line=package.line,
-            package=name,
-            severity="warning",
-        )
-
-
-def _warning(code: Code, summary: str, path: str, package: str | None = None) -> Finding:
-    return Finding(code=code, summary=summary, path=path, package=package, severity="warning", in_lock=True)

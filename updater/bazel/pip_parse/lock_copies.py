@@ -1,30 +1,135 @@
-"""Copies of the locks that have local wheels. pip runs outside the workspace, so it needs absolute paths."""
+"""Copies of the locks that rules_python cannot read as they are. Bazel makes them as it loads the hubs."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+from typing import NamedTuple
 from urllib.parse import quote
 
-from updater.bazel.context import Context
+from updater.bazel import rules_python
+from updater.bazel.context import Context, PythonLocks
+from updater.bazel.pip_parse.platforms import known_platforms
 from updater.bazel.syntax import call
-from updater.model.lock import Lock
+from updater.lockfile.verify_pin import local_path
+from updater.model.lock import Lock, Pin
+from updater.model.target import Platform, Target
 
-RULE = "locks_with_local_wheels"
 _REPOSITORY = "updater_locks"
 
 
-def lock_label(context: Context, lock: Lock) -> str:
-    """Return the label of the file that rules_python reads for a lock: its copy, if it needs one."""
-    return f"@{_REPOSITORY}//:{lock.path}" if lock.folders else context.lock_labels[lock.path]
+class _Copy(NamedTuple):
+    name: str
+    lock: Lock
+    markers: list[str] | None = None
+    """For a copy with the pins of one target, the markers that are true there."""
+
+
+def rule_name(context: Context) -> str:
+    """Return the name of the repository rule that `declare_copies` calls."""
+    return "lock_copies" if context.revision >= 2 else "locks_with_local_wheels"
+
+
+def lock_labels(context: Context, python_locks: PythonLocks) -> dict[Platform, str]:
+    """Return the label of the file that rules_python must read on each platform: the lock, or a copy of it."""
+    labels = {}
+    for platform, lock, copy in _files_to_read(context, python_locks):
+        labels[platform] = f"@{_REPOSITORY}//:{copy.name}" if copy else context.lock_labels[lock.path]
+    return labels
+
+
+def is_read_by_platform(context: Context, python_locks: PythonLocks) -> bool:
+    """Return whether rules_python gets a file for each platform, rather than one file for any."""
+    outputs = [context.config.sets[set_name].output for set_name in python_locks.set_names]
+    if len(outputs) > 1 or "{platform}" in outputs[0]:
+        return True
+    has_several_platforms = len(known_platforms(context, python_locks)) > 1
+    return has_several_platforms and any(_misreads_markers(context, lock) for lock in python_locks.locks.values())
 
 
 def declare_copies(context: Context) -> str:
-    """Return the call of `RULE` that makes the copies, or nothing if no lock needs one."""
-    locks = [lock for lock in context.locks.values() if lock.folders]
-    if not locks:
+    """Return the call that makes the copies, or nothing if no lock needs one."""
+    copies = {
+        copy.name: copy
+        for python_locks in context.all_locks
+        for _, _, copy in _files_to_read(context, python_locks)
+        if copy
+    }
+    if not copies:
         return ""
-    return call(
-        RULE,
-        name=_REPOSITORY,
-        folders=sorted({quote(folder) for lock in locks for folder in lock.folders}),
-        locks={context.lock_labels[lock.path]: lock.path for lock in locks},
-    )
+    locks = {copy.lock.path: copy.lock for copy in copies.values()}
+    local_pins = [pin for lock in locks.values() for pin in lock.pins if _is_named_by_path(pin)]
+    folders = {folder for lock in locks.values() for folder in lock.folders}
+    if rules_python.drops_url_pins(context):
+        folders.update(pin.source.folder for pin in local_pins)
+    arguments: dict[str, object] = {
+        "folders": sorted(map(quote, folders)) or None,
+        "locks": {context.lock_labels[path]: path for path in locks},
+    }
+    if context.revision >= 2:
+        arguments["copies"] = {name: copy.lock.path for name, copy in copies.items()}
+        arguments["local_files"] = {
+            _quoted_path(pin): _absolute_requirement(context, pin) for pin in local_pins
+        } or None
+        arguments["markers"] = _markers_by_copy(copies.values()) or None
+    return call(rule_name(context), name=_REPOSITORY, **arguments)
+
+
+def _markers_by_copy(copies: Iterable[_Copy]) -> dict[str, list[str]]:
+    return {copy.name: copy.markers for copy in copies if copy.markers is not None}
+
+
+def _quoted_path(pin: Pin) -> str:
+    return quote(local_path(pin, pin.files[0]), safe="/+!")
+
+
+def _absolute_requirement(context: Context, pin: Pin) -> str:
+    """The template for a local file's line in a copy. rules_python cannot read a relative path."""
+    if rules_python.drops_url_pins(context):
+        return f"{pin.name}{{extras}}=={pin.version}"
+    return f"{pin.name}{{extras}} @ {{root}}{_quoted_path(pin)}"
+
+
+def _files_to_read(context: Context, python_locks: PythonLocks) -> Iterator[tuple[Platform, Lock, _Copy | None]]:
+    for spec, lock in python_locks.locks.items():
+        misreads_markers = _misreads_markers(context, lock)
+        has_local_files = bool(lock.folders) or (context.revision >= 2 and any(map(_is_named_by_path, lock.pins)))
+        for target in spec.targets:
+            if misreads_markers:
+                yield target.platform, lock, _copy_for_target(lock, target)
+            else:
+                yield target.platform, lock, _Copy(lock.path, lock) if has_local_files else None
+
+
+def _copy_for_target(lock: Lock, target: Target) -> _Copy:
+    markers = {pin.marker for pin in lock.pins_for(target).values() if pin.marker}
+    return _Copy(f"{target.python.slug()}/{target.platform.slug}/{lock.path}", lock, sorted(markers))
+
+
+def _is_named_by_path(pin: Pin) -> bool:
+    return bool(pin.source.folder and pin.files) and not pin.find_links
+
+
+def _misreads_markers(context: Context, lock: Lock) -> bool:
+    """Whether rules_python would pick the wrong pins from a lock, so that each target needs a copy with its own."""
+    marked = [pin for pin in lock.pins if pin.marker]
+    if context.revision < 2 or not marked:
+        return False
+    markers = " ".join({pin.marker for pin in marked})
+    # rules_python calls the machines of Windows x86_64 and aarch64.
+    if "AMD64" in markers or "ARM64" in markers:
+        return True
+    # These releases take the host's OS and CPU from Java, and do not know its names for them, such as amd64.
+    if not context.is_bzlmod and context.release.since(rules_python.WORKSPACE_HOST_MARKERS):
+        return "sys_platform" in markers
+    return any(_drops_a_line(context, lock.pins_named(name)) for name in {pin.name for pin in marked})
+
+
+def _drops_a_line(context: Context, pins: list[Pin]) -> bool:
+    """Whether rules_python takes two lines of one package for duplicates before it looks at their markers."""
+    for first, second in combinations(pins, 2):
+        only_versions_differ = first.version != second.version and first.extras == second.extras
+        fixed_in = rules_python.TWO_VERSIONS if only_versions_differ else rules_python.TWO_EXTRAS
+        if not context.release.since(fixed_in):
+            return True
+    return False

@@ -1,10 +1,15 @@
-"""rules_python's names for platforms."""
+"""rules_python's names for platforms, and the wheel tags that it accepts on each."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from updater.bazel import rules_python
 from updater.bazel.context import Context, PythonLocks
-from updater.model.target import Platform
+from updater.bazel.syntax import call
+from updater.model.lock import Pin
+from updater.model.release import wheel_tags, wheels_for
+from updater.model.target import Platform, Target
 
 _SYSTEMS = {"linux": "linux", "darwin": "osx", "win32": "windows"}
 _CPUS = {"x86_64": "x86_64", "AMD64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64", "ARM64": "aarch64"}
@@ -32,3 +37,69 @@ def platform_names(context: Context, python_locks: PythonLocks) -> dict[Platform
     if names_abi and python_locks.python.free_threaded:
         return {platform: f"{name}_freethreaded" for platform, name in names.items()}
     return names
+
+
+def needs_musl(context: Context, python_locks: PythonLocks) -> dict[Platform, set[str]]:
+    """Return the musl platforms that rules_python is given, with the packages that need a musl wheel on each."""
+    known = known_platforms(context, python_locks)
+    return {platform: names for platform, names in musl_wheels(python_locks).items() if platform in known}
+
+
+def musl_wheels(python_locks: PythonLocks) -> dict[Platform, set[str]]:
+    """Return the packages that install a musllinux wheel on each platform. One with none is left out."""
+    packages: dict[Platform, set[str]] = {}
+    for target, pins in python_locks.pins_by_target.items():
+        if target.platform.runtime == "musl":
+            names = _best_wheel_has(target, pins.values(), "musllinux")
+            if names:
+                packages[target.platform] = names
+    return packages
+
+
+def needs_abi3t(python_locks: PythonLocks) -> set[str]:
+    """Return the packages whose best wheel has the stable ABI of free-threaded Python (PEP 803)."""
+    packages: set[str] = set()
+    if python_locks.python.free_threaded:
+        for target, pins in python_locks.pins_by_target.items():
+            packages |= _best_wheel_has(target, pins.values(), "abi3t")
+    return packages
+
+
+def can_change_wheel_tags(context: Context) -> bool:
+    """Return whether `pip.default` can add to a platform's tags. It counts only in the root module."""
+    return context.is_bzlmod and not context.settings.library and context.release.since(rules_python.PARTIAL_PLATFORMS)
+
+
+def wheel_tag_defaults(context: Context) -> list[str]:
+    """Return the `pip.default` tags that make the downloader accept the locked musl and abi3t wheels."""
+    if context.revision < 2 or not can_change_wheel_tags(context):
+        return []
+    changes: dict[str, dict[str, list[str]]] = {}
+    for python_locks in context.all_locks:
+        names = platform_names(context, python_locks)
+        for platform in needs_musl(context, python_locks):
+            changes.setdefault(names[platform], {})["whl_platform_tags"] = _tags_with_musl(context, platform)
+        if needs_abi3t(python_locks):
+            for name in names.values():
+                changes.setdefault(name, {})["whl_abi_tags"] = ["abi3t", "cp{major}{minor}t"]
+    return [call("pip.default", platform=name, **changes[name]) for name in sorted(changes)]
+
+
+def _best_wheel_has(target: Target, pins: Iterable[Pin], tag: str) -> set[str]:
+    names = set()
+    for pin in pins:
+        if any(tag in file.name for file in pin.files):
+            wheels = wheels_for(target, pin.files)
+            if wheels and tag in wheel_tags(wheels[0].name):
+                names.add(pin.name)
+    return names
+
+
+def _tags_with_musl(context: Context, platform: Platform) -> list[str]:
+    """The last tag wins. The list serves every hub, so glibc keeps that place if any set needs it on this CPU."""
+    glibc = [f"linux_{platform.machine}", f"manylinux_*_{platform.machine}"]
+    musl = [f"musllinux_*_{platform.machine}"]
+    for lock_set in context.sets:
+        if any(other.runtime == "glibc" and other.machine == platform.machine for other in lock_set.platforms):
+            return musl + glibc
+    return glibc + musl

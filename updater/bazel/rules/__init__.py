@@ -12,7 +12,14 @@ REPOSITORY_RULES_FILE = "updater_repositories.bzl"
 REPOSITORY_RULES_LABEL = f"//bazel:{REPOSITORY_RULES_FILE}"
 
 # Each is in the .bzl file of the same name. They are written in this order.
-_REPOSITORY_RULES = ("select_python", "hub_without_lock", "locks_with_local_wheels", "hub_by_abi", "updater_files")
+_REPOSITORY_RULES = (
+    "select_python",
+    "hub_without_lock",
+    "lock_copies",
+    "locks_with_local_wheels",
+    "hub_by_abi",
+    "updater_files",
+)
 
 
 def render_target_rules() -> str:

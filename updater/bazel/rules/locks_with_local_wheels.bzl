@@ -1,4 +1,4 @@
-"""Lets pip find the wheels that are in the workspace."""
+"""What revision 1 of the generated files had in place of lock_copies. It is kept so that `check` knows them."""
 
 def _locks_with_local_wheels_impl(ctx):
     for label, path in ctx.attr.locks.items():

@@ -1,0 +1,97 @@
+"""rules_python takes a package's dependencies from its wheel, not from the lock. This finds where the two differ."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from packaging.markers import Marker
+
+from updater.bazel import rules_python
+from updater.bazel.context import Context, PythonLocks
+from updater.bazel.pip_parse.problems import HERMETIC, Problem, set_release
+from updater.model.active import NO_OVERRIDES, Overrides, active_dependencies
+from updater.model.codes import Code
+from updater.model.lock import Pin
+from updater.model.target import Target
+from updater.project.config.sets import LockSpec
+from updater.project.policy import read_policy
+
+_ADD_TO_DEPS = f"add it to your targets' deps, or {HERMETIC}"
+# The `platform_machine` that rules_python assumes on Windows, by the true one.
+_ASSUMED_MACHINES = {"AMD64": "x86_64", "ARM64": "arm64"}
+
+
+def dependency_problems(context: Context, python_locks: PythonLocks) -> Iterator[Problem]:
+    """Yield the dependencies that Bazel would lack, or look for in vain."""
+    release = context.release
+    pins = python_locks.pins
+    if release.since(rules_python.STARLARK_METADATA) and not release.since(rules_python.NORMALIZED_EXTRAS):
+        extras = {f"{pin.name}[{extra}]" for pin in pins for extra in pin.extras if "-" in extra}
+        summary = f"rules_python {release} may drop the dependencies of an extra with - or _ in its name: {{}}"
+        yield _missing(summary, extras, set_release(rules_python.NORMALIZED_EXTRAS))
+
+    summary = "rules_python follows the real metadata of {}, not the declared one"
+    declared = {pin.name for pin in pins if pin.declared_metadata}
+    fix = f"make sure that the two agree, or {HERMETIC}"
+    yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, declared, fix, "dependency-metadata")
+
+    for spec, lock in python_locks.locks.items():
+        lock_set = context.config.sets[spec.set_name]
+        has_overrides = bool(lock_set.override_dependencies or lock_set.exclude_dependencies)
+        overrides = read_policy(context.config, lock_set).overrides if has_overrides else NO_OVERRIDES
+        for target in spec.targets:
+            if has_overrides:
+                yield from _overridden(context, spec, overrides, target)
+            if target.platform.system == "win32":
+                yield _windows_markers(target, lock.pins_for(target))
+
+
+def _overridden(context: Context, spec: LockSpec, overrides: Overrides, target: Target) -> Iterator[Problem]:
+    """An override's version and extras are in the pin's own line, so only added and removed edges matter."""
+    pins = context.locks[spec].pins_for(target)
+    removed = set()
+    added = set()
+    for pin in pins.values():
+        declared = _dependency_names(pin, target, NO_OVERRIDES)
+        removed |= declared - pins.keys()
+        added |= {f"{name} (of {pin.name})" for name in _dependency_names(pin, target, overrides) - declared}
+
+    if not context.release.since(rules_python.STARLARK_METADATA):
+        summary = f"rules_python {context.release} cannot leave out {{}}, so the packages that require it do not build"
+        fix = f"{set_release(rules_python.NORMALIZED_EXTRAS)}, or {HERMETIC}"
+        yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, removed, fix, "exclude-dependencies")
+    elif context.is_bzlmod:
+        # Newer releases drop a dependency that the whole hub lacks, but not one that only this target lacks.
+        summary = "rules_python cannot leave out {} on only some of a hub's Pythons and platforms"
+        all_locks = context.locks_of_hub(context.settings.hubs[spec.set_name])
+        elsewhere = {pin.name for python_locks in all_locks for pin in python_locks.pins} if removed else set()
+        fix = f"exclude it everywhere, or {HERMETIC}"
+        yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, removed & elsewhere, fix, "exclude-dependencies")
+    yield _missing("rules_python does not see a dependency that only an override turns on: {}", added, _ADD_TO_DEPS)
+
+
+def _dependency_names(pin: Pin, target: Target, overrides: Overrides) -> set[str]:
+    dependencies = active_dependencies(pin.release(target).requires, target, pin.extras, overrides)
+    return {dependency.name for dependency in dependencies}
+
+
+def _windows_markers(target: Target, pins: dict[str, Pin]) -> Problem:
+    """Dependencies whose marker is true only under the real name of the machine."""
+    machine = target.platform.machine
+    assumed = {**target.environment, "platform_machine": _ASSUMED_MACHINES[machine]}
+    lost = set()
+    for pin in pins.values():
+        if not any(machine in edge.dependency.marker for edge in pin.edges):
+            continue
+        for dependency in active_dependencies(pin.release(target).requires, target, pin.extras, NO_OVERRIDES):
+            if machine in dependency.marker and dependency.name in pins:
+                marker = Marker(dependency.marker)
+                if not any(marker.evaluate({**assumed, "extra": extra}) for extra in ("", *pin.extras)):
+                    lost.add(f"{dependency.name} (of {pin.name})")
+    return _missing(
+        "on Windows, rules_python drops a dependency whose marker needs AMD64 or ARM64: {}", lost, _ADD_TO_DEPS
+    )
+
+
+def _missing(summary: str, subjects: set[str], fix: str) -> Problem:
+    return Problem(Code.BAZEL_MISSING_PACKAGE, summary, subjects, fix, are_packages=False)
