@@ -14,7 +14,7 @@ from updater.bazel.rules_python import Feature
 from updater.bazel.user_module import read_user_module, uses_module_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.project.config.bazel import RULES_PYTHON, BazelSettings, RulesRelease
+from updater.project.config.bazel import RULES_PYTHON, BazelSettings, RulesRelease, pip_parse_tables
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
 from updater.project.config.table import suggest_spelling
@@ -42,8 +42,7 @@ def release_needed(context: Context) -> RulesRelease | None:
 def lock_findings(context: Context) -> list[Finding]:
     """Return an error for each lock that rules_python cannot read, and a warning where a build would differ from it."""
     return [
-        *rules_python.report_missing(context, limits.lock_features(context)),
-        *warnings.lock_warnings(context),
+        *(_unused_pip_parse(context) if context.settings.hermetic else _pip_parse_findings(context)),
         *_prerelease_interpreters(context),
         *_other_releases(context),
         *_renamed_rules_python(context),
@@ -53,7 +52,7 @@ def lock_findings(context: Context) -> list[Finding]:
 
 def setup_notes(context: Context) -> list[Finding]:
     """Return the notes that are worth reading once, when the files are first written."""
-    return warnings.public_index_note(context)
+    return [] if context.settings.hermetic else warnings.public_index_note(context)
 
 
 def archive_warnings(config: Config, settings: BazelSettings) -> list[Finding]:
@@ -76,7 +75,29 @@ def archive_warnings(config: Config, settings: BazelSettings) -> list[Finding]:
 
 
 def _config_features(context: Context) -> list[Feature]:
-    return [*rules_python.toolchain_features(context), *limits.config_features(context)]
+    features = list(rules_python.toolchain_features(context))
+    if not context.settings.hermetic:
+        features += limits.config_features(context)
+    return features
+
+
+def _pip_parse_findings(context: Context) -> list[Finding]:
+    return [*rules_python.report_missing(context, limits.lock_features(context)), *warnings.lock_warnings(context)]
+
+
+def _unused_pip_parse(context: Context) -> Iterator[Finding]:
+    lines = {
+        table.line("pip-parse") for table in pip_parse_tables(context.config.table).values() if "pip-parse" in table
+    }
+    for line in lines:
+        yield Finding(
+            code=Code.BAZEL_IGNORED_SETTING,
+            summary="pip-parse has no effect, because a hermetic hub does not use pip.parse",
+            fix="remove it; [tool.updater.bazel.packages] has build content, aliases and patches",
+            path=context.config.name,
+            line=line,
+            severity="warning",
+        )
 
 
 def _name_clashes(context: Context) -> Iterator[Finding]:

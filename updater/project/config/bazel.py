@@ -20,8 +20,10 @@ RULES_PYTHON = "rules_python"
 _KEYS = {
     "default-python",
     "gpu-exec-properties",
+    "hermetic",
     "hub",
     "library",
+    "mirror-interpreters",
     "mirrors",
     "mode",
     "packages",
