@@ -26,6 +26,11 @@ def written_url(index: Index) -> str:
     return mirror or index.url or public_index()
 
 
+def is_replaced_by_mirror(index: Index) -> bool:
+    """Return whether UPDATER_INDEX_URL sends this run to another address than the one that is configured."""
+    return _location(written_url(index)) != _location(index.url or public_index())
+
+
 class Forwarded(Exception):
     """An index sent the request for a package on to another index."""
 

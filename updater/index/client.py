@@ -108,8 +108,12 @@ class IndexClient:
         return self._files.sha256(link)
 
     def open(self, link: Link, expected_sha256: str = "") -> contextlib.AbstractContextManager[tuple[IO[bytes], str]]:
-        """Open a file, checked against the hashes on its page, and give its sha256 too."""
+        """Open a file, and give its sha256 too. It is checked against its page, unless the caller expects a hash."""
         return self._files.open(link, expected_sha256)
+
+    def wheel_members(self, link: Link) -> list[str]:
+        """Return the names of a wheel's members. A large wheel is not downloaded if its server serves ranges."""
+        return self._files.wheel_members(link)
 
     def declared_metadata(self, link: Link) -> Metadata | None:
         """Return the metadata in a file, and run no code. For a source archive it may be missing or not static."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import lzma
 import posixpath
 import re
@@ -38,6 +39,11 @@ def wheel_metadata(archive: zipfile.ZipFile) -> bytes:
         raise ValueError(f"it has {len(members)} METADATA files")
     with archive.open(members[0]) as file:
         return headers_of(_read_limited(file, "metadata"))
+
+
+def wheel_member_list(archive: zipfile.ZipFile) -> bytes:
+    """Return the names of a wheel's members, as a JSON array. Raises one of DAMAGED_ARCHIVE_ERRORS."""
+    return json.dumps([member.filename for member in zip_members(archive)]).encode()
 
 
 def source_metadata(file: IO[bytes], filename: str, subdirectory: str = "") -> bytes:

@@ -16,7 +16,7 @@ from updater.model.errors import Refusal
 from updater.model.filenames import SOURCE_SUFFIXES, name_and_version
 from updater.model.finding import Finding
 from updater.model.lock import Pin
-from updater.model.release import File, files_for, is_wheel
+from updater.model.release import File, files_for, is_wheel, wheel_tags
 from updater.model.target import Target
 from updater.project.config.sets import LockSet
 from updater.system.digests import file_sha256
@@ -48,7 +48,7 @@ def download_locked_file(client: IndexClient, lock_set: LockSet, pin: Pin, file:
             return False
         log.warning("%s does not have the locked hash, and is fetched again", path.name)
 
-    link = _find_link(client, lock_set, pin, file)
+    link = find_link(client, lock_set, pin, file)
     if link.sha256 not in ("", file.sha256):
         raise Refusal.from_findings([hash_mismatch(pin, file.name, file.sha256, link.sha256)])
     partial = path.with_name(PARTIAL_DOWNLOADS.replace("*", f"{os.getpid()}-{threading.get_ident()}"))
@@ -77,9 +77,11 @@ def hash_mismatch(pin: Pin, filename: str, locked: str, found: str, fix: str | N
     )
 
 
-def _find_link(client: IndexClient, lock_set: LockSet, pin: Pin, file: File) -> Link:
+def find_link(client: IndexClient, lock_set: LockSet, pin: Pin, file: File) -> Link:
+    """Return the link to a locked file. Raises Refusal if its index no longer lists it."""
     if pin.source.folder or pin.source.url:
-        return Link(file.name, pin.source.url or local_path(pin, file))
+        tags = wheel_tags(file.name) if is_wheel(file.name) else ""
+        return Link(file.name, pin.source.url or local_path(pin, file), tags=tags)
     page = client.project_page(pin.name, lock_set.index_named(pin.source.index), lock_set)
     links = [link for link in page.versions.get(pin.version, ()) if link.name == file.name]
     if not links:

@@ -8,7 +8,7 @@ import json
 import logging
 import tempfile
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -21,7 +21,7 @@ from updater.index.addresses import written_url
 from updater.index.cache import Cache, cache_file, find_cached_file
 from updater.index.metadata import MAX_METADATA_SIZE, headers_of, parse_metadata
 from updater.index.pages import Link
-from updater.index.remote_wheel import remote_wheel_metadata
+from updater.index.remote_wheel import read_remote_wheel
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version
 from updater.system.digests import digest_of
@@ -76,10 +76,24 @@ class FileReader:
         """Return the headers of a wheel's METADATA or a source archive's PKG-INFO. The latter may be empty."""
         return self._metadata.get(_identity(link), lambda: self._read_metadata(link))
 
+    def wheel_members(self, link: Link) -> list[str]:
+        """Return the names of a wheel's members."""
+        key = f"members {link.sha256} {_written_url(link)}"
+        listing = self._cache.get(key) if link.sha256 else None
+        if listing is None and not link.is_local:
+            listing = self._from_ranges(link, distributions.wheel_member_list)
+        if listing is None:
+            with self.open(link) as (file, _), _archive_errors(link):
+                listing = distributions.wheel_member_list(zipfile.ZipFile(file))
+        if link.sha256:
+            self._cache.put(key, listing)
+        return list(json.loads(listing))
+
     @contextlib.contextmanager
     def open(self, link: Link, expected_sha256: str = "") -> Iterator[tuple[IO[bytes], str]]:
         """Yield the open file and its sha256, after checking it against the hashes on its page.
 
+        `expected_sha256` is from a lock, and outranks the page: the caller compares it, and reports a mismatch.
         A cached copy is used if it has the hash that is expected, listed, or was seen earlier in the run.
         """
         if link.is_local:
@@ -95,6 +109,8 @@ class FileReader:
             with cached.open("rb") as file:
                 yield file, sha256
             return
+        if expected_sha256:
+            link = link._replace(hashes={})
         with tempfile.TemporaryFile() as file:
             download = self._download(link, file, conditions={})
             assert download, "only a conditional request is answered with no body"
@@ -109,7 +125,12 @@ class FileReader:
         if headers is not None:
             log.debug("metadata of %s: from the cache", link.name)
             return headers
-        headers = self._from_metadata_file(link) or self._from_ranges(link) or self._content(link).metadata
+        headers = self._from_metadata_file(link)
+        # A file that was downloaded for its hash has its metadata in the cache.
+        was_downloaded = not link.sha256 and self._load_content(link)
+        if not headers and not was_downloaded:
+            headers = self._from_ranges(link, distributions.wheel_metadata)
+        headers = headers or self._content(link).metadata
         if link.sha256:
             self._cache.put(key, headers)
         return headers
@@ -137,13 +158,10 @@ class FileReader:
             return None
         return headers
 
-    def _from_ranges(self, link: Link) -> bytes | None:
+    def _from_ranges(self, link: Link, read: Callable[[zipfile.ZipFile], bytes]) -> bytes | None:
         if not link.tags or 0 < link.size <= _SMALL_WHEEL_SIZE or self._http.offline:
             return None
-        # A file that was downloaded for its hash has its metadata in the cache.
-        if not link.sha256 and self._load_content(link):
-            return None
-        return remote_wheel_metadata(self._http, self.url(link), link.size, _written_url(link))
+        return read_remote_wheel(self._http, self.url(link), link.size, _written_url(link), read)
 
     def _content(self, link: Link) -> _Content:
         return self._contents.get(_identity(link), lambda: self._read_content(link))
@@ -214,10 +232,17 @@ def _identity(link: Link) -> object:
 
 
 def _extract_metadata(link: Link, file: IO[bytes]) -> bytes:
-    try:
+    with _archive_errors(link):
         if link.tags:
             return distributions.wheel_metadata(zipfile.ZipFile(file))
         return distributions.source_metadata(file, link.name, link.subdirectory)
+
+
+@contextlib.contextmanager
+def _archive_errors(link: Link) -> Iterator[None]:
+    """Turn what the archive libraries raise into an error that names the file."""
+    try:
+        yield
     except distributions.DAMAGED_ARCHIVE_ERRORS as error:
         reason = str(error).partition("\n")[0] or "it is cut short"
         # With no hash to check, the cause may be the transfer and not the file.

@@ -1,14 +1,16 @@
-"""Reading a wheel's metadata with HTTP range requests, so that a large wheel need not be downloaded."""
+"""Reading parts of a wheel with HTTP range requests, so that a large wheel need not be downloaded."""
 
 from __future__ import annotations
 
 import io
+import zipfile
+from collections.abc import Callable
 from typing import Any
 
 import remotezip
 import requests
 
-from updater.index.distributions import ARCHIVE_FORMAT_ERRORS, wheel_metadata
+from updater.index.distributions import ARCHIVE_FORMAT_ERRORS
 from updater.system.http import UNENCODED, HttpClient, HttpError
 
 # A wheel's directory and .dist-info are at its end, so for most wheels one request brings both.
@@ -17,12 +19,14 @@ _MAX_RANGE_SIZE = 64 * 2**20
 _RANGES_UNSUPPORTED = (400, 403, 405, 416, 501)
 
 
-def remote_wheel_metadata(http: HttpClient, url: str, size: int, written_url: str) -> bytes | None:
-    """Return the headers of a wheel's METADATA, or None if the server does not serve ranges. `size` may be 0."""
+def read_remote_wheel(
+    http: HttpClient, url: str, size: int, written_url: str, read: Callable[[zipfile.ZipFile], bytes]
+) -> bytes | None:
+    """Return what `read` takes from a wheel, or None if the server does not serve ranges. `size` may be 0."""
     fetcher = _RangeFetcher(http, url, size, written_url)
     try:
         with remotezip.RemoteZip(url, _FIRST_RANGE_SIZE, fetcher=lambda *_, **__: fetcher) as archive:
-            return wheel_metadata(archive)
+            return read(archive)
     except HttpError as error:
         if error.status in _RANGES_UNSUPPORTED:
             return None

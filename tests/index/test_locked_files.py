@@ -1,0 +1,98 @@
+"""Finding a locked file again: its address, and the names in a wheel."""
+
+import random
+
+import pytest
+
+from tests.support.packages import wheel
+from tests.support.server import Answer
+from updater.index.client import IndexClient
+from updater.index.downloads import find_link
+from updater.index.origins import NoAddress, locked_file_address
+from updater.model.errors import Refusal
+from updater.project.config.loader import load_config
+
+
+def locked(project):
+    """The set, pin and file of a project with one package."""
+    project.run("lock", env={"TOKEN": "made-up-1", "PART": "files"})
+    (pin,) = project.lock().pins
+    return load_config(project.root / "pyproject.toml").sets["default"], pin, pin.files[0]
+
+
+def test_an_address_is_absolute_and_has_no_login(project, index, client, monkeypatch):
+    lib = index.publish(wheel("lib 1.0"))
+    project.configure("lib\n", index=index.url.replace("://", "://ci:${TOKEN}@"))
+    monkeypatch.setenv("TOKEN", "made-up-1")
+    assert locked_file_address(client, *locked(project)) == f"{index.base}/files/{lib.filename}"
+
+
+def test_a_mirror_gives_no_address_unless_it_is_the_index_itself(project, index, other, client, monkeypatch):
+    lib = index.publish(wheel("lib 1.0"))
+    project.configure("lib\n")
+    arguments = locked(project)
+    monkeypatch.setenv("UPDATER_INDEX_URL", other.url)
+    assert locked_file_address(client, *arguments) is NoAddress.MIRROR
+    monkeypatch.setenv("UPDATER_INDEX_URL", f"{index.url}/")
+    assert locked_file_address(client, *arguments) == f"{index.base}/files/{lib.filename}"
+    assert other.requests == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        (b'.whl", "hashes', b'.whl?sig=abc", "hashes', NoAddress.SIGNED),
+        (b"/files/", b"/made-up-1/", NoAddress.VARIABLE),
+    ],
+)
+def test_a_secret_address_is_withheld(project, index, client, monkeypatch, old, new, reason):
+    index.publish(wheel("lib 1.0"))
+    project.configure("lib\n", index=index.url.replace("://", "://ci:${TOKEN}@"))
+    monkeypatch.setenv("TOKEN", "made-up-1")
+    arguments = locked(project)
+    index.intercept = lambda _, answer: Answer(200, answer.body.replace(old, new))
+    assert locked_file_address(client, *arguments) is reason
+
+
+def test_the_address_of_a_file_that_an_input_names(project, index, client):
+    lib = index.publish(wheel("lib 1.0"))
+    project.write(lib.filename, lib.data)
+    url = f"{index.base}/files/{lib.filename}"
+    for line, address in [
+        (f"./{lib.filename}", NoAddress.LOCAL),
+        (f"lib @ {url}#sha256={lib.sha256}", url),
+        (f"lib @ {url.replace('files', '${PART}')}", NoAddress.VARIABLE),
+    ]:
+        project.configure(f"{line}\n")
+        assert locked_file_address(client, *locked(project)) == address
+
+
+def test_a_changed_file_has_no_address(project, index, client):
+    index.publish(wheel("lib 1.0"))
+    project.configure("lib\n")
+    arguments = locked(project)
+    index.publish(wheel("lib 1.0", files={"other.py": ""}))
+    with pytest.raises(Refusal, match="hash mismatch"):
+        locked_file_address(client, *arguments)
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_the_members_of_a_wheel_are_listed_and_cached(project, index, client, ranges):
+    lib = index.publish(wheel("lib 1.0", files={"lib/libbig.so.9": random.Random(0).randbytes(600_000)}))
+    project.configure("lib\n")
+    link = find_link(client, *locked(project))
+    sent = []
+    index.ranges = ranges
+    index.intercept = lambda _, answer: sent.append(len(answer.body))
+    assert client.wheel_members(link)[0] == "lib/libbig.so.9"
+    assert (sum(sent) < len(lib.data) / 2) == ranges
+    assert IndexClient(project.root, offline=True).wheel_members(link) == client.wheel_members(link)
+
+
+def test_other_bytes_under_the_locked_hash_are_a_changed_file(project, index):
+    lib = index.publish(wheel("lib 1.0"))
+    project.configure("lib\n")
+    project.run("lock")
+    index.files[f"/files/{lib.filename}"] = wheel("lib 1.0", files={"other.py": ""}).data
+    assert project.codes("wheelhouse", "house") == ["changed-file"]
+    assert not list(project.root.rglob("*.whl"))
