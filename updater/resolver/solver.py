@@ -15,8 +15,8 @@ from updater.model.dependency import Dependency
 from updater.model.errors import EnvironmentFailure
 from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.release import Release
-from updater.resolver.engine_index import EngineIndexServer, plain
-from updater.resolver.engines import run_engine
+from updater.resolver.engine.server import EngineIndexServer, plain
+from updater.resolver.engine.run import run_engine
 from updater.resolver.problem import ResolutionProblem
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""Running uv or pip-tools against an index of stand-in releases."""
