@@ -38,7 +38,7 @@ def test_a_conflict_names_both_lines(project, index):
     index.publish(wheel("a 1.0", "lib<2"), wheel("b 1.0", "lib>=2"), wheel("lib 1.0"), wheel("lib 2.0"), wheel("c 1"))
     project.configure("a\nc\nb\n", python="3.11 3.12")
     assert project.run("lock", code=1).stdout == snapshot("""\
-lockfiles/requirements.in:1: error: no version of lib meets all that is asked of it [conflict]
+lockfiles/requirements.in:1: error: conflicting requirements for lib [conflict]
   lockfiles/requirements.in:1 asks for a, and a 1.0 requires lib<2
   lockfiles/requirements.in:3 asks for b, and b 1.0 requires lib>=2
   targets: 3.11, 3.12 on linux-x86_64
@@ -97,7 +97,7 @@ def test_a_pin_that_needs_a_higher_floor_never_moves_in_silence(project, index):
     project.write(project.lock_path(), "tpu==2.0\n")
     assert project.run("lock", code=1).stdout == snapshot("""\
 lockfiles/requirements_lock_3_11.txt:1: error: tpu 2.0 has no wheel for 3.11 on linux-x86_64 [no-wheel]
-  its wheels need glibc 2.31, and the floor is 2.28
+  its wheels need glibc 2.31, but `glibc` is set to 2.28
   it is pinned, and would have to move to 1.0
   fix: move it with updater lock -P tpu, or set glibc = "2.31"
 
@@ -121,7 +121,9 @@ def test_an_engine_is_not_believed(project, index, monkeypatch):
     from packaging.version import Version
 
     index.publish(wheel("app 1.0", "lib>=2"), wheel("lib 1.0"), wheel("lib 2.0"))
-    monkeypatch.setattr("updater.resolver.solver.run_engine", lambda *_: {"app": Version("1.0"), "lib": Version("1.0")})
+    monkeypatch.setattr(
+        "updater.resolver.engine.run.run_engine", lambda *_: {"app": Version("1.0"), "lib": Version("1.0")}
+    )
     project.configure("app\n")
-    assert "fails our proof" in project.run("lock", code=3).text
+    assert "fails verification" in project.run("lock", code=3).text
     assert project.lock() is None

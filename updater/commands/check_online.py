@@ -19,7 +19,8 @@ from updater.model.lock import Lock, Pin
 from updater.model.markers import supports_python
 from updater.model.release import Release, files_for, is_wheel
 from updater.resolver.preferences import own_pins
-from updater.resolver.target_index import LockedState, Rejection, TargetIndex
+from updater.resolver.request import TargetRequest
+from updater.resolver.target_index import Rejection, TargetIndex
 from updater.system.threads import parallel_map
 
 _PARALLEL_REQUESTS = 16
@@ -37,7 +38,8 @@ def check_online(workspace: Workspace) -> list[Finding]:
             policy = workspace.policies[spec.set_name]
             for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
                 log.info("comparing %s with the index", target_id)
-                index = TargetIndex(client, policy, target, LockedState({}, {}, {}), cutoff=None, pre=True)
+                request = TargetRequest(target=target, policy=policy, requirements=policy.lines_for(target))
+                index = TargetIndex(client, request)
                 findings += [replace(finding, targets=(target_id,)) for finding in _check_target(index, lock)]
     return findings
 
@@ -55,7 +57,7 @@ def _unmet_dependencies_of_unsealed_pins(
 ) -> Iterator[Finding]:
     """The offline check cannot follow a pin that has no records. The index has now given its dependencies."""
     releases = {name: check.release for name, check in checks.items()}
-    graph = build_graph(index.target, index.lines, lambda name, _: releases.get(name), index.policy.overrides)
+    graph = build_graph(index.target, index.request.lines, lambda name, _: releases.get(name), index.policy.overrides)
     for name, requirements in graph.requirements.items():
         for requirement in requirements:
             if not isinstance(requirement.origin, Release):
@@ -157,7 +159,7 @@ class _PinCheck:
         if not pin.files or not (pin.sealed or all(link.sha256 for link in installable)):
             return
         # An input's --hash or --no-binary leaves wheels out on purpose.
-        allowed = self._index.links(pin.name, pin.version)
+        allowed = self._index.installable_files(pin.name, pin.version)
         if isinstance(allowed, Rejection):
             return
         allowed_names = {link.name for link in allowed}

@@ -1,74 +1,144 @@
-"""One version of a package across several targets, wherever one fits them all."""
+"""Giving a package one version on several targets, wherever one fits them all."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from packaging.version import Version
 
 from updater.model.graph import Graph
-from updater.model.target import Target
-from updater.resolver.keep_pins import settle
+from updater.model.target import TargetId
+from updater.resolver.candidates import Candidates
+from updater.resolver.keep_pins import resolve_keeping_pins
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 
-_TRIES = 8
+_MAX_VERSIONS = 8
+"""How many versions of one package to try. Each may take a run of the engine for each target."""
+
+log = logging.getLogger(__name__)
 
 
-def align(solver: Solver, offers: Sequence[ResolutionProblem], graphs: Mapping[Target, Graph]) -> dict[Target, Graph]:
-    """What an offer has `fixed` stays. Parents go first, since aligning them often aligns what they need."""
-    current = {offer.view.target: graphs[offer.view.target] for offer in offers}
-    agreed: dict[str, Version] = {}
+def align(
+    solver: Solver, problems: Sequence[ResolutionProblem], graphs: Mapping[TargetId, Graph], upgraded: Collection[str]
+) -> dict[TargetId, Graph]:
+    """Move each package to one version on all targets where possible. Forced versions do not change.
+
+    Neither do the packages in `upgraded`, those of `-P`, if they have one version already.
+    """
+    alignment = _Alignment(solver, problems, graphs)
+    for name in set(upgraded).difference(differing_packages(alignment.graphs.values())):
+        for graph in alignment.graphs.values():
+            if name in graph.releases:
+                alignment.agreed[name] = graph.releases[name].version
+
     tried: set[str] = set()
-    while name := next((each for each in differing(current) if each not in tried), None):
-        tried.add(name)
-        users = [offer for offer in offers if name in current[offer.view.target].releases]
-        for version in islice(_common_versions(name, users, current), _TRIES):
-            moved = {}
-            for offer in users:
-                graph = current[offer.view.target]
-                if graph.releases[name].version != version:
-                    held = {**offer.held, **{each: (pinned,) for each, pinned in graph.versions.items()}}
-                    fixed = {**agreed, **offer.fixed, name: version}
-                    if not (solution := settle(solver, replace(offer, fixed=fixed, held=held, climbing=frozenset()))):
-                        break
-                    moved[offer.view.target] = solution
-            else:
-                current |= moved
-                agreed[name] = version
-                break
-    return current
+    # Parents go first, since aligning them often aligns what they depend on.
+    while untried := [name for name in differing_packages(alignment.graphs.values()) if name not in tried]:
+        tried.add(untried[0])
+        alignment.align_package(untried[0])
+    return alignment.graphs
 
 
-def differing(graphs: Mapping[Target, Graph]) -> list[str]:
+def differing_packages(graphs: Collection[Graph]) -> list[str]:
+    """Return the packages that have more than one version among some graphs, parents first."""
     versions: dict[str, set[Version]] = {}
-    for graph in graphs.values():
+    for graph in graphs:
         for name, release in graph.releases.items():
             versions.setdefault(name, set()).add(release.version)
-    if all(len(each) == 1 for each in versions.values()):
+    differing = {name for name in versions if len(versions[name]) > 1}
+    if not differing:
         return []
-    order = dict.fromkeys(name for graph in graphs.values() for name in graph.parents_first())
-    return [name for name in order if len(versions[name]) > 1]
+    parents_first = dict.fromkeys(name for graph in graphs for name in graph.parents_first())
+    return [name for name in parents_first if name in differing]
 
 
-def _common_versions(
-    name: str, users: Sequence[ResolutionProblem], graphs: Mapping[Target, Graph]
-) -> Iterator[Version]:
-    """Those that some target has already, then the nearest above them, then those below."""
+def kept_pins(problem: ResolutionProblem, graph: Graph) -> dict[str, Version]:
+    """Return the target's own pins that a graph has not moved."""
+    return {
+        name: version
+        for name, version in graph.versions.items()
+        if name in problem.pinned and version == problem.preferred[name][0]
+    }
 
-    def fits(version: Version) -> bool:
-        return all(
-            offer.fixed.get(name, version) == version
-            and not graphs[offer.view.target].requirements_rejecting(name, version)
-            and offer.works(name, version)
-            for offer in users
+
+class _Alignment:
+    """The graphs of some targets, as they are aligned one package at a time."""
+
+    def __init__(self, solver: Solver, problems: Sequence[ResolutionProblem], graphs: Mapping[TargetId, Graph]) -> None:
+        self._solver = solver
+        self._problems = problems
+        self.graphs = {problem.target_id: graphs[problem.target_id] for problem in problems}
+        self.agreed: dict[str, Version] = {}
+
+    def align_package(self, name: str) -> None:
+        users = [
+            problem.adapted_to(self.graphs[problem.target_id])
+            for problem in self._problems
+            if name in self.graphs[problem.target_id].releases
+        ]
+        # A new package moves no pin if one of its releases fits.
+        if not any(name in problem.request.locked for problem in users):
+            keeping = [problem.forcing(kept_pins(problem, self.graphs[problem.target_id])) for problem in users]
+            if keeping != users and self._try_common_versions(name, keeping):
+                return
+        self._try_common_versions(name, users)
+
+    def _try_common_versions(self, name: str, users: Sequence[ResolutionProblem]) -> bool:
+        for version in islice(self._common_versions(name, users), _MAX_VERSIONS):
+            moved = self._move_all(name, version, users)
+            if moved is not None:
+                log.debug("aligned %s at %s", name, version)
+                self.graphs.update(moved)
+                self.agreed[name] = version
+                return True
+        return False
+
+    def _common_versions(self, name: str, users: Sequence[ResolutionProblem]) -> Iterator[Version]:
+        """Those that some target has already, newest first, then the nearest above them, then those below."""
+        all_candidates = [Candidates(problem) for problem in users]
+
+        def fits_all(version: Version) -> bool:
+            return all(self._may_fit(candidates, name, version) for candidates in all_candidates)
+
+        in_use = sorted({self.graphs[problem.target_id].releases[name].version for problem in users}, reverse=True)
+        yield from filter(fits_all, in_use)
+        if any(name in problem.forced for problem in users):
+            return
+        others = list(all_candidates[0].installable_versions(name, lambda version: version not in in_use))
+        yield from filter(fits_all, [version for version in reversed(others) if version > in_use[0]])
+        yield from filter(fits_all, [version for version in others if version < in_use[0]])
+
+    def _may_fit(self, candidates: Candidates, name: str, version: Version) -> bool:
+        problem = candidates.problem
+        return (
+            problem.forced.get(name, version) == version
+            and not self.graphs[problem.target_id].requirements_rejecting(name, version)
+            and candidates.is_usable(name, version)
         )
 
-    in_use = sorted({graphs[offer.view.target].releases[name].version for offer in users}, reverse=True)
-    yield from filter(fits, in_use)
-    if not any(name in offer.fixed for offer in users):
-        others = [version for version in users[0].view.versions(name) if version not in in_use]
-        yield from filter(fits, [each for each in reversed(others) if each > in_use[0]])
-        yield from filter(fits, [each for each in others if each < in_use[0]])
+    def _move_all(
+        self, name: str, version: Version, users: Sequence[ResolutionProblem]
+    ) -> dict[TargetId, Graph] | None:
+        """The new graphs of the targets that have another version now, or None if one of them cannot have this one."""
+        moved = {}
+        for problem in users:
+            graph = self.graphs[problem.target_id]
+            if graph.releases[name].version == version:
+                continue
+            current = {other: (current_version,) for other, current_version in graph.versions.items()}
+            attempt = replace(
+                problem,
+                forced={**self.agreed, **problem.forced, name: version},
+                preferred={**problem.preferred, **current},
+                minimal_upgrade=frozenset(),
+            )
+            solution = resolve_keeping_pins(self._solver, attempt)
+            # Changing a parent so that the package is no longer needed does not align it.
+            if solution is None or name not in solution.releases:
+                return None
+            moved[problem.target_id] = solution
+        return moved

@@ -1,70 +1,107 @@
-"""Solving one target so that as little as possible moves, whichever engine does the choosing."""
+"""Solving one target so that as little as possible moves, whichever engine chooses the versions."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import logging
 from dataclasses import replace
-from itertools import islice
 
 from packaging.version import Version
 
+from updater.model.dependency import InputLine
 from updater.model.graph import Graph
+from updater.resolver.candidates import Candidates
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 
-# Each try is a run of the engine.
-_TRIES = 12
+_MAX_MINIMAL_UPGRADES = 12
+"""How many versions of one package to try in search of a minimal upgrade. Each may take a run of the engine."""
+
+log = logging.getLogger(__name__)
 
 
-def settle(solver: Solver, offer: ResolutionProblem) -> Graph | None:
-    """First with every held version frozen. Failing that, thaw them all, then put back each that can go back."""
-    graph = solver.solve(offer)
-    if graph or not (offer.held or offer.view.policy.inputs.prefer_binary):
+def resolve_keeping_pins(solver: Solver, problem: ResolutionProblem) -> Graph | None:
+    """Return a solution in which no pin could move back, and then no other preference could. None if there is none."""
+    graph = solver.solve(problem)
+    if graph or not (problem.preferred or problem.index.policy.inputs.prefer_binary):
         return graph
-    graph = solver.solve(replace(offer, thawed=None))
+    log.debug("%s: no solution keeps every preferred version", problem.target_id)
+    graph = solver.solve(replace(problem, movable=None))
     if graph is None:
         return None
-    settled = dict(offer.fixed)
-    while moved := [name for name in _moved(offer, graph) if name not in settled]:
+    graph = restore_pins(solver, problem, graph)
+    return _restore_other_preferences(solver, problem.adapted_to(graph), graph)
+
+
+def restore_pins(solver: Solver, problem: ResolutionProblem, graph: Graph) -> Graph:
+    """Move back each pin that a solution has moved, if that moves no other pin. Parents go first."""
+    problem = problem.adapted_to(graph)
+    candidates = Candidates(problem)
+    tried: set[str] = set()
+    while True:
+        moved = [name for name in _moved(candidates, graph) if _is_pin(candidates, name)]
+        name = next((name for name in moved if name not in tried), None)
+        if name is None:
+            return graph
+        tried.add(name)
+        # Whatever is not a pin may change to make room. Under --prefer-binary, any package may have a preference.
+        not_pins = {*problem.preferred, *graph.releases} - problem.pinned
+        not_pins.update(other for other in graph.releases if not _is_pin(candidates, other))
+        movable = not_pins.union(moved) - {name}
+        attempt = replace(problem, movable=frozenset(movable))
+        if not _is_ruled_out(Candidates(attempt), graph, name, problem.preferred[name][0]):
+            graph = solver.solve(attempt) or graph
+
+
+def _restore_other_preferences(solver: Solver, problem: ResolutionProblem, graph: Graph) -> Graph:
+    """Move each package that is no pin to its preferred version, or as near as it can get. Parents go first."""
+    candidates = Candidates(problem)
+    decided = {name: version for name, version in graph.versions.items() if _is_pin(candidates, name)}
+    decided.update(problem.forced)
+    while True:
+        moved = [name for name in _moved(candidates, graph) if name not in decided]
+        if not moved:
+            return graph
         name = moved[0]
-        for version in islice(_ways_back(offer, graph, name), _TRIES):
-            if better := solver.solve(replace(offer, fixed={**settled, name: version}, thawed=frozenset(moved))):
-                graph = better
+        decided[name] = graph.releases[name].version
+        for version in _nearer_versions(candidates, graph, name):
+            attempt = replace(problem, forced={**decided, name: version}, movable=frozenset(moved))
+            nearer = solver.solve(attempt)
+            if nearer:
+                graph = nearer
+                decided[name] = version
                 break
-        stays = graph.versions.get(name) or offer.favourite(name)
-        assert stays
-        settled[name] = stays
-    return graph
 
 
-def _moved(offer: ResolutionProblem, graph: Graph) -> list[str]:
-    return [name for name in graph.parents_first() if offer.favourite(name) not in (None, graph.releases[name].version)]
+def _is_pin(candidates: Candidates, name: str) -> bool:
+    """Whether a package has a pin that the inputs still allow."""
+    problem = candidates.problem
+    return name in problem.pinned and candidates.preferred_version(name) == problem.preferred[name][0]
 
 
-def _ways_back(offer: ResolutionProblem, graph: Graph, name: str) -> list[Version]:
-    favourite, current = offer.favourite(name), graph.releases[name].version
-    assert favourite
-    between = list(offer.view.versions(name, lambda each: favourite < each < current)) if name in offer.climbing else []
-    return [version for version in (favourite, *reversed(between)) if not graph.requirements_rejecting(name, version)]
+def _moved(candidates: Candidates, graph: Graph) -> list[str]:
+    versions = graph.versions
+    return [name for name in graph.parents_first() if candidates.preferred_version(name) not in (None, versions[name])]
 
 
-def raise_packages(solver: Solver, offer: ResolutionProblem, graph: Graph, names: Collection[str]) -> Graph:
-    """Take each named package as high as the inputs and the parents that stay allow, moving what it needs."""
-    fixed = dict(offer.fixed)
-    for name in graph.parents_first():
-        if name not in names or name not in graph.releases:
-            continue
-        current = graph.releases[name].version
-        higher = (
-            each
-            for each in offer.view.versions(name)
-            if each > current and not graph.requirements_rejecting(name, each)
-        )
-        if offer.view.prefers_wheel(name):
-            higher = (each for each in higher if not offer.view.needs_build(name, each))
-        for version in islice(higher, _TRIES):
-            if better := settle(solver, replace(offer, fixed={**fixed, name: version})):
-                graph = better
-                break
-        fixed[name] = graph.versions.get(name, current)
-    return graph
+def _is_ruled_out(candidates: Candidates, graph: Graph, name: str, version: Version) -> bool:
+    """Whether an input, or a release that cannot move, rejects a version. This spares a run of the engine."""
+    for requirement in graph.requirements_rejecting(name, version):
+        origin = requirement.origin
+        if isinstance(origin, InputLine):
+            return True
+        # A dependency of an extra goes away with whatever asked for the extra.
+        if candidates.only_version(origin.name) and not requirement.dependency.marker_extras:
+            return True
+    return False
+
+
+def _nearer_versions(candidates: Candidates, graph: Graph, name: str) -> list[Version]:
+    """The preferred version and, for a minimal upgrade, those between it and the graph's. Parents must allow them."""
+    preferred = candidates.preferred_version(name)
+    assert preferred
+    current = graph.releases[name].version
+    versions = [preferred]
+    if name in candidates.problem.minimal_upgrade:
+        versions += sorted(candidates.installable_versions(name, lambda version: preferred < version < current))
+    allowed = [version for version in versions if not graph.requirements_rejecting(name, version)]
+    return allowed[:_MAX_MINIMAL_UPGRADES]

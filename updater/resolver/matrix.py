@@ -1,153 +1,119 @@
-"""Solving the matrix: every Python side by side, the platforms of each together."""
+"""Solving many targets: the Pythons side by side, and the platforms of each Python one after another."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from updater.model.codes import Code
-from updater.model.finding import Finding, merge_findings
 from updater.model.graph import Graph
 from updater.model.target import TargetId
-from updater.model.wording import summarize_targets
-from updater.resolver.align import align
+from updater.resolver.align import align, kept_pins
 from updater.resolver.diagnose.blockers import find_blockers
-from updater.resolver.diagnose.dead_ends import Blocker, advice
-from updater.resolver.keep_pins import raise_packages, settle
-from updater.resolver.options import LockOptions
-from updater.resolver.preferences import TargetJob
+from updater.resolver.diagnose.dead_ends import Blocker, conflicting_lines
+from updater.resolver.diagnose.lost_pins import find_lost_pins
+from updater.resolver.greedy import prefetch
+from updater.resolver.keep_pins import resolve_keeping_pins, restore_pins
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
-from updater.resolver.target_index import Rejection
+from updater.resolver.upgrade import upgrade_packages
 from updater.system.threads import parallel_map
 
 _PYTHONS_AT_ONCE = 6
 
 
 @dataclass
-class Solution:
+class MatrixResult:
+    """A graph for every target, unless there are blockers."""
+
     graphs: dict[TargetId, Graph] = field(default_factory=dict)
-    """By the target's label."""
     blockers: list[Blocker] = field(default_factory=list)
 
 
-def solve_matrix(solver: Solver, jobs: Sequence[TargetJob], request: LockOptions) -> Solution:
-    for job in jobs:
-        job.offer.fetch_ahead()
-    by_python: dict[object, list[TargetJob]] = {}
-    by_set: dict[str, list[TargetJob]] = {}
-    for job in jobs:
-        by_python.setdefault((job.label.set_name, job.target.python), []).append(job)
-        if job.request.align_group:
-            by_set.setdefault(job.request.align_group, []).append(job)
-    solution = Solution()
-    for part in parallel_map(lambda group: _solve_python(solver, group, request), by_python.values(), _PYTHONS_AT_ONCE):
-        solution.graphs |= part.graphs
-        solution.blockers += part.blockers
-    for group in by_set.values():
-        if not solution.blockers:
-            solution.graphs |= _align(solver, group, [job.offer for job in group], solution)
-    return solution
+def solve_matrix(solver: Solver, problems: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> MatrixResult:
+    """Solve each target, take the packages of `-P` as high as they go, and align the targets that must be."""
+    for problem in problems:
+        prefetch(problem)
+    pythons = _group_by(problems, lambda problem: (problem.target_id.set_name, problem.target.python))
+    result = MatrixResult()
+    for part in parallel_map(lambda platforms: _solve_python(solver, platforms, upgraded), pythons, _PYTHONS_AT_ONCE):
+        result.graphs.update(part.graphs)
+        result.blockers += part.blockers
+    if not result.blockers:
+        for group in align_groups(problems):
+            result.graphs.update(align(solver, group, result.graphs, upgraded))
+    return result
 
 
-def _solve_python(solver: Solver, jobs: list[TargetJob], request: LockOptions) -> Solution:
+def align_groups(problems: Sequence[ResolutionProblem]) -> list[list[ResolutionProblem]]:
+    """Return the groups of targets whose requests ask for one version of each package."""
+    aligned = [problem for problem in problems if problem.request.align_group]
+    return _group_by(aligned, lambda problem: problem.request.align_group)
+
+
+def _group_by(
+    problems: Iterable[ResolutionProblem], key: Callable[[ResolutionProblem], Hashable]
+) -> list[list[ResolutionProblem]]:
+    groups: dict[Hashable, list[ResolutionProblem]] = {}
+    for problem in problems:
+        groups.setdefault(key(problem), []).append(problem)
+    return list(groups.values())
+
+
+def _solve_python(solver: Solver, platforms: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> MatrixResult:
     """Later platforms start from what the earlier ones chose, which usually leaves an engine nothing to do."""
-    solution = Solution()
-    offers = []
-    for job in jobs:
-        offer = _following(job, solution.graphs.values(), request)
-        blockers: list[Blocker] = []
-        if not (graph := settle(solver, offer)):
-            # The search may find none, having met a requirement that admits a pre-release.
-            blockers, offer = find_blockers(solver, offer)
-            graph = settle(solver, offer)
-        if graph and not blockers:
-            graph = raise_packages(solver, offer, graph, [package.name for package in request.packages])
-            solution.graphs[job.label] = graph
-        named = {blocker.finding.package for blocker in blockers}
+    result = MatrixResult()
+    problems = []
+    for platform in platforms:
+        problem = _following(platform, list(result.graphs.values()))
+        problems.append(problem)
+        graph, blockers = _solve_target(solver, problem, upgraded)
         if graph:
-            blockers += [each for each in _lost_pins(job, graph, request) if each.finding.package not in named]
-            stay = {name: version for name, version in graph.versions.items() if _is_kept(job, name, graph, request)}
-            offers.append(replace(offer, fixed=stay))
-        solution.blockers += [replace(each, finding=replace(each.finding, targets=(job.label,))) for each in blockers]
-    if len(jobs) > 1 and not solution.blockers:
-        solution.graphs = _align(solver, jobs, offers, solution)
-    return solution
+            result.graphs[problem.target_id] = graph
+        for blocker in blockers:
+            result.blockers.append(replace(blocker, finding=replace(blocker.finding, targets=(problem.target_id,))))
+    if len(platforms) > 1 and not result.blockers:
+        result.graphs = _align_platforms(solver, problems, result.graphs, upgraded)
+    return result
 
 
-def _following(job: TargetJob, earlier: Iterable[Graph], request: LockOptions) -> ResolutionProblem:
-    held = dict(job.offer.held)
-    for graph in reversed(list(earlier)):
-        for name, release in graph.releases.items():
-            own = 1 if name in job.pinned and not request.upgrades(name) else 0
-            wishes = held.get(name, ())
-            held[name] = tuple(dict.fromkeys([*wishes[:own], release.version, *wishes[own:]]))
-    return job.offer if held == job.offer.held else replace(job.offer, held=held)
+def _following(problem: ResolutionProblem, earlier: Sequence[Graph]) -> ResolutionProblem:
+    """Prefer the versions of the earlier platforms to everything but the target's own pins."""
+    preferred = dict(problem.preferred)
+    for graph in reversed(earlier):
+        for name, version in graph.versions.items():
+            versions = list(preferred.get(name, ()))
+            versions.insert(1 if name in problem.pinned else 0, version)
+            preferred[name] = tuple(dict.fromkeys(versions))
+    return replace(problem, preferred=preferred)
 
 
-def _is_kept(job: TargetJob, name: str, graph: Graph, request: LockOptions) -> bool:
-    return (
-        name in job.pinned and job.pinned[name].version == graph.releases[name].version and not request.upgrades(name)
-    )
+def _solve_target(
+    solver: Solver, problem: ResolutionProblem, upgraded: Sequence[str]
+) -> tuple[Graph | None, list[Blocker]]:
+    graph = resolve_keeping_pins(solver, problem)
+    if graph:
+        graph = upgrade_packages(solver, problem, graph, upgraded)
+        return graph, find_lost_pins(problem, graph)
+
+    blockers, relaxed = find_blockers(solver, problem)
+    # Pins that would be lost once those blockers are fixed are reported in the same run.
+    relaxed_graph = resolve_keeping_pins(solver, relaxed)
+    if relaxed_graph:
+        reported = {blocker.finding.package for blocker in blockers}
+        blockers += [lost for lost in find_lost_pins(relaxed, relaxed_graph) if lost.finding.package not in reported]
+    return None, blockers or [conflicting_lines(problem.lines)]
 
 
-def _align(
-    solver: Solver, jobs: list[TargetJob], offers: list[ResolutionProblem], solution: Solution
+def _align_platforms(
+    solver: Solver, problems: Sequence[ResolutionProblem], graphs: dict[TargetId, Graph], upgraded: Sequence[str]
 ) -> dict[TargetId, Graph]:
-    aligned = align(solver, offers, {job.target: solution.graphs[job.label] for job in jobs})
-    return {job.label: aligned[job.target] for job in jobs}
-
-
-def _lost_pins(job: TargetJob, graph: Graph, request: LockOptions) -> Iterator[Blocker]:
-    """Pins that nothing asked to move, and that moved only because the target cannot have them."""
-    for name, release in graph.releases.items():
-        pin = job.pinned.get(name)
-        if (
-            not pin
-            or pin.version == release.version
-            or request.upgrades(name)
-            or graph.requirements_rejecting(name, pin.version)
-        ):
-            continue
-        view = job.offer.view
-        # An input that names another file or folder has asked for the move.
-        if pin.source.url or pin.source.folder or release.source.url or release.source.folder:
-            continue
-        if isinstance(obstacle := view.release(name, pin.version), Rejection):
-            hint, fix = advice(obstacle, job.target)
-            move = f"move it with updater lock -P {name}"
-            details = (*hint, f"it is pinned, and would have to move to {release.version}")
-            fix = f"{move}, or {fix}" if fix else move
-            finding = Finding(
-                code=obstacle.code,
-                summary=f"{pin} {obstacle.reason}",
-                fix=fix,
-                path=job.request.lock_path,
-                line=pin.line,
-                package=name,
-                details=details,
-                in_lock=True,
-            )
-            yield Blocker(finding, obstacle, pin.version)
-
-
-def blocker_findings(blockers: Sequence[Blocker], allowed: Iterable[str]) -> list[Finding]:
-    """One finding for each cause, and then the one line that allows every source build that would help."""
-    findings = [
-        replace(each, summary=f"{each.summary} for {summarize_targets(each.targets)}")
-        if each.code == Code.NO_WHEEL
-        else each
-        for each in merge_findings(blocker.finding for blocker in blockers)
-    ]
-    if names := sorted({each.finding.package or "" for each in blockers if each.obstacle and each.obstacle.has_source}):
-        listed = ", ".join(f'"{name}"' for name in sorted({*names, *allowed}))
-        summary = f"{', '.join(names)} can be built from source, which runs code from the index and is opt-in"
-        findings.append(
-            Finding(
-                code=Code.ALLOW_SDIST,
-                summary=summary,
-                fix=f"to allow it, set allow-sdist = [{listed}]",
-                severity="note",
-            )
-        )
-    return findings
+    """The platforms of one Python share a version where they can, but no pin moves for that."""
+    keeping = [problem.forcing(kept_pins(problem, graphs[problem.target_id])) for problem in problems]
+    aligned = align(solver, keeping, graphs, upgraded)
+    for problem in problems:
+        graph = aligned[problem.target_id]
+        if graph is not graphs[problem.target_id]:
+            # A pin may have moved for the sake of a version that aligning has since given up.
+            not_pins = {name: version for name, version in graph.versions.items() if name not in problem.pinned}
+            aligned[problem.target_id] = restore_pins(solver, problem.forcing(not_pins), graph)
+    return aligned

@@ -1,169 +1,175 @@
-"""One question for an engine: some lines, and the part of a target's view that may answer them."""
+"""A resolution problem: one question about one target. To ask a related one, copy it with `dataclasses.replace`."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import islice
+from datetime import datetime, timezone
 
 from packaging.version import Version
 
-from updater.model.codes import Code
+from updater.index.client import IndexClient
+from updater.lockfile.verify_pin import find_pin_problem
+from updater.model.active import Exclusion, Overrides
 from updater.model.dependency import Dependency, InputLine
-from updater.model.errors import UpdaterError
-from updater.model.graph import Graph, Requirement, build_graph
+from updater.model.graph import Graph
 from updater.model.release import Release
-from updater.resolver.target_index import Rejection, TargetIndex
+from updater.model.target import Target, TargetId
+from updater.project.config.sets import LockSet
+from updater.resolver.options import LockOptions
+from updater.resolver.request import Reuse, TargetRequest
+from updater.resolver.target_index import TargetIndex
 
-# How many releases a guess of a package reads, and how often it starts over, before it leaves the search to the engine.
-_READS = 5
-_WALKS = 6
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ResolutionProblem:
-    view: TargetIndex
+    """Some input lines, and limits on the releases that may meet them. `Candidates` applies the limits."""
+
+    index: TargetIndex
     lines: Sequence[InputLine]
-    fixed: Mapping[str, Version] = field(default_factory=dict)
-    """These packages have this version or none."""
-    held: Mapping[str, Sequence[Version]] = field(default_factory=dict)
-    """Versions to stay at, in order of preference."""
-    climbing: frozenset[str] = frozenset()
-    """Held packages that, where they must move, go to the first release that works and not to the newest."""
-    thawed: frozenset[str] | None = frozenset()
-    """The held packages that the engine may move. None is all of them."""
-    floors: Mapping[str, Version] = field(default_factory=dict)
-    """A known solution. Nothing older is shown, which spares reading the long history of each package."""
-    waived: frozenset[str] = frozenset()
-    """Packages treated as if nothing needed them, to see what else is in the way."""
 
-    @cached_property
-    def _written(self) -> dict[str, list[Dependency]]:
-        written: dict[str, list[Dependency]] = {}
-        for line in self.lines:
-            written.setdefault(line.dependency.name, []).append(line.dependency)
-        return written
+    preferred: Mapping[str, Sequence[Version]] = field(default_factory=dict)
+    """Versions to stay at, best first."""
+    pinned: frozenset[str] = frozenset()
+    """The packages whose first preferred version is the target's own pin, which outranks other preferences."""
+    movable: frozenset[str] | None = frozenset()
+    """The packages that may leave their preferred version. None stands for all of them."""
+    minimal_upgrade: frozenset[str] = frozenset()
+    """Preferred packages that, if they must move, go to the first release that fits instead of the newest."""
 
-    @cached_property
-    def _favourites(self) -> dict[str, Version | None]:
+    forced: Mapping[str, Version] = field(default_factory=dict)
+    """If one of these packages is needed, it has this version."""
+    choices: Mapping[str, Collection[Version]] = field(default_factory=dict)
+    """If one of these packages is needed, it has one of these versions."""
+    lower_bounds: Mapping[str, Version] = field(default_factory=dict)
+
+    all_prereleases: bool = False
+    """The `--pre` flag."""
+    prerelease_dependencies: frozenset[Dependency] = frozenset()
+    """Dependencies of releases that make candidates of the pre-releases that they match."""
+    final_only: frozenset[str] = frozenset()
+    """Packages to which `prerelease_dependencies` do not apply."""
+
+    records: Mapping[str, Release] = field(default_factory=dict)
+    """Locked releases that still fit the policy. They are used as they are, with no request to an index."""
+    built_before: Mapping[str, Release] = field(default_factory=dict)
+    """Locked releases whose dependencies are used again if the same source archive is chosen."""
+
+    ignored: frozenset[str] = frozenset()
+    """Packages that are treated as if no release required them, to find what else is in the way."""
+    assumed_source: frozenset[str] = frozenset()
+    """Packages that are treated as if `allow-sdist` named them, for the same purpose. Their code is never run."""
+
+    @property
+    def request(self) -> TargetRequest:
+        """The request that the problem arose from."""
+        return self.index.request
+
+    @property
+    def target(self) -> Target:
+        """The Python and platform to resolve for."""
+        return self.index.target
+
+    @property
+    def target_id(self) -> TargetId:
+        """Identifies the target in findings and results."""
+        return self.index.request.target_id
+
+    @property
+    def overrides(self) -> Overrides:
+        """The policy's overrides, with the `ignored` packages excluded too."""
+        overrides = self.index.policy.overrides
+        if not self.ignored:
+            return overrides
+        return replace(overrides, exclusions=(*overrides.exclusions, *map(Exclusion, sorted(self.ignored))))
+
+    def is_recorded(self, release: Release) -> bool:
+        """Return whether a release was taken from the lock, and not from an index."""
+        return release is self.records.get(release.name)
+
+    def forcing(self, versions: Mapping[str, Version]) -> ResolutionProblem:
+        """Return a copy in which these versions are forced too."""
+        return replace(self, forced={**self.forced, **versions})
+
+    def allowing_prereleases(self, dependencies: Iterable[Dependency]) -> ResolutionProblem:
+        """Return the problem with more pre-releases, if any of these dependencies asks for one. Else return self."""
+        added = set()
+        for dependency in set(dependencies) - self.prerelease_dependencies:
+            if self.index.asks_for_prerelease(dependency):
+                versions = self.index.project_page(dependency.name).versions
+                if any(version.is_prerelease and dependency.allows(version) for version in versions):
+                    added.add(dependency)
+        if not added:
+            return self
+        return replace(self, prerelease_dependencies=self.prerelease_dependencies | added)
+
+    def knowing_extras(self, extras: Mapping[str, Collection[str]]) -> ResolutionProblem:
+        """Return the problem without the records that do not say what these extras need. With none, return self."""
+        incomplete = {
+            name for name, release in self.built_before.items() if not release.knows_extras(extras.get(name, ()))
+        }
+        if not incomplete:
+            return self
+        return replace(
+            self,
+            records={name: release for name, release in self.records.items() if name not in incomplete},
+            built_before={name: release for name, release in self.built_before.items() if name not in incomplete},
+        )
+
+    def adapted_to(self, graph: Graph) -> ResolutionProblem:
+        """Return the problem with what was learned in finding a graph, for further questions about that graph."""
+        dependencies = []
+        for name, release in graph.releases.items():
+            if release.version.is_prerelease and not self.is_recorded(release):
+                dependencies += [requirement.dependency for requirement in graph.requirements[name]]
+        return self.knowing_extras(graph.extras).allowing_prereleases(dependencies)
+
+
+def initial_problem(request: TargetRequest, client: IndexClient, options: LockOptions) -> ResolutionProblem:
+    """Return the problem that a request poses: meet its lines, and move nothing that the options do not upgrade."""
+    bounds = [
+        InputLine(Dependency(package.name, specifier=package.specifier), "-P", 0, constraint=True)
+        for package in options.packages
+        if package.specifier
+    ]
+    preferred = {name: versions for name, versions in request.known_versions.items() if not options.upgrades(name)}
+    sealed = _sealed_releases(request)
+    return ResolutionProblem(
+        index=TargetIndex(client, request, cutoff=_upload_cutoff(request.policy.lock_set)),
+        lines=[*request.lines, *bounds],
+        preferred=preferred,
+        pinned=frozenset(request.locked).intersection(preferred),
+        minimal_upgrade=request.minimal_upgrade.intersection(preferred),
+        all_prereleases=options.pre,
+        records={name: release for name, release in sealed.items() if _can_use_record(request, name, options)},
+        built_before=sealed,
+    )
+
+
+def _sealed_releases(request: TargetRequest) -> dict[str, Release]:
+    """The releases of the sealed pins that record every extra that the input lines ask for."""
+    if request.reuse is Reuse.NOTHING:
         return {}
+    releases = {}
+    for name, pin in request.locked.items():
+        release = pin.release(request.target)
+        if pin.sealed and all(release.knows_extras(line.dependency.extras) for line in request.lines_for(name)):
+            releases[name] = release
+    return releases
 
-    @cached_property
-    def _fetched(self) -> set[Dependency]:
-        return set()
 
-    def allows(self, name: str, version: Version) -> bool:
-        return all(dependency.allows(version) for dependency in self._written.get(name, ()))
+def _can_use_record(request: TargetRequest, name: str, options: LockOptions) -> bool:
+    if request.reuse is not Reuse.ALL or options.refreshes(name):
+        return False
+    pin = request.locked[name]
+    return not find_pin_problem(pin, request.target, request.policy, request.lines_for(name), request.local_digests)
 
-    def release(self, name: str, version: Version) -> Release | Rejection:
-        release = self.view.release(name, version)
-        if isinstance(release, Rejection):
-            return release
-        # An engine would back off to a release without the extra, and so hide the real conflict.
-        asked = {extra for dependency in self._written.get(name, ()) for extra in dependency.extras}
-        if not release.knows_extras(asked):
-            self.view.forget(name)
-            return self.release(name, version)
-        if lacking := sorted(asked - release.extras):
-            declared = f"it has {', '.join(sorted(release.extras))}" if release.extras else "it declares none"
-            return Rejection(Code.NO_SUCH_EXTRA, f"has no extra {lacking[0]}", f"correct the extra: {declared}")
-        if self.waived:
-            return replace(release, requires=tuple(each for each in release.requires if each.name not in self.waived))
-        return release
 
-    def works(self, name: str, version: Version) -> bool:
-        return self.allows(name, version) and isinstance(self.release(name, version), Release)
-
-    def favourite(self, name: str) -> Version | None:
-        """The version that a package keeps unless something forces it away."""
-        if name in self.fixed:
-            return self.fixed[name]
-        if name not in self._favourites:
-            held = self.held.get(name, ())
-            found = next((version for version in held if self.works(name, version)), None)
-            if found is None and name in self.climbing:
-                above = list(self.view.versions(name, held[-1].__lt__))
-                found = next((version for version in reversed(above) if self.works(name, version)), None)
-            if found is None and self.view.prefers_wheel(name):
-                built = (each for each in self.view.versions(name) if not self.view.needs_build(name, each))
-                found = next((version for version in built if self.works(name, version)), None)
-            self._favourites[name] = found
-        return self._favourites[name]
-
-    def versions(self, name: str, meeting: Sequence[Dependency] = ()) -> Iterator[Version]:
-        """What the engine is shown, newest first."""
-
-        def wanted(version: Version) -> bool:
-            return (
-                not (floor and version < floor)
-                and self.allows(name, version)
-                and all(dependency.allows(version) for dependency in meeting)
-            )
-
-        floor = self.floors.get(name)
-        frozen = name in self.fixed or (self.thawed is not None and name not in self.thawed)
-        if frozen and (favourite := self.favourite(name)):
-            return filter(wanted, [favourite])
-        return self.view.versions(name, wanted)
-
-    def pick(self, name: str, dependencies: Sequence[Dependency], reads: int = _READS) -> Release | None:
-        """The favourite or else the newest release that meets these dependencies."""
-        for version in islice(self._candidates(name, dependencies), reads):
-            if isinstance(release := self.release(name, version), Release):
-                return release
-        return None
-
-    def _candidates(self, name: str, dependencies: Sequence[Dependency]) -> Iterator[Version]:
-        if (favourite := self.favourite(name)) and all(dependency.allows(favourite) for dependency in dependencies):
-            yield favourite
-        yield from self.versions(name, dependencies)
-
-    def guess(self, reads: int = _READS) -> Graph:
-        """Walk with no backtracking. It reads what the engine will ask for, and settles which pre-releases show."""
-        late: dict[str, list[Dependency]] = {}
-
-        def choose(name: str, needs: Sequence[Requirement]) -> Release | None:
-            known = [need.dependency for need in needs]
-            for dependency in () if self.favourite(name) else known:
-                self.view.open_prereleases(dependency)
-            return (name in late and self.pick(name, known + late[name], reads)) or self.pick(name, known, reads)
-
-        self.fetch_ahead()
-        for _ in range(_WALKS):
-            graph = build_graph(self.view.target, self.lines, choose, self.view.policy.overrides)
-            # A bound that turns up after its package was picked is known from the start of the next walk.
-            news = [need.dependency for _, need in graph.unmet_requirements()]
-            if not (news := [each for each in news if each not in late.get(each.name, ())]):
-                break
-            for dependency in news:
-                late.setdefault(dependency.name, []).append(dependency)
-        return graph
-
-    def fetch_ahead(self) -> None:
-        """Follow the likely edges on other threads. Errors wait for whoever really needs the thing."""
-        for line in self.lines:
-            if not line.constraint:
-                self._fetch(line.dependency)
-
-    def _fetch(self, dependency: Dependency) -> None:
-        def task() -> None:
-            with contextlib.suppress(UpdaterError):
-                held = [version for version in self.held.get(name, ()) if dependency.allows(version)]
-                if any(self.view.needs_build(name, version) for version in held):
-                    return
-                version = next(self._candidates(name, [dependency]), None)
-                if version is None or self.view.needs_build(name, version):
-                    return
-                if isinstance(release := self.view.release(name, version), Release):
-                    for edge in release.requires:
-                        if edge.applies_to(self.view.target, dependency.extras):
-                            self._fetch(edge)
-
-        name = dependency.name
-        record = self.view.records.get(name)
-        kept = record and self.held.get(name, [None])[0] == record.version and dependency.allows(record.version)
-        if dependency not in self._fetched and not kept and name not in self.waived:
-            self._fetched.add(dependency)
-            self.view.client.ahead.submit(task)
+def _upload_cutoff(lock_set: LockSet) -> datetime | None:
+    """The earlier of `exclude-newer` and the start of the cooldown."""
+    cutoffs = []
+    if lock_set.cooldown:
+        cutoffs.append(datetime.now(timezone.utc) - lock_set.cooldown)
+    if lock_set.exclude_newer:
+        cutoffs.append(lock_set.exclude_newer)
+    return min(cutoffs, default=None)

@@ -68,3 +68,22 @@ class TargetRequest:
     def lines(self) -> list[InputLine]:
         """The requirements that apply to the target, in a fixed order."""
         return applicable_lines(self.requirements, self.target)
+
+    def lines_for(self, name: str) -> Sequence[InputLine]:
+        """Return those of `lines` that are about one package."""
+        return self._lines_by_name.get(name, ())
+
+    @cached_property
+    def known_versions(self) -> dict[str, tuple[Version, ...]]:
+        """The locked version of each package, then its preferred ones."""
+        versions = {name: [pin.version] for name, pin in self.locked.items()}
+        for name, preferred in self.preferred.items():
+            versions.setdefault(name, []).extend(preferred)
+        return {name: tuple(dict.fromkeys(listed)) for name, listed in versions.items() if listed}
+
+    @cached_property
+    def _lines_by_name(self) -> dict[str, list[InputLine]]:
+        by_name: dict[str, list[InputLine]] = {}
+        for line in self.lines:
+            by_name.setdefault(line.dependency.name, []).append(line)
+        return by_name

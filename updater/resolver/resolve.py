@@ -5,40 +5,24 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from updater.index.client import IndexClient
 from updater.model.errors import Refusal
 from updater.model.finding import Finding, has_errors, merge_findings
-from updater.model.graph import Graph
-from updater.model.lock import Pin
 from updater.model.target import TargetId
-from updater.resolver import review
+from updater.resolver.diagnose.blockers import blocker_findings
 from updater.resolver.diagnose.dead_ends import Blocker
-from updater.resolver.diagnose.held_back import HeldBack
-from updater.resolver.matrix import blocker_findings, solve_matrix
-from updater.resolver.merge import merge_pins
+from updater.resolver.diagnose.held_back import HeldBack, find_held_back, unaligned_packages
+from updater.resolver.hashes import add_hashes, unlisted_hashes
+from updater.resolver.matrix import align_groups, solve_matrix
 from updater.resolver.options import LockOptions
-from updater.resolver.preferences import TargetJob, start_job
+from updater.resolver.problem import initial_problem
 from updater.resolver.request import TargetRequest
+from updater.resolver.review import review_solution
+from updater.resolver.solution import Solution
 from updater.resolver.solver import Solver
-from updater.system.threads import parallel_map
 
 _DEFAULT_OPTIONS = LockOptions()
-
-
-@dataclass(frozen=True)
-class Solution:
-    """The releases chosen for one target. Every file in it has its sha256."""
-
-    graph: Graph
-    job: TargetJob
-
-    @cached_property
-    def pins(self) -> dict[str, Pin]:
-        """The pins, by name, as a lock for this target alone would have them."""
-        pins = merge_pins([self.graph])
-        return {pin.name: pin for pin in sorted(pins, key=lambda pin: pin.name)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,37 +51,23 @@ def resolve(
 
     Calls share nothing but the client, so one may be made on any thread, and from inside another.
     """
-    jobs = [start_job(request, client, options) for request in requests]
+    problems = [initial_problem(request, client, options) for request in requests]
     with contextlib.closing(Solver(options.engine)) as solver:
-        outcome = solve_matrix(solver, jobs, options)
-    if outcome.blockers:
+        result = solve_matrix(solver, problems, [package.name for package in options.packages])
+    if result.blockers:
         allowed = [name for request in requests for name in request.policy.lock_set.allow_sdist.patterns]
-        return Resolution(blockers=outcome.blockers, findings=blocker_findings(outcome.blockers, allowed))
-    graphs = outcome.graphs
-    _add_hashes(jobs, graphs)
-    findings: list[Finding] = []
-    for job in jobs:
-        findings += review.changed_files(job.request.trusted_locks, job, graphs[job.label], options)
-        findings += review.remarks(job, graphs[job.label])
-    for group in dict.fromkeys(request.align_group for request in requests if request.align_group):
-        findings += review.differences([job for job in jobs if job.request.align_group == group], graphs)
-    return Resolution(
-        solutions={job.label: Solution(graphs[job.label], job) for job in jobs},
-        findings=findings,
-        held_back=review.held_packages(jobs, graphs, options),
-    )
+        return Resolution(blockers=result.blockers, findings=blocker_findings(result.blockers, allowed))
 
-
-def _add_hashes(jobs: Sequence[TargetJob], graphs: dict[TargetId, Graph]) -> None:
-    def add(job: TargetJob, name: str) -> None:
-        releases = graphs[job.label].releases
-        releases[name] = job.offer.view.with_hashes(releases[name])
-
-    slow = []
-    for job in jobs:
-        for name, release in graphs[job.label].releases.items():
-            if all(file.sha256 for file in release.files):
-                add(job, name)
-            else:
-                slow.append((job, name))
-    parallel_map(lambda each: add(*each), slow)
+    hashed = add_hashes(problems, result.graphs)
+    solutions = {}
+    findings = []
+    for problem in problems:
+        graph = result.graphs[problem.target_id]
+        findings += review_solution(problem, graph, hashed[problem.target_id], options)
+        solutions[problem.target_id] = Solution(
+            hashed[problem.target_id], problem.adapted_to(graph), unlisted_hashes(graph)
+        )
+    for group in align_groups(problems):
+        findings += unaligned_packages([solutions[problem.target_id] for problem in group])
+    held_back = find_held_back(list(solutions.values()), options)
+    return Resolution(solutions=solutions, findings=findings, held_back=held_back)

@@ -1,116 +1,165 @@
-"""Getting an offer answered, and accepting only an answer that our own walk proves."""
+"""Solving one problem. An engine only chooses versions: its answer is accepted once our own graph verifies it."""
 
 from __future__ import annotations
 
 import logging
-import tempfile
-import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from packaging.version import Version
 
-from updater.model.dependency import Dependency
 from updater.model.errors import EnvironmentFailure
 from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.release import Release
-from updater.resolver.engine.server import EngineIndexServer, plain
-from updater.resolver.engine.run import run_engine
+from updater.resolver.candidates import Candidates
+from updater.resolver.engine.run import Answer, Engines
+from updater.resolver.greedy import MAX_READS, greedy_resolve
 from updater.resolver.problem import ResolutionProblem
 
 log = logging.getLogger(__name__)
 
 
 class Solver:
+    """Solves problems, on any number of threads. The result of one does not depend on any other."""
+
     def __init__(self, engine: str | None = None) -> None:
-        """`engine` overrides that of each set."""
+        """`engine` is used in place of the one that each set configures."""
         self._engine = engine
-        self._mutex = threading.Lock()
-        self._started: tuple[EngineIndexServer, tempfile.TemporaryDirectory[str]] | None = None
+        self._engines = Engines()
 
     def close(self) -> None:
-        if self._started:
-            self._started[0].close()
-            self._started[1].cleanup()
+        """Stop the engines' index and delete their files."""
+        self._engines.close()
 
-    def solve(self, offer: ResolutionProblem) -> Graph | None:
-        """None where there is no solution."""
+    def solve(self, problem: ResolutionProblem) -> Graph | None:
+        """Return a solution, or None if there is none."""
+        graph = self._search(problem)
+        # A pre-release that one dependency asks for becomes a candidate for all, even if that dependency goes away.
+        tried: set[str] = set()
+        while graph:
+            unrequested = _unrequested_prereleases(problem, graph)
+            doubtful = unrequested or [name for name in _avoidable_prereleases(problem, graph) if name not in tried]
+            if not doubtful:
+                break
+            tried.add(doubtful[0])
+            stricter = replace(problem, final_only=problem.final_only | {doubtful[0]})
+            with_final = self._search(stricter)
+            if with_final or unrequested:
+                problem = stricter
+                graph = with_final
+        return graph
+
+    def is_solvable(self, problem: ResolutionProblem) -> bool:
+        """Return whether there is any solution. This needs an engine less often than `solve` does."""
+        graph = greedy_resolve(problem).graph
+        if graph.is_solution and not _unrequested_prereleases(problem, graph):
+            return True
+        return self.solve(problem) is not None
+
+    def _search(self, problem: ResolutionProblem) -> Graph | None:
+        """Each round but the last ends with a wider problem: more pre-releases, or fewer records."""
         while True:
-            graph = offer.guess()
-            if self._learned(offer, graph, [need for _, need in graph.unmet_requirements()]):
-                continue
-            # Where every package can stay as it is, there is nothing to choose.
-            if graph.is_solution and all(offer.favourite(name) == each for name, each in graph.versions.items()):
-                return graph
-            if any(
-                next(offer.versions(line.dependency.name), None) is None for line in offer.lines if not line.constraint
-            ):
+            guess, candidates = greedy_resolve(problem)
+            problem = candidates.problem
+            if guess.is_solution and _keeps_every_preference(candidates, guess):
+                return guess
+            if not all(candidates.has_versions(line.dependency.name) for line in problem.lines if not line.constraint):
                 return None
-            versions, served = self._ask(offer, graph)
-            if versions is None:
-                if any([offer.view.open_prereleases(dependency) for dependency in served]):  # noqa: C419 - open all
-                    continue
+
+            answer = self._ask_engine(candidates, guess)
+            if answer.versions is not None:
+                graph = _graph_of(candidates, answer.versions)
+                widened = problem.knowing_extras(graph.extras)
+                if widened is problem:
+                    return _verified(graph)
+            elif guess.is_solution:
+                # An engine passes over some releases that pip installs, such as one with a number past 2**64.
+                return guess
+            elif problem.movable is None or not problem.preferred:
+                widened = problem.allowing_prereleases(answer.dependencies_seen)
+            else:
+                # Moving a pin is better than taking a pre-release, and the caller has yet to try that.
                 return None
-            graph = _walk_versions(offer, versions)
-            if self._learned(offer, graph, []):
-                continue
-            if not graph.is_solution:
-                faults = [
-                    *(f"{name} is missing" for name in graph.missing),
-                    *(str(need) for _, need in graph.unmet_requirements()),
-                ]
-                message = f"the engine's answer for {graph.target} fails our proof: {'; '.join(faults)}"
-                raise EnvironmentFailure(message, fix="try the other engine, with --engine")
-            return graph
+            if widened is problem:
+                return None
+            problem = widened
 
-    def solvable(self, offer: ResolutionProblem) -> bool:
-        """Like `solve`, where any solution will do."""
-        graph = offer.guess()
-        return (not self._learned(offer, graph, []) and graph.is_solution) or self.solve(offer) is not None
-
-    @staticmethod
-    def _learned(offer: ResolutionProblem, graph: Graph, unmet: list[Requirement]) -> bool:
-        """Widen the view where a walk shows it to be too narrow. True if the walk must be repeated."""
-        partial = [name for name, release in graph.releases.items() if not release.knows_extras(graph.extras[name])]
-        for name in partial:
-            offer.view.forget(name)
-        unmet += [need for name in graph.missing for need in graph.requirements[name]]
-        opened = [offer.view.open_prereleases(need.dependency) for need in unmet if need.dependency.names_prerelease]
-        return bool(partial) or any(opened)
-
-    def _ask(self, offer: ResolutionProblem, guess: Graph) -> tuple[dict[str, Version] | None, set[Dependency]]:
-        with self._mutex:
-            if not self._started:
-                self._started = (
-                    EngineIndexServer(),
-                    tempfile.TemporaryDirectory(prefix="updater-", ignore_cleanup_errors=True),
-                )
-        server, scratch = self._started
-        engine = self._engine or offer.view.policy.lock_set.engine
-        preferred = {}
-        if offer.thawed is None or offer.thawed:
-            # Beyond the guess, asking for a favourite would fetch packages that nothing may need.
-            wishes = {
-                name: offer.favourite(name) if name in guess.requirements else held[0]
-                for name, held in offer.held.items()
-            }
-            preferred = {name: version for name, version in wishes.items() if version}
-        requirements = [plain(line.dependency) for line in offer.lines if not line.constraint]
-        log.info("solving %s with %s", offer.view.target, engine)
-        with server.serving(replace(offer, floors=guess.versions) if guess.is_solution else offer) as session:
-            try:
-                return run_engine(
-                    engine, session.url, requirements, preferred, Path(scratch.name)
-                ), session.served.copy()
-            finally:
-                if session.failure:
-                    raise session.failure
+    def _ask_engine(self, candidates: Candidates, guess: Graph) -> Answer:
+        problem = candidates.problem
+        preferred = _engine_preferences(candidates, guess)
+        if guess.is_solution:
+            # Hiding everything older than a known solution spares reading the long history of each package.
+            candidates = Candidates(replace(problem, lower_bounds={**problem.lower_bounds, **guess.versions}))
+        engine = self._engine or problem.index.policy.lock_set.engine
+        log.info("solving %s with %s", problem.target, engine)
+        return self._engines.run(engine, candidates, preferred)
 
 
-def _walk_versions(offer: ResolutionProblem, versions: dict[str, Version]) -> Graph:
+def _keeps_every_preference(candidates: Candidates, graph: Graph) -> bool:
+    return all(candidates.preferred_version(name) == version for name, version in graph.versions.items())
+
+
+def _engine_preferences(candidates: Candidates, guess: Graph) -> dict[str, Version]:
+    """An engine sees one version of a package that cannot move, so only the movable ones need a preference."""
+    problem = candidates.problem
+    preferences = {}
+    for name, versions in problem.preferred.items():
+        if problem.movable is not None and name not in problem.movable:
+            continue
+        # Outside the guess, checking that a version is usable would fetch packages that nothing may need.
+        version = candidates.preferred_version(name) if name in guess.requirements else versions[0]
+        if version:
+            preferences[name] = version
+    return preferences
+
+
+def _graph_of(candidates: Candidates, versions: Mapping[str, Version]) -> Graph:
     def choose(name: str, _: Sequence[Requirement]) -> Release | None:
-        release = offer.release(name, versions[name]) if name in versions else None
+        if name not in versions or not candidates.allows(name, versions[name]):
+            return None
+        release = candidates.release(name, versions[name])
         return release if isinstance(release, Release) else None
 
-    return build_graph(offer.view.target, offer.lines, choose, offer.view.policy.overrides)
+    problem = candidates.problem
+    return build_graph(problem.target, problem.lines, choose, problem.overrides)
+
+
+def _verified(graph: Graph) -> Graph:
+    if graph.is_solution:
+        return graph
+    errors = [f"{name} is missing" for name in graph.missing]
+    errors += [str(requirement) for _, requirement in graph.unmet_requirements()]
+    raise EnvironmentFailure(
+        f"the engine's answer for {graph.target} fails verification: {'; '.join(errors)}",
+        fix="try the other engine, with --engine",
+    )
+
+
+def _prereleases_for_dependencies(candidates: Candidates, graph: Graph) -> list[str]:
+    """The packages that are at a pre-release which the inputs alone would not allow."""
+    return [
+        name
+        for name, version in graph.versions.items()
+        if version.is_prerelease and not candidates.inputs_allow_prerelease(name, version)
+    ]
+
+
+def _unrequested_prereleases(problem: ResolutionProblem, graph: Graph) -> list[str]:
+    """The packages that are at a pre-release which nothing in the graph asks for."""
+    return [
+        name
+        for name in _prereleases_for_dependencies(Candidates(problem), graph)
+        if not any(
+            problem.index.asks_for_prerelease(requirement.dependency) for requirement in graph.requirements[name]
+        )
+    ]
+
+
+def _avoidable_prereleases(problem: ResolutionProblem, graph: Graph) -> list[str]:
+    """The packages that are at a pre-release although a final release meets their requirements too."""
+    avoidable = []
+    for name in _prereleases_for_dependencies(Candidates(problem), graph):
+        finals = Candidates(replace(problem, final_only=frozenset([name])))
+        if finals.best_release(name, [requirement.dependency for requirement in graph.requirements[name]], MAX_READS):
+            avoidable.append(name)
+    return avoidable

@@ -11,8 +11,11 @@ from updater.model.codes import Code
 from updater.model.graph import Graph
 from updater.model.target import Platform, Target
 from updater.project.config.sets import LockSpec
+from updater.resolver.candidates import Candidates
+from updater.resolver.greedy import greedy_resolve
 from updater.resolver.options import LockOptions
-from updater.resolver.preferences import TargetJob, make_job
+from updater.resolver.preferences import request_for
+from updater.resolver.problem import ResolutionProblem, initial_problem
 from updater.resolver.target_index import Rejection
 from updater.system.threads import parallel_map
 
@@ -45,25 +48,30 @@ def survey(workspace: Workspace, client: IndexClient, specs: Sequence[LockSpec],
     """No package's code is run: the user has not yet allowed any."""
     needs = Needs()
     for spec in specs:
-        job = make_job(workspace, client, spec, Target(spec.python, platform), LockOptions())
-        view = job.offer.view
-        pins = [pin for name, pin in job.pinned.items() if job.offer.allows(name, pin.version)]
-        parallel_map(view.project_page, [pin.name for pin in pins], _AT_ONCE)
+        problem = _problem_for(workspace, client, spec, platform)
+        candidates = Candidates(problem)
+        pins = [pin for name, pin in problem.request.locked.items() if candidates.allows(name, pin.version)]
+        parallel_map(problem.index.project_page, [pin.name for pin in pins], _AT_ONCE)
         for pin in pins:
-            _note(needs, job, pin.name, view.links(pin.name, pin.version))
+            _note(needs, problem.target, pin.name, candidates.installable_files(pin.name, pin.version))
     raised = replace(platform, min_version=needs.floors.get(platform.runtime, (platform.min_version, ""))[0])
     for spec in specs:
-        job = make_job(workspace, client, spec, Target(spec.python, raised), LockOptions())
-        graph = _walk(job, needs)
-        needs.unpinned |= {*graph.missing, *(graph.releases.keys() - job.pinned.keys())}
+        problem = _problem_for(workspace, client, spec, raised)
+        graph = _walk(problem, needs)
+        needs.unpinned |= {*graph.missing, *(graph.releases.keys() - problem.request.locked.keys())}
     return needs
 
 
-def _note(needs: Needs, job: TargetJob, name: str, links: object) -> None:
+def _problem_for(workspace: Workspace, client: IndexClient, spec: LockSpec, platform: Platform) -> ResolutionProblem:
+    options = LockOptions()
+    return initial_problem(request_for(workspace, spec, Target(spec.python, platform), options), client, options)
+
+
+def _note(needs: Needs, target: Target, name: str, links: object) -> None:
     if not isinstance(links, Rejection):
         return
-    runtime = job.target.platform.runtime
-    if floor := job.target.min_version_needed(links.wheels):
+    runtime = target.platform.runtime
+    if floor := target.min_version_needed(links.wheels):
         needs.floors[runtime] = max(needs.floors.get(runtime, (floor, name)), (floor, name), key=lambda each: each[0])
     elif links.has_source:
         needs.source.add(name)
@@ -73,15 +81,14 @@ def _note(needs: Needs, job: TargetJob, name: str, links: object) -> None:
         needs.unpinned.add(name)
 
 
-def _walk(job: TargetJob, needs: Needs) -> Graph:
+def _walk(problem: ResolutionProblem, needs: Needs) -> Graph:
     """What the inputs reach. A package that is not pinned yet may need a source build too."""
-    view = job.offer.view
     while True:
-        view.assumed_source |= needs.source
-        graph = replace(job.offer).guess()
+        assumed_source = frozenset(needs.source)
+        graph, candidates = greedy_resolve(replace(problem, assumed_source=assumed_source))
         for name in graph.missing:
-            for version in view.project_page(name).versions:
-                links = view.links(name, version)
+            for version in problem.index.project_page(name).versions:
+                links = candidates.installable_files(name, version)
                 if (
                     not graph.requirements_rejecting(name, version)
                     and isinstance(links, Rejection)
@@ -89,5 +96,5 @@ def _walk(job: TargetJob, needs: Needs) -> Graph:
                     and not links.wheels
                 ):
                     needs.source.add(name)
-        if needs.source <= view.assumed_source:
+        if needs.source <= assumed_source:
             return graph

@@ -1,182 +1,169 @@
-"""Everything that keeps a target from being locked. An engine stops at its first conflict, so: relax one, ask again."""
+"""Everything that keeps a target from being locked.
+
+An engine stops at its first conflict. So find one blocker, relax the problem as if it were fixed, and ask again.
+"""
 
 from __future__ import annotations
 
 import logging
-import re
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from packaging.version import Version
 
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
-from updater.model.finding import Finding
-from updater.model.target import Python
-from updater.resolver.diagnose.dead_ends import Blocker, dead_ends
+from updater.model.finding import Finding, merge_findings
+from updater.model.wording import summarize_targets
+from updater.resolver.candidates import Candidates
+from updater.resolver.diagnose.dead_ends import Blocker, conflicting_lines, find_dead_ends
+from updater.resolver.diagnose.suggestions import Suggestion, suggest_version, with_specifier
+from updater.resolver.greedy import prefetch
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 
 MAX_BLOCKERS = 50
-_ONE_BY_ONE = 8
 
 log = logging.getLogger(__name__)
 
 
-def find_blockers(solver: Solver, question: ResolutionProblem) -> tuple[list[Blocker], ResolutionProblem]:
-    """The blockers of an offer that has no solution, and the offer with all of them relaxed."""
-    offer = ResolutionProblem(question.view, question.lines, thawed=None)
-    written = {(line.path, line.line, line.dependency.name): line for line in question.lines}
+def find_blockers(solver: Solver, unsolvable: ResolutionProblem) -> tuple[list[Blocker], ResolutionProblem]:
+    """Return the blockers of a problem that has no solution, and the problem with all of them relaxed."""
+    problem = replace(unsolvable, preferred={}, pinned=frozenset(), minimal_upgrade=frozenset(), movable=None)
+    prefetch(problem)
+    original_lines = {(line.path, line.line, line.dependency.name): line for line in unsolvable.lines}
     blockers: list[Blocker] = []
     for _ in range(MAX_BLOCKERS):
-        if not (core := _core(solver, offer)):
+        core = _unsolvable_core(solver, problem)
+        if not core:
             break
-        log.info("finding what blocks %s", offer.view.target)
-        failing = replace(offer, lines=core)
-        ends = dead_ends(failing) or [_clash(core)]
-        name, version = _way_out(solver, failing, ends)
-        lines = tuple(written[each.path, each.line, name] for each in core if each.dependency.name == name)
-        if earlier := [index for index, each in enumerate(blockers) if lines and each.lines == lines]:
-            # The release proposed before does not get on with these lines, and a later one does.
-            for index in earlier:
-                blockers[index] = replace(blockers[index], way_out=version)
+        log.info("finding what blocks %s", problem.target)
+        failing = replace(problem, lines=core)
+        found = find_dead_ends(failing) or [conflicting_lines(core)]
+        suggestion = suggest_version(solver, failing, found)
+        if suggestion:
+            name = suggestion.name
+            lines = tuple(original_lines[line.path, line.line, name] for line in core if line.dependency.name == name)
+            blockers = _add_with_suggestion(blockers, found, lines, suggestion.version)
         else:
-            blockers += [replace(end, lines=lines, way_out=version) for end in ends]
-        offer = _relax(offer, core, ends, name, version)
-    return [_with_way_out(offer, each) for each in blockers], replace(question, lines=offer.lines, waived=offer.waived)
+            blockers += found
+        problem = _relax(problem, core, found, suggestion)
+
+    candidates = Candidates(problem)
+    relaxed = replace(unsolvable, lines=problem.lines, ignored=problem.ignored, assumed_source=problem.assumed_source)
+    return [_with_advice(candidates, blocker) for blocker in blockers], relaxed
 
 
-def _core(solver: Solver, offer: ResolutionProblem) -> list[InputLine]:
-    """A smallest group of lines with no solution, or none where the offer has one."""
-    for name in dict.fromkeys(line.dependency.name for line in offer.lines if not line.constraint):
-        if next(offer.versions(name), None) is None:
-            return [line for line in offer.lines if line.dependency.name == name]
+def blocker_findings(blockers: Sequence[Blocker], allow_sdist: Iterable[str]) -> list[Finding]:
+    """Return one finding for each cause, then a note with the `allow-sdist` line for every source build that helps."""
+    findings = []
+    for finding in merge_findings(blocker.finding for blocker in blockers):
+        if finding.code == Code.NO_WHEEL:
+            findings.append(replace(finding, summary=f"{finding.summary} for {summarize_targets(finding.targets)}"))
+        else:
+            findings.append(finding)
+
+    buildable = {
+        blocker.finding.package or "" for blocker in blockers if blocker.rejection and blocker.rejection.has_source
+    }
+    if buildable:
+        names = ", ".join(sorted(buildable))
+        setting = ", ".join(f'"{name}"' for name in sorted(buildable.union(allow_sdist)))
+        note = Finding(
+            code=Code.ALLOW_SDIST,
+            summary=f"{names} can be built from source, which runs code from the index and is opt-in",
+            fix=f"to allow it, set allow-sdist = [{setting}]",
+            severity="note",
+        )
+        findings.append(note)
+    return findings
+
+
+def _unsolvable_core(solver: Solver, problem: ResolutionProblem) -> list[InputLine]:
+    """A group of lines that has no solution and none to spare. Empty if the problem has a solution."""
 
     def fails(lines: list[InputLine]) -> bool:
-        return not solver.solvable(replace(offer, lines=[line for line in offer.lines if line in lines]))
+        chosen = set(lines)
+        return not solver.is_solvable(replace(problem, lines=[line for line in problem.lines if line in chosen]))
 
-    core: list[InputLine] = []
-    rest = list(offer.lines)
+    rest = list(problem.lines)
     if not fails(rest):
         return []
-    # The shortest failing prefix ends with a line of the core.
-    while rest and not fails(core):
-        last = bisect_left(range(len(rest) - 1), True, key=lambda index: fails(core + rest[: index + 1]))
-        core, rest = [rest[last], *core], rest[:last]
+    candidates = Candidates(problem)
+    for name in dict.fromkeys(line.dependency.name for line in rest if not line.constraint):
+        if not candidates.has_versions(name):
+            return [line for line in rest if line.dependency.name == name]
+
+    # The shortest prefix that fails ends with a line of the core.
+    core: list[InputLine] = []
+    while rest and not (core and fails(core)):
+        last = bisect_left(range(len(rest) - 1), True, key=lambda end: fails(core + rest[: end + 1]))
+        core.insert(0, rest[last])
+        del rest[last:]
     return core
 
 
-def _clash(core: list[InputLine]) -> Blocker:
-    first = core[0]
-    details = tuple(f"{line.location} asks for {line.dependency.without_marker}" for line in core)
-    summary = "no choice of versions meets these lines together"
-    return Blocker(
-        Finding(
-            code=Code.CONFLICT,
-            summary=summary,
-            fix="loosen one of these",
-            path=first.path,
-            line=first.line,
-            package=first.dependency.name,
-            details=details,
-        )
-    )
-
-
-def _way_out(solver: Solver, failing: ResolutionProblem, ends: list[Blocker]) -> tuple[str, Version | None]:
-    """A package whose lines, loosened, make the core work, and the nearest version that does it."""
-    if any(end.finding.code in (Code.WRONG_HASH, Code.PRE_RELEASE, Code.TOO_NEW) for end in ends):
-        return "", None
-    bounded = [line for line in failing.lines if line.dependency.specifier and not (line.local_path or line.hashes)]
-    downward: tuple[str, Version | None] = "", None
-    for name in dict.fromkeys(line.dependency.name for line in bounded):
-        admitted = [each for each in failing.view.project_page(name).versions if failing.allows(name, each)]
-        loose = replace(failing, lines=_bounded(failing.lines, name, ""))
-        if not admitted or not solver.solvable(loose):
-            continue
-
-        def works(version: Version, loose: ResolutionProblem = loose, name: str = name) -> bool:
-            return solver.solvable(replace(loose, fixed={name: version}))
-
-        shown = list(loose.versions(name))
-        if version := _first([each for each in reversed(shown) if each > admitted[0]], works):
-            return name, version
-        older = [each for each in shown if each < admitted[-1]]
-        may_go_down = all(_older_may_help(end, name, failing.view.target.python) for end in ends)
-        if may_go_down and not downward[1] and (version := _first(older, works)):
-            downward = name, version
-    return downward
-
-
-def _older_may_help(end: Blocker, name: str, python: Python) -> bool:
-    """A wheel that is yet to be built is no reason to go back to a release from before the compiled code."""
-    if not end.obstacle or end.obstacle.code != Code.NO_WHEEL:
-        return True
-    abis = re.findall(r"-cp3([0-9]{1,2})(t?)m?-", " ".join(end.obstacle.wheels))
-    was_dropped = any(int(minor) >= python.minor and bool(mark) == python.free_threaded for minor, mark in abis)
-    return end.finding.package == name and (was_dropped or (bool(end.obstacle.wheels) and not abis))
-
-
-def _first(versions: Sequence[Version], works: Callable[[Version], bool]) -> Version | None:
-    """Past the first few, this assumes that once a release works the later ones do too."""
-    if found := next(filter(works, versions[:_ONE_BY_ONE]), None):
-        return found
-    rest = versions[_ONE_BY_ONE:]
-    index = bisect_left(rest, True, key=works)
-    return rest[index] if index < len(rest) else None
-
-
-def _bounded(lines: Sequence[InputLine], name: str, specifier: str) -> list[InputLine]:
-    return [
-        replace(line, dependency=replace(line.dependency, specifier=specifier))
-        if line.dependency.name == name and line.dependency.specifier
-        else line
-        for line in lines
-    ]
+def _add_with_suggestion(
+    blockers: list[Blocker], found: list[Blocker], lines: tuple[InputLine, ...], version: Version
+) -> list[Blocker]:
+    if not any(blocker.lines == lines for blocker in blockers):
+        return blockers + [replace(blocker, lines=lines, suggested_version=version) for blocker in found]
+    # The version that was suggested for these lines before does not fit the other lines, and this one does.
+    return [replace(blocker, suggested_version=version) if blocker.lines == lines else blocker for blocker in blockers]
 
 
 def _relax(
-    offer: ResolutionProblem, core: list[InputLine], ends: list[Blocker], name: str, version: Version | None
+    problem: ResolutionProblem, core: list[InputLine], blockers: list[Blocker], suggestion: Suggestion | None
 ) -> ResolutionProblem:
-    blocked = {end.finding.package or "" for end in ends if end.finding.code != Code.CONFLICT}
-    source_only = {
-        end.finding.package or ""
-        for end in ends
-        if end.obstacle and end.obstacle.has_source and not end.obstacle.wheels
-    }
-    if source_only - offer.view.assumed_source:
-        offer.view.assumed_source |= source_only
-        return replace(offer)
-    if version:
-        return replace(offer, lines=_bounded(offer.lines, name, f"=={version}"))
-    if blocked - offer.waived:
-        lines = [line for line in offer.lines if line.dependency.name not in blocked]
-        return replace(offer, lines=lines, waived=offer.waived | blocked)
-    return replace(offer, lines=[line for line in offer.lines if line != core[-1]])
+    """The problem as if these blockers were fixed, in the way that hides the least of the graph."""
+    source_only = set()
+    unavailable = set()
+    for blocker in blockers:
+        name = blocker.finding.package or ""
+        if blocker.rejection and blocker.rejection.has_source and not blocker.rejection.wheels:
+            source_only.add(name)
+        if blocker.finding.code != Code.CONFLICT:
+            unavailable.add(name)
+
+    if source_only - problem.assumed_source:
+        return replace(problem, assumed_source=problem.assumed_source | source_only)
+    if suggestion:
+        return replace(problem, lines=with_specifier(problem.lines, suggestion.name, f"=={suggestion.version}"))
+    if unavailable - problem.ignored:
+        lines = [line for line in problem.lines if line.dependency.name not in unavailable]
+        return replace(problem, lines=lines, ignored=problem.ignored | unavailable)
+    return replace(problem, lines=[line for line in problem.lines if line != core[-1]])
 
 
-def _with_way_out(offer: ResolutionProblem, blocker: Blocker) -> Blocker:
-    finding, name = blocker.finding, blocker.finding.package or ""
-    details, fix = list(finding.details), finding.fix
-    is_own_line = bool(blocker.lines) and blocker.lines[0].dependency.name == name
-    if (
-        blocker.version
-        and finding.code in (Code.NO_WHEEL, Code.REQUIRES_PYTHON)
-        and not (is_own_line and blocker.way_out)
-    ):
-        details.append(_first_installable(offer, name, blocker.version))
-    if blocker.way_out:
-        line = next(each for each in blocker.lines if each.dependency.specifier)
-        details.append(f"the nearest release that works is {line.dependency.name} {blocker.way_out}")
-        change = f"let {line.location} admit {line.dependency.name} {blocker.way_out}"
-        fix = f"{change}, or {fix}" if fix and blocker.obstacle else change
+def _with_advice(candidates: Candidates, blocker: Blocker) -> Blocker:
+    """Add the nearest release that installs, and the change to an input line, to the blocker's finding."""
+    finding = blocker.finding
+    name = finding.package or ""
+    details = list(finding.details)
+    fix = finding.fix
+    suggests_own_version = bool(blocker.lines) and blocker.lines[0].dependency.name == name
+    if blocker.version and finding.code in (Code.NO_WHEEL, Code.REQUIRES_PYTHON) and not suggests_own_version:
+        details.append(_nearest_installable(candidates, name, blocker.version))
+    if blocker.suggested_version:
+        line = next(line for line in blocker.lines if line.dependency.specifier)
+        release = f"{line.dependency.name} {blocker.suggested_version}"
+        details.append(f"the nearest release that works is {release}")
+        change = f"change {line.location} to allow {release}"
+        fix = f"{change}, or {fix}" if fix and blocker.rejection else change
     return replace(blocker, finding=replace(finding, details=tuple(details), fix=fix))
 
 
-def _first_installable(offer: ResolutionProblem, name: str, blocked: Version) -> str:
-    view = offer.view
-    shown = [each for each in view.versions(name) if not view.needs_build(name, each) or view.policy.allows_sdist(name)]
-    if later := [each for each in shown if each > blocked]:
-        return f"the first {name} that installs is {later[-1]}"
-    return f"the last {name} that installs is {shown[0]}" if shown else f"no release of {name} installs there yet"
+def _nearest_installable(candidates: Candidates, name: str, rejected: Version) -> str:
+    may_build = candidates.problem.index.policy.allows_sdist(name)
+    versions = [
+        version
+        for version in candidates.installable_versions(name)
+        if may_build or not candidates.needs_build(name, version)
+    ]
+    later = [version for version in versions if version > rejected]
+    if later:
+        return f"the first {name} that installs is {min(later)}"
+    if versions:
+        return f"the last {name} that installs is {max(versions)}"
+    return f"no release of {name} installs there yet"

@@ -1,67 +1,176 @@
-"""Why a package is not at a newer release, or not at the version that other targets have."""
+"""Why a package is not at a newer release, at its old pin, or at the version that other targets have."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from packaging.version import Version
 
+from updater.model.active import active_dependencies
+from updater.model.codes import Code
 from updater.model.dependency import InputLine
+from updater.model.finding import Finding
 from updater.model.graph import Graph
 from updater.model.target import TargetId
-from updater.resolver.problem import ResolutionProblem
+from updater.resolver.align import differing_packages
+from updater.resolver.candidates import Candidates
+from updater.resolver.options import LockOptions
+from updater.resolver.solution import Solution
 from updater.resolver.target_index import Rejection
 
-UNEXPLAINED = "it does not fit the other pins"
+# The causes that are not finding codes. All are values of `cause` in JSON reports.
+_INPUT = "input"
+_PARENT = "parent"
+_DEPENDENCY = "dependency"
+_EXPECTED_CAUSES = (_INPUT, _PARENT, Code.REQUIRES_PYTHON)
 
 
 @dataclass(frozen=True)
 class HeldBack:
+    """A package that is not at its newest release."""
+
     package: str
     version: Version
     available: Version
     cause: str
-    """input, parent, dependency, or the code of an obstacle, such as no-wheel or too-new."""
+    """input, parent, dependency, or the code of a rejection, such as no-wheel or too-new."""
     reason: str
     targets: tuple[TargetId, ...] = ()
 
 
-def held_back(offer: ResolutionProblem, graph: Graph, name: str) -> HeldBack | None:
-    """Judged by the newest release that the inputs and parents would take or, with none, by the newest of all."""
+class _Explanation(NamedTuple):
+    """Why a solution does not have some version of a package."""
+
+    cause: str
+    text: str
+    """For an input or a parent, its requirement. Otherwise what follows the release in a sentence."""
+
+    def sentence(self, subject: object = "it") -> str:
+        return self.text if self.cause in (_INPUT, _PARENT) else f"{subject} {self.text}"
+
+
+_UNKNOWN_CONFLICT = _Explanation(_DEPENDENCY, "does not fit the other pins")
+
+
+def find_held_back(solutions: Sequence[Solution], options: LockOptions) -> list[HeldBack]:
+    """Return each upgraded package that is held back, and each new one whose cause the user may not expect."""
+    targets: dict[HeldBack, list[TargetId]] = {}
+    for solution in solutions:
+        candidates = Candidates(solution.problem)
+        for name in solution.graph.releases:
+            if name in solution.problem.preferred:
+                continue
+            held_back = _held_back(solution, candidates, name, solutions)
+            if held_back and (options.upgrades(name) or held_back.cause not in _EXPECTED_CAUSES):
+                targets.setdefault(held_back, []).append(solution.problem.target_id)
+    merged = [replace(held_back, targets=tuple(target_ids)) for held_back, target_ids in targets.items()]
+    return sorted(merged, key=lambda held_back: held_back.package)
+
+
+def reason_for_change(solution: Solution, name: str) -> str:
+    """Return why a package was added or moved, or nothing if the user asked for the move."""
+    problem = solution.problem
+    graph = solution.graph
+    old_version = problem.preferred[name][0] if name in problem.preferred else None
+    if old_version is None or old_version == graph.releases[name].version:
+        if name in problem.request.locked:
+            return ""
+        origin = next(requirement.origin for requirement in graph.requirements[name] if not requirement.is_constraint)
+        return f"for {origin.location if isinstance(origin, InputLine) else origin.name}"
+    explanation = _why_not(Candidates(problem), graph, name, old_version)
+    if explanation is None and problem.request.align_group:
+        return "aligned"
+    return (explanation or _UNKNOWN_CONFLICT).sentence(old_version)
+
+
+def unaligned_packages(solutions: Sequence[Solution]) -> Iterator[Finding]:
+    """Yield a note for each package that aligning left with several versions, saying what keeps them apart."""
+    for name in differing_packages([solution.graph for solution in solutions]):
+        users = [solution for solution in solutions if name in solution.graph.releases]
+        versions = sorted({solution.graph.releases[name].version for solution in users}, reverse=True)
+        for solution in users:
+            yield Finding(
+                code=Code.UNALIGNED,
+                summary=f"no one version of {name} fits every target",
+                package=name,
+                targets=(solution.problem.target_id,),
+                severity="note",
+                details=(_why_not_others(solution, name, versions),),
+            )
+
+
+def _why_not_others(solution: Solution, name: str, versions: Sequence[Version]) -> str:
+    candidates = Candidates(solution.problem)
+    current = solution.graph.releases[name].version
+    for version in versions:
+        explanation = _why_not(candidates, solution.graph, name, version) if version != current else None
+        if explanation:
+            return f"{current}, and not {version}: {explanation.sentence()}"
+    return str(current)
+
+
+def _held_back(solution: Solution, candidates: Candidates, name: str, solutions: Sequence[Solution]) -> HeldBack | None:
+    """Explain the newest release that the inputs and the parents allow or, with none, the newest of all."""
+    graph = solution.graph
     current = graph.releases[name].version
-    listed = offer.view.project_page(name).versions
-    newer = [
-        version
-        for version in takewhile(current.__lt__, listed)
-        if current.is_prerelease or not version.is_prerelease
-        if not all(link.yanked for link in listed[version])
-        if getattr(offer.view.links(name, version), "code", "") != "pre-release"
-    ]
+    newer = list(_newer_versions(candidates, name, current))
     if not newer:
         return None
-    return why_not(
-        offer, graph, name, next((each for each in newer if not graph.requirements_rejecting(name, each)), newer[0])
+    available = next((version for version in newer if not graph.requirements_rejecting(name, version)), newer[0])
+    explanation = (
+        _why_not(candidates, graph, name, available)
+        or _why_not_on_other_target(solution, name, available, solutions)
+        or _UNKNOWN_CONFLICT
     )
+    return HeldBack(name, current, available, explanation.cause, explanation.sentence())
 
 
-def why_not(offer: ResolutionProblem, graph: Graph, name: str, version: Version) -> HeldBack:
-    def held(cause: str, reason: str) -> HeldBack:
-        return HeldBack(name, graph.releases[name].version, version, cause, reason)
+def _newer_versions(candidates: Candidates, name: str, current: Version) -> Iterator[Version]:
+    """Leaves out what no user would expect to get: yanked releases, and pre-releases that nothing asks for."""
+    listed = candidates.problem.index.project_page(name).versions
+    for version in listed:
+        if version <= current:
+            return
+        if version.is_prerelease and not (current.is_prerelease and candidates.allows_prerelease(name, version)):
+            continue
+        if not all(link.yanked for link in listed[version]):
+            yield version
 
-    if needs := graph.requirements_rejecting(name, version):
-        return held("input" if isinstance(needs[0].origin, InputLine) else "parent", str(needs[0]))
-    if offer.view.needs_build(name, version):
-        return held("dependency", UNEXPLAINED)
-    if isinstance(release := offer.release(name, version), Rejection):
-        return held(release.code, f"it {release.reason}")
-    for edge in release.requires:
-        other = graph.releases.get(edge.name)
-        if (
-            other
-            and edge.name != name
-            and edge.applies_to(graph.target, graph.extras[name])
-            and not edge.allows(other.version)
-        ):
-            return held("dependency", f"it needs {edge.without_marker}, and {other.version} is pinned")
-    return held("dependency", UNEXPLAINED)
+
+def _why_not_on_other_target(
+    solution: Solution, name: str, version: Version, solutions: Sequence[Solution]
+) -> _Explanation | None:
+    """Targets share a version, so the cause may lie with another. The platforms of the same Python are asked first."""
+    own_id = solution.problem.target_id
+    current = solution.graph.releases[name].version
+    for other in sorted(solutions, key=lambda other: other.problem.target.python != own_id.python):
+        other_id = other.problem.target_id
+        release = other.graph.releases.get(name)
+        if other_id.set_name != own_id.set_name or not release or release.version != current:
+            continue
+        explanation = _why_not(Candidates(other.problem), other.graph, name, version)
+        if explanation:
+            where = other_id.platform if other_id.python == own_id.python else other_id.python
+            return _Explanation(explanation.cause, f"{explanation.text} on {where}")
+    return None
+
+
+def _why_not(candidates: Candidates, graph: Graph, name: str, version: Version) -> _Explanation | None:
+    """None if neither the requirements on the package nor the release's own metadata tell."""
+    rejecting = graph.requirements_rejecting(name, version)
+    if rejecting:
+        cause = _INPUT if isinstance(rejecting[0].origin, InputLine) else _PARENT
+        return _Explanation(cause, str(rejecting[0]))
+    # No package's code is run for the sake of an explanation.
+    if candidates.needs_build(name, version):
+        return None
+    release = candidates.release(name, version)
+    if isinstance(release, Rejection):
+        return _Explanation(release.code, release.reason)
+    for dependency in active_dependencies(release.requires, graph.target, graph.extras[name], graph.overrides):
+        chosen = graph.releases.get(dependency.name)
+        if chosen and dependency.name != name and not dependency.allows(chosen.version):
+            return _Explanation(_DEPENDENCY, f"needs {dependency.without_marker}, and {chosen.version} is pinned")
+    return None

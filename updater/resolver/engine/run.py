@@ -1,54 +1,139 @@
-"""uv and pip-tools as subprocesses: requirements, preferred pins and an index URL in, versions out."""
+"""uv and pip-tools as subprocesses. They see no credential, proxy or setting of the user's."""
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from updater.model.dependency import Dependency
 from updater.model.errors import EnvironmentFailure
+from updater.resolver.candidates import Candidates
+from updater.resolver.engine.server import StandInServer
+from updater.resolver.engine.stand_ins import StandIns
 from updater.system import process
 from updater.system.interpreters import uv_binary
 
-TIMEOUT = 1800
-_NO_SOLUTION = re.compile("No solution found|ResolutionImpossible|DistributionNotFound|No matching distribution")
+_TIMEOUT = 1800
+"""Seconds for one run, and also for one request, since answering it may take a source build or a large download."""
+
+_INPUT = "wanted.in"
+_OUTPUT = "pins.txt"
+_SHARED_ARGUMENTS = (_INPUT, "-o", _OUTPUT, "--no-config", "--no-header", "--no-annotate", "--quiet")
+
+# uv exits with 1 if there is no solution, and with 2 on other errors. pip-tools lets pip's exception escape, with
+# the same exit code as any crash, so this script gives it a code of its own.
+_NO_SOLUTION_CODE = {"uv": 1, "pip-tools": 10}
+_PIP_COMPILE = """\
+import sys
+from piptools.scripts.compile import cli
+from pip._internal.exceptions import DistributionNotFound
+try:
+    cli()
+except DistributionNotFound:
+    sys.exit(10)
+"""
+
+log = logging.getLogger(__name__)
+
+
+class Answer(NamedTuple):
+    """The result of one run of an engine."""
+
+    versions: dict[str, Version] | None
+    """None if there is no solution."""
+    dependencies_seen: set[Dependency]
+    """The dependencies of the releases that the engine considered."""
+
+
+class Engines:
+    """Runs engines on any number of threads. Their index and their scratch folder are set up on first use."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._started: tuple[StandInServer, tempfile.TemporaryDirectory[str]] | None = None
+
+    def close(self) -> None:
+        """Stop the index and delete the scratch folder."""
+        if self._started:
+            server, scratch = self._started
+            server.close()
+            scratch.cleanup()
+
+    def run(self, engine: str, candidates: Candidates, preferred: Mapping[str, Version]) -> Answer:
+        """Have an engine choose among the candidates."""
+        server, scratch = self._start()
+        stand_ins = StandIns(candidates)
+        requirements = stand_ins.requirements()
+        started = time.monotonic()
+        with server.serving(stand_ins) as url:
+            versions = run_engine(engine, url, requirements, preferred, Path(scratch.name))
+            if versions is None and preferred and engine == "pip-tools":
+                # pip-tools treats preferences as constraints, and drops only those that a conflict names.
+                versions = run_engine(engine, url, requirements, {}, Path(scratch.name))
+        result = "no solution" if versions is None else f"{len(versions)} packages"
+        log.debug("%s for %s: %s in %.2f s", engine, candidates.problem.target, result, time.monotonic() - started)
+        return Answer(versions, stand_ins.dependencies_served())
+
+    def _start(self) -> tuple[StandInServer, tempfile.TemporaryDirectory[str]]:
+        with self._lock:
+            if not self._started:
+                scratch = tempfile.TemporaryDirectory(prefix="updater-", ignore_cleanup_errors=True)
+                self._started = StandInServer(), scratch
+            return self._started
 
 
 def run_engine(
-    engine: str, url: str, requirements: Iterable[str], preferred: Mapping[str, Version], scratch: Path
+    engine: str, index_url: str, requirements: Iterable[str], preferred: Mapping[str, Version], scratch: Path
 ) -> dict[str, Version] | None:
-    """None where there is no solution. The engine sees no credential, proxy or setting of the user's."""
+    """Return the versions that an engine chooses from an index, or None if there is no solution."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    (folder / "wanted.in").write_text("".join(f"{each}\n" for each in sorted(set(requirements))))
+    (folder / _INPUT).write_text("".join(f"{requirement}\n" for requirement in sorted(set(requirements))))
     # Both engines keep the pins that they find in their output file.
-    (folder / "pins.txt").write_text("".join(f"{name}=={version}\n" for name, version in sorted(preferred.items())))
-    environment = process.clean_environment() | {"HOME": str(folder), "NO_PROXY": "*", "TMPDIR": str(folder)}
-    shared = ["wanted.in", "-o", "pins.txt", "--no-config", "--no-header", "--no-annotate", "--index-url", url]
+    (folder / _OUTPUT).write_text("".join(f"{name}=={version}\n" for name, version in sorted(preferred.items())))
     if engine == "uv":
-        command = [uv_binary(), "pip", "compile", *shared, "--prerelease=allow", "--python", sys.executable, "--quiet"]
-        # Answering may take a source build or a large download.
-        environment |= {"UV_CACHE_DIR": str(scratch / "uv"), "UV_HTTP_TIMEOUT": str(TIMEOUT)}
+        command, settings = _uv_command(index_url, scratch / "uv")
     else:
-        command = [sys.executable, "-m", "piptools", "compile", *shared, "--pre", "--allow-unsafe", "--strip-extras"]
-        command += ["--quiet", "--cache-dir", str(folder), "--max-rounds", str(10 + len(preferred))]
-        environment |= {
-            "PYTHONPATH": process.own_import_path(),
-            "PIP_CONFIG_FILE": os.devnull,
-            "PIP_NO_CACHE_DIR": "1",
-            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-            "PIP_TIMEOUT": str(TIMEOUT),
-        }
-    outcome = process.run(command, env=environment, cwd=folder, timeout=TIMEOUT)
+        command, settings = _pip_tools_command(index_url, folder, len(preferred))
+    environment = process.clean_environment() | {"HOME": str(folder), "NO_PROXY": "*", "TMPDIR": str(folder)}
+
+    outcome = process.run(command, env=environment | settings, cwd=folder, timeout=_TIMEOUT)
     if outcome.code == 0:
-        pins = re.findall(r"(?m)^([\w.-]+)===?(\S+)", (folder / "pins.txt").read_text())
+        pins = re.findall(r"(?m)^([\w.-]+)===?(\S+)", (folder / _OUTPUT).read_text())
         return {canonicalize_name(name): Version(version) for name, version in pins}
-    if _NO_SOLUTION.search(outcome.stderr):
+    if outcome.code == _NO_SOLUTION_CODE[engine] and not outcome.timed_out:
+        log.debug("%s: %s", engine, outcome.tail())
         return None
-    reason = f"found no answer in {TIMEOUT} s" if outcome.timed_out else f"failed:\n{outcome.tail()}"
+    reason = f"found no answer in {_TIMEOUT} s" if outcome.timed_out else f"failed:\n{outcome.tail()}"
     raise EnvironmentFailure(f"{engine} {reason}", fix="try the other engine, with --engine")
+
+
+def _uv_command(index_url: str, cache: Path) -> tuple[list[str], dict[str, str]]:
+    command = [str(uv_binary()), "pip", "compile", *_SHARED_ARGUMENTS]
+    command += ["--default-index", index_url, "--prerelease=allow", "--python", sys.executable]
+    return command, {"UV_CACHE_DIR": str(cache), "UV_HTTP_TIMEOUT": str(_TIMEOUT)}
+
+
+def _pip_tools_command(index_url: str, cache: Path, preference_count: int) -> tuple[list[str], dict[str, str]]:
+    command = [sys.executable, "-c", _PIP_COMPILE, *_SHARED_ARGUMENTS]
+    command += ["--index-url", index_url, "--pre", "--allow-unsafe", "--strip-extras", "--cache-dir", str(cache)]
+    # Dropping a preference takes a round.
+    command += ["--max-rounds", str(10 + preference_count)]
+    settings = {
+        "PYTHONPATH": process.own_import_path(),
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_NO_CACHE_DIR": "1",
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "PIP_TIMEOUT": str(_TIMEOUT),
+    }
+    return command, settings

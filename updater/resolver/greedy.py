@@ -1,0 +1,125 @@
+"""Resolving with no backtracking. It often finds the solution, and it reads what an engine will ask for."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from updater.model.active import active_dependencies
+from updater.model.dependency import Dependency
+from updater.model.errors import UpdaterError
+from updater.model.graph import Graph, Requirement, build_graph
+from updater.model.release import Release
+from updater.resolver.candidates import Candidates
+from updater.resolver.problem import ResolutionProblem
+
+MAX_READS = 5
+"""How many releases of one package to read in search of acceptable metadata."""
+_MAX_WALKS = 6
+
+
+class GreedyResult(NamedTuple):
+    """A graph that may or may not be a solution."""
+
+    graph: Graph
+    candidates: Candidates
+    """Its `problem` includes what the graph has shown to be needed: pre-releases, and metadata that a lock lacks."""
+
+
+def greedy_resolve(problem: ResolutionProblem, max_reads: int = MAX_READS) -> GreedyResult:
+    """Give each package its preferred release, or else the best one that meets the requirements seen so far."""
+    while True:
+        candidates = Candidates(problem)
+        graph = _walk(candidates, max_reads)
+        dependencies = []
+        for name in unsatisfiable_packages(candidates, graph, max_reads):
+            dependencies += [requirement.dependency for requirement in graph.requirements[name]]
+        widened = problem.knowing_extras(graph.extras).allowing_prereleases(dependencies)
+        if widened is problem:
+            return GreedyResult(graph, candidates)
+        problem = widened
+
+
+def unsatisfiable_packages(candidates: Candidates, graph: Graph, max_reads: int) -> list[str]:
+    """Return the packages of a graph of which no release meets all the requirements."""
+    unmet = [release.name for release, _ in graph.unmet_requirements()]
+    unsatisfiable = []
+    for name in dict.fromkeys([*graph.missing, *unmet]):
+        dependencies = [requirement.dependency for requirement in graph.requirements[name]]
+        if not candidates.best_release(name, dependencies, max_reads):
+            unsatisfiable.append(name)
+    return unsatisfiable
+
+
+def _walk(candidates: Candidates, max_reads: int) -> Graph:
+    """A requirement that turns up after its package was chosen is known from the start of the next walk."""
+    problem = candidates.problem
+    seen_late: dict[str, list[Dependency]] = {}
+
+    def choose(name: str, requirements: Sequence[Requirement]) -> Release | None:
+        dependencies = [requirement.dependency for requirement in requirements]
+        release = None
+        if name in seen_late:
+            release = candidates.best_release(name, dependencies + seen_late[name], max_reads)
+        return release or candidates.best_release(name, dependencies, max_reads)
+
+    for _ in range(_MAX_WALKS):
+        graph = build_graph(problem.target, problem.lines, choose, problem.overrides)
+        unmet = [requirement.dependency for _, requirement in graph.unmet_requirements()]
+        new = [dependency for dependency in unmet if dependency not in seen_late.get(dependency.name, ())]
+        if not new:
+            break
+        for dependency in new:
+            seen_late.setdefault(dependency.name, []).append(dependency)
+    return graph
+
+
+def prefetch(problem: ResolutionProblem) -> None:
+    """Start reading, on other threads, the pages and metadata that a solution is likely to need."""
+    prefetcher = _Prefetcher(Candidates(problem))
+    for line in problem.lines:
+        if not line.constraint:
+            prefetcher.submit(line.dependency)
+
+
+class _Prefetcher:
+    """Follows the best version of each dependency, and so fills the caches of the index."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self._candidates = candidates
+        self._problem = candidates.problem
+        self._submitted: set[Dependency] = set()
+
+    def submit(self, dependency: Dependency) -> None:
+        if dependency not in self._submitted and not self._is_met_by_record(dependency):
+            self._submitted.add(dependency)
+            self._problem.index.client.ahead.submit(lambda: self._follow(dependency))
+
+    def _is_met_by_record(self, dependency: Dependency) -> bool:
+        record = self._problem.records.get(dependency.name)
+        return record is not None and dependency.name in self._problem.pinned and dependency.allows(record.version)
+
+    def _follow(self, dependency: Dependency) -> None:
+        problem = self._problem
+        # The error is cached, and is raised again if the solution really needs this package.
+        with contextlib.suppress(UpdaterError):
+            release = self._likely_release(dependency)
+            if release:
+                for child in active_dependencies(
+                    release.requires, problem.target, dependency.extras, problem.overrides
+                ):
+                    self.submit(child)
+
+    def _likely_release(self, dependency: Dependency) -> Release | None:
+        """None if it may take a source build to tell: no package's code is run on a guess."""
+        candidates = self._candidates
+        name = dependency.name
+        preferred = filter(dependency.allows, self._problem.preferred.get(name, ()))
+        if any(candidates.needs_build(name, version) for version in preferred):
+            return None
+        version = next(candidates.best_versions(name, [dependency]), None)
+        if version is None or candidates.needs_build(name, version):
+            return None
+        release = candidates.release(name, version)
+        return release if isinstance(release, Release) else None
