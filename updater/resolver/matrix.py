@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 
 from updater.model.graph import Graph
 from updater.model.target import TargetId
-from updater.resolver.align import align, kept_pins
 from updater.resolver.diagnose.blockers import find_blockers
 from updater.resolver.diagnose.dead_ends import Blocker, conflicting_lines
 from updater.resolver.diagnose.lost_pins import find_lost_pins
 from updater.resolver.greedy import prefetch
-from updater.resolver.keep_pins import resolve_keeping_pins, restore_pins
+from updater.resolver.pins.align import align, kept_pins
+from updater.resolver.pins.keep import resolve_keeping_pins, restore_pins
+from updater.resolver.pins.upgrade import upgrade_packages
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
-from updater.resolver.upgrade import upgrade_packages
 from updater.system.threads import parallel_map
 
 _PYTHONS_AT_ONCE = 6

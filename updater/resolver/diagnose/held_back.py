@@ -14,9 +14,9 @@ from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.graph import Graph
 from updater.model.target import TargetId
-from updater.resolver.align import differing_packages
 from updater.resolver.candidates import Candidates
 from updater.resolver.options import LockOptions
+from updater.resolver.pins.align import differing_packages
 from updater.resolver.solution import Solution
 from updater.resolver.target_index import Rejection
 

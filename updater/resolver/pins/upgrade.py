@@ -13,7 +13,7 @@ from updater.model.dependency import Dependency, InputLine
 from updater.model.graph import Graph, build_graph
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
-from updater.resolver.keep_pins import resolve_keeping_pins
+from updater.resolver.pins.keep import resolve_keeping_pins
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 

@@ -12,7 +12,7 @@ from packaging.version import Version
 from updater.model.graph import Graph
 from updater.model.target import TargetId
 from updater.resolver.candidates import Candidates
-from updater.resolver.keep_pins import resolve_keeping_pins
+from updater.resolver.pins.keep import resolve_keeping_pins
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 

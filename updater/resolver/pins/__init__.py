@@ -1,0 +1,1 @@
+"""Deciding which pins move: keeping them, upgrading some, and aligning them across targets."""
