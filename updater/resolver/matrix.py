@@ -3,30 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 
-from updater.model.graph import Graph
-from updater.model.target import TargetId
-from updater.resolver.diagnose.blockers import find_blockers
-from updater.resolver.diagnose.dead_ends import Blocker, conflicting_lines
-from updater.resolver.diagnose.lost_pins import find_lost_pins
 from updater.resolver.greedy import prefetch
-from updater.resolver.pins.align import align, kept_pins
-from updater.resolver.pins.keep import resolve_keeping_pins, restore_pins
-from updater.resolver.pins.upgrade import upgrade_packages
+from updater.resolver.pins.align import align
+from updater.resolver.platforms import MatrixResult, solve_platforms
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 from updater.system.threads import parallel_map
 
 _PYTHONS_AT_ONCE = 6
-
-
-@dataclass
-class MatrixResult:
-    """A graph for every target, unless there are blockers."""
-
-    graphs: dict[TargetId, Graph] = field(default_factory=dict)
-    blockers: list[Blocker] = field(default_factory=list)
 
 
 def solve_matrix(solver: Solver, problems: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> MatrixResult:
@@ -35,7 +20,7 @@ def solve_matrix(solver: Solver, problems: Sequence[ResolutionProblem], upgraded
         prefetch(problem)
     pythons = _group_by(problems, lambda problem: (problem.target_id.set_name, problem.target.python))
     result = MatrixResult()
-    for part in parallel_map(lambda platforms: _solve_python(solver, platforms, upgraded), pythons, _PYTHONS_AT_ONCE):
+    for part in parallel_map(lambda platforms: solve_platforms(solver, platforms, upgraded), pythons, _PYTHONS_AT_ONCE):
         result.graphs.update(part.graphs)
         result.blockers += part.blockers
     if not result.blockers:
@@ -57,63 +42,3 @@ def _group_by(
     for problem in problems:
         groups.setdefault(key(problem), []).append(problem)
     return list(groups.values())
-
-
-def _solve_python(solver: Solver, platforms: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> MatrixResult:
-    """Later platforms start from what the earlier ones chose, which usually leaves an engine nothing to do."""
-    result = MatrixResult()
-    problems = []
-    for platform in platforms:
-        problem = _following(platform, list(result.graphs.values()))
-        problems.append(problem)
-        graph, blockers = _solve_target(solver, problem, upgraded)
-        if graph:
-            result.graphs[problem.target_id] = graph
-        for blocker in blockers:
-            result.blockers.append(replace(blocker, finding=replace(blocker.finding, targets=(problem.target_id,))))
-    if len(platforms) > 1 and not result.blockers:
-        result.graphs = _align_platforms(solver, problems, result.graphs, upgraded)
-    return result
-
-
-def _following(problem: ResolutionProblem, earlier: Sequence[Graph]) -> ResolutionProblem:
-    """Prefer the versions of the earlier platforms to everything but the target's own pins."""
-    preferred = dict(problem.preferred)
-    for graph in reversed(earlier):
-        for name, version in graph.versions.items():
-            versions = list(preferred.get(name, ()))
-            versions.insert(1 if name in problem.pinned else 0, version)
-            preferred[name] = tuple(dict.fromkeys(versions))
-    return replace(problem, preferred=preferred)
-
-
-def _solve_target(
-    solver: Solver, problem: ResolutionProblem, upgraded: Sequence[str]
-) -> tuple[Graph | None, list[Blocker]]:
-    graph = resolve_keeping_pins(solver, problem)
-    if graph:
-        graph = upgrade_packages(solver, problem, graph, upgraded)
-        return graph, find_lost_pins(problem, graph)
-
-    blockers, relaxed = find_blockers(solver, problem)
-    # Pins that would be lost once those blockers are fixed are reported in the same run.
-    relaxed_graph = resolve_keeping_pins(solver, relaxed)
-    if relaxed_graph:
-        reported = {blocker.finding.package for blocker in blockers}
-        blockers += [lost for lost in find_lost_pins(relaxed, relaxed_graph) if lost.finding.package not in reported]
-    return None, blockers or [conflicting_lines(problem.lines)]
-
-
-def _align_platforms(
-    solver: Solver, problems: Sequence[ResolutionProblem], graphs: dict[TargetId, Graph], upgraded: Sequence[str]
-) -> dict[TargetId, Graph]:
-    """The platforms of one Python share a version where they can, but no pin moves for that."""
-    keeping = [problem.forcing(kept_pins(problem, graphs[problem.target_id])) for problem in problems]
-    aligned = align(solver, keeping, graphs, upgraded)
-    for problem in problems:
-        graph = aligned[problem.target_id]
-        if graph is not graphs[problem.target_id]:
-            # A pin may have moved for the sake of a version that aligning has since given up.
-            not_pins = {name: version for name, version in graph.versions.items() if name not in problem.pinned}
-            aligned[problem.target_id] = restore_pins(solver, problem.forcing(not_pins), graph)
-    return aligned
