@@ -20,7 +20,7 @@ from updater.model.target import Target
 from updater.system.digests import file_sha256
 from updater.system.threads import ComputeOnce, parallel_map
 from updater.wheeltest.building import build_requirements, build_wheel
-from updater.wheeltest.dependencies import Closure, Locker, lines_of, stored_name
+from updater.wheeltest.locker import Closure, Locker, lines_of, stored_name
 from updater.wheeltest.steps import some
 from updater.wheeltest.wheel import Wheel
 

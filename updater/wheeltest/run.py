@@ -24,10 +24,10 @@ from updater.wheeltest.checks.gpu import Gpu, find_gpu
 from updater.wheeltest.checks.metadata import check_extras, check_metadata, check_size, declared_extras
 from updater.wheeltest.checks.platform_tag import check_platform_tag
 from updater.wheeltest.checks.record import check_record
-from updater.wheeltest.dependencies import locker_for
+from updater.wheeltest.context import Bench, Trial, pytest_paths
 from updater.wheeltest.fetcher import Supply
+from updater.wheeltest.locker import locker_for
 from updater.wheeltest.selection import extras_for, find_wheels, misfit
-from updater.wheeltest.session import Bench, Trial, pytest_paths
 from updater.wheeltest.step_runner import Journal, needs
 from updater.wheeltest.steps import Scope, Step
 from updater.wheeltest.wheel import Wheel

@@ -23,7 +23,8 @@ from updater.project.config.wheel import ExtraSettings, WheelSettings, read_whee
 from updater.system.threads import parallel_map
 from updater.system.transaction import commit, lock_folder
 from updater.wheeltest.checks.metadata import check_extras
-from updater.wheeltest.dependencies import (
+from updater.wheeltest.fetcher import build_lines
+from updater.wheeltest.locker import (
     PYTEST,
     RECORDS,
     Closure,
@@ -33,7 +34,6 @@ from updater.wheeltest.dependencies import (
     stored_name,
     wheel_line,
 )
-from updater.wheeltest.fetcher import build_lines
 from updater.wheeltest.selection import configured_targets, extras_for, find_wheels, host_for
 from updater.wheeltest.wheel import Wheel
 

@@ -10,7 +10,7 @@ from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import count
 from updater.system.threads import parallel_map
-from updater.wheeltest.runs import Run, launch, read_run, run_probe
+from updater.wheeltest.probe import Run, launch, read_run, run_probe
 from updater.wheeltest.steps import Verdict, judge, skipped, some
 from updater.wheeltest.venv import Venv
 

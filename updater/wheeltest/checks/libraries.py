@@ -10,7 +10,7 @@ from pathlib import Path
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.wheeltest.elf import library_stem
-from updater.wheeltest.runs import Run
+from updater.wheeltest.probe import Run
 from updater.wheeltest.steps import Verdict, judge
 from updater.wheeltest.venv import Venv
 from updater.wheeltest.wheel import Wheel

@@ -20,10 +20,10 @@ from updater.wheeltest.checks.libraries import check_origins, shipped_libraries
 from updater.wheeltest.checks.overlap import check_overlap
 from updater.wheeltest.checks.runpath import check_runpath
 from updater.wheeltest.checks.smoke import judge_lines, run_lines, run_pytest
-from updater.wheeltest.dependencies import PYTEST, Closure, lines_of, wheel_line
 from updater.wheeltest.fetcher import Supply
-from updater.wheeltest.modules import modules_to_import, packages_of
-from updater.wheeltest.runs import Run
+from updater.wheeltest.importing.modules import modules_to_import, packages_of
+from updater.wheeltest.locker import PYTEST, Closure, lines_of, wheel_line
+from updater.wheeltest.probe import Run
 from updater.wheeltest.step_runner import Journal, needs
 from updater.wheeltest.steps import Scope, Verdict, judge, skipped
 from updater.wheeltest.venv import Venv
