@@ -5,11 +5,14 @@ import pytest
 from tests.support.project import THIS_PYTHON
 
 
-class Bench:
+class WheelTests:
+    """Runs `wheel test` in a project, and keeps what the last run reported."""
+
     def __init__(self, project):
         self.project = project
 
     def configure(self, requirements=None, tables="", project_keys=None, **keys):
+        """`keys` and `tables` go under [tool.updater.wheel], and `project_keys` under [tool.updater]."""
         lines = "".join(f"{key.replace('_', '-')} = {json.dumps(value)}\n" for key, value in keys.items())
         tables = f"[tool.updater.wheel]\n{lines}{tables}"
         self.project.configure(requirements, **{"python": THIS_PYTHON, **(project_keys or {})}, tables=tables)
@@ -18,22 +21,26 @@ class Bench:
         return self.project.write(f"dist/{package.filename}", package.data)
 
     def test(self, package, *arguments, code=0, env=None):
-        """Leaves the findings in `findings`, and returns the steps by name, as "imports" or "[gpu] imports"."""
-        result = self.project.run(
-            "wheel", "test", self.put(package), *arguments, "--format", "json", code=code, env=env
-        ).json
-        self.findings = result["findings"]
+        """Return the steps by name, such as "imports", "[gpu] imports" or "lowest imports"."""
+        arguments = "wheel", "test", self.put(package), *arguments, "--format", "json"
+        self.result = self.project.run(*arguments, code=code, env=env).json
+        self.findings = self.result["findings"]
         self.codes = [finding["code"] for finding in self.findings]
         self.messages = "\n".join(f"{finding['message']}\n{finding['fix']}" for finding in self.findings)
-        self.result = result
-        return {
-            f"[{step['extra']}] " * bool(step["extra"]) + "apart " * step["bazel_layout"] + step["name"]: step
-            for step in result.get("steps", ())
-        }
+        return {_full_name(step): step for step in self.result.get("steps", ())}
+
+
+def _full_name(step):
+    words = [f"[{step['extra']}]"] if step["extra"] else []
+    if step["bazel_layout"]:
+        words.append("bazel-layout")
+    if step["lowest"]:
+        words.append("lowest")
+    return " ".join([*words, step["name"]])
 
 
 @pytest.fixture
-def bench(project):
-    bench = Bench(project)
-    bench.configure()
-    return bench
+def wheels(project):
+    tests = WheelTests(project)
+    tests.configure()
+    return tests

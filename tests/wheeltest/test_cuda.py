@@ -38,9 +38,9 @@ def example(project, name):
     return package({"gpu_echo/__init__.py": (EXAMPLE / "src/gpu_echo/__init__.py").read_text()})
 
 
-def test_the_example_passes_on_a_gpu_host_in_both_layouts(bench, project, gpu_host):
-    steps = bench.test(example(project, "pyproject.toml"), "--gpu", "require", env=gpu_host)
-    assert steps["[and-cuda] gpu-smoke"]["status"] == steps["[and-cuda] apart gpu-smoke"]["status"] == "passed"
+def test_the_example_passes_on_a_gpu_host_in_both_layouts(wheels, project, gpu_host):
+    steps = wheels.test(example(project, "pyproject.toml"), "--gpu", "require", env=gpu_host)
+    assert steps["[and-cuda] gpu-smoke"]["status"] == steps["[and-cuda] bazel-layout gpu-smoke"]["status"] == "passed"
     assert dict(steps["[and-cuda] gpu-smoke"]["rows"]) == {
         "GPU": "Stand-in GPU",
         "driver": "for CUDA 12.4",
@@ -48,58 +48,61 @@ def test_the_example_passes_on_a_gpu_host_in_both_layouts(bench, project, gpu_ho
     }
 
 
-def test_code_that_works_on_the_systems_cuda_fails(bench, project, gpu_host):
-    steps = bench.test(example(project, "broken.toml"), code=1, env=gpu_host)
+def test_code_that_works_on_the_systems_cuda_fails(wheels, project, gpu_host):
+    steps = wheels.test(example(project, "broken.toml"), code=1, env=gpu_host)
     assert [steps[f"[and-cuda] {name}"]["status"] for name in ("smoke", "libraries", "gpu-smoke")] == [
         "passed",
         "failed",
         "failed",
     ]
-    assert bench.codes == ["outside-library"]
-    assert f"{project.root}/system/libcudart.so.12" in bench.messages
+    assert wheels.codes == ["outside-library"]
+    assert f"{project.root}/system/libcudart.so.12" in wheels.messages
 
 
-def test_a_library_loaded_by_a_child_process_counts(bench, gpu_host):
+def test_a_library_loaded_by_a_child_process_counts(wheels, gpu_host):
     line = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import ctypes, sys; ctypes.CDLL(sys.argv[1])', 'libcudart.so.12'])"
-    bench.configure(tables=f'{EXTRA}smoke = ["{line}"]')
-    bench.test(package({"a.py": ""}), "--only-extras", code=1, env=gpu_host)
-    assert bench.codes == ["outside-library"]
+    wheels.configure(tables=f'{EXTRA}smoke = ["{line}"]')
+    wheels.test(package({"a.py": ""}), "--only-extras", code=1, env=gpu_host)
+    assert wheels.codes == ["outside-library"]
 
 
 @pytest.mark.parametrize("driver", ["hidden", "absent"])
-def test_with_no_gpu_auto_skips_visibly_and_require_fails(bench, gpu_host, driver):
+def test_with_no_gpu_auto_skips_visibly_and_require_fails(wheels, gpu_host, driver):
     if driver == "absent" and ctypes.util.find_library("cuda"):
         pytest.skip("this host has a driver")
     env = {**gpu_host, "CUDA_VISIBLE_DEVICES": ""} if driver == "hidden" else {}
-    bench.configure(tables=f'{EXTRA}gpu-smoke = ["1 / 0"]')
-    step = bench.test(package({"a.py": ""}), "--only-extras", env=env)["[and-cuda] gpu-smoke"]
+    wheels.configure(tables=f'{EXTRA}gpu-smoke = ["1 / 0"]')
+    step = wheels.test(package({"a.py": ""}), "--only-extras", env=env)["[and-cuda] gpu-smoke"]
     assert (step["status"], step["summary"][:7]) == ("skipped", "no GPU:")
-    bench.test(package({"a.py": ""}), "--only-extras", "--gpu", "require", code=3, env=env)
+    wheels.test(package({"a.py": ""}), "--only-extras", "--gpu", "require", code=3, env=env)
 
 
 @pytest.mark.parametrize(("linked", "code"), [("libframework.so.2", 0), ("libother.so", 1)])
-def test_the_named_binary_itself_must_reach_the_library(bench, linked, code):
+def test_the_named_binary_itself_must_reach_the_library(wheels, linked, code):
     files = {"tf/libframework.so.2": library(), "tf/libother.so": library(), f"tf/{linked}": library("int x;", RUNPATH)}
-    bench.configure(tables=f'{EXTRA}runpath."libframework.so.2" = ["libcudart"]')
-    step = bench.test(package(files), "--only-extras", "--skip", "install", code=code)["[and-cuda] runpath"]
+    wheels.configure(tables=f'{EXTRA}runpath."libframework.so.2" = ["libcudart"]')
+    step = wheels.test(package(files), "--only-extras", "--skip", "install", code=code)["[and-cuda] runpath"]
     assert ["tf/libframework.so.2", "none" if code else "libcudart"] in step["rows"]
-    assert ("$ORIGIN/../nvidia/cuda_runtime/lib" in bench.messages) == bool(code)
+    assert ("$ORIGIN/../nvidia/cuda_runtime/lib" in wheels.messages) == bool(code)
 
 
-def test_a_runpath_does_not_survive_bazels_layout(bench):
-    bench.configure(tables=f'{EXTRA}runpath."libframework" = ["libcudart"]')
+def test_a_runpath_does_not_survive_bazels_layout(wheels):
+    wheels.configure(tables=f'{EXTRA}runpath."libframework" = ["libcudart"]')
     files = {"tf/libframework.so.2": library("int x;", RUNPATH)}
-    steps = bench.test(package(files), "--only-extras", "--bazel-layout", "--skip", "install", code=1)
-    assert (steps["[and-cuda] runpath"]["status"], steps["[and-cuda] apart runpath"]["status"]) == ("passed", "failed")
+    steps = wheels.test(package(files), "--only-extras", "--bazel-layout", "--skip", "install", code=1)
+    assert (steps["[and-cuda] runpath"]["status"], steps["[and-cuda] bazel-layout runpath"]["status"]) == (
+        "passed",
+        "failed",
+    )
 
 
-def test_a_mistyped_rule_does_not_pass(bench):
-    bench.configure(tables=f'{EXTRA}runpath."libframewrk.so" = ["libcudrat"]')
-    bench.test(package({"tf/libframework.so": library()}), "--only-extras", "--skip", "install", code=1)
-    assert {"no-such-library", "no-such-binary"} <= set(bench.codes)
+def test_a_mistyped_rule_does_not_pass(wheels):
+    wheels.configure(tables=f'{EXTRA}runpath."libframewrk.so" = ["libcudrat"]')
+    wheels.test(package({"tf/libframework.so": library()}), "--only-extras", "--skip", "install", code=1)
+    assert {"no-such-library", "no-such-binary"} <= set(wheels.codes)
 
 
-def test_an_extra_that_cannot_be_installed_fails_and_the_bare_wheel_passes(bench):
+def test_an_extra_that_cannot_be_installed_fails_and_the_bare_wheel_passes(wheels):
     broken = wheel("app 1.0", "nvidia-cuda-runtime-cu12==99; extra == 'and-cuda'", extras=["and-cuda"])
-    steps = bench.test(broken, "--extra", "and_cuda", code=1)
+    steps = wheels.test(broken, "--extra", "and_cuda", code=1)
     assert (steps["imports"]["status"], steps["[and-cuda] lock"]["status"]) == ("passed", "failed")

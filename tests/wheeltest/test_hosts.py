@@ -10,33 +10,33 @@ APP = wheel("app 1.0", "lib", "cuda; extra == 'gpu'", extras=["gpu"])
 
 
 @pytest.fixture
-def filled(bench, project, index):
+def filled(wheels, project, index):
     index.publish(wheel("lib 1.0"), wheel("cuda 1.0"))
-    bench.configure("lib\n", tables='extras.gpu.smoke = ["import cuda"]')
+    wheels.configure("lib\n", tables='extras.gpu.smoke = ["import cuda"]')
     project.run("lock")
-    project.run("wheelhouse", "house", "--wheel", bench.put(APP))
+    project.run("wheelhouse", "house", "--wheel", wheels.put(APP))
     shutil.rmtree(project.cache)
     index.requests.clear()
 
 
-def test_a_wheelhouse_needs_no_network(bench, index, filled):
-    assert bench.test(APP, "--wheelhouse", "house")["[gpu] smoke"]["status"] == "passed"
-    assert (index.requests, bench.codes) == ([], [])
+def test_a_wheelhouse_needs_no_network(wheels, index, filled):
+    assert wheels.test(APP, "--wheelhouse", "house")["[gpu] smoke"]["status"] == "passed"
+    assert (index.requests, wheels.codes) == ([], [])
 
 
 @pytest.mark.parametrize("name", ["lib", "cuda"])
-def test_a_changed_file_is_refused_and_then_fetched_again(bench, project, filled, name):
+def test_a_changed_file_is_refused_and_then_fetched_again(wheels, project, filled, name):
     changed = wheel(f"{name} 1.0", files={f"{name}.py": "changed = 1"})
     project.write(f"house/{changed.filename}", changed.data)
-    bench.test(APP, "--wheelhouse", "house", code=1)
-    assert bench.codes == ["changed-file"]
-    assert "1 newly fetched" in project.run("wheelhouse", "house", "--wheel", bench.put(APP)).stdout
+    wheels.test(APP, "--wheelhouse", "house", code=1)
+    assert wheels.codes == ["changed-file"]
+    assert "1 newly fetched" in project.run("wheelhouse", "house", "--wheel", wheels.put(APP)).stdout
 
 
-def test_a_missing_file_says_how_to_fill_it(bench, project, filled):
+def test_a_missing_file_says_how_to_fill_it(wheels, project, filled):
     (project.root / "house/cuda-1.0-py3-none-any.whl").unlink()
-    bench.test(APP, "--wheelhouse", "house", code=1)
-    assert "cuda is not in the wheelhouse" in bench.messages
+    wheels.test(APP, "--wheelhouse", "house", code=1)
+    assert "cuda is not in the wheelhouse" in wheels.messages
 
 
 def test_any_target_from_this_host(project, index):
@@ -47,7 +47,7 @@ def test_any_target_from_this_host(project, index):
     assert [path.name for path in (project.root / "house").iterdir()] == ["lib-1.0-cp312-cp312-win_amd64.whl"]
 
 
-def test_a_source_dependency_builds_from_the_wheelhouse_alone(bench, project, index):
+def test_a_source_dependency_builds_from_the_wheelhouse_alone(wheels, project, index):
     built = wheel("lit 1.0")
     backend = f"import helper, pathlib\ndef build_wheel(folder, *a, **k):\n    pathlib.Path(folder, {built.filename!r}).write_bytes({built.data!r})\n    return {built.filename!r}\n"
     files = {
@@ -55,22 +55,22 @@ def test_a_source_dependency_builds_from_the_wheelhouse_alone(bench, project, in
         "b.py": backend,
     }
     index.publish(wheel("helper 1.0"), sdist("lit 1.0", files=files))
-    bench.configure(smoke=["import lit"], project_keys={"allow_sdist": ["lit"]})
+    wheels.configure(smoke=["import lit"], project_keys={"allow_sdist": ["lit"]})
     package = wheel("app 1.0", "lit")
-    project.run("wheelhouse", "house", "--wheel", bench.put(package))
+    project.run("wheelhouse", "house", "--wheel", wheels.put(package))
     index.close()
     shutil.rmtree(project.cache)
-    assert bench.test(package, "--wheelhouse", "house")["smoke"]["status"] == "passed"
+    assert wheels.test(package, "--wheelhouse", "house")["smoke"]["status"] == "passed"
 
 
-def test_the_matrix_marks_gpu_jobs(bench, project):
+def test_the_matrix_marks_gpu_jobs(wheels, project):
     tables = 'extras.and-cuda.gpu-smoke = ["pass"]\ngpu-runners.linux-x86_64 = "a100"\n'
-    bench.configure(tables=tables, project_keys={"python": "3.12", "platforms": ["linux-x86_64", "macos-arm64"]})
+    wheels.configure(tables=tables, project_keys={"python": "3.12", "platforms": ["linux-x86_64", "macos-arm64"]})
     jobs = project.run("matrix").json["include"]
     assert [(job["runner"], job["gpu"], job["args"]) for job in jobs] == [
         (["ubuntu-latest"], False, "--python 3.12 --no-extras"),
-        (["ubuntu-latest"], False, "--python 3.12 --only-extras --extra and-cuda --gpu skip"),
-        (["a100"], True, "--python 3.12 --only-extras --extra and-cuda --gpu require"),
+        (["ubuntu-latest"], False, "--python 3.12 --only-extras --extra and-cuda --gpu skip --skip platform-tag"),
+        (["a100"], True, "--python 3.12 --only-extras --extra and-cuda --gpu require --skip platform-tag"),
         (["macos-latest"], False, "--python 3.12 --no-extras"),
-        (["macos-latest"], False, "--python 3.12 --only-extras --extra and-cuda --gpu skip"),
+        (["macos-latest"], False, "--python 3.12 --only-extras --extra and-cuda --gpu skip --skip platform-tag"),
     ]

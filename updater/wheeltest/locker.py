@@ -1,200 +1,224 @@
-"""Locking what a wheel needs, under the project's rules. The one place where wheel tests meet the resolver."""
+"""Locking what a wheel needs, under the project's policy. The one place where wheel tests call the resolver."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
+from packaging.version import Version
+
+from updater.index.client import IndexClient
 from updater.lockfile.format import read_lock
 from updater.lockfile.verify_pin import local_path
-from updater.lockfile.workspace import Workspace
-from updater.model.active import NO_OVERRIDES
+from updater.model.active import Overrides, active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
-from updater.model.errors import Refusal, UsageError
-from updater.model.filenames import SOURCE_SUFFIXES, name_and_version
-from updater.model.finding import Finding
-from updater.model.graph import build_graph
-from updater.model.lock import Lock, LockHeader, Pin
-from updater.model.release import File, files_for, is_wheel, wheels_for
+from updater.model.errors import Refusal
+from updater.model.finding import Finding, has_errors, merge_findings
+from updater.model.graph import Graph, build_graph
+from updater.model.lock import Lock, Pin
+from updater.model.release import wheels_for
 from updater.model.target import DEFAULT_SET, Target
 from updater.project.config.loader import Config
-from updater.project.config.sets import LockSet, LockSpec
+from updater.project.config.sets import LockSet
+from updater.project.config.wheel import WheelSettings, split_extra
 from updater.project.policy import Policy, read_policy
 from updater.resolver.options import LockOptions
-from updater.resolver.relock import relock
+from updater.resolver.preferences import nearest_pins
+from updater.resolver.request import FIND_LINKS_ONLY, TargetRequest
+from updater.resolver.resolve import resolve
+from updater.sdist import tools
+from updater.wheeltest.offline import Wheelhouse, files_by_package, pins_for_host
 from updater.wheeltest.wheel import Wheel
 
-RECORDS = "locks"
-"""The folder, in a wheelhouse, of the locks of what it holds beyond the project's own."""
-
-PYTEST = Dependency("pytest")
-_PATH = "wheel test"
+_TEST_ORIGIN = "the test"
 
 
-@dataclass(frozen=True)
-class Closure:
-    """All that some lines need on one target."""
+@dataclass(frozen=True, kw_only=True)
+class VenvLock:
+    """All that some requirements need on one target."""
 
-    target: Target
-    lock: Lock
+    graph: Graph
+    pins: dict[str, Pin]
     warnings: tuple[Finding, ...]
 
     @property
-    def pins(self) -> dict[str, Pin]:
-        return self.lock.pins_for(self.target)
+    def target(self) -> Target:
+        """What it was resolved for."""
+        return self.graph.target
 
     def brought_by(self, wheel: Wheel, extra: str) -> set[str]:
-        """The packages that an extra names, and all others that are here only for its sake."""
-        releases = {name: pin.release(self.target) for name, pin in self.pins.items()}
-        without = build_graph(self.target, [wheel_line(wheel)], lambda name, _: releases.get(name), NO_OVERRIDES)
-        named = {edge.name for edge in releases[wheel.name].requires if extra in edge.marker_extras}
-        return (releases.keys() - without.releases.keys() | named & releases.keys()) - {wheel.name}
+        """Return the packages that an extra names, and all others that are here only for its sake."""
+        releases = self.graph.releases
+        bare = build_graph(self.target, [wheel_line(wheel)], lambda name, _: releases.get(name), self.graph.overrides)
+        dependencies = self.graph.dependencies_of(wheel.name)
+        named = {dependency.name for dependency in dependencies if dependency.marker_extras & split_extra(extra)}
+        return ((releases.keys() - bare.releases.keys()) | named) - {wheel.name}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Locker:
-    config: Config
+    """Resolves the requirements of wheel tests for one set."""
+
+    client: IndexClient
     policy: Policy
     locks: tuple[Lock, ...]
     """The project's own, whose pins are preferred."""
     wheels: tuple[Wheel, ...]
-    """Those under test. Each stands in for its package where another needs it."""
-    wheelhouse: Path | None
-    records: tuple[Lock, ...]
-    """The wheelhouse's own."""
+    """Those under test. Each is the only candidate for its package, on the targets that it fits."""
+    wheelhouse: Wheelhouse | None = None
 
-    def lock(self, target: Target, lines: Sequence[InputLine], keeping: Closure | None = None) -> Closure:
-        """Raises Refusal where there is no solution."""
-        spec = LockSpec(_PATH, LockHeader((target.python,), (target.platform,)), target.python)
-        policy = self._rules(target, lines)
-        own = keeping.lock if keeping else Lock(_PATH, spec.header, self._source_pins(target))
-        config = replace(self.config, sets={DEFAULT_SET: policy.lock_set})
-        # Another lock's pins are wishes that may give way, where a lock's own could not move in silence.
-        workspace = Workspace(config, {DEFAULT_SET: policy}, {spec: own} if own.pins else {}, list(self.locks))
-        plan = relock(workspace, [spec], LockOptions(offline=bool(self.wheelhouse)))
-        findings = [self._reword(finding, lines) for finding in plan.findings]
-        if spec not in plan.locks or any(finding.severity == "error" for finding in findings):
-            raise Refusal.from_findings(findings)
-        return Closure(target, plan.locks[spec], tuple(findings))
+    def lock(self, target: Target, lines: Sequence[InputLine], keeping: VenvLock | None = None) -> VenvLock:
+        """Resolve, at the pins of `keeping` and then the project's where they fit. Raises Refusal."""
+        request = self._request(target, lines)
+        if keeping:
+            request = replace(request, locked=keeping.pins)
+        return self._resolve(request)
+
+    def lock_lowest(self, wheel: Wheel, extra: str, highest: VenvLock) -> VenvLock:
+        """Resolve with each direct dependency at the lowest version that installs on the target."""
+        direct = self.direct_dependencies(wheel, highest)
+        lines = [wheel_line(wheel, extra), *lines_of(_TEST_ORIGIN, map(Dependency, direct))]
+        request = self._request(highest.target, lines, unconstrained=direct)
+        policy = replace(request.policy, lock_set=replace(request.policy.lock_set, resolution="lowest-direct"))
+        preferred = {name: versions for name, versions in request.preferred.items() if name not in direct}
+        locked = {name: pin for name, pin in request.locked.items() if name not in direct}
+        return self._resolve(
+            replace(request, policy=policy, preferred=preferred, minimal_upgrade=frozenset(preferred), locked=locked)
+        )
+
+    def lock_lowering(self, wheel: Wheel, extra: str, highest: VenvLock, versions: Mapping[str, Version]) -> VenvLock:
+        """Resolve with some dependencies at these versions, and the others as in `highest` where they fit."""
+        forced = [Dependency(name, specifier=f"=={version}") for name, version in versions.items()]
+        lines = [wheel_line(wheel, extra), *lines_of(_TEST_ORIGIN, forced)]
+        request = self._request(highest.target, lines, unconstrained=versions)
+        preferred = {name: [pin.version] for name, pin in highest.pins.items()}
+        return self._resolve(replace(request, preferred=preferred, minimal_upgrade=frozenset()))
+
+    def lock_build_tools(self, target: Target, lines: Sequence[InputLine]) -> tuple[Pin, ...]:
+        """Resolve what a source archive needs in order to build, at the project's pins where they fit."""
+        preferred = {name: pin.version for name, pin in nearest_pins(self.locks, target).items()}
+        options = LockOptions(offline=bool(self.wheelhouse))
+        return tools.lock_build_tools(self.client, self.policy, target, lines, preferred, options)
+
+    def direct_dependencies(self, wheel: Wheel, lock: VenvLock) -> dict[str, list[Dependency]]:
+        """Return what a wheel itself requires of each package in a lock, other than those under test."""
+        under_test = {name for name, pin in lock.pins.items() if self.is_under_test(pin)}
+        extras = lock.graph.active_extras(wheel.name)
+        direct: dict[str, list[Dependency]] = {}
+        for dependency in active_dependencies(wheel.metadata.requires, lock.target, extras, lock.graph.overrides):
+            if dependency.name not in under_test:
+                direct.setdefault(dependency.name, []).append(dependency)
+        return direct
 
     def project_pins(self, target: Target) -> dict[str, Pin]:
-        return next((lock.pins_for(target) for lock in self.locks if _is_for(lock, target)), {})
+        """Return the pins of the project's lock for this kind of host, if it has one."""
+        return pins_for_host(self.locks, target)
 
     def is_under_test(self, pin: Pin) -> bool:
-        files = {local_path(pin, file) for file in pin.files}
-        return any(wheel.path.as_posix() in files for wheel in self.wheels)
+        """Return whether a pin is of one of the wheels under test."""
+        paths = {local_path(pin, file) for file in pin.files}
+        return any(wheel.path.as_posix() in paths for wheel in self.wheels)
 
-    def recorded_hashes(self, filename: str) -> set[str]:
-        """What a wheelhouse's file must hash to. The project's locks outrank the wheelhouse's word for itself."""
-        project, own = self._hashes
-        return project.get(filename) or own.get(filename) or project.get(name_and_version(filename), set())
+    def _request(
+        self, target: Target, lines: Sequence[InputLine], unconstrained: Collection[str] = ()
+    ) -> TargetRequest:
+        pins = nearest_pins(self.locks, target)
+        return TargetRequest(
+            target=target,
+            policy=self._policy_for(target),
+            requirements=[*self._project_constraints(target, unconstrained), *lines],
+            preferred={name: [pin.version] for name, pin in pins.items()},
+            minimal_upgrade=frozenset(pins),
+            locked=self.wheelhouse.source_pins(target) if self.wheelhouse else {},
+            trusted_locks=self.locks,
+            local_files_name="the wheelhouse" if self.wheelhouse else FIND_LINKS_ONLY,
+        )
 
-    @cached_property
-    def _hashes(self) -> list[dict[object, set[str]]]:
-        """By file or, for another tool's lock, which names no files, by release."""
-        tables: list[dict[object, set[str]]] = [{}, {}]
-        for table, locks in zip(tables, (self.locks, self.records), strict=True):
-            for pin in (pin for lock in locks for pin in lock.pins):
-                for file in pin.files:
-                    key = stored_name(pin, file) if file.name else (pin.name, pin.version)
-                    table.setdefault(key, set()).add(file.sha256)
-        return tables
+    def _policy_for(self, target: Target) -> Policy:
+        fitting = files_by_package(wheels_for(target, [wheel.path for wheel in self.wheels]))
+        inputs = replace(self.policy.inputs, only_binary=self.policy.inputs.only_binary | fitting.keys())
+        return replace(self.policy, inputs=inputs, local_files=self.policy.local_files | fitting)
 
-    def _stock(self, wheelhouse: Path) -> dict[str, list[str]]:
-        """A file that no lock records counts only for a package that has no other."""
-        paths = sorted(wheelhouse.iterdir())
-        return _by_package(paths) | _by_package(path for path in paths if self.recorded_hashes(path.name))
+    def _project_constraints(self, target: Target, unconstrained: Collection[str]) -> list[InputLine]:
+        """The project's constraints and direct references apply. Its requirements do not: the wheel has its own."""
+        under_test = {wheel.name for wheel in self.wheels}
+        constraints = []
+        for line in self.policy.lines_for(target):
+            dependency = line.dependency
+            is_reference = bool(dependency.url or line.local_path)
+            is_limit = line.constraint and dependency.name not in unconstrained
+            if dependency.name not in under_test and (is_reference or is_limit):
+                constraints.append(replace(line, dependency=replace(dependency, extras=frozenset()), constraint=True))
+        return constraints
 
-    def _rules(self, target: Target, lines: Sequence[InputLine]) -> Policy:
-        """The project's constraints and sources hold. What it asks for itself does not: the wheel may need other."""
-        inputs, local_files = self.policy.inputs, dict(self.policy.local_files)
-        ours = {wheel.name for wheel in self.wheels}
-        kept = [
-            replace(line, dependency=replace(line.dependency, extras=frozenset()), constraint=True)
-            for line in inputs.lines
-            if line.dependency.name not in ours and (line.constraint or line.dependency.url or line.local_path)
-        ]
-        if self.wheelhouse:
-            kept = [replace(line, local_path="") for line in kept if not line.dependency.url]
-            local_files = self._stock(self.wheelhouse)
-        fitting = wheels_for(target, [wheel.path for wheel in self.wheels])
-        no_index = inputs.no_index or bool(self.wheelhouse)
-        inputs = replace(inputs, lines=[*kept, *lines], no_index=no_index, only_binary=inputs.only_binary | ours)
-        return Policy(self.policy.lock_set, inputs, local_files | _by_package(fitting))
+    def _resolve(self, request: TargetRequest) -> VenvLock:
+        resolution = resolve([request], self.client, LockOptions(offline=bool(self.wheelhouse)))
+        findings = [self._for_test(finding) for finding in merge_findings(resolution.findings)]
+        if has_errors(findings):
+            raise Refusal.from_findings(findings)
+        solution = resolution.only_solution()
+        return VenvLock(graph=solution.graph, pins=solution.pins, warnings=tuple(findings))
 
-    def _source_pins(self, target: Target) -> tuple[Pin, ...]:
-        """With no network, what a source archive depends on can only come from a lock that has recorded it."""
-        locks = [lock for lock in (*self.records, *self.locks) if self.wheelhouse and _is_for(lock, target)]
-        pins = {
-            name: replace(pin, marker="", files=tuple(File(stored_name(pin, each), each.sha256) for each in pin.files))
-            for lock in locks
-            for name, pin in lock.pins_for(target).items()
-            if pin.sealed and not any(is_wheel(file.name) for file in files_for(target, pin.files))
-        }
-        return tuple(pins.values())
-
-    def _reword(self, finding: Finding, lines: Sequence[InputLine]) -> Finding:
-        """The lock and the lines made up here are no places that a user could go to."""
-        if finding.path in (_PATH, *(line.path for line in lines if not line.line)):
-            finding = replace(finding, path=None, line=None, in_lock=False)
+    def _for_test(self, finding: Finding) -> Finding:
+        if finding.path and not finding.line and not finding.in_lock:
+            # The lines that are made up here are in no file that a user could open.
+            finding = replace(finding, path=None)
         if self.wheelhouse and finding.code in (Code.NOT_FOUND, Code.NO_WHEEL):
-            summary = finding.summary.replace("the --find-links folders, and --no-index rules out the rest", "")
-            summary = f"{summary}the wheelhouse" if summary != finding.summary else summary
-            return replace(finding, summary=summary, fix="fill it with updater wheelhouse DIR --wheel WHEEL")
+            finding = replace(finding, fix="fill it with updater wheelhouse DIR --wheel WHEEL")
         return finding
 
 
-def locker_for(config: Config, lock_set: LockSet, wheels: Sequence[Wheel], wheelhouse: Path | None = None) -> Locker:
-    """A project that only tests wheels needs neither inputs nor locks."""
-    header_of = {spec.path: spec.header for spec in lock_set.locks}
-    locks = [lock for path in header_of if (lock := read_lock(config.root, path))]
-    locks = [replace(lock, header=replace(lock.header or header_of[lock.path], set_name=DEFAULT_SET)) for lock in locks]
+def load_locker(
+    config: Config, lock_set: LockSet, client: IndexClient, wheels: Sequence[Wheel], folder: Path | None = None
+) -> Locker:
+    """Read a set's inputs and locks, and the wheelhouse in `folder`. A project that only tests wheels needs none."""
+    locks = []
+    for path, header in {spec.path: spec.header for spec in lock_set.locks}.items():
+        lock = read_lock(config.root, path)
+        if lock:
+            locks.append(replace(lock, header=lock.header or header))
+    policy = _policy_for_tests(config, lock_set, {wheel.name for wheel in wheels})
+    wheelhouse = Wheelhouse.load(folder, lock_set.name, locks) if folder else None
+    return Locker(
+        client=client,
+        policy=wheelhouse.as_only_source(policy) if wheelhouse else policy,
+        locks=tuple(locks),
+        wheels=tuple(wheels),
+        wheelhouse=wheelhouse,
+    )
+
+
+def _policy_for_tests(config: Config, lock_set: LockSet, under_test: Collection[str]) -> Policy:
+    """What the project says in place of a package does not apply to a wheel of it that is under test."""
     if "input" not in config.table and lock_set.name == DEFAULT_SET:
-        lock_set = replace(lock_set, inputs=tuple(path for path in lock_set.inputs if (config.root / path).exists()))
+        existing = tuple(path for path in lock_set.inputs if (config.root / path).exists())
+        lock_set = replace(lock_set, inputs=existing)
     policy = read_policy(config, lock_set)
-    policy = replace(policy, lock_set=replace(lock_set, name=DEFAULT_SET, all_hashes=False, align=False))
-    records: list[Lock] = []
-    if wheelhouse:
-        if not wheelhouse.is_dir():
-            raise UsageError(f"there is no folder {wheelhouse}", fix=f"updater wheelhouse {wheelhouse}")
-        wheelhouse = wheelhouse.resolve()
-        paths = [f"{RECORDS}/{file.name}" for file in sorted((wheelhouse / RECORDS).glob("*.txt"))]
-        records = [lock for path in paths if (lock := read_lock(wheelhouse, path))]
-    return Locker(config, policy, tuple(locks), tuple(wheels), wheelhouse, tuple(records))
+    base_locks = [read_lock(config.root, base.path) for base in policy.inputs.base_locks]
+    declared = {key: entry for key, entry in lock_set.dependency_metadata.items() if key[0] not in under_test}
+    replacements = {name: lines for name, lines in policy.overrides.replacements.items() if name not in under_test}
+    exclusions = [exclusion for exclusion in policy.overrides.exclusions if exclusion.pattern not in under_test]
+    return replace(
+        policy,
+        lock_set=replace(lock_set, all_hashes=False, align=False, resolution="highest", dependency_metadata=declared),
+        overrides=Overrides(replacements, tuple(exclusions)),
+        base_locks={lock.path: lock for lock in base_locks if lock},
+    )
 
 
 def wheel_line(wheel: Wheel, extra: str = "") -> InputLine:
-    dependency = Dependency(wheel.name, frozenset([extra] if extra else []), f"=={wheel.version}")
-    return InputLine(dependency, "the test", 0, local_path=wheel.path.as_posix())
+    """Return the requirement that installs a wheel file, with an extra such as `cuda+cudnn`."""
+    dependency = Dependency(wheel.name, split_extra(extra), f"=={wheel.version}")
+    return InputLine(dependency, _TEST_ORIGIN, 0, local_path=wheel.path.as_posix())
+
+
+def pytest_lines(wheel: Wheel, extra: str, settings: WheelSettings) -> list[InputLine]:
+    """Return the requirements of the `pytest` step."""
+    return [wheel_line(wheel, extra), *lines_of(_TEST_ORIGIN, [Dependency("pytest"), *settings.test_requires])]
 
 
 def lines_of(origin: str, dependencies: Iterable[Dependency]) -> list[InputLine]:
+    """Return requirements that are in no file. Messages say that `origin` asks for them."""
     return [InputLine(dependency, origin, 0) for dependency in dependencies]
-
-
-def stored_name(pin: Pin, file: File) -> str:
-    """An archive from a URL may be called main.zip, which in a folder would name no package."""
-    if name_and_version(file.name) == (pin.name, pin.version):
-        return file.name
-    suffix = next((suffix for suffix in SOURCE_SUFFIXES if file.name.endswith(suffix)), "")
-    return f"{pin.name.replace('-', '_')}-{pin.version}{suffix}"
-
-
-def _is_for(lock: Lock, target: Target) -> bool:
-    """Whatever the patch and the floor: a test host has its own."""
-
-    def kind(each: Target) -> object:
-        return each.python.sort_key, each.platform.system, each.platform.machine, each.platform.runtime
-
-    return kind(target) in map(kind, lock.header.targets if lock.header else ())
-
-
-def _by_package(paths: Iterable[Path]) -> dict[str, list[str]]:
-    local_files: dict[str, list[str]] = {}
-    for path in paths:
-        if parsed := name_and_version(path.name):
-            local_files.setdefault(parsed[0], []).append(path.as_posix())
-    return local_files

@@ -1,93 +1,137 @@
-"""Running the probe in a venv, and reading what it left."""
+"""Running scripts/probe.py in a venv, and reading its reports."""
 
 from __future__ import annotations
 
-import contextlib
+import ast
 import os
 import re
 import signal
-import sys
 import tempfile
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Literal
 
 from updater.system import process
 from updater.wheeltest.venv import Venv
 
+WORKERS = min(os.cpu_count() or 1, 4)
+"""How many probes run at once. Each may have loaded a whole framework."""
+
+Mode = Literal["code", "compile", "import", "tree"]
+
 _PROBE = Path(__file__).parent / "scripts" / "probe.py"
 _TAIL_BYTES = 8192
 _TAIL_LINES = 25
+_MAX_FAILURE_LENGTH = 500
 
 
-@dataclass(frozen=True)
-class Run:
-    fault: str
-    """What went wrong, in a line. Empty where nothing did."""
+@dataclass(frozen=True, kw_only=True)
+class Raised:
+    """An exception that tested code did not catch."""
+
+    type: str
+    message: str
+    is_import_error: bool = False
+    module: str = ""
+    """`ImportError.name`"""
+    path: str = ""
+    """`ImportError.path`"""
+    raised_in: str = ""
+    """The module of the innermost frame."""
+    source: str = ""
+    """The line that raised it, after the two lines before it."""
+    explicit: bool = False
+    """Whether a `raise` or `assert` statement raised it."""
+    cause: Raised | None = None
+    missed_imports: Mapping[str, str] = field(default_factory=dict)
+    """Each module that the process looked for and did not find, with the module that looked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeResult:
+    """How a piece of tested code ended."""
+
+    folder: Path
+    """Contains the probe's reports."""
+    failure: str
+    """What went wrong, in one line. Empty if nothing did."""
     output: str
-    """Its last lines."""
-    mapped: frozenset[str] = frozenset()
-    """The files that it had mapped, by their real paths."""
+    """The last lines that it printed."""
+    raised: Raised | None = None
+    loaded_files: frozenset[str] = frozenset()
+    """The real paths of the files that it mapped."""
 
     @property
     def details(self) -> tuple[str, ...]:
+        """The output, as the details of a finding."""
         return ("its output ends:", self.output) if self.output else ()
 
 
-def launch(
-    venv: Venv, mode: str, argument: str, timeout: float, *, text: str = "", trace: bool = False
-) -> tuple[Path, process.Outcome]:
-    """Each run starts in an empty folder of its own. Gives the folder of its reports."""
+def run_probe(venv: Venv, mode: Mode, text: str, timeout: float, *, trace: bool = False) -> ProbeResult:
+    """Run the probe on an input, in an empty folder. With `trace`, glibc logs each library that is loaded."""
     folder = Path(tempfile.mkdtemp(prefix="run-", dir=venv.folder))
     (folder / "cwd").mkdir()
     (folder / "input").write_text(text, encoding="utf-8")
     environment = venv.environment()
     if trace:
-        # The maps miss what a child process loaded, and what was closed again. glibc's own log has both.
+        # The maps miss what a child process loaded, and what was closed again. The loader's log has both.
         environment |= {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(folder / "loader")}
-    command: list[str | Path] = [venv.python, "-I", "-u", _PROBE, folder, mode, argument]
+    command: list[str | Path] = [venv.python, "-I", "-u", _PROBE, folder, mode]
     outcome = process.run(command, env=environment, cwd=folder / "cwd", timeout=timeout)
-    if sys.platform != "win32":
-        # The probe led a process group, in which the tested code may have left a daemon.
-        with contextlib.suppress(OSError, ValueError):
-            os.killpg(int(_text(folder / "pid")), signal.SIGKILL)
-    return folder, outcome
-
-
-def run_probe(venv: Venv, mode: str, argument: str, timeout: float, *, text: str = "", trace: bool = False) -> Run:
-    folder, outcome = launch(venv, mode, argument, timeout, text=text, trace=trace)
-    run = read_run(venv, folder, None if outcome.timed_out else outcome.code, timeout)
+    result = read_result(venv, folder, None if outcome.timed_out else outcome.code, timeout)
     # Python itself may have failed before the probe began.
-    return replace(run, output=run.output or venv.portable(outcome.tail()))
+    output = result.output or venv.normalize_paths(outcome.tail())
+    return replace(result, output=output, loaded_files=_loaded_files(folder))
 
 
-def read_run(venv: Venv, folder: Path, code: int | None, timeout: float) -> Run:
-    """`code` is None after a time-out."""
-    if error := _text(folder / "error").strip():
-        fault = error.splitlines()[0][:500]
-    elif code is None:
-        fault = f"it hung, and timed out after {timeout:g} s"
-    elif code < 0:
-        fault = f"it crashed with {next((each.name for each in signal.Signals if each == -code), f'signal {-code}')}"
-    elif code or not (folder / "done").exists():
-        fault = f"it ended the process early, with exit code {code}"
+def read_result(venv: Venv, folder: Path, exit_code: int | None, timeout: float) -> ProbeResult:
+    """Read the reports in a folder. `exit_code` is None after a timeout."""
+    error = read_report(folder / "error")
+    raised = _parse_raised(ast.literal_eval(error)) if error else None
+    if raised:
+        first_line = raised.message.strip().partition("\n")[0]
+        failure = f"{raised.type}: {first_line}".strip()[:_MAX_FAILURE_LENGTH]
+    elif exit_code is None:
+        failure = f"it hung, and timed out after {timeout:g} s"
+    elif exit_code < 0:
+        failure = f"it crashed with {_signal_name(-exit_code)}"
+    elif exit_code or not (folder / "done").exists():
+        failure = f"it ended the process early, with exit code {exit_code}"
     else:
-        fault = ""
-    output = "\n".join(_text(folder / "output", _TAIL_BYTES).strip("\r\n").splitlines()[-_TAIL_LINES:])
-    return Run(venv.portable(fault), venv.portable(output), _mapped(folder))
+        failure = ""
+    lines = read_report(folder / "output", _TAIL_BYTES).strip("\r\n").splitlines()
+    output = venv.normalize_paths("\n".join(lines[-_TAIL_LINES:]))
+    return ProbeResult(folder=folder, failure=venv.normalize_paths(failure), output=output, raised=raised)
 
 
-def _mapped(folder: Path) -> frozenset[str]:
-    paths = set(re.findall(r"(?m)^(?:\S+ +){5}(/.*?)(?: \(deleted\))?$", _text(folder / "maps")))
-    for log in folder.glob("loader.*"):
-        paths |= {str(Path(each).resolve()) for each in re.findall("calling init: (/.+)", _text(log))}
-    return frozenset(paths)
-
-
-def _text(path: Path, last: int | None = None) -> str:
-    """Empty where the probe wrote no such file."""
+def read_report(path: Path, last_bytes: int | None = None) -> str:
+    """Return the text of a report or its end, or nothing if the probe did not write it."""
     try:
         with path.open("rb") as file:
-            file.seek(max(0, path.stat().st_size - last) if last else 0)
+            if last_bytes:
+                file.seek(max(0, path.stat().st_size - last_bytes))
             return file.read().decode(errors="replace")
     except FileNotFoundError:
         return ""
+
+
+def _parse_raised(fields: dict[str, Any]) -> Raised:
+    if "cause" in fields:
+        fields["cause"] = _parse_raised(fields["cause"])
+    return Raised(**fields)
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def _loaded_files(folder: Path) -> frozenset[str]:
+    paths = set(re.findall(r"(?m)^(?:\S+ +){5}(/.*?)(?: \(deleted\))?$", read_report(folder / "maps")))
+    for log in folder.glob("loader.*"):
+        initialized = set(re.findall("calling init: (/.+)", read_report(log)))
+        paths.update(str(Path(path).resolve()) for path in initialized)
+    return frozenset(paths)

@@ -1,168 +1,177 @@
-"""`updater wheel test`: every step, for each wheel and each configured Python that it fits."""
+"""`updater wheel test`: every check, for each wheel and each configured Python that it fits."""
 
 from __future__ import annotations
 
 import contextlib
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from updater.index.client import IndexClient
-from updater.lockfile.workspace import select_locks
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, UsageError
 from updater.model.finding import Finding
-from updater.model.target import DEFAULT_SET, Platform, Python, Target
+from updater.model.target import Python, Target
 from updater.project.config.loader import Config
-from updater.project.config.wheel import WheelSettings, extra_name, read_wheel
-from updater.system import process
-from updater.system.interpreters import current_platform, find_interpreter
-from updater.wheeltest.checks.gpu import Gpu, find_gpu
-from updater.wheeltest.checks.metadata import check_extras, check_metadata, check_size, declared_extras
-from updater.wheeltest.checks.platform_tag import check_platform_tag
-from updater.wheeltest.checks.record import check_record
-from updater.wheeltest.context import Bench, Trial, pytest_paths
-from updater.wheeltest.fetcher import Supply
-from updater.wheeltest.locker import locker_for
-from updater.wheeltest.selection import extras_for, find_wheels, misfit
-from updater.wheeltest.step_runner import Journal, needs
+from updater.project.config.wheel import VenvSettings, read_wheel
+from updater.sdist.client import open_client
+from updater.system.interpreters import current_platform
+from updater.wheeltest.checks.pytest_files import pytest_paths
+from updater.wheeltest.checks.registry import VENV_CHECKS, WHEEL_CHECKS
+from updater.wheeltest.context import TestContext, VenvSession, WheelSession, WheelTestOptions
+from updater.wheeltest.earlier import EarlierReleases
+from updater.wheeltest.fetcher import VenvFetcher
+from updater.wheeltest.locker import load_locker
+from updater.wheeltest.lowest import LOWER_BOUNDS
+from updater.wheeltest.selection import configured_targets, declares, extras_for, find_wheels, incompatibility
+from updater.wheeltest.step_runner import StepRunner, reason_to_skip
 from updater.wheeltest.steps import Scope, Step
-from updater.wheeltest.wheel import Wheel
 
 
-@dataclass(frozen=True)
-class WheelTestOptions:
-    """What a user asks of one run."""
-
-    wheels: tuple[str, ...]
-    extras: tuple[str, ...] | None = None
-    """None is those that are configured."""
-    bare: bool = True
-    """Test the wheel without any extra too."""
-    pythons: tuple[Python, ...] = ()
-    set_name: str = DEFAULT_SET
-    gpu: str = "auto"
-    wheelhouse: Path | None = None
-    bazel_layout: bool = False
-    skip: frozenset[str] = frozenset()
-    keep: bool = False
-
-
-@dataclass(frozen=True)
+@dataclass
 class Results:
-    steps: list[Step]
-    kept: dict[Scope, Path]
-    findings: list[Finding]
+    """All that a run found."""
+
+    steps: list[Step] = field(default_factory=list)
+    kept: dict[Scope, Path] = field(default_factory=dict)
+    """The Python of each venv that `--keep` left."""
+    findings: list[Finding] = field(default_factory=list)
     """Those about the run as a whole."""
 
 
-def run_wheel_tests(config: Config, order: WheelTestOptions) -> Results:
-    settings, wheels = read_wheel(config.table), find_wheels(order.wheels)
-    pythons = list(dict.fromkeys(spec.python for spec in select_locks(config, [order.set_name], order.pythons)))
-    extras = {wheel: extras_for(wheel, wheels, order.extras, settings) for wheel in wheels}
-    asked = {extra for each in extras.values() for extra in each}
-    gpu = cache(lambda: Gpu(absent="--gpu skip") if order.gpu == "skip" else find_gpu(settings.pass_env))
-    _refuse_empty_order(order, settings, asked, gpu)
-    _refuse_missing_tests(config, order, asked)
-    if not (platform := current_platform()):
-        raise EnvironmentFailure("wheels cannot be tested on this host's operating system or architecture")
-    locker = locker_for(config, config.lock_set(order.set_name), wheels, order.wheelhouse)
-    journal, kept = Journal(order.skip), dict[Scope, Path]()
-    with (
-        _scratch(kept) as scratch,
-        contextlib.closing(IndexClient(config.root, offline=bool(order.wheelhouse))) as client,
-    ):
-        supply = Supply(locker, client, settings.build_requires, scratch)
-        apart = order.bazel_layout or settings.bazel_layout
-        bench = Bench(
-            config.root, settings, supply, journal, scratch, gpu, order.gpu == "require", apart, order.keep, kept
-        )
-        reasons = {wheel: _test_wheel(bench, wheel, pythons, platform, extras[wheel], order.bare) for wheel in wheels}
-    return Results(journal.steps, kept, list(_untested(reasons, order)))
-
-
-def _test_wheel(
-    bench: Bench, wheel: Wheel, pythons: Sequence[Python], platform: Platform, extras: Sequence[str], bare: bool
-) -> list[str]:
-    """Gives the reasons where the wheel fits none of the Pythons."""
-    journal, settings = bench.journal, bench.settings
-    scope = Scope(wheel.path.name, wheel.name)
-    record = journal.run(scope, "record", lambda: check_record(wheel))
-    # A file that differs from its RECORD still installs, and the other steps may say more.
-    unless = needs("record", record) * any(finding.code != Code.BAD_RECORD for finding in record.findings)
-    unless = needs("metadata", journal.run(scope, "metadata", lambda: check_metadata(wheel), unless))
-    journal.run(scope, "size", lambda: check_size(wheel, settings.size_limit), unless)
-    audit = partial(check_platform_tag, wheel, settings.external_libraries, bench.scratch)
-    journal.run(scope, "platform-tag", audit, unless)
-    journal.run(scope, "extras", lambda: check_extras(wheel, extras), unless)
-
-    misfits = {python: "" if unless else misfit(wheel, Target(python, platform)) for python in pythons}
-    fitting = [python for python in pythons if not misfits[python]]
-    for python in fitting or pythons:
-        for extra in [*[""] * bare, *extras]:
-            reason = unless or misfits[python]
-            if not reason and extra and extra not in declared_extras(wheel):
-                reason = "extras did not pass"
-            own = replace(scope, python=str(python), extra=extra)
-            Trial(bench, wheel, own, partial(_host, python, platform)).run(reason)
-    return [] if fitting else list(dict.fromkeys(misfits.values()))
-
-
-@cache
-def _real_patch(interpreter: Path) -> int:
-    command = [str(interpreter), "-I", "-S", "-c", "import sys; print(sys.version_info[2])"]
-    outcome = process.run(command, env=process.clean_environment(), timeout=60)
-    if not outcome.stdout.strip().isdecimal():
-        raise EnvironmentFailure(f"{interpreter} does not run: {outcome.tail()}")
-    return int(outcome.stdout)
-
-
-def _host(python: Python, platform: Platform) -> tuple[Path, Target]:
-    """The target is this very interpreter on this very host, so the lock is what a user here would install."""
-    if not (interpreter := find_interpreter(python)):
-        fix = f"uv python install {python}, or pyenv install {python}; or choose another with --python"
-        raise EnvironmentFailure(f"Python {python} is not installed", fix=fix)
-    return interpreter, Target(replace(python, patch=_real_patch(interpreter)), platform)
-
-
-def _untested(reasons: dict[Wheel, list[str]], order: WheelTestOptions) -> Iterator[Finding]:
-    """Other hosts and Pythons have their own wheels in the same folder. But a run must install something."""
-    if all(reasons.values()):
-        for wheel, why in reasons.items():
-            summary = f"{wheel.path.name} fits no {'chosen' if order.pythons else 'configured'} Python on this host"
-            fix = "updater python add VERSION, or test it on a host of its platform"
-            yield Finding(code=Code.NOTHING_TESTED, summary=summary, fix=fix, package=wheel.name, details=tuple(why))
-
-
-def _refuse_empty_order(
-    order: WheelTestOptions, settings: WheelSettings, extras: set[str], gpu: Callable[[], Gpu]
-) -> None:
-    """Such a run would pass without having done what it was asked for."""
-    if not order.bare and not extras:
-        raise UsageError("--only-extras, and no extra is asked for or configured", fix="add --extra NAME")
-    has_lines = any(settings.extras[extra].gpu_smoke for extra in extras if extra in settings.extras)
-    if order.gpu == "require" and (not has_lines or order.skip & {"lock", "install", "gpu-smoke"}):
-        gpu().require()
-        fix = "give gpu-smoke lines in [tool.updater.wheel.extras.NAME], test that extra, and skip no step it needs"
-        raise UsageError("--gpu require, and nothing would run on the GPU", fix=fix)
-
-
-def _refuse_missing_tests(config: Config, order: WheelTestOptions, extras: set[str]) -> None:
-    table = config.table.table("wheel")
-    tables = [each for name, each in table.tables("extras").items() if extra_name(name) in extras]
-    for each in [*[table] * order.bare, *tables] if "pytest" not in order.skip else ():
-        for pattern in each.strings("pytest"):
-            each.convert("pytest", lambda text: pytest_paths(config.root, [text]), pattern)
+def run_wheel_tests(config: Config, options: WheelTestOptions) -> Results:
+    """Test the wheels on this host. Raises UsageError if the run could not do what it was asked."""
+    runner = StepRunner(options.skip)
+    results = Results(steps=runner.steps)
+    with _open_context(config, options, results) as context:
+        wheels = context.locker.wheels
+        sessions = [
+            WheelSession(
+                context=context, wheel=wheel, extras=extras_for(wheel, wheels, options.extras, context.settings)
+            )
+            for wheel in wheels
+        ]
+        _validate(context, sessions)
+        untested = [_test_wheel(runner, session, results) for session in sessions]
+    # Other hosts and Pythons have their wheels in the same folder. But a run must install something.
+    if all(untested):
+        results.findings += filter(None, untested)
+    return results
 
 
 @contextlib.contextmanager
-def _scratch(kept: dict[Scope, Path]) -> Iterator[Path]:
+def _open_context(config: Config, options: WheelTestOptions, results: Results) -> Iterator[TestContext]:
+    settings = read_wheel(config.table)
+    wheels = find_wheels(options.wheels)
+    selected = configured_targets(config, [options.set_name], options.pythons, ())
+    platform = current_platform()
+    if not platform:
+        raise EnvironmentFailure("wheels cannot be tested on this host's operating system or architecture")
     # Resolved, because a process's maps show real paths.
-    folder = Path(tempfile.mkdtemp(prefix="updater-wheel-")).resolve()
+    scratch = Path(tempfile.mkdtemp(prefix="updater-wheel-")).resolve()
     try:
-        yield folder
+        with open_client(config.root, offline=bool(options.wheelhouse)) as client:
+            locker = load_locker(config, config.lock_set(options.set_name), client, wheels, options.wheelhouse)
+            fetcher = VenvFetcher(locker, settings.build_requires, scratch)
+            yield TestContext(
+                root=config.root,
+                options=options,
+                settings=settings,
+                platform=platform,
+                pythons=list(dict.fromkeys(target.python for _, target in selected)),
+                configured_targets=[target for _, target in configured_targets(config, [options.set_name], (), ())],
+                locker=locker,
+                fetcher=fetcher,
+                earlier=EarlierReleases(options.against, locker, fetcher),
+                scratch=scratch,
+            )
     finally:
-        shutil.rmtree(folder / "uv" if kept else folder, ignore_errors=True)
+        shutil.rmtree(scratch / "uv" if results.kept else scratch, ignore_errors=True)
+
+
+def _test_wheel(runner: StepRunner, session: WheelSession, results: Results) -> Finding | None:
+    """Return a finding if the wheel fits none of the Pythons."""
+    context = session.context
+    runner.run_checks(WHEEL_CHECKS, session)
+    unusable = reason_to_skip("metadata", session.verdicts)
+    reasons = {
+        python: "" if unusable else incompatibility(session.wheel, Target(python, context.platform))
+        for python in context.pythons
+    }
+    fitting = [python for python in context.pythons if not reasons[python]]
+    for python in fitting or context.pythons:
+        for extra in _venv_extras(session):
+            reason = unusable or reasons[python]
+            if not reason and not declares(session.wheel, extra):
+                reason = "extras did not pass"
+            _test_venvs(runner, session, python, extra, reason, results)
+    runner.finish_pending()
+    if fitting:
+        return None
+    kind = "chosen" if context.options.pythons else "configured"
+    return Finding(
+        code=Code.NOTHING_TESTED,
+        summary=f"{session.wheel.path.name} fits no {kind} Python on this host",
+        fix="updater python add VERSION, or test it on a host of its platform",
+        package=session.wheel.name,
+        details=tuple(dict.fromkeys(reasons.values())),
+    )
+
+
+def _test_venvs(
+    runner: StepRunner, parent: WheelSession, python: Python, extra: str, skip_reason: str, results: Results
+) -> None:
+    """Test one Python and extra: in a plain venv, and then in each variant that is asked for."""
+    options = parent.context.options
+
+    def run(session: VenvSession, reason: str) -> None:
+        runner.run_checks(VENV_CHECKS, session, reason)
+        if options.keep and session.venv.root.exists():
+            results.kept[session.scope] = session.venv.python
+        else:
+            session.remove_venv()
+
+    plain = VenvSession(parent=parent, python=python, extra=extra)
+    run(plain, skip_reason)
+    if options.bazel_layout or parent.settings.bazel_layout:
+        run(plain.in_bazel_layout(), skip_reason)
+    if options.lowest:
+        lowest = VenvSession(parent=parent, python=python, extra=extra, highest=plain)
+        skip_reason = skip_reason or reason_to_skip("lock", plain.verdicts)
+        run(lowest, skip_reason)
+        runner.run_checks([LOWER_BOUNDS], lowest, skip_reason)
+
+
+def _venv_extras(session: WheelSession) -> list[str]:
+    """The extra of each venv. That of the bare wheel is empty."""
+    return ["", *session.extras] if session.context.options.bare else session.extras
+
+
+def _validate(context: TestContext, sessions: Sequence[WheelSession]) -> None:
+    """Refuse a run that would pass without having done what it was asked."""
+    options = context.options
+    venvs = [session.settings.for_venv(extra) for session in sessions for extra in _venv_extras(session)]
+    if not venvs:
+        raise UsageError("--only-extras, and no extra is asked for or configured", fix="add --extra NAME")
+    if options.gpu == "require":
+        is_skipped = bool(options.skip & {"lock", "install", "gpu-smoke"})
+        if is_skipped or not any(venv.gpu_smoke for venv in venvs):
+            context.gpu.require()
+            fix = "give gpu-smoke lines for the wheel or an extra, test that venv, and skip no step that it needs"
+            raise UsageError("--gpu require, and nothing would run on the GPU", fix=fix)
+    wheelhouse = context.locker.wheelhouse
+    if options.lowest and wheelhouse and not wheelhouse.has_lowest_versions:
+        fix = "updater wheelhouse DIR --lowest --wheel WHEEL"
+        raise UsageError("--lowest, and the wheelhouse was not filled with the lowest versions", fix=fix)
+    if "pytest" not in options.skip:
+        for venv in venvs:
+            _require_test_files(context.root, venv)
+    context.earlier.require_versions(context.platform)
+
+
+def _require_test_files(root: Path, venv: VenvSettings) -> None:
+    try:
+        pytest_paths(root, venv.pytest)
+    except ValueError as error:
+        raise venv.table.error("pytest", f"pytest: {error}") from None

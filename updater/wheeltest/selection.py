@@ -12,39 +12,23 @@ from updater.model.errors import Refusal, UsageError
 from updater.model.filenames import SAFE_FILENAME, source_stem
 from updater.model.markers import supports_python
 from updater.model.release import wheel_tags
-from updater.model.target import Python, Target
+from updater.model.target import OLDEST_MINOR, PLATFORMS, Platform, Python, Target
 from updater.project.config.loader import Config
 from updater.project.config.table import suggest_spelling
-from updater.project.config.wheel import WheelSettings
-from updater.wheeltest.checks.metadata import declared_extras, requires_python
+from updater.project.config.wheel import WheelSettings, sort_extras, split_extra
 from updater.wheeltest.wheel import Wheel
+
+_NEWEST_MINOR = 30
 
 
 def find_wheels(arguments: Sequence[str]) -> list[Wheel]:
-    """A folder stands for its wheels. A pattern is expanded here, since a Windows shell does not."""
-    paths: list[Path] = []
-    for argument in arguments:
-        if Path(argument).is_dir():
-            found = sorted(Path(argument).glob("*.whl"))
-        else:
-            found = [Path(argument)] if Path(argument).exists() else sorted(map(Path, glob.glob(argument)))  # noqa: PTH207
-        if not found:
-            raise UsageError(f"there is no wheel at {argument}", fix="build it first, or check the path")
-        paths += found
-    # `dist/*` takes in the source archive too.
+    """Return the wheels that files, folders and patterns name. Raises UsageError."""
+    paths = [path for argument in arguments for path in _expand(argument)]
+    # `dist/*` matches the source archive too.
     paths = [path for path in paths if not source_stem(path.name)] or paths
     wheels: dict[str, Wheel] = {}
     for path in paths:
-        try:
-            # A link's own name counts, as Bazel's runfiles may point to a file named by its hash.
-            wheel = Wheel.at(path.parent.resolve() / path.name)
-        except ValueError:
-            wheel = None
-        if not wheel or not SAFE_FILENAME.fullmatch(path.name):
-            fix = "keep the name that the build gave it, such as pkg-1.0-py3-none-any.whl"
-            raise UsageError(f"{path} is not named like a wheel", fix=fix)
-        if not wheel.path.is_file():
-            raise UsageError(f"{path} is not a file")
+        wheel = _wheel_at(path)
         if wheels.setdefault(path.name, wheel) != wheel:
             raise UsageError(f"two of the wheels are called {path.name}", fix="test them in separate runs")
     return list(wheels.values())
@@ -53,46 +37,99 @@ def find_wheels(arguments: Sequence[str]) -> list[Wheel]:
 def configured_targets(
     config: Config, sets: Collection[str], pythons: Collection[Python], platforms: Collection[str]
 ) -> list[tuple[str, Target]]:
-    """Each with the name of its set."""
+    """Return the targets that `--set`, `--python` and `--platform` select, each with the name of its set."""
     targets = [(spec.set_name, target) for spec in select_locks(config, sets, pythons) for target in spec.targets]
-    known = {target.platform.name for _, target in targets}
-    for name in platforms:
-        if name not in known:
-            raise UsageError(
-                f"the platform {name} is not configured", path=config.name, fix=suggest_spelling(name, known)
-            )
+    configured = {target.platform.name for _, target in targets}
+    for platform in platforms:
+        if platform not in configured:
+            fix = suggest_spelling(platform, configured)
+            raise UsageError(f"the platform {platform} is not configured", path=config.name, fix=fix)
     return [(name, target) for name, target in targets if not platforms or target.platform.name in platforms]
 
 
-def misfit(wheel: Wheel, target: Target) -> str:
-    """Why the wheel does not install there. Empty if it does."""
-    if target.rank(tags := wheel_tags(wheel.path.name)) is None:
+def incompatibility(wheel: Wheel, target: Target) -> str:
+    """Return why a wheel does not install on a target, or nothing if it does."""
+    tags = wheel_tags(wheel.path.name)
+    if target.rank(tags) is None:
         return f"{tags} does not install on Python {target.python}, {target.platform.description}"
-    needed = requires_python(wheel)
-    return "" if supports_python(needed, target.python) else f"it needs Python {needed}"
+    requires_python = wheel.metadata.requires_python
+    if not supports_python(requires_python, target.python):
+        return f"it needs Python {requires_python}"
+    return ""
 
 
 def host_for(wheel: Wheel, target: Target) -> Target | None:
-    """The target, with its floor raised if the wheel needs that. None where no host of it could install the wheel."""
+    """Return the target, with a newer glibc or macOS if the wheel needs one. None if no host of it fits the wheel."""
     tags = wheel_tags(wheel.path.name)
-    if target.rank(tags) is None and (floor := target.min_version_needed([tags])):
-        target = Target(target.python, replace(target.platform, min_version=floor))
-    return None if misfit(wheel, target) else target
+    if target.rank(tags) is None:
+        needed = target.min_version_needed([tags])
+        if needed:
+            target = Target(target.python, replace(target.platform, min_version=needed))
+    return None if incompatibility(wheel, target) else target
+
+
+def any_target_for(wheel: Wheel, pythons: Sequence[Python], platform: Platform) -> Target | None:
+    """Return a target that a wheel fits: with one of these Pythons and on this platform if possible."""
+    minors = range(OLDEST_MINOR, _NEWEST_MINOR)
+    others = [Python(minor, free_threaded=free_threaded) for free_threaded in (False, True) for minor in minors]
+    for candidate in platform, *map(Platform.named, PLATFORMS):
+        for python in *pythons, *others:
+            host = host_for(wheel, Target(python, candidate))
+            if host:
+                return host
+    return None
 
 
 def extras_for(
-    wheel: Wheel, wheels: Sequence[Wheel], asked: Sequence[str] | None, settings: WheelSettings
+    wheel: Wheel, wheels: Sequence[Wheel], requested: Sequence[str] | None, settings: WheelSettings
 ) -> list[str]:
-    """With none asked for, those configured, less any that belongs to another of the packages under test."""
-    if asked is not None:
-        return sorted(set(asked), key=lambda name: (name != "and-cuda", name))
-    others = {extra for other in wheels if other.name != wheel.name for extra in _declared(other)}
-    return [extra for extra in settings.extras if extra in _declared(wheel) or extra not in others]
+    """Return the extras to test a wheel with: those of `--extra` or, given None, the configured ones.
+
+    One that only another of the packages under test has is left out. One that none has stays, and is reported.
+    """
+    own_settings = settings.for_package(wheel.name)
+    siblings = [other for other in wheels if other.name != wheel.name]
+    extras = []
+    for extra in sort_extras(own_settings.extras if requested is None else requested):
+        is_own = extra in own_settings.own_extras or declares(wheel, extra)
+        if is_own or not any(declares(sibling, extra) for sibling in siblings):
+            extras.append(extra)
+    return extras
 
 
-def _declared(wheel: Wheel) -> frozenset[str]:
-    """A wheel that cannot be read is reported by its own steps."""
+def declares(wheel: Wheel, extra: str) -> bool:
+    """Return whether a wheel has an extra, or all parts of `a+b`."""
     try:
-        return declared_extras(wheel)
+        return split_extra(extra) <= wheel.extras
     except Refusal:
-        return frozenset()
+        # The wheel's own steps report that it cannot be read.
+        return False
+
+
+def _expand(argument: str) -> list[Path]:
+    path = Path(argument)
+    if path.is_dir():
+        paths = sorted(path.glob("*.whl"))
+    elif path.exists():
+        paths = [path]
+    else:
+        # A Windows shell does not expand patterns.
+        paths = sorted(map(Path, glob.glob(argument)))  # noqa: PTH207
+    if not paths:
+        raise UsageError(f"there is no wheel at {argument}", fix="build it first, or check the path")
+    return paths
+
+
+def _wheel_at(path: Path) -> Wheel:
+    fix = "keep the name that the build gave it, such as pkg-1.0-py3-none-any.whl"
+    misnamed = UsageError(f"{path} is not named like a wheel", fix=fix)
+    if not SAFE_FILENAME.fullmatch(path.name):
+        raise misnamed
+    try:
+        # A link's own name counts, as Bazel's runfiles may point to a file that is named by its hash.
+        wheel = Wheel.at(path.parent.resolve() / path.name)
+    except ValueError:
+        raise misnamed from None
+    if not wheel.path.is_file():
+        raise UsageError(f"{path} is not a file")
+    return wheel

@@ -1,4 +1,4 @@
-"""The named steps of a wheel test, and what came of each."""
+"""A step of a wheel test: what it ran on, and its verdict."""
 
 from __future__ import annotations
 
@@ -6,44 +6,79 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from updater.model.finding import Finding, has_errors
-
-FILE_STEPS = ("record", "metadata", "size", "platform-tag", "extras")
-VENV_STEPS = (
-    *("lock", "overlap", "runpath", "install", "consistency"),
-    *("imports", "smoke", "libraries", "gpu-smoke", "pytest"),
-)
+from updater.model.finding import Finding
 
 Status = Literal["passed", "failed", "skipped", "error"]
-"""`error` is the host's fault and says nothing of the wheel."""
+"""`error` is a failure of the host, and says nothing about the wheel."""
+
+Row = tuple[str, str]
+
+SKIPPABLE_STEPS = (
+    *("size", "platform-tag", "contents", "against"),
+    *("lock", "overlap", "linking", "runpath", "install", "consistency", "compile"),
+    *("imports", "entry-points", "smoke", "libraries", "gpu-smoke", "pytest"),
+)
+"""What `--skip` takes. Every step relies on `record`, `metadata` and `extras`, so they always run."""
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of one step."""
+
     status: Status
     summary: str = ""
     findings: tuple[Finding, ...] = ()
-    rows: tuple[tuple[str, str], ...] = ()
+    rows: tuple[Row, ...] = ()
     """A table that is worth reading even after a pass."""
+    blocks_later_steps: bool = True
+    """Whether, after a failure, the steps that need this one are skipped."""
+
+    @classmethod
+    def from_findings(cls, findings: Iterable[Finding], summary: str = "", rows: Iterable[Row] = ()) -> Verdict:
+        """Return a failure, summarized by its first error, or else a pass with this summary."""
+        findings = tuple(findings)
+        errors = [finding for finding in findings if finding.severity == "error"]
+        if not errors:
+            return cls("passed", summary, findings, tuple(rows))
+        summary = errors[0].summary
+        if len(errors) > 1:
+            summary += f" (and {len(errors) - 1} more)"
+        return cls("failed", summary, findings, tuple(rows))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Scope:
-    """What a step ran on. The steps on the file itself have no Python."""
+    """What a step ran on. The steps on the file itself have no Python. The fields are keys of the JSON report."""
 
     wheel: str
     package: str
     python: str = ""
     extra: str = ""
     bazel_layout: bool = False
+    lowest: bool = False
 
     @property
     def variant(self) -> str:
-        return " ".join([*[f"[{self.extra}]"] * bool(self.extra), *["bazel-layout"] * self.bazel_layout])
+        """What tells this venv from the others of its Python, such as "[and-cuda] bazel-layout"."""
+        words = []
+        if self.extra:
+            words.append(f"[{self.extra}]")
+        if self.bazel_layout:
+            words.append("bazel-layout")
+        if self.lowest:
+            words.append("lowest")
+        return " ".join(words)
+
+    @property
+    def venv_name(self) -> str:
+        """The Python and the variant. Empty for the steps on the file itself."""
+        return f"{self.python} {self.variant}".strip()
 
 
 @dataclass(frozen=True)
 class Step:
+    """One check, run or skipped in one scope."""
+
     name: str
     scope: Scope
     verdict: Verdict
@@ -51,17 +86,13 @@ class Step:
 
 
 def skipped(reason: str) -> Verdict:
+    """Return the verdict of a step that did not run."""
     return Verdict("skipped", reason)
 
 
-def judge(findings: Iterable[Finding], summary: str, rows: Iterable[tuple[str, str]] = ()) -> Verdict:
-    """`summary` is for a pass. A failure is summed up by its first error."""
-    findings = tuple(findings)
-    if not has_errors(findings):
-        return Verdict("passed", summary, findings, tuple(rows))
-    first, *more = (finding for finding in findings if finding.severity == "error")
-    return Verdict("failed", first.summary + f" (and {len(more)} more)" * bool(more), findings, tuple(rows))
-
-
-def some(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+def abbreviate(names: Sequence[str], limit: int = 3) -> str:
+    """Return a list such as "a, b, c and 5 more"."""
+    text = ", ".join(names[:limit])
+    if len(names) > limit:
+        text += f" and {len(names) - limit} more"
+    return text

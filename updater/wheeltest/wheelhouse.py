@@ -2,61 +2,51 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from updater.index.client import IndexClient
-from updater.index.downloads import PARTIAL_DOWNLOADS, download_locked_file, file_to_install
+from updater.index.downloads import PARTIAL_DOWNLOADS, download_locked_file, file_to_install, stored_name
+from updater.index.pages import url_subdirectory
 from updater.lockfile.format import render_lock
 from updater.lockfile.workspace import load_workspace, select_locks
 from updater.model.codes import Code
-from updater.model.dependency import InputLine
 from updater.model.errors import EnvironmentFailure, Refusal, UpdaterError, UsageError
 from updater.model.finding import Finding, merge_findings
 from updater.model.lock import LockHeader, Pin
 from updater.model.release import File, Source, is_wheel
 from updater.model.target import DEFAULT_SET, Python, Target, TargetId
 from updater.project.config.loader import Config
-from updater.project.config.wheel import ExtraSettings, WheelSettings, read_wheel
+from updater.project.config.wheel import read_wheel
+from updater.sdist.client import open_client
+from updater.sdist.tools import build_requirements
 from updater.system.threads import parallel_map
 from updater.system.transaction import commit, lock_folder
-from updater.wheeltest.checks.metadata import check_extras
-from updater.wheeltest.fetcher import build_lines
-from updater.wheeltest.locker import (
-    PYTEST,
-    RECORDS,
-    Closure,
-    Locker,
-    lines_of,
-    locker_for,
-    stored_name,
-    wheel_line,
-)
+from updater.wheeltest.checks.metadata import undeclared_extras
+from updater.wheeltest.locker import VenvLock, load_locker, pytest_lines, wheel_line
+from updater.wheeltest.offline import LOWEST_RECORD, RECORDS
 from updater.wheeltest.selection import configured_targets, extras_for, find_wheels, host_for
 from updater.wheeltest.wheel import Wheel
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WheelhouseOptions:
+    """The command line of `updater wheelhouse`."""
+
     wheels: tuple[str, ...] = ()
     extras: tuple[str, ...] | None = None
+    """None stands for those that are configured."""
     sets: tuple[str, ...] = ()
     pythons: tuple[Python, ...] = ()
     platforms: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class _Item:
-    pin: Pin
-    file: File
-    target: Target
-    set_name: str
+    lowest: bool = False
 
 
 @dataclass
-class Stock:
+class WheelhouseResult:
+    """What a run put in the folder, and what it could not."""
+
     files: dict[str, File] = field(default_factory=dict)
     """Those that are in the folder and verified, by their names there."""
     fetched: int = 0
@@ -64,123 +54,178 @@ class Stock:
     host_failed: bool = False
 
 
-def fill_wheelhouse(config: Config, folder: Path, wanted: WheelhouseOptions) -> Stock:
-    """Other files in the folder are left alone, so one wheelhouse can serve several runs."""
+@dataclass(frozen=True)
+class _Download:
+    set_name: str
+    target: Target
+    pin: Pin
+
+    @property
+    def file(self) -> File:
+        return file_to_install(self.pin, self.target)
+
+    @property
+    def name(self) -> str:
+        return stored_name(self.pin, self.file)
+
+
+def fill_wheelhouse(config: Config, folder: Path, options: WheelhouseOptions) -> WheelhouseResult:
+    """Download and verify the files. Others in the folder are left alone, so one wheelhouse can serve several runs."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder")
-    settings, wheels = read_wheel(config.table), find_wheels(wanted.wheels)
-    targets = configured_targets(config, wanted.sets, wanted.pythons, wanted.platforms)
-    lockers = {name: locker_for(config, config.lock_set(name), wheels) for name in dict(targets)}
-    has_locks = any(locker.locks for locker in lockers.values())
-    items = list(_locked(config, wanted, targets)) if has_locks or not wheels else []
-    stock, records = Stock(), dict[str, bytes | None]()
-
-    def add(set_name: str, name: str, closure: Closure) -> Iterator[_Item]:
-        """The record lets a test host verify these files, which no lock of the project has."""
-        target = closure.target
-        pins = [pin for pin in closure.pins.values() if not lockers[set_name].is_under_test(pin)]
-        text = render_lock(
-            LockHeader((target.python,), (target.platform,)), [replace(pin, source=Source()) for pin in pins]
-        )
-        records[f"{RECORDS}/{name}_{target.python.slug()}_{target.platform.slug}.txt"] = text.encode()
-        stock.findings += closure.warnings
-        return (_Item(pin, file_to_install(pin, target), target, set_name) for pin in pins)
-
-    tested = [(name, target) for name, target in targets if wanted.sets or name == DEFAULT_SET]
-    for set_name, name, target, lines in _wheel_needs(wheels, tested, wanted, settings):
-        items += add(set_name, name, lockers[set_name].lock(target, lines))
-    folder.mkdir(parents=True, exist_ok=True)
-    with lock_folder(folder), contextlib.closing(IndexClient(config.root)) as client:
-        for draft in folder.glob(PARTIAL_DOWNLOADS):
-            draft.unlink()
-        seen: set[tuple[File, Target]] = set()
-        while items:
-            _fetch_all(client, config, folder, items, stock)
-            sources = {(each.file, each.target): each for each in items if not is_wheel(each.file.name)}
-            items = []
-            for item in (item for key, item in sources.items() if key not in seen):
-                name, locker = stored_name(item.pin, item.file), lockers[item.set_name]
-                if name in stock.files and (tools := _build_tools(locker, folder / name, item.target, settings, stock)):
-                    items += add(item.set_name, f"build_{item.pin.name}-{item.pin.version}", tools)
-            seen |= sources.keys()
-        commit(folder, records if stock.files else {})
-    stock.findings = merge_findings(stock.findings)
-    return stock
+    with open_client(config.root) as client:
+        filler = _Filler(config, folder, options, client)
+        downloads = [*filler.locked_downloads(), *filler.wheel_test_downloads()]
+        folder.mkdir(parents=True, exist_ok=True)
+        with lock_folder(folder):
+            for partial in folder.glob(PARTIAL_DOWNLOADS):
+                partial.unlink()
+            # A build tool may itself be a source archive.
+            while downloads:
+                filler.fetch(downloads)
+                downloads = filler.build_tool_downloads(downloads)
+            commit(folder, filler.records if filler.result.files else {})
+    return replace(filler.result, findings=merge_findings(filler.result.findings))
 
 
-def _locked(config: Config, wanted: WheelhouseOptions, targets: Sequence[tuple[str, Target]]) -> Iterator[_Item]:
-    specs = select_locks(config, wanted.sets, wanted.pythons)
-    specs = [spec for spec in specs if any((spec.set_name, target) in targets for target in spec.targets)]
-    for spec, lock in load_workspace(config).verified_locks(specs).items():
-        for target in spec.targets:
-            for pin in lock.pins_for(target).values() if (spec.set_name, target) in targets else ():
-                yield _Item(pin, file_to_install(pin, target), target, spec.set_name)
+class _Filler:
+    def __init__(self, config: Config, folder: Path, options: WheelhouseOptions, client: IndexClient) -> None:
+        self.result = WheelhouseResult()
+        self.records: dict[str, bytes | None] = {}
+        self._config = config
+        self._folder = folder
+        self._options = options
+        self._client = client
+        self._settings = read_wheel(config.table)
+        self._wheels = find_wheels(options.wheels)
+        self._targets = configured_targets(config, options.sets, options.pythons, options.platforms)
+        self._lockers = {
+            name: load_locker(config, config.lock_set(name), client, self._wheels) for name in dict(self._targets)
+        }
+        self._seen_sources: set[tuple[File, Target]] = set()
 
+    def locked_downloads(self) -> list[_Download]:
+        """The pins of the project's locks. A project that only tests wheels may have none."""
+        if self._wheels and not any(locker.locks for locker in self._lockers.values()):
+            return []
+        targets_by_spec = {}
+        for spec in select_locks(self._config, self._options.sets, self._options.pythons):
+            targets = [target for target in spec.targets if (spec.set_name, target) in self._targets]
+            if targets:
+                targets_by_spec[spec] = targets
+        downloads = []
+        for spec, lock in load_workspace(self._config).verified_locks(targets_by_spec).items():
+            for target in targets_by_spec[spec]:
+                downloads += [_Download(spec.set_name, target, pin) for pin in lock.pins_for(target).values()]
+        return downloads
 
-def _wheel_needs(
-    wheels: Sequence[Wheel], targets: Sequence[tuple[str, Target]], wanted: WheelhouseOptions, settings: WheelSettings
-) -> Iterator[tuple[str, str, Target, list[InputLine]]]:
-    """Each lock that `wheel test` will ask for: its set, a name for it, its target and its lines."""
-    fits = [(name, wheel, host) for wheel in wheels for name, each in targets if (host := host_for(wheel, each))]
-    if wheels and not fits:
-        raise UsageError("no wheel given fits a chosen target", fix="check python and platforms in [tool.updater]")
-    for set_name, wheel, target in fits:
-        extras = extras_for(wheel, wheels, wanted.extras, settings)
-        if undeclared := check_extras(wheel, extras).findings:
+    def wheel_test_downloads(self) -> list[_Download]:
+        """The pins of each lock that `wheel test` will make."""
+        downloads = []
+        any_fits = False
+        for set_name, target in self._targets:
+            if set_name != DEFAULT_SET and not self._options.sets:
+                continue
+            for wheel in self._wheels:
+                host = host_for(wheel, target)
+                if host:
+                    any_fits = True
+                    downloads += self._downloads_for_wheel(set_name, wheel, host)
+        if self._wheels and not any_fits:
+            raise UsageError("no wheel given fits a chosen target", fix="check python and platforms in [tool.updater]")
+        return downloads
+
+    def _downloads_for_wheel(self, set_name: str, wheel: Wheel, target: Target) -> list[_Download]:
+        locker = self._lockers[set_name]
+        settings = self._settings.for_package(wheel.name)
+        extras = extras_for(wheel, self._wheels, self._options.extras, self._settings)
+        undeclared = undeclared_extras(wheel, extras)
+        if undeclared:
             raise Refusal.from_findings(undeclared)
+        downloads = []
         for extra in "", *extras:
-            name = "_".join(
-                filter(None, [set_name * (set_name != DEFAULT_SET), f"{wheel.name}-{wheel.version}", extra])
-            )
-            yield set_name, name, target, [wheel_line(wheel, extra)]
-            if settings.extras.get(extra, ExtraSettings()).pytest if extra else settings.pytest:
-                tools = lines_of("the test", [PYTEST, *settings.test_requires])
-                yield set_name, f"{name}_pytest", target, [wheel_line(wheel, extra), *tools]
+            name = f"{wheel.name}-{wheel.version}" + (f"_{extra}" if extra else "")
+            locks = {name: locker.lock(target, [wheel_line(wheel, extra)])}
+            if self._options.lowest:
+                locks[f"{name}_{LOWEST_RECORD}"] = locker.lock_lowest(wheel, extra, locks[name])
+            for record_name, lock in locks.items():
+                downloads += self._record_lock(set_name, record_name, lock)
+                if settings.for_venv(extra).pytest:
+                    with_pytest = locker.lock(target, pytest_lines(wheel, extra, settings), keeping=lock)
+                    downloads += self._record_lock(set_name, f"{record_name}_pytest", with_pytest)
+        return downloads
 
+    def build_tool_downloads(self, fetched: Iterable[_Download]) -> list[_Download]:
+        """What the source archives among some downloads need in order to build."""
+        downloads = []
+        for source in fetched:
+            key = source.file, source.target
+            if is_wheel(source.name) or source.name not in self.result.files or key in self._seen_sources:
+                continue
+            self._seen_sources.add(key)
+            tools = self._lock_build_tools(source)
+            if tools:
+                name = f"build_{source.pin.name}-{source.pin.version}"
+                downloads += self._record(source.set_name, name, source.target, tools)
+        return downloads
 
-def _build_tools(locker: Locker, source: Path, target: Target, settings: WheelSettings, stock: Stock) -> Closure | None:
-    """The archive is of use to a host that has its own tools, so their absence is only a warning."""
-    try:
-        lines = build_lines(source, settings.build_requires)
-        return locker.lock(target, lines) if lines else None
-    except Refusal as refusal:
-        summary = f"{source.name} cannot be built from this wheelhouse alone"
-        details = tuple(finding.summary for finding in refusal.findings)
-        stock.findings.append(
-            Finding(
-                code=Code.BUILD_TOOLS,
-                summary=summary,
-                targets=(TargetId(DEFAULT_SET, target.python, target.platform.name),),
-                severity="warning",
-                details=details,
-            )
-        )
-        return None
-
-
-def _fetch_all(client: IndexClient, config: Config, folder: Path, items: Iterable[_Item], stock: Stock) -> None:
-    """One failure does not stop the rest, so that a second run has only that file left to fetch."""
-    by_name: dict[str, _Item] = {}
-    for item in items:
-        name = stored_name(item.pin, item.file)
-        if stock.files.get(name, by_name.setdefault(name, item).file).sha256 != item.file.sha256:
-            fix = "give each set its own wheelhouse, with --set"
-            raise Refusal.from_findings(
-                [Finding(code=Code.NAME_CLASH, summary=f"two different files are locked as {name}", fix=fix)]
-            )
-
-    def attempt(name: str) -> bool | UpdaterError:
-        item = by_name[name]
+    def _lock_build_tools(self, source: _Download) -> tuple[Pin, ...]:
+        """The archive is of use to a host that has its own tools, so their absence is only a warning."""
+        locker = self._lockers[source.set_name]
         try:
-            return download_locked_file(client, config.lock_set(item.set_name), item.pin, item.file, folder / name)
+            archive = self._folder / source.name
+            subdirectory = url_subdirectory(source.pin.source.url)
+            extra_requires = self._settings.build_requires
+            lines = build_requirements(source.pin.name, archive, locker.policy, subdirectory, extra_requires)
+            return locker.lock_build_tools(source.target, lines)
+        except Refusal as refusal:
+            warning = Finding(
+                code=Code.BUILD_TOOLS,
+                summary=f"{source.name} cannot be built from this wheelhouse alone",
+                targets=(TargetId(source.set_name, source.target.python, source.target.platform.name),),
+                severity="warning",
+                details=tuple(finding.summary for finding in refusal.findings),
+            )
+            self.result.findings.append(warning)
+            return ()
+
+    def _record_lock(self, set_name: str, name: str, lock: VenvLock) -> list[_Download]:
+        self.result.findings += lock.warnings
+        pins = [pin for pin in lock.pins.values() if not self._lockers[set_name].is_under_test(pin)]
+        return self._record(set_name, name, lock.target, pins)
+
+    def _record(self, set_name: str, name: str, target: Target, pins: Sequence[Pin]) -> list[_Download]:
+        """The record lets a test host verify these files, which no lock of the project has."""
+        header = LockHeader((target.python,), (target.platform,), set_name)
+        text = render_lock(header, [replace(pin, source=Source()) for pin in pins])
+        prefix = "" if set_name == DEFAULT_SET else f"{set_name}_"
+        self.records[f"{RECORDS}/{prefix}{name}_{target.python.slug()}_{target.platform.slug}.txt"] = text.encode()
+        return [_Download(set_name, target, pin) for pin in pins]
+
+    def fetch(self, downloads: Sequence[_Download]) -> None:
+        """One failure does not stop the rest, so that a second run has only that file left to fetch."""
+        by_name: dict[str, _Download] = {}
+        for download in downloads:
+            first = by_name.setdefault(download.name, download)
+            if self.result.files.get(download.name, first.file).sha256 != download.file.sha256:
+                summary = f"two different files are locked as {download.name}"
+                fix = "give each set or platform its own wheelhouse, with --set or --platform"
+                raise Refusal.from_findings([Finding(code=Code.NAME_CLASH, summary=summary, fix=fix)])
+
+        missing = [download for name, download in by_name.items() if name not in self.result.files]
+        for download, outcome in zip(missing, parallel_map(self._try_download, missing), strict=True):
+            if isinstance(outcome, UpdaterError):
+                self.result.findings += outcome.findings
+                self.result.host_failed |= isinstance(outcome, EnvironmentFailure)
+            else:
+                self.result.files[download.name] = download.file
+                self.result.fetched += outcome
+
+    def _try_download(self, download: _Download) -> bool | UpdaterError:
+        lock_set = self._config.lock_set(download.set_name)
+        try:
+            return download_locked_file(
+                self._client, lock_set, download.pin, download.file, self._folder / download.name
+            )
         except (Refusal, EnvironmentFailure) as error:
             return error
-
-    names = [name for name in by_name if name not in stock.files]
-    for name, result in zip(names, parallel_map(attempt, names), strict=True):
-        if isinstance(result, UpdaterError):
-            stock.findings += result.findings
-            stock.host_failed |= isinstance(result, EnvironmentFailure)
-        else:
-            stock.files[name] = by_name[name].file
-            stock.fetched += result

@@ -11,6 +11,7 @@ from updater.cli.wheel import options as wheel_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("wheels", metavar="WHEEL", nargs="*", help="leave out the targets that none of these fits")
     wheel_options.add_pythons_of_a_set(parser)
     wheel_options.add_platforms(parser)
@@ -18,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Print the matrix."""
     from updater.wheeltest.matrix import wheel_jobs
 
     jobs = wheel_jobs(

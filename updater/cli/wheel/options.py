@@ -10,26 +10,43 @@ from updater.project.config.wheel import extra_name
 
 
 def add_extras(parser: argparse._ActionsContainer) -> None:
+    """Add --extra."""
     parser.add_argument(
         "--extra",
         dest="extras",
         metavar="NAME",
         type=_extras,
         action="extend",
-        help="this extra of the wheels; may be repeated (default: those that are configured)",
+        help="this extra of the wheels, or a+b for two in one venv; may be repeated (default: the configured ones)",
     )
 
 
 def add_pythons_of_a_set(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    wording = "only this Python; may be repeated"
-    add("--python", dest="pythons", metavar="V", type=python_version, action="append", default=[], help=wording)
-    add("--set", dest="set_name", metavar="NAME", default=DEFAULT_SET, help="take the Pythons and pins of this set")
+    """Add --python, and a --set that takes one name."""
+    parser.add_argument(
+        "--python",
+        dest="pythons",
+        metavar="V",
+        type=python_version,
+        action="append",
+        default=[],
+        help="only this Python; may be repeated",
+    )
+    parser.add_argument(
+        "--set", dest="set_name", metavar="NAME", default=DEFAULT_SET, help="take the Pythons and pins of this set"
+    )
 
 
 def add_platforms(parser: argparse.ArgumentParser) -> None:
-    wording = "only this platform; may be repeated"
-    parser.add_argument("--platform", dest="platforms", metavar="NAME", action="append", default=[], help=wording)
+    """Add --platform."""
+    parser.add_argument(
+        "--platform",
+        dest="platforms",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="only this platform; may be repeated",
+    )
 
 
 def _extras(text: str) -> list[str]:

@@ -5,73 +5,98 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from updater.cli import arguments, output
 from updater.cli.wheel import options as wheel_options
 from updater.cli.wheel import report as wheel_report
 from updater.cli.wheel.junit import as_junit
 from updater.model.errors import EnvironmentFailure, Refusal, UsageError
-from updater.wheeltest.steps import FILE_STEPS, VENV_STEPS
+from updater.project.config.table import suggest_spelling
+from updater.wheeltest.steps import SKIPPABLE_STEPS
 
 _EXAMPLES = (
     "updater wheel test dist/*.whl",
+    "updater wheel test dist/*.whl --lowest --against 1.4",
     "updater wheel test dist/*.whl --extra and-cuda --gpu require --wheelhouse wheelhouse --junit report.xml",
 )
-# Every later step reads the metadata, and installs the lock.
-_SKIPPABLE = [name for name in (*FILE_STEPS, *VENV_STEPS) if name not in ("record", "metadata", "extras")]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command `test` and its arguments."""
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = f"example:\n  {_EXAMPLES[0]}"
-    actions = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     summary = "check each wheel, install it in fresh venvs and run it"
-    test = actions.add_parser("test", help=summary, description=f"{summary.capitalize()}.")
-    add = test.add_argument
-    add("wheels", metavar="WHEEL", nargs="+", help="a wheel, or a folder of them")
+    test = commands.add_parser("test", help=summary, description=f"{summary.capitalize()}.")
+    test.add_argument("wheels", metavar="WHEEL", nargs="+", help="a wheel, or a folder of them")
     extras = test.add_mutually_exclusive_group()
     wheel_options.add_extras(extras)
     extras.add_argument("--no-extras", action="store_true", help="test only the bare wheel")
-    add("--only-extras", action="store_true", help="leave out the venv of the bare wheel")
+    test.add_argument("--only-extras", action="store_true", help="leave out the venv of the bare wheel")
     wheel_options.add_pythons_of_a_set(test)
-    add(
+    test.add_argument(
+        "--against",
+        metavar="VERSION|WHEEL",
+        action="append",
+        default=[],
+        help="compare with this earlier release; may be repeated, for several packages",
+    )
+    test.add_argument("--lowest", action="store_true", help="test again at the lowest versions that the wheel allows")
+    test.add_argument(
         "--gpu",
         choices=("auto", "require", "skip"),
         default="auto",
         help="with no GPU, auto skips gpu-smoke and require fails (default: auto)",
     )
-    add("--wheelhouse", metavar="DIR", type=Path, help="take every dependency from this folder, with no network")
-    add("--bazel-layout", action="store_true", help="test again with each wheel in its own folder")
-    add(
+    test.add_argument(
+        "--wheelhouse", metavar="DIR", type=Path, help="take every dependency from this folder, with no network"
+    )
+    test.add_argument("--bazel-layout", action="store_true", help="test again with each wheel in its own folder")
+    test.add_argument(
         "--skip",
         metavar="STEP",
-        choices=_SKIPPABLE,
+        type=_step,
         action="append",
         default=[],
-        help=f"skip this step and those that need it; may be repeated. One of: {', '.join(_SKIPPABLE)}",
+        help="skip this step and those that need it or, as STEP:PACKAGE, only for one package; may be repeated. "
+        f"One of: {', '.join(SKIPPABLE_STEPS)}",
     )
-    add("--junit", metavar="FILE", type=Path, help="also write a JUnit report")
-    add("--keep", action="store_true", help="leave the venvs for debugging")
+    test.add_argument("--junit", metavar="FILE", type=Path, help="also write a JUnit report")
+    test.add_argument("--keep", action="store_true", help="leave the venvs for debugging")
     arguments.declare(test, run, *_EXAMPLES)
 
 
+def _step(text: str) -> str:
+    step, _, package = text.partition(":")
+    if step not in SKIPPABLE_STEPS:
+        raise argparse.ArgumentTypeError(f"{step!r} cannot be skipped; {suggest_spelling(step, SKIPPABLE_STEPS)}")
+    return f"{step}:{canonicalize_name(package)}" if package else step
+
+
 def run(options: argparse.Namespace) -> int:
-    from updater.wheeltest.run import WheelTestOptions, run_wheel_tests
+    """Test the wheels, and return the exit code."""
+    from updater.wheeltest.context import WheelTestOptions
+    from updater.wheeltest.run import run_wheel_tests
 
     if options.junit and (options.junit.is_dir() or options.junit.suffix == ".whl"):
         raise UsageError(f"--junit cannot write to {options.junit}", fix="name a file, such as report.xml")
-    order = WheelTestOptions(
+    extras = tuple(options.extras) if options.extras else None
+    test_options = WheelTestOptions(
         wheels=tuple(options.wheels),
-        extras=() if options.no_extras else options.extras and tuple(options.extras),
+        extras=() if options.no_extras else extras,
         bare=not options.only_extras,
         pythons=tuple(options.pythons),
         set_name=options.set_name,
         gpu=options.gpu,
         wheelhouse=options.wheelhouse,
         bazel_layout=options.bazel_layout,
+        lowest=options.lowest,
+        against=tuple(options.against),
         skip=frozenset(options.skip),
         keep=options.keep,
     )
-    results = run_wheel_tests(arguments.config_of(options), order)
+    results = run_wheel_tests(arguments.config_of(options), test_options)
     if options.format == "junit":
         output.show(as_junit(results))
     else:

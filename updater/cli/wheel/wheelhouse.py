@@ -13,9 +13,9 @@ from updater.model.wording import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("folder", metavar="DIR", type=Path, help="where the files go; other files there are left alone")
-    add(
+    """Add the command's arguments."""
+    parser.add_argument("folder", metavar="DIR", type=Path, help="where the files go; other files there are left alone")
+    parser.add_argument(
         "--wheel",
         dest="wheels",
         metavar="WHEEL",
@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also all that testing these wheels needs",
     )
     wheel_options.add_extras(parser)
+    parser.add_argument("--lowest", action="store_true", help="also all that wheel test --lowest needs")
     arguments.add_selection(parser)
     wheel_options.add_platforms(parser)
     arguments.declare(
@@ -36,20 +37,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Fill the folder, and return the exit code."""
     from updater.wheeltest.wheelhouse import WheelhouseOptions, fill_wheelhouse
 
     if options.extras and not options.wheels:
         raise UsageError("--extra needs the wheel that declares it", fix="add --wheel WHEEL")
-    wanted = WheelhouseOptions(
+    if options.lowest and not options.wheels:
+        raise UsageError("--lowest needs the wheel that declares the lower bounds", fix="add --wheel WHEEL")
+    wheelhouse_options = WheelhouseOptions(
         wheels=tuple(options.wheels),
-        extras=options.extras and tuple(options.extras),
+        extras=tuple(options.extras) if options.extras else None,
         sets=tuple(options.sets),
         pythons=tuple(options.pythons),
         platforms=tuple(options.platforms),
+        lowest=options.lowest,
     )
-    stock = fill_wheelhouse(arguments.config_of(options), options.folder, wanted)
-    text = f"{options.folder}: {count(len(stock.files), 'file')} verified, {stock.fetched} newly fetched."
-    text += " It is not complete." * has_errors(stock.findings)
-    files = [{"name": name, "sha256": file.sha256} for name, file in sorted(stock.files.items())]
-    code = output.report(stock.findings, options.format, text=text, data={"files": files})
-    return EnvironmentFailure.exit_code if stock.host_failed else code
+    result = fill_wheelhouse(arguments.config_of(options), options.folder, wheelhouse_options)
+    text = f"{options.folder}: {count(len(result.files), 'file')} verified, {result.fetched} newly fetched."
+    if has_errors(result.findings):
+        text += " It is not complete."
+    files = [{"name": name, "sha256": file.sha256} for name, file in sorted(result.files.items())]
+    code = output.report(result.findings, options.format, text=text, data={"files": files})
+    return EnvironmentFailure.exit_code if result.host_failed else code

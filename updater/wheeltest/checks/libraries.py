@@ -1,50 +1,68 @@
-"""The step `libraries`: a library that an extra ships must be the one that a process really loads."""
+"""The step `libraries`: what a process really loads comes from the venv, and not from a CUDA that the host has."""
 
 from __future__ import annotations
 
 import os
-import posixpath
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Collection
 from pathlib import Path
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.wheeltest.elf import library_stem
-from updater.wheeltest.probe import Run
-from updater.wheeltest.steps import Verdict, judge
-from updater.wheeltest.venv import Venv
-from updater.wheeltest.wheel import Wheel
+from updater.wheeltest import cuda, elf
+from updater.wheeltest.context import VenvSession
+from updater.wheeltest.steps import Verdict, skipped
 
 
-def is_driver(stem: str) -> bool:
-    """The driver belongs to the host's kernel, whatever stub of it a wheel ships."""
-    return stem == "libcuda" or stem.startswith("libnvidia-")
+def check_libraries(session: VenvSession) -> Verdict:
+    """Check the files that the imports and smoke lines loaded."""
+    if sys.platform != "linux":
+        return skipped("only Linux tells which files a process maps")
+    if not shipped_libraries(session):
+        return skipped("the extra ships no shared library" if session.extra else "the venv has no CUDA library")
+    if not session.loaded_files:
+        return skipped("no import or smoke line ran far enough to show what it loads")
+    return check_origins(session, session.loaded_files)
 
 
-def shipped_libraries(wheels: Iterable[Wheel]) -> dict[str, str]:
-    """The package that ships each library, by the name before `.so`: a system's copy has another version after it."""
-    stems = {library_stem(posixpath.basename(path)): wheel.name for wheel in wheels for path, _ in wheel.placed()}
-    return {stem: package for stem, package in stems.items() if stem and not is_driver(stem)}
+def shipped_libraries(session: VenvSession) -> dict[str, str]:
+    """Return the package of each library that must come from the venv, by stem: the host's may have another version."""
+    libraries = {}
+    for wheel in session.wheels:
+        for stem in map(elf.library_stem, wheel.libraries):
+            # The driver belongs to the host, whatever stub of it a wheel ships.
+            if not cuda.is_driver(stem) and (wheel in session.library_wheels or cuda.is_cuda_library(stem)):
+                libraries[stem] = wheel.name
+    return libraries
 
 
-def check_origins(venv: Venv, shipped: Sequence[Wheel], runs: Iterable[Run]) -> Verdict:
-    libraries = shipped_libraries(shipped)
-    findings, rows, used = [], [], set()
-    for path in sorted({path for run in runs for path in run.mapped}):
-        stem = library_stem(posixpath.basename(path))
-        if stem in libraries or is_driver(stem):
-            rows.append((stem, venv.portable(path) + " (the driver)" * is_driver(stem)))
-        if stem in libraries:
-            used.add(stem)
+def check_origins(session: VenvSession, loaded_files: Collection[str]) -> Verdict:
+    """Fail for each shipped library, and in a venv with CUDA for each CUDA library, that was loaded from the host."""
+    venv = session.venv
+    shipped = shipped_libraries(session)
+    findings = []
+    rows = []
+    for path in sorted(loaded_files):
+        stem = elf.library_stem(path)
+        if cuda.is_driver(stem):
+            rows.append((stem, f"{venv.normalize_paths(path)} (the driver)"))
+        elif stem in shipped or (session.has_cuda and cuda.is_cuda_library(stem)):
+            rows.append((stem, venv.normalize_paths(path)))
             if not Path(path).is_relative_to(venv.root):
-                summary = f"{path} was loaded from outside the venv, though {libraries[stem]} ships {stem}"
-                findings.append(Finding(code=Code.OUTSIDE_LIBRARY, summary=summary, fix=_way_out(Path(path))))
-    summary = f"{len(used)} of its {len(libraries)} libraries loaded, none from outside the venv"
-    return judge(findings, summary, [("library", "loaded from"), *rows] if rows else [])
+                findings.append(_outside_library(Path(path), stem, shipped.get(stem)))
+    used = shipped.keys() & {stem for stem, _ in rows}
+    summary = f"{len(used)} of its {len(shipped)} libraries loaded, none from outside the venv"
+    return Verdict.from_findings(findings, summary, [("library", "loaded from"), *rows] if rows else [])
 
 
-def _way_out(library: Path) -> str:
+def _outside_library(path: Path, stem: str, package: str | None) -> Finding:
+    if package is None:
+        summary = f"{path} was loaded from outside the venv, and no installed wheel ships {stem}"
+        fix = f"require the wheel that ships {stem}: a user's host may have no CUDA of its own"
+        return Finding(code=Code.OUTSIDE_LIBRARY, summary=summary, fix=fix)
+    fix = "load the venv's copy by its path, or put its folder on the RUNPATH of the binary that opens it"
     searched = [Path(folder).resolve() for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
-    if library.parent in searched:
-        return f"LD_LIBRARY_PATH names {library.parent} and outranks RUNPATH: unset it, or load the copy by its path"
-    return "load the extra's copy by its path, or put its folder on the RUNPATH of the binary that opens it"
+    if path.parent in searched:
+        fix = f"LD_LIBRARY_PATH names {path.parent} and outranks RUNPATH: unset it, or load the copy by its path"
+    summary = f"{path} was loaded from outside the venv, though {package} ships {stem}"
+    return Finding(code=Code.OUTSIDE_LIBRARY, summary=summary, fix=fix)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import posixpath
 import re
 import sys
-from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,109 +16,215 @@ from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure
 from updater.model.finding import Finding
 from updater.model.release import wheel_tags
+from updater.model.target import Target
 from updater.system import process
-from updater.wheeltest import elf
-from updater.wheeltest.steps import Verdict, judge, skipped, some
-from updater.wheeltest.wheel import Wheel, shown
+from updater.system.threads import Pool
+from updater.wheeltest import cuda, elf
+from updater.wheeltest.checks.linking import wrong_library
+from updater.wheeltest.context import WheelSession
+from updater.wheeltest.selection import any_target_for, host_for, incompatibility
+from updater.wheeltest.step_runner import PendingVerdict
+from updater.wheeltest.steps import Row, Verdict, abbreviate, skipped
+from updater.wheeltest.wheel import Wheel, display_path
 
 TIMEOUT = 1800
-_LEGACY = {"manylinux1": "manylinux_2_5", "manylinux2010": "manylinux_2_12", "manylinux2014": "manylinux_2_17"}
+# PEP 600
+_LEGACY_TAGS = {"manylinux1": "manylinux_2_5", "manylinux2010": "manylinux_2_12", "manylinux2014": "manylinux_2_17"}
+
+_Report = Mapping[str, Any]
+"""The output of `auditwheel show --json`."""
 
 
-class _Tag(NamedTuple):
+class _LinuxTag(NamedTuple):
     family: str
     """manylinux, musllinux, or linux, which promises only the architecture."""
-    floor: tuple[int, int]
+    libc_version: tuple[int, int]
     machine: str
 
-    def proves(self, claim: _Tag) -> bool:
-        same_libc = self.family == claim.family and self.floor <= claim.floor
-        return self.machine == claim.machine and (claim.family == "linux" or same_libc)
+    def implies(self, other: _LinuxTag) -> bool:
+        if self.machine != other.machine:
+            return False
+        return other.family == "linux" or (self.family == other.family and self.libc_version <= other.libc_version)
 
 
-def check_platform_tag(wheel: Wheel, external: Sequence[str], scratch: Path) -> Verdict:
-    """`external` names the libraries that other wheels bring, which auditwheel would want copied in."""
+@dataclass
+class _ExternalLibraries:
+    """The libraries that the wheel links and that its tag does not allow, by where they come from."""
+
+    missing: set[str]
+    rows: list[Row] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def found(self, library: str, origin: str) -> None:
+        self.missing.remove(library)
+        self.rows.append((library, origin))
+
+
+def check_platform_tag(session: WheelSession) -> Verdict | PendingVerdict:
+    """Start auditwheel, which can take minutes, beside the wheel's other steps."""
+    wheel = session.wheel
     platforms = wheel_tags(wheel.path.name).rpartition("-")[2].split(".")
-    claims = {text: tag for text in platforms if (tag := _parse(text))}
+    claims = {platform: tag for platform in platforms if (tag := _parse_tag(platform))}
     if not claims and platforms != ["any"]:
         return skipped("this is not a Linux wheel")
-    binaries = [shown(path) for path, _ in elf.binaries(wheel)]
-    if not binaries:
-        return Verdict("passed", "it holds no ELF binary")
+    if _is_for_another_job(session):
+        return skipped("it is checked with the Python and platform that it is for")
+    if not wheel.binaries:
+        return Verdict("passed", "it has no ELF binary")
     if not claims:
-        summary = f"it is tagged for any platform, and holds Linux binaries: {some(binaries)}"
-        warning = Finding(
-            code=Code.UNTAGGED_BINARY, summary=summary, fix="build it as a platform wheel", severity="warning"
-        )
+        binaries = abbreviate([display_path(path) for path in wheel.binaries])
+        summary = f"it is tagged for any platform, and has Linux binaries: {binaries}"
+        fix = "build it as a platform wheel"
+        warning = Finding(code=Code.UNTAGGED_BINARY, summary=summary, fix=fix, severity="warning")
         return Verdict("skipped", "it has no Linux tag to check", (warning,))
     if sys.platform != "linux":
         return skipped("auditwheel runs only on Linux")
-    report = _audit(wheel, scratch)
-    if "overall_tag" not in report:
-        summary = f"auditwheel finds no sound binary for {', '.join(claims)}"
-        return judge(
-            [Finding(code=Code.FALSE_TAG, summary=summary, details=(" ".join(str(report.get("error")).split()),))], ""
-        )
-    if not (false := [text for text, claim in claims.items() if not _holds(claim, report, external)]):
-        return Verdict("passed", f"auditwheel confirms {', '.join(claims)}")
-    summary = f"the tag {', '.join(false)} is not true: auditwheel allows only {report['overall_tag']}"
-    details, fix = _reasons(claims[false[0]], report, external)
-    return judge([Finding(code=Code.FALSE_TAG, summary=summary, fix=fix, details=details)], "")
+    pool = Pool(1)
+    report = pool.submit(lambda: _run_auditwheel(wheel, session.context.scratch))
+
+    def finish() -> Verdict:
+        try:
+            return _verdict(session, claims, report.result())
+        finally:
+            pool.close()
+
+    return finish
 
 
-def _parse(text: str) -> _Tag | None:
-    first, _, rest = text.partition("_")
-    found = re.fullmatch(r"(?:(manylinux|musllinux)_(\d+)_(\d+)|linux)_(\w+)", f"{_LEGACY.get(first, first)}_{rest}")
-    return _Tag(found[1] or "linux", (int(found[2] or 0), int(found[3] or 0)), found[4]) if found else None
+def _is_for_another_job(session: WheelSession) -> bool:
+    """Each job of a matrix is given all the wheels, and `--python` tells it from the others."""
+    context = session.context
+    if not context.options.pythons:
+        return False
+    fits_here = any(not incompatibility(session.wheel, Target(python, context.platform)) for python in context.pythons)
+    return not fits_here and any(host_for(session.wheel, target) for target in context.configured_targets)
 
 
-def _audit(wheel: Wheel, scratch: Path) -> dict[str, Any]:
+def _run_auditwheel(wheel: Wheel, scratch: Path) -> _Report:
     environment = process.clean_environment() | {"PYTHONPATH": process.own_import_path(), "TMPDIR": str(scratch)}
-    command = [sys.executable, "-m", "auditwheel", "show", "--json", str(wheel.path)]
+    # With no search path, the answer does not depend on the libraries that this host has.
+    command = [sys.executable, "-m", "auditwheel", "show", "--json", "--ldpaths=", str(wheel.path)]
     outcome = process.run(command, env=environment, cwd=scratch, timeout=TIMEOUT)
     try:
-        report: dict[str, Any] = json.loads(outcome.stdout)
+        report: _Report = json.loads(outcome.stdout)
     except ValueError:
         reason = f"it took over {TIMEOUT} s" if outcome.timed_out else outcome.tail(1)
         if "elftools" in reason:
             return {"error": reason}
-        raise EnvironmentFailure(
-            f"auditwheel failed: {reason}", fix="to go on without it, --skip platform-tag"
-        ) from None
+        fix = "to go on without it, --skip platform-tag"
+        raise EnvironmentFailure(f"auditwheel failed: {reason}", fix=fix) from None
     return report
 
 
-def _in_the_way(claim: _Tag, report: Mapping[str, Any], external: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The outside libraries and the forbidden symbols, under the most lenient policy that would prove the claim."""
-    policies = {tag: entry for text, entry in report["policy_upgrades"].items() if (tag := _parse(text))}
-    entry = policies.get(max((tag for tag in policies if tag.proves(claim)), default=claim), {})
-    libraries = [
-        name
-        for name in entry.get("libs_to_eliminate", ())
-        if not any(fnmatchcase(name, each) or fnmatchcase(name, f"{each}.so*") for each in external)
-    ]
-    return libraries, [symbol for symbols in entry.get("blacklisted_symbols", {}).values() for symbol in symbols]
+def _verdict(session: WheelSession, claims: Mapping[str, _LinuxTag], report: _Report) -> Verdict:
+    if "overall_tag" not in report:
+        summary = f"auditwheel finds no valid binary for {', '.join(claims)}"
+        error = " ".join(str(report.get("error")).split())
+        return Verdict.from_findings([Finding(code=Code.FALSE_TAG, summary=summary, details=(error,))])
+    doubtful = {platform: tag for platform, tag in claims.items() if not _implies(report["overall_tag"], tag)}
+    linked = {library for tag in doubtful.values() for library in _violations(tag, report).get("libs_to_eliminate", ())}
+    external = _locate_libraries(session, linked)
+    reasons = {platform: _reasons(tag, report, external.missing) for platform, tag in doubtful.items()}
+    false = [platform for platform in doubtful if reasons[platform]]
+    findings = external.findings
+    if false:
+        fix = "build on an older system, or give the wheel its true tag"
+        if external.missing:
+            fix = "run auditwheel repair, require the package that ships it, or list it in external-libraries"
+        summary = f"the tag {', '.join(false)} is not true: auditwheel allows only {report['overall_tag']}"
+        details = (*reasons[false[0]], *external.notes)
+        findings = [*findings, Finding(code=Code.FALSE_TAG, summary=summary, fix=fix, details=details)]
+    return Verdict.from_findings(findings, f"auditwheel confirms {', '.join(claims)}", sorted(external.rows))
 
 
-def _proves(text: str, claim: _Tag) -> bool:
-    return bool((tag := _parse(text)) and tag.proves(claim))
+def _locate_libraries(session: WheelSession, linked: Collection[str]) -> _ExternalLibraries:
+    external = _ExternalLibraries(set(linked))
+    own = {posixpath.basename(path) for path in session.wheel.libraries}
+    for library in sorted(linked):
+        if elf.matches_library(library, session.settings.external_libraries):
+            external.found(library, "in external-libraries")
+        elif cuda.is_driver(elf.library_stem(library)):
+            external.found(library, "from the NVIDIA driver")
+        elif library in own:
+            external.found(library, "in the wheel, outside the RUNPATH")
+    if not external.missing:
+        return external
+
+    shipped = _search_dependencies(session, external)
+    has_cuda = any(cuda.is_cuda_library(elf.library_stem(library)) for library in shipped)
+    add_ons = []
+    for library in sorted(external.missing):
+        mismatch = wrong_library(library, shipped)
+        if mismatch:
+            external.missing.remove(library)
+            external.findings.append(mismatch)
+        elif has_cuda and cuda.is_add_on(elf.library_stem(library)):
+            external.missing.remove(library)
+            add_ons.append(library)
+    if add_ons:
+        summary = f"no dependency or extra ships {', '.join(add_ons)}, so users of that feature must install it"
+        fix = "add an extra that requires it, or list it in external-libraries"
+        external.findings.append(Finding(code=Code.UNSHIPPED_LIBRARY, summary=summary, fix=fix, severity="warning"))
+    return external
 
 
-def _holds(claim: _Tag, report: Mapping[str, Any], external: Sequence[str]) -> bool:
-    if _proves(report["overall_tag"], claim):
-        return True
-    other_faults = report["unsupported_isa"] or report["pyfpe"] or report["ucs2"]
-    excusable = bool(external) and _proves(report["sym_tag"], claim) and not other_faults
-    return excusable and not any(_in_the_way(claim, report, external))
+def _search_dependencies(session: WheelSession, external: _ExternalLibraries) -> dict[str, str]:
+    """Look in the dependencies, then in each extra, until none is missing. Return all the libraries that were seen."""
+    target = any_target_for(session.wheel, session.context.pythons, session.context.platform)
+    if not target:
+        return {}
+    extra_contents = session.extra_contents(target)
+    shipped: dict[str, str] = {}
+    for contents in itertools.chain([extra_contents.of("")], extra_contents.search()):
+        shipped |= contents.library_names
+        for library in external.missing & contents.library_names.keys():
+            origin = f"from {contents.library_names[library]}"
+            external.found(library, f"{origin}, of the extra {contents.extra}" if contents.extra else origin)
+        if not external.missing:
+            break
+    for extra in extra_contents.unresolved:
+        what = f"the extra {extra}" if extra else "its dependencies"
+        external.notes.append(f"{what} could not be resolved, and may ship more")
+    return shipped
 
 
-def _reasons(claim: _Tag, report: Mapping[str, Any], external: Sequence[str]) -> tuple[tuple[str, ...], str]:
-    libraries, symbols = _in_the_way(claim, report, external)
-    details = [f"it links to libraries that it does not hold: {some(libraries, 10)}"] * bool(libraries)
-    details += [f"it uses symbols that the tag forbids: {some(symbols, 10)}"] * bool(symbols)
-    details += ["it needs CPU instructions that the tag does not promise"] * report["unsupported_isa"]
-    if not _proves(report["sym_tag"], claim):
-        details.append(f"its symbol versions need {report['sym_tag']}")
+def _parse_tag(platform: str) -> _LinuxTag | None:
+    first, _, rest = platform.partition("_")
+    modern = f"{_LEGACY_TAGS.get(first, first)}_{rest}"
+    found = re.fullmatch(r"(?:(manylinux|musllinux)_(\d+)_(\d+)|linux)_(\w+)", modern)
+    if not found:
+        return None
+    family, major, minor, machine = found.groups()
+    return _LinuxTag(family or "linux", (int(major or 0), int(minor or 0)), machine)
+
+
+def _implies(platform: str, claim: _LinuxTag) -> bool:
+    tag = _parse_tag(platform)
+    return tag is not None and tag.implies(claim)
+
+
+def _violations(claim: _LinuxTag, report: _Report) -> _Report:
+    """What is in the way of the most lenient of auditwheel's policies that implies the claim."""
+    policies = {_parse_tag(name): entry for name, entry in report["policy_upgrades"].items()}
+    implying = [tag for tag in policies if tag and tag.implies(claim)]
+    violations: _Report = policies[max(implying)] if implying else {}
+    return violations
+
+
+def _reasons(claim: _LinuxTag, report: _Report, missing: Collection[str]) -> list[str]:
+    violations = _violations(claim, report)
+    libraries = [library for library in violations.get("libs_to_eliminate", ()) if library in missing]
+    symbols = [symbol for symbols in violations.get("blacklisted_symbols", {}).values() for symbol in symbols]
+    reasons = []
     if libraries:
-        return tuple(details), "run auditwheel repair, or list those that other wheels bring in external-libraries"
-    return tuple(details), "build on an older system, or give the wheel its true tag"
+        reasons.append(f"it links libraries that no dependency or extra ships: {abbreviate(libraries, 10)}")
+    if symbols:
+        reasons.append(f"it uses symbols that the tag forbids: {abbreviate(symbols, 10)}")
+    if report["unsupported_isa"]:
+        reasons.append("it needs CPU instructions that the tag does not promise")
+    if report["pyfpe"] or report["ucs2"]:
+        reasons.append("it was built for a Python with fpectl or narrow Unicode")
+    if not _implies(report["sym_tag"], claim):
+        reasons.append(f"its symbol versions need {report['sym_tag']}")
+    return reasons

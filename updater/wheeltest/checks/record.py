@@ -1,87 +1,93 @@
-"""The step `record`: the archive holds exactly what its RECORD says."""
+"""The step `record`: the archive is safe to unpack, and contains exactly what its RECORD says."""
 
 from __future__ import annotations
 
-import base64
 import csv
 import hashlib
-import io
 import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import BinaryIO, cast
 
-from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS
+from installer.records import Hash, InvalidRecordEntry, RecordEntry, parse_record_file
+
 from updater.model.codes import Code
-from updater.model.errors import Refusal
 from updater.model.finding import Finding
 from updater.model.wording import count
-from updater.system.digests import digest_of
-from updater.wheeltest.steps import Verdict, judge, some
+from updater.wheeltest.context import WheelSession
+from updater.wheeltest.steps import Verdict, abbreviate
 from updater.wheeltest.wheel import Wheel
 
 MAX_RECORD_SIZE = 64 * 2**20
-# The wheel format asks for sha256 or better.
-_STRONG = {name for name in hashlib.algorithms_guaranteed if re.search("256|384|512|blake", name)} - {"shake_256"}
+# PEP 427 asks for sha256 or better. A shake has no fixed length.
+_STRONG_HASHES = {name for name in hashlib.algorithms_guaranteed if re.search("(?<!shake_)256|384|512|blake", name)}
+_ESCAPING_PATH = re.compile(r"^[/\\]|^[A-Za-z]:|(^|[/\\])\.\.([/\\]|$)")
 _FIX = "build the wheel again; to edit one, use `wheel unpack` and `wheel pack`"
 
 
-def check_record(wheel: Wheel) -> Verdict:
-    """Raises Refusal where the wheel is not safe to unpack."""
+def check_record(session: WheelSession) -> Verdict:
+    """Check every member's path, hash and size."""
+    wheel = session.wheel
     names = Counter(member.filename for member in wheel.members)
-    if escaping := [name for name in names if re.search(r"^[/\\]|^[A-Za-z]:|(^|[/\\])\.\.([/\\]|$)", name)]:
-        raise Refusal.from_findings(
-            [Finding(code=Code.UNSAFE_PATH, summary=f"it would write outside the venv: {some(escaping)}")]
-        )
-    faults: dict[str, list[str]] = {}
-    if twice := [name for name, times in names.items() if times > 1]:
-        faults["in the archive twice"] = twice
-    try:
-        for fault, name in _faults(wheel):
-            faults.setdefault(fault, []).append(name)
-    except DAMAGED_ARCHIVE_ERRORS as error:
-        raise wheel.unreadable(error) from None
+    escaping = [name for name in names if _ESCAPING_PATH.search(name)]
+    if escaping:
+        summary = f"it would write outside the venv: {abbreviate(escaping)}"
+        return Verdict.from_findings([Finding(code=Code.UNSAFE_PATH, summary=summary)])
+
+    paths_by_problem: dict[str, list[str]] = {}
+    duplicates = [("in the archive twice", name) for name, times in names.items() if times > 1]
+    for problem, path in [*duplicates, *_record_problems(wheel)]:
+        paths_by_problem.setdefault(problem, []).append(path)
     findings = [
-        Finding(code=Code.BAD_RECORD, summary=f"{fault}: {some(where)}", fix=_FIX) for fault, where in faults.items()
+        Finding(code=Code.BAD_RECORD, summary=f"{problem}: {abbreviate(paths)}", fix=_FIX)
+        for problem, paths in paths_by_problem.items()
     ]
-    return judge(findings, f"{count(len(names), 'file')} match RECORD")
+    verdict = Verdict.from_findings(findings, f"{count(len(names), 'file')} match RECORD")
+    # A wheel that differs from its RECORD still installs, and the other steps may say more.
+    return replace(verdict, blocks_later_steps=False)
 
 
-def _faults(wheel: Wheel) -> Iterator[tuple[str, str]]:
-    path = f"{wheel.dist_info}/RECORD"
-    if (data := wheel.read(path, MAX_RECORD_SIZE)) is None:
-        yield "missing from the archive", path
+def _record_problems(wheel: Wheel) -> Iterator[tuple[str, str]]:
+    """Yield each problem with the path that has it.
+
+    `WheelFile.validate_record` would accept md5 and a listed file that is absent, and reports only in sentences.
+    """
+    record_path = f"{wheel.dist_info}/RECORD"
+    data = wheel.read(record_path, MAX_RECORD_SIZE)
+    if data is None:
+        yield "missing from the archive", record_path
         return
-    rows = {}
-    reader = csv.reader(io.StringIO(data.decode(errors="replace"), newline=""))
-    try:
-        for row in filter(None, reader):
-            if len(row) == 3:
-                rows[row[0]] = row[1], row[2]
-            else:
-                yield "not a path, hash and size", f"{path}:{reader.line_num}"
-    except csv.Error:
-        yield "not CSV", f"{path}:{reader.line_num}"
-        return
-    with zipfile.ZipFile(wheel.path) as archive:
+    entries = {}
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            for row in parse_record_file([line.decode(errors="replace")] if line else []):
+                entries[row[0]] = RecordEntry.from_elements(*row)
+        except (InvalidRecordEntry, csv.Error):
+            yield "not a path, hash and size", f"{record_path}:{number}"
+
+    unhashed = record_path, f"{record_path}.jws", f"{record_path}.p7s"
+    with wheel.open() as archive:
         for member in wheel.members:
-            if member.filename in (path, f"{path}.jws", f"{path}.p7s"):
-                continue
-            if member.filename not in rows:
-                yield "not listed in RECORD", member.filename
-            elif fault := _mismatch(archive, member, *rows[member.filename]):
-                yield fault, member.filename
-    for name in sorted(rows.keys() - {member.filename for member in wheel.members}):
+            problem = "" if member.filename in unhashed else _mismatch(archive, member, entries.get(member.filename))
+            if problem:
+                yield problem, member.filename
+    for name in sorted(entries.keys() - {member.filename for member in wheel.members}):
         if not name.endswith("/"):
             yield "listed in RECORD and missing from the archive", name
 
 
-def _mismatch(archive: zipfile.ZipFile, member: zipfile.ZipInfo, recorded: str, size: str) -> str:
-    algorithm, _, expected = recorded.partition("=")
-    if algorithm not in _STRONG:
+def _mismatch(archive: zipfile.ZipFile, member: zipfile.ZipInfo, entry: RecordEntry | None) -> str:
+    if entry is None:
+        return "not listed in RECORD"
+    if entry.hash_ is None or entry.hash_.name not in _STRONG_HASHES:
         return "listed in RECORD without a sha256 or stronger hash"
+    # Some build tools leave the padding on, and installers accept that.
+    hash_only = RecordEntry(entry.path, Hash(entry.hash_.name, entry.hash_.value.rstrip("=")), None)
     with archive.open(member) as file:
-        actual = base64.urlsafe_b64encode(bytes.fromhex(digest_of(file, algorithm))).decode()
-    if actual.rstrip("=") != expected.rstrip("="):
-        return "other bytes than RECORD says"
-    return "" if size in ("", str(member.file_size)) else "another size than RECORD says"
+        if not hash_only.validate_stream(cast(BinaryIO, file)):
+            return "hash mismatch with RECORD"
+    if entry.size not in (None, member.file_size):
+        return "size mismatch with RECORD"
+    return ""

@@ -1,9 +1,10 @@
-"""Which modules of a wheel to import."""
+"""The modules of a wheel, and which of them to import."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -15,63 +16,132 @@ from updater.system.text import decode, read_text
 from updater.wheeltest.wheel import SITE, Wheel
 
 MAX_LIST_SIZE = 2**20
+GENERIC_NAMES = frozenset(
+    {"test", "tests", "testing", "conftest", "doc", "docs", "example", "examples", "benchmarks", "scripts", "setup"}
+)
+"""Parts of a source tree that a build can take for top-level packages by mistake."""
+
 # A bare libx.so is a library for the loader, and no module.
-_MODULE = re.compile(r"(?!lib\w+\.so$)(\w+)(?:\.pyc?|(?:\.(?:cp|abi3)[\w-]*)?\.(?:so|pyd))")
+_MODULE_FILE = re.compile(r"(?!lib\w+\.so$)(\w+)(?:\.pyc?|(?:\.(?:cp|abi3)[\w-]*)?\.(?:so|pyd))")
 
 
-def modules_to_import(wheel: Wheel, settings: WheelSettings, root: Path) -> list[str]:
-    """Sorted, so each follows its parents. Raises Refusal for a list that cannot be used."""
+@dataclass(frozen=True)
+class ModuleTree:
+    """The modules that some files make importable."""
+
+    modules: frozenset[str]
+    packages: frozenset[str]
+    """The modules that have an `__init__`. Other folders are namespace packages (PEP 420)."""
+
+    @classmethod
+    def from_paths(cls, installed_paths: Iterable[str]) -> ModuleTree:
+        """Return the modules among the files of `Wheel.files`."""
+        modules = set()
+        packages = set()
+        for path in installed_paths:
+            name = module_name(path)
+            if name.endswith(".__init__"):
+                packages.add(name.removesuffix(".__init__"))
+            elif name and name != "__init__":
+                modules.add(name)
+        return cls(frozenset(modules | packages), frozenset(packages))
+
+    def is_top_level(self, name: str) -> bool:
+        """Return whether a module is in none of these packages. It may be in a namespace package."""
+        return not any(parent in self.packages for parent in parents_of(name))
+
+    def owns(self, name: str) -> bool:
+        """Return whether a module, present or not, could come only from these files."""
+        return name in self.modules or any(parent in self.modules for parent in parents_of(name))
+
+    def provides(self, name: str) -> bool:
+        """Return whether a module is among these, or is a namespace package of theirs."""
+        return name in self.modules or any(module.startswith(f"{name}.") for module in self.modules)
+
+
+def module_name(installed_path: str) -> str:
+    """Return the name by which a file is imported, ending in `__init__` for a package. Empty if it is no module."""
+    *folders, filename = installed_path.removeprefix(f"{SITE}/").split("/")
+    found = _MODULE_FILE.fullmatch(filename)
+    if found and all(part.isidentifier() for part in (*folders, found[1])) and "__pycache__" not in folders:
+        return ".".join([*folders, found[1]])
+    return ""
+
+
+def parents_of(name: str) -> list[str]:
+    """Return a and a.b for a.b.c, and for the entry point a.b:c."""
+    parts = name.partition(":")[0].split(".")
+    length = len(parts) + 1 if ":" in name else len(parts)
+    return [".".join(parts[:end]) for end in range(1, length)]
+
+
+def public_modules(wheel: Wheel) -> set[str]:
+    """Return the modules that users may import. Bundled tests need pytest, which is no dependency."""
+    accidental = GENERIC_NAMES - {wheel.name}
+    return {
+        name
+        for name in ModuleTree.from_paths(wheel.files).modules
+        if name.partition(".")[0] not in accidental and not any(map(_is_private, name.split(".")))
+    }
+
+
+def is_test_code(name: str) -> bool:
+    """Return whether a module is, or is under, a `test`, `tests` or `testing` package."""
+    return not {"test", "tests", "testing"}.isdisjoint(name.split("."))
+
+
+def matches_module(name: str, patterns: Iterable[str]) -> bool:
+    """Return whether a pattern matches a module or a package above it."""
+    return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*") for pattern in patterns)
+
+
+def select_modules(wheel: Wheel, tree: ModuleTree, settings: WheelSettings, root: Path) -> tuple[set[str], set[str]]:
+    """Return the modules to import, and those among them that the user listed by name.
+
+    Raises Refusal for a list that cannot be used.
+    """
+    listed = set(_read_list(wheel, settings.imports_file, root)) if settings.imports_file else set()
+    matched = set()
     if settings.imports is None and not settings.imports_file:
-        names = set(filter(_is_public, packages_of(wheel)))
-    else:
-        names = set(_listed(wheel, settings.imports_file, root)) if settings.imports_file else set()
-        for pattern in settings.imports or ():
-            is_pattern = "*" in pattern or "?" in pattern
-            if not (found := _matching(packages_of(wheel), pattern) if is_pattern else {pattern}):
-                raise _refusal(f"no package of {wheel} matches {pattern}, which imports lists")
-            names |= found
-    for pattern in settings.skip_imports:
-        names -= _matching(names, pattern) | _matching(names, f"{pattern}.*")
-    return sorted(names)
+        matched = public_modules(wheel)
+    for pattern in settings.imports or ():
+        if "*" not in pattern and "?" not in pattern:
+            listed.add(pattern)
+            continue
+        candidates = public_modules(wheel) | tree.packages | set(filter(tree.is_top_level, tree.modules))
+        matches = {name for name in candidates if fnmatchcase(name, pattern)}
+        if not matches:
+            raise _bad_list(f"no module of {wheel} matches {pattern}, which imports lists")
+        matched |= matches
+    selected = {name for name in listed | matched if not matches_module(name, settings.skip_imports)}
+    return selected, listed & selected
 
 
-def packages_of(wheel: Wheel) -> set[str]:
-    """Every package, and each module that stands outside any: at the top, or in a namespace."""
-    modules = []
-    for path, _ in wheel.placed():
-        *folders, filename = path.removeprefix(f"{SITE}/").split("/")
-        if (found := _MODULE.fullmatch(filename)) and all(part.isidentifier() for part in (*folders, found[1])):
-            modules.append((*folders, found[1]))
-    packages = {parts[:-1] for parts in modules if parts[-1] == "__init__" and len(parts) > 1}
-    loose = {parts for parts in modules if not any(parts[:end] in packages for end in range(1, len(parts)))}
-    return {".".join(parts) for parts in packages | loose}
+def _is_private(part: str) -> bool:
+    return part.startswith("_") or part in ("tests", "conftest")
 
 
-def _is_public(name: str) -> bool:
-    """Bundled tests need pytest, which is no dependency."""
-    return not any(part.startswith("_") or part in ("tests", "conftest") for part in name.split("."))
-
-
-def _matching(names: Iterable[str], pattern: str) -> set[str]:
-    return {name for name in names if fnmatchcase(name, pattern)}
-
-
-def _listed(wheel: Wheel, path: str, root: Path) -> Iterator[str]:
-    inside = wheel.read(path, MAX_LIST_SIZE)
-    text = read_text(root, path, MAX_LIST_SIZE) if inside is None else decode(inside, path)
+def _read_list(wheel: Wheel, path: str, root: Path) -> list[str]:
+    in_wheel = wheel.read(path, MAX_LIST_SIZE)
+    text = read_text(root, path, MAX_LIST_SIZE) if in_wheel is None else decode(in_wheel, path)
     if text is None:
-        raise _refusal(f"the imports-file {path} is neither in the wheel nor in the workspace")
-    names = [(number, line.partition("#")[0].strip()) for number, line in enumerate(text.split("\n"), 1)]
-    if not (names := [(number, name) for number, name in names if name]):
-        raise _refusal(f"the imports-file {path} lists no module")
-    for number, name in names:
+        raise _bad_list(f"the imports-file {path} is neither in the wheel nor in the workspace")
+    names = []
+    for number, line in enumerate(text.split("\n"), 1):
+        name = line.partition("#")[0].strip()
+        if not name:
+            continue
         if not all(part.isidentifier() for part in name.split(".")):
-            fault, fix = f"{name[:80]!r} is not a module's name", "write one dotted name a line"
-            if inside is None:
-                raise UsageError(fault, fix=fix, path=path, line=number)
-            raise _refusal(f"{path}:{number}: {fault}", fix)
-        yield name
+            message = f"{name[:80]!r} is not a module's name"
+            fix = "write one dotted name a line"
+            if in_wheel is None:
+                raise UsageError(message, fix=fix, path=path, line=number)
+            raise _bad_list(f"{path}:{number}: {message}", fix)
+        names.append(name)
+    if not names:
+        raise _bad_list(f"the imports-file {path} lists no module")
+    return names
 
 
-def _refusal(summary: str, fix: str = "correct it in [tool.updater.wheel]") -> Refusal:
+def _bad_list(summary: str, fix: str = "correct it in [tool.updater.wheel]") -> Refusal:
     return Refusal.from_findings([Finding(code=Code.BAD_IMPORT_LIST, summary=summary, fix=fix)])

@@ -1,13 +1,13 @@
-"""The script that runs inside a tested venv: `python -I probe.py FOLDER MODE ARGUMENT...`.
+"""The script that runs inside a tested venv: `python -I probe.py FOLDER MODE`.
 
 It uses only the standard library, runs on Pythons older than the tool's own, and imports little, so that it hides
-no import that the tested code forgot. It reports through files in FOLDER:
+no import that the tested code forgot. It reads FOLDER/input, and reports through files in FOLDER:
 
     output    all that was printed
-    error     the exception, in one line
-    done      there if the code ran to its end
+    error     the exception, as the fields of `updater.wheeltest.probe.Raised`
+    done      exists if the code ran to its end
     maps      the process's mapped files as it exits
-    N/        the same files for the Nth module of the mode `fork`, and `status`
+    N/        in the mode `tree`, the same files for the module numbered N, and its exit `status`
 """
 
 # pathlib would import much else.
@@ -22,6 +22,35 @@ import time
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import FrameType
+
+    Node = tuple[int, str, list["Node"]]
+    """A number, a module or entry point, and those below it."""
+
+# After an import that loads this many modules of other packages, its siblings find them loaded.
+WORTH_PRELOADING = 50
+
+
+class MissedImports:
+    """The last finder on sys.meta_path. It finds nothing, and notes who looked for a module that is absent."""
+
+    def __init__(self) -> None:
+        self.importers: dict[str, str] = {}
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        frame: FrameType | None = sys._getframe(1)
+        while frame and "importlib" in frame.f_code.co_filename:
+            frame = frame.f_back
+        if frame:
+            self.importers[name] = str(frame.f_globals.get("__name__"))
+
+
+missed_imports = MissedImports()
+
+
+def read(folder: str, name: str) -> str:
+    with open(os.path.join(folder, name), encoding="utf-8") as file:
+        return file.read()
 
 
 def write(folder: str, name: str, text: str = "") -> None:
@@ -42,7 +71,31 @@ def save_maps(folder: str) -> None:
         copy.write(maps.read())
 
 
-def attempt(folder: str, action: "Callable[[], object]", may_exit: bool = False) -> int:
+def describe(error: BaseException, depth: int = 0) -> "dict[str, object]":
+    import linecache
+    import opcode
+
+    facts: dict[str, object] = {"type": type(error).__name__, "message": str(error)}
+    if isinstance(error, ImportError):
+        facts.update(is_import_error=True, module=str(error.name or ""), path=str(error.path or ""))
+    innermost = error.__traceback__
+    while innermost and innermost.tb_next:
+        innermost = innermost.tb_next
+    if innermost:
+        code = innermost.tb_frame.f_code
+        numbers = range(innermost.tb_lineno - 2, innermost.tb_lineno + 1) if innermost.tb_lineno else ()
+        instruction = code.co_code[innermost.tb_lasti : innermost.tb_lasti + 1]
+        facts["raised_in"] = str(innermost.tb_frame.f_globals.get("__name__"))
+        facts["source"] = "".join(linecache.getline(code.co_filename, number) for number in numbers)
+        facts["explicit"] = instruction == bytes([opcode.opmap["RAISE_VARARGS"]])
+    cause = error.__cause__ or error.__context__
+    if cause and depth < 10:
+        facts["cause"] = describe(cause, depth + 1)
+    return facts
+
+
+def attempt(folder: str, action: "Callable[[], object]", may_exit: bool = False) -> bool:
+    """Run tested code, and report how it ended."""
     try:
         action()
     except BaseException as error:
@@ -53,72 +106,166 @@ def attempt(folder: str, action: "Callable[[], object]", may_exit: bool = False)
             while frames and frames.tb_frame.f_globals is globals():
                 frames = frames.tb_next
             traceback.print_exception(type(error), error, frames)
-            write(folder, "error", f"{type(error).__name__}: {error}")
-            return 1
+            write(folder, "error", ascii(dict(describe(error), missed_imports=missed_imports.importers)))
+            return False
     write(folder, "done")
-    return 0
+    return True
 
 
-def run_code(path: str) -> None:
+def run_code(source: str) -> None:
     """As `python -c` would."""
-    with open(path, encoding="utf-8") as file:
-        code = compile(file.read(), "<smoke>", "exec")
     main = sys.modules["__main__"] = type(sys)("__main__")
-    exec(code, vars(main))
+    exec(compile(source, "<smoke>", "exec"), vars(main))
 
 
-def import_in_child(folder: str, name: str, timeout: float) -> str:
-    """The exit code, or `timeout`."""
-    os.mkdir(folder)
-    child = os.fork()
-    if not child:
-        code = 1
+def load(reference: str) -> None:
+    """Import `module`, or load `module:attribute`. With `()` after it, the attribute must be callable."""
+    module, _, attributes = reference.rstrip("()").partition(":")
+    __import__(module)
+    if not attributes:
+        return
+    is_script = reference.endswith("()")
+    value = sys.modules[module]
+    for attribute in attributes.split("."):
+        if not is_script and hasattr(value, "__path__"):
+            # A plugin may name a submodule that its host imports, as in `pandas:plotting._matplotlib`.
+            __import__(value.__name__, fromlist=[attribute])
+        value = getattr(value, attribute)
+    if is_script and not callable(value):
+        raise TypeError(attributes + " is not callable")
+
+
+class TreeImporter:
+    """Imports a package, and then each module below it in a copy of the process that has imported its parent.
+
+    So no import hides the failure of another, a crash ends only one of them, and no package is imported twice.
+    """
+
+    def __init__(self, folder: str, timeout: float, can_fork: bool) -> None:
+        self.folder = folder
+        self.timeout = timeout
+        self.can_fork = can_fork
+
+    def import_here(self, node: "Node") -> None:
+        number, reference, children = node
+        report = self.report_folder(number)
+        capture_output(report)
+        faulthandler.dump_traceback_later(self.timeout, exit=True)
+        passed = attempt(report, lambda: load(reference))
+        faulthandler.cancel_dump_traceback_later()
+        write(report, "status", "0" if passed else "1")
+        if passed:
+            self.import_children(children)
+
+    def import_children(self, nodes: "list[Node]") -> None:
+        for position, node in enumerate(nodes):
+            number, reference, children = node
+            if not self.can_fork:
+                self.import_here(node)
+            elif sys.modules.get(reference) is not None:
+                report = self.report_folder(number)
+                write(report, "done")
+                write(report, "status", "0")
+                self.import_children(children)
+            else:
+                report = self.import_in_child(node)
+                if len(nodes) - position > 2 and os.path.exists(os.path.join(report, "preload")):
+                    self.preload(read(report, "preload").split())
+
+    def import_in_child(self, node: "Node") -> str:
+        report = self.report_folder(node[0])
+        if len(os.listdir("/proc/self/task")) > 1:
+            write(report, "threads")
+        child = os.fork()
+        if not child:
+            code = 1
+            try:
+                code = self.run_child(report, node)
+            finally:
+                os._exit(code)
+        write(report, "status", self.wait(child, report))
+        return report
+
+    def run_child(self, report: str, node: "Node") -> int:
+        _, reference, children = node
+        capture_output(report)
+        already_loaded = set(sys.modules)
+        passed = attempt(report, lambda: load(reference))
+        own_prefix = reference.replace(":", ".").partition(".")[0] + "."
+        foreign = [name for name in list(sys.modules) if name not in already_loaded and not name.startswith(own_prefix)]
+        if len(foreign) >= WORTH_PRELOADING:
+            write(report, "preload", "\n".join(foreign))
+        if passed:
+            self.import_children(children)
+        return 0 if passed else 1
+
+    def wait(self, child: int, report: str) -> str:
+        """Return the exit code of the child's own import, or `timeout`."""
+        start = time.monotonic()
+        while not os.path.exists(os.path.join(report, "done")):
+            ended, status = os.waitpid(child, os.WNOHANG)
+            if ended:
+                return str(-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+            waited = time.monotonic() - start
+            if waited > self.timeout:
+                os.kill(child, 9)
+                os.waitpid(child, 0)
+                return "timeout"
+            time.sleep(min(0.001 + waited / 10, 0.05))
+        # The modules below it have timeouts of their own.
+        os.waitpid(child, 0)
+        return "0"
+
+    def preload(self, modules: "list[str]") -> None:
+        for module in modules:
+            try:
+                __import__(module)
+            except Exception:
+                # Not every key of sys.modules can be imported. A module that needs this one imports it itself.
+                continue
+
+    def report_folder(self, number: int) -> str:
+        folder = os.path.join(self.folder, str(number))
+        os.mkdir(folder)
+        return folder
+
+
+def compile_files(folder: str, paths: "list[str]") -> None:
+    """Write the bytecode that the imports will use, and list the files that have none in `syntax-errors`."""
+    import py_compile
+    import warnings
+
+    warnings.simplefilter("ignore")
+    errors = {}
+    for path in paths:
         try:
-            capture_output(folder)
-            code = attempt(folder, lambda: __import__(name))
-        finally:
-            os._exit(code)
-    deadline = time.monotonic() + timeout
-    while time.monotonic() < deadline:
-        ended, status = os.waitpid(child, os.WNOHANG)
-        if ended:
-            return str(-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
-        time.sleep(0.002)
-    os.kill(child, 9)
-    os.waitpid(child, 0)
-    return "timeout"
+            py_compile.compile(path, doraise=True)
+        except py_compile.PyCompileError as failure:
+            error = failure.exc_value
+            message = str(getattr(error, "msg", error))
+            errors[path] = getattr(error, "lineno", 0) or 0, failure.exc_type_name + ": " + message
+    write(folder, "syntax-errors", ascii(errors))
 
 
-def import_each(folder: str, timeout: float, names: "list[str]") -> None:
-    """Importing a.b begins with importing a. So do that once, and give each module its own copy of the process."""
-    __import__(names[0].partition(".")[0])
-    if len(os.listdir("/proc/self/task")) > 1:
-        write(folder, "threads")
-    failed: tuple[str, ...] = ()
-    for number, name in enumerate(names):
-        if not name.startswith(failed):
-            own = os.path.join(folder, str(number))
-            write(own, "status", import_in_child(own, name, timeout))
-            if not os.path.exists(os.path.join(own, "done")):
-                failed += (name + ".",)
-
-
-def main() -> int:
-    folder, mode, argument = sys.argv[1:4]
+def main() -> bool:
+    folder, mode = sys.argv[1:]
     del sys.argv[1:]
-    write(folder, "pid", str(os.getpid()))
     capture_output(folder)
     faulthandler.enable()
     if sys.platform == "linux":
         atexit.register(save_maps, folder)
-    if mode == "import":
-        return attempt(folder, lambda: __import__(argument))
+    text = read(folder, "input")
     if mode == "code":
-        return attempt(folder, lambda: run_code(os.path.join(folder, "input")), may_exit=True)
-    with open(os.path.join(folder, "input"), encoding="utf-8") as file:
-        names = file.read().split()
-    return attempt(folder, lambda: import_each(folder, float(argument), names))
+        return attempt(folder, lambda: run_code(text), may_exit=True)
+    if mode == "compile":
+        return attempt(folder, lambda: compile_files(folder, text.split("\0")))
+    sys.meta_path.append(missed_imports)
+    if mode == "import":
+        return attempt(folder, lambda: load(text))
+    timeout, can_fork, root = eval(text)
+    TreeImporter(folder, timeout, can_fork).import_here(root)
+    return True
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(0 if main() else 1)

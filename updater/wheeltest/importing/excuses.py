@@ -1,0 +1,208 @@
+"""Telling a broken module from one that only lacks something optional here."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging.utils import canonicalize_name
+
+from updater.wheeltest import cuda, elf
+from updater.wheeltest.importing.modules import ModuleTree, parents_of
+from updater.wheeltest.probe import Raised
+from updater.wheeltest.shipped import ExtraContents
+from updater.wheeltest.wheel import SITE, Wheel
+
+# The words for an operating system, or for an API that only it has, in names, conditions and messages.
+_SYSTEM_WORDS = {
+    "win32": {"win", "win32", "win64", "win10", "windows", "nt", "winapi", "wintypes", "windll", "winreg", "msvc"},
+    "darwin": {"darwin", "macos", "macosx", "osx", "mac", "cocoa", "fsevents", "kqueue"},
+    "linux": {"linux", "inotify", "epoll"},
+    "other": {"bsd", "freebsd", "openbsd", "netbsd", "sunos", "solaris", "aix", "cygwin", "android", "ios"}
+    | {"emscripten", "pyodide", "wasi", "jython"},
+}
+_SYSTEM_SPECIFIC_NAME = re.compile(
+    r"\b(windll|WinDLL|oledll|OleDLL|WINFUNCTYPE|WinError|HRESULT|WindowsError|getwindowsversion|startfile|O_BINARY"
+    r"|STARTUPINFO|CREATE_NEW_\w+|SIGBREAK|CTRL_\w+_EVENT|ProactorEventLoop|Windows\w+Policy|kqueue|kevent|KQ_\w+)\b"
+)
+_SYSTEM_ERRORS = ("ImportError", "AttributeError", "AssertionError", "OSError", "ValueError", "RuntimeError")
+_SYSTEM_TEST = re.compile(r"sys\.platform|os\.name|platform\.system")
+_MISSING_LIBRARY = re.compile(r"(?:^|[\s:])([\w.+-]+): cannot open shared object file")
+# A manylinux wheel may link these (PEP 599), though a server or a container often has none of them.
+_DESKTOP_LIBRARIES = ("libGL", "libX11", "libXext", "libXrender", "libICE", "libSM", "libg*-2.0")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excuses:
+    """Decides about the import failures of one wheel in one venv."""
+
+    wheel: Wheel
+    installed: Sequence[Wheel]
+    extras: Collection[str]
+    """Those that are installed."""
+    extra_contents: ExtraContents
+    external_libraries: Sequence[str]
+
+    @cached_property
+    def own(self) -> ModuleTree:
+        """The wheel's modules."""
+        return ModuleTree.from_paths(self.wheel.files)
+
+    def lacks_own_module(self, raised: Raised) -> bool:
+        """Return whether the cause is a module of the wheel's own that is not there."""
+        for error in _causes(raised):
+            if error.type == "ModuleNotFoundError" and self.own.owns(error.module):
+                return True
+            # `from pkg import gone` looks for the module pkg.gone before it gives up.
+            name = re.match(r"cannot import name '(\w+)'", error.message)
+            if name and self.own.owns(error.module) and f"{error.module}.{name[1]}" in raised.missed_imports:
+                return True
+        return False
+
+    def for_optional_module(self, module: str, raised: Raised) -> str:
+        """Return why a module below a top-level package may fail like this, or nothing if it may not."""
+        if self.lacks_own_module(raised):
+            return ""
+        package = self._missing_package(raised)
+        if package:
+            extra = self.extra_contents.requiring(package, self.extras)
+            if extra:
+                return f"needs {package}, of the extra {extra}"
+            if package.partition(".")[0] in sys.stdlib_module_names:
+                return f"needs {package}, which this Python's standard library lacks"
+            return f"needs {package}, which the wheel does not require"
+        library = self._missing_library(raised)
+        if library and self._is_optional_library(library):
+            return f"needs {library}, which is not installed"
+        for error in _causes(raised):
+            if error.is_import_error and "lib-dynload" in error.path:
+                return f"needs {error.module}, which this Python's standard library lacks"
+            if _is_for_another_system(module, error):
+                return "is for another operating system"
+        if raised.is_import_error and _is_deliberate(raised) and self._asks_to_install(raised):
+            first_line = raised.message.strip().partition("\n")[0]
+            return f"needs an optional package: {first_line[:100]}"
+        return self._library_of_an_extra(library)
+
+    def for_required_module(self, raised: Raised, plugin_group: str = "") -> str:
+        """Return why a top-level package or an entry point may fail like this, or nothing if it may not."""
+        if self.lacks_own_module(raised):
+            return ""
+        package = self._missing_package(raised)
+        if not package:
+            library = self._missing_library(raised)
+            if cuda.is_driver(elf.library_stem(library)):
+                return "needs the NVIDIA driver, which this host lacks"
+            return self._library_of_an_extra(library)
+        if _is_host_of(package, plugin_group):
+            return f"needs {package}, which is what loads it"
+        extra = self.extra_contents.requiring(package, self.extras) or self._extra_providing(package)
+        return f"needs {package}, of the extra {extra}" if extra else ""
+
+    def _extra_providing(self, module: str) -> str:
+        for contents in self.extra_contents.search(besides=self.extras):
+            if ModuleTree.from_paths(contents.files).provides(module):
+                return contents.extra
+        return ""
+
+    def _library_of_an_extra(self, library: str) -> str:
+        if not library:
+            return ""
+        for contents in self.extra_contents.search(besides=self.extras):
+            if library in contents.library_names:
+                return f"needs {library}, of the extra {contents.extra}"
+        return ""
+
+    def _missing_package(self, raised: Raised) -> str:
+        """The absent third-party module that explains the error."""
+        for error in _causes(raised):
+            if error.type == "ModuleNotFoundError" and error.module:
+                return error.module if self._is_third_party(error.module) else ""
+        # The module may have caught the ImportError, and raised its own later or used the name anyway.
+        if _is_deliberate(raised):
+            text = raised.message
+        elif raised.type == "NameError" or "NoneType" in raised.message:
+            text = raised.source.rstrip().rpartition("\n")[2]
+        else:
+            return ""
+        words = set(re.findall(r"\w+", text.lower().replace("-", "_")))
+        for missed in raised.missed_imports:
+            if missed.lower() in words and self._is_third_party(missed):
+                return missed
+        return ""
+
+    def _asks_to_install(self, raised: Raised) -> bool:
+        """Whether the module gave up on a package whose name in the message is not its import name."""
+        if not re.search(r"\binstall|\brequire|\bnot (found|available)", raised.message, re.IGNORECASE):
+            return False
+        misses = [name for name, importer in raised.missed_imports.items() if importer == raised.raised_in]
+        return any(map(self._is_third_party, misses))
+
+    def _is_third_party(self, module: str) -> bool:
+        """Whether an absent module belongs to no installed package."""
+        top_level = module.partition(".")[0]
+        if self.own.owns(module) or top_level.removeprefix("_") in self.own.packages:
+            return False
+        if module == top_level or top_level in sys.stdlib_module_names:
+            return canonicalize_name(module) not in {wheel.name for wheel in self.installed}
+        for parent in parents_of(module):
+            path = f"{SITE}/{parent.replace('.', '/')}"
+            owners = [wheel for wheel in self.installed if {f"{path}/__init__.py", f"{path}.py"} & wheel.files.keys()]
+            # Several packages write the `__init__.py` of an old-style namespace.
+            if len(owners) == 1:
+                return False
+        return canonicalize_name(top_level) != self.wheel.name
+
+    def _missing_library(self, raised: Raised) -> str:
+        """The library that the loader did not find, unless the venv has it in some version."""
+        for error in _causes(raised):
+            found = _MISSING_LIBRARY.search(error.message)
+            if found:
+                stems = {elf.library_stem(path) for wheel in self.installed for path in wheel.libraries}
+                stem = elf.library_stem(found[1])
+                return found[1] if cuda.is_driver(stem) or stem not in stems else ""
+        return ""
+
+    def _is_optional_library(self, library: str) -> bool:
+        stem = elf.library_stem(library)
+        if cuda.is_driver(stem) or cuda.is_cuda_library(stem):
+            return True
+        return elf.matches_library(library, [*self.external_libraries, *_DESKTOP_LIBRARIES])
+
+
+def _is_deliberate(error: Raised) -> bool:
+    """Compiled modules have no bytecode to tell by, but the import system always names the module."""
+    return error.explicit or (error.is_import_error and not error.module)
+
+
+def _causes(raised: Raised) -> Iterator[Raised]:
+    """Yield an exception and those that it reports. An accident in an `except` block reports nothing."""
+    error: Raised | None = raised
+    while error:
+        yield error
+        error = error.cause if _is_deliberate(error) else None
+
+
+def _is_for_another_system(module: str, error: Raised) -> bool:
+    if error.type in ("AttributeError", "ImportError", "NameError") and _SYSTEM_SPECIFIC_NAME.search(error.message):
+        return True
+    if error.explicit and (_SYSTEM_TEST.search(error.source) or _names_another_system(error.message)):
+        return True
+    if error.type not in _SYSTEM_ERRORS:
+        return False
+    return any(_names_another_system(name.partition(".")[2]) for name in (module, error.raised_in))
+
+
+def _names_another_system(text: str) -> bool:
+    words = set(re.findall("[a-z0-9]+", text.lower()))
+    systems = {system for system, names in _SYSTEM_WORDS.items() if words & names}
+    return bool(systems) and sys.platform not in systems
+
+
+def _is_host_of(package: str, plugin_group: str) -> bool:
+    """Whether a package is the one that loads a group of entry points, as pytest loads `pytest11`."""
+    host = re.split("[^a-z]", plugin_group.lower())[0]
+    return host == package.partition(".")[0].strip("_").lower()

@@ -1,0 +1,107 @@
+"""The files that a wheel's dependencies and extras would install, learned without downloading them."""
+
+from __future__ import annotations
+
+import logging
+import posixpath
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging.utils import canonicalize_name
+
+from updater.index.downloads import file_to_install, find_link
+from updater.model.active import NO_OVERRIDES, active_dependencies
+from updater.model.errors import Refusal
+from updater.model.lock import Pin
+from updater.model.release import is_wheel
+from updater.model.target import Target
+from updater.project.config.wheel import split_extra
+from updater.system.threads import parallel_map
+from updater.wheeltest import elf
+from updater.wheeltest.locker import Locker, wheel_line
+from updater.wheeltest.wheel import Wheel, installed_path
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class VenvContents:
+    """What a wheel installs with one extra or, if the name is empty, with none."""
+
+    extra: str
+    files_by_package: dict[str, list[str]]
+    """Installed paths. The wheel itself and source archives are left out."""
+
+    @property
+    def files(self) -> list[str]:
+        """The installed paths of all packages."""
+        return [path for paths in self.files_by_package.values() for path in paths]
+
+    @cached_property
+    def library_names(self) -> dict[str, str]:
+        """The file name of each shared library, with the package that ships it."""
+        return {
+            posixpath.basename(path): package
+            for package, paths in self.files_by_package.items()
+            for path in paths
+            if elf.library_stem(path)
+        }
+
+
+class ExtraContents:
+    """Looks into the extras of one wheel on one target, each only when it is needed."""
+
+    def __init__(self, locker: Locker, wheel: Wheel, target: Target, tested: Sequence[str] = ()) -> None:
+        """`tested` are the extras of this run. They are searched first, since their metadata is fetched anyway."""
+        self.unresolved: list[str] = []
+        """The extras that were looked into and cannot be installed."""
+        self._locker = locker
+        self._wheel = wheel
+        self._target = target
+        self._tested = tested
+        self._contents: dict[str, VenvContents] = {}
+
+    def of(self, extra: str) -> VenvContents:
+        """Return what the wheel installs with an extra. If that cannot be resolved, it is nothing."""
+        if extra not in self._contents:
+            try:
+                files = self._list_files(extra)
+            except Refusal as refusal:
+                log.debug("cannot look into %s[%s]: %s", self._wheel.name, extra, refusal)
+                self.unresolved.append(extra)
+                files = {}
+            self._contents[extra] = VenvContents(extra, files)
+        return self._contents[extra]
+
+    def search(self, besides: Collection[str] = ()) -> Iterator[VenvContents]:
+        """Yield the contents of each declared extra, other than those in `besides`."""
+        declared = self._wheel.extras
+        for extra in dict.fromkeys([*self._tested, *sorted(declared)]):
+            parts = split_extra(extra)
+            if parts <= declared and not parts.issubset(besides):
+                yield self.of(extra)
+
+    def requiring(self, module: str, besides: Collection[str]) -> str:
+        """Return the smallest extra that requires a package named like a module, by the wheel's metadata alone."""
+        metadata = self._wheel.metadata
+        candidates = []
+        for extra in sorted(self._wheel.extras.difference(besides)):
+            dependencies = active_dependencies(metadata.requires, self._target, [extra], NO_OVERRIDES)
+            names = {dependency.name for dependency in dependencies if extra in dependency.marker_extras}
+            if canonicalize_name(module) in names:
+                candidates.append((len(names), extra))
+        return min(candidates)[1] if candidates else ""
+
+    def _list_files(self, extra: str) -> dict[str, list[str]]:
+        lock = self._locker.lock(self._target, [wheel_line(self._wheel, extra)])
+        pins = [pin for pin in lock.pins.values() if pin.name != self._wheel.name]
+        return dict(zip([pin.name for pin in pins], parallel_map(self._files_of, pins), strict=True))
+
+    def _files_of(self, pin: Pin) -> list[str]:
+        file = file_to_install(pin, self._target)
+        if not is_wheel(file.name):
+            return []
+        client = self._locker.client
+        members = client.wheel_members(find_link(client, self._locker.policy.lock_set, pin, file))
+        return [installed_path(pin.name, member) for member in members if not member.endswith("/")]
