@@ -1,0 +1,1 @@
+"""`updater venv`: a virtual environment that has exactly the packages of one lock."""
