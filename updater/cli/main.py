@@ -41,6 +41,7 @@ COMMANDS = {
     "matrix": Command("updater.cli.wheel.matrix", "print a GitHub Actions matrix of wheel tests"),
     "audit": Command("updater.cli.audit", "look up the pins in the OSV vulnerability database"),
     "export": Command("updater.cli.export", "write the locks as pylock.toml files"),
+    "cache": Command("updater.cli.cache", "show or empty the cache"),
 }
 _EPILOG = """\
 example:
