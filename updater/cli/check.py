@@ -22,6 +22,7 @@ def _run(options: argparse.Namespace) -> int:
     findings = check(load_workspace(config), online=options.online)
     if has_errors(findings):
         return output.report(findings, options.format)
+    files = {spec.path for spec in config.locks}
     targets = sum(len(spec.targets) for spec in config.locks)
-    text = f"No drift: {count(len(config.locks), 'lock')}, {count(targets, 'target')}."
+    text = f"No drift: {count(len(files), 'lock')}, {count(targets, 'target')}."
     return output.report(findings, options.format, text=text)

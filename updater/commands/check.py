@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from updater.bazel import generate as bazel
+from updater.lockfile.unused_settings import find_unused_settings
 from updater.lockfile.verify import RELOCK
 from updater.lockfile.workspace import Workspace, unconfigured_files
 from updater.model.codes import Code
@@ -18,6 +19,8 @@ def check(workspace: Workspace, *, online: bool = False) -> list[Finding]:
     findings = workspace.warnings
     for spec in config.locks:
         findings += workspace.verify_lock(spec, workspace.locks.get(spec))
+    if not has_errors(findings):
+        findings += find_unused_settings(workspace)
 
     findings += bazel.config_errors(config)
     # Generated files follow from the locks, so while those have drifted, their difference has the same cause.
