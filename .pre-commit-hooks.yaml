@@ -1,6 +1,6 @@
 - id: updater-check
   name: updater check
-  description: Prove offline that the locks and Bazel files have not drifted.
+  description: Verify offline that the locks and Bazel files have not drifted.
   entry: updater check
   language: python
   pass_filenames: false
@@ -8,7 +8,7 @@
 - id: updater-lock
   name: updater lock
   description: Bring the locks and Bazel files up to date. Uses the network only when something has drifted.
-  entry: updater lock
+  entry: updater lock --tracked
   language: python
   pass_filenames: false
   always_run: true

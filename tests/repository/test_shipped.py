@@ -11,12 +11,15 @@ from tests.support.packages import wheel
 from tests.support.project import REPOSITORY
 from tests.support.tools import tool
 from updater.cli.main import build_parser
+from updater.project.config.loader import load_config
 
 
 @pytest.mark.parametrize(
     "example", sorted(REPOSITORY.glob("examples/*/pyproject.toml")), ids=lambda path: path.parent.name
 )
 def test_an_example_has_not_drifted(project, example):
+    if not any((example.parent / spec.path).exists() for spec in load_config(example).locks):
+        pytest.skip("this example has only a configuration and inputs")
     assert "No drift" in project.run("check", "--config", example).stdout
 
 
@@ -40,10 +43,38 @@ def test_a_failed_scheduled_upgrade_fails_its_step_and_says_why_in_the_log(proje
 
 def test_the_hooks_run_real_commands():
     entries = re.findall("entry: updater (.*)", (REPOSITORY / ".pre-commit-hooks.yaml").read_text())
-    assert [build_parser([each]).parse_args([each]).run.__module__ for each in entries] == [
+    commands = [entry.split() for entry in entries]
+    assert [build_parser(command).parse_args(command).run.__module__ for command in commands] == [
         "updater.cli.check",
         "updater.cli.lock",
     ]
+
+
+def test_the_lock_hook_fails_until_git_tracks_what_it_wrote(project):
+    (entry,) = re.findall("entry: updater (lock.*)", (REPOSITORY / ".pre-commit-hooks.yaml").read_text())
+    project.configure("", tables="[tool.updater.bazel]\n")
+    outside_git = {"GIT_CEILING_DIRECTORIES": str(project.root.parent)}
+    assert "not a git repository" in project.run(*entry.split(), code=2, env=outside_git).text
+    assert project.lock() is None
+
+    project.git("init")
+    project.git("add", ".")
+    before = project.files()
+    untracked = [finding["path"] for finding in project.findings(*entry.split()) if finding["code"] == "untracked-file"]
+    assert project.lock_path() in untracked
+    assert set(untracked) == project.files().keys() - before.keys()
+
+    project.write(".gitignore", "*_lock_*.txt\n")
+    project.git("add", ".")
+    project.run(*entry.split())
+
+
+def test_the_lock_hook_in_a_sub_folder_of_a_linked_worktree(project):
+    project.configure("")
+    project.run("lock")
+    project.git("init", project.root.parent)
+    project.git("add", ".")
+    project.run("lock", "--tracked", env={"GIT_DIR": str(project.root.parent / ".git")})
 
 
 class Checkout:

@@ -7,12 +7,14 @@ import argparse
 from packaging.utils import canonicalize_name
 
 from updater.cli import arguments
-from updater.cli.summary import write_and_report
+from updater.cli.summary import report_plan, write_plan
 from updater.commands.lock import plan_lock
+from updater.commands.untracked import find_untracked
 from updater.lockfile.workspace import load_workspace, select_locks
 from updater.model.dependency import Dependency, parse_dependency
 from updater.project.config.loader import ENGINES
 from updater.resolver.options import LockOptions
+from updater.system import git
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="accept the new hash of this package or archive; may be repeated",
     )
+    add("--tracked", action="store_true", help="fail while git does not track a lock or a generated file")
     arguments.declare(parser, _run, "updater lock", "updater lock -P numpy", "updater lock --upgrade --dry-run")
 
 
@@ -68,6 +71,10 @@ def _run(options: argparse.Namespace) -> int:
         accept_changed=(*options.accept_changed, *map(canonicalize_name, options.accept_changed)),
     )
     with arguments.editing(options) as config:
+        if options.tracked:
+            git.require_repository(config.root)
         plan = plan_lock(load_workspace(config), lock_options)
-        specs = select_locks(config, options.sets, options.pythons)
-        return write_and_report(config, plan, specs, options)
+        write_plan(config, plan, options)
+        if options.tracked:
+            plan.findings += find_untracked(config)
+        return report_plan(plan, select_locks(config, options.sets, options.pythons), options)

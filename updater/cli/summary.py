@@ -20,15 +20,21 @@ _MOST_PLATFORMS_NAMED = 2
 def write_and_report(
     config: Config, plan: LockPlan, specs: Sequence[LockSpec], options: argparse.Namespace, refusal: str = ""
 ) -> int:
-    """Write the plan's files, unless it has errors or this is a dry run. Print the report, and return the exit code.
+    """Do `write_plan` and then `report_plan`."""
+    write_plan(config, plan, options, refusal)
+    return report_plan(plan, specs, options)
 
-    `specs` are the locks to list even if they did not change. `refusal` starts the last line if the plan has errors.
-    """
+
+def write_plan(config: Config, plan: LockPlan, options: argparse.Namespace, refusal: str = "") -> None:
+    """Write the plan's files, unless this is a dry run. If it has errors, raise a Refusal headed by `refusal`."""
     if has_errors(plan.findings):
         raise Refusal.from_findings(plan.findings, f"{refusal} Nothing was changed.".strip())
     if not options.dry_run:
         commit(config.root, plan.files)
 
+
+def report_plan(plan: LockPlan, specs: Sequence[LockSpec], options: argparse.Namespace) -> int:
+    """Print what a plan did, and return the exit code. `specs` are the locks to list even if they did not change."""
     target_ids = [target_id for spec in specs for target_id in spec.target_ids]
     text = output.paragraphs(
         changes.as_text(plan.changes, plan.held, target_ids),
@@ -46,10 +52,13 @@ def write_and_report(
 
 def _files_table(plan: LockPlan, specs: Sequence[LockSpec], *, dry_run: bool) -> str:
     rows = []
-    for spec in specs:
+    # Several Pythons may share a file.
+    specs_by_path = {spec.path: spec for spec in specs}
+    for path, spec in specs_by_path.items():
+        pythons = ", ".join(map(str, spec.header.pythons))
         pins = count(len(plan.locks[spec].pins), "pin")
-        rows.append((spec.path, str(spec.python), _platforms(spec), pins, _file_state(plan, spec.path, dry_run)))
-    for path in sorted(plan.files.keys() - {spec.path for spec in specs}):
+        rows.append((path, pythons, _platforms(spec), pins, _file_state(plan, path, dry_run)))
+    for path in sorted(plan.files.keys() - specs_by_path.keys()):
         rows.append((path, "", "", "", _file_state(plan, path, dry_run)))
     return output.table(rows)
 
