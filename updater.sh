@@ -14,11 +14,13 @@ fail() {
   exit 3
 }
 
+# Here and below, Python prints no line end, since on Windows that would have a carriage return.
 find_python() {
   local candidate candidates=(python3 python python3.14 python3.13 python3.12 python3.11 python3.10)
   [[ -z ${UPDATER_PYTHON:-} ]] || candidates=("$UPDATER_PYTHON")
   for candidate in "${candidates[@]}"; do
-    "$candidate" -I -c 'import sys; sys.version_info >= (3, 10) or sys.exit(1); print(sys.executable)' 2>/dev/null && return
+    "$candidate" -I -c 'import sys; sys.version_info >= (3, 10) or sys.exit(1); print(sys.executable, end="")' 2>/dev/null &&
+      return
   done
   fail "found no Python 3.10 or later. Install one, or name it in UPDATER_PYTHON."
 }
@@ -39,7 +41,7 @@ use_index() {
 environment() {
   local set=$1 python minor lock key home venv bin
   python=$(find_python) || exit
-  minor=$("$python" -I -c 'import sys; print(sys.version_info[1])')
+  minor=$("$python" -I -c 'import sys; print(sys.version_info[1], end="")')
   # A Python that is newer than every lock takes the newest.
   while [[ ! -f $checkout/lockfiles/${set}_lock_3_$minor.txt && $minor -gt 10 ]]; do minor=$((minor - 1)); done
   lock=$checkout/lockfiles/${set}_lock_3_$minor.txt
@@ -50,7 +52,8 @@ environment() {
   [[ -f $lock ]] || fail "$lock is missing. To make it again: UPDATER_UNLOCKED=1 bash updater.sh"
   key=$("$python" -I -c '
 import hashlib, sys
-print(hashlib.sha256(repr([sys.version, sys.executable, sys.argv, open(sys.argv[1], "rb").read()]).encode()).hexdigest()[:16])
+facts = [sys.version, sys.executable, sys.argv, open(sys.argv[1], "rb").read()]
+print(hashlib.sha256(repr(facts).encode()).hexdigest()[:16], end="")
 ' "$lock")
   home=${XDG_CACHE_HOME:-$HOME/.cache}/hermetic-updater/environments
 
