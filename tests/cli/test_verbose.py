@@ -1,4 +1,3 @@
-import argparse
 import logging
 import re
 
@@ -7,21 +6,14 @@ import pytest
 from tests.support.packages import wheel
 from updater import __version__
 from updater.cli import output, progress
-from updater.cli.main import COMMANDS, build_parser
+from updater.cli.arguments import parsers_below
+from updater.cli.main import COMMANDS, full_parser
 
 LOG_LINE = re.compile(r"\[ *\d+\.\d{3}s\] [\w.]+: .*")
 
 
-def parsers_below(parser):
-    yield parser
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for subparser in action.choices.values():
-                yield from parsers_below(subparser)
-
-
 def test_every_command_and_sub_command_has_it():
-    parsers = list(parsers_below(build_parser(list(COMMANDS))))
+    parsers = list(parsers_below(full_parser()))
     assert len(parsers) > len(COMMANDS) + 1
     assert [parser.prog for parser in parsers if "-v, --verbose" not in parser.format_help()] == []
 

@@ -11,7 +11,8 @@ import tomlkit
 from tests.support.packages import tar_of, wheel
 from tests.support.project import REPOSITORY, THIS_PYTHON
 from tests.support.server import Answer
-from updater.cli.main import COMMANDS, build_parser
+from updater.cli.arguments import parsers_below
+from updater.cli.main import build_parser, full_parser
 from updater.model.codes import Code
 from updater.project.config import bazel as config_bazel
 from updater.project.config import loader as config
@@ -100,9 +101,9 @@ def test_every_code_is_listed():
     assert codes <= set(re.findall("`(.*?)`", (REPOSITORY / "docs/findings.md").read_text()))
 
 
-@pytest.mark.parametrize("command", [*COMMANDS, *SUBCOMMANDS])
+@pytest.mark.parametrize("command", [parser.prog for parser in parsers_below(full_parser())])
 def test_help_has_examples_that_parse(project, command):
-    examples = re.findall(r"(?m)^  updater ([^|\n]*)", project.run(*command.split(), "--help").stdout)
+    examples = re.findall(r"(?m)^  updater ([^|>&\n]*)", project.run(*command.split()[1:], "--help").stdout)
     assert examples
     for arguments in map(shlex.split, examples):
         assert build_parser(arguments).parse_args(arguments).run

@@ -41,6 +41,15 @@ def declare_group(parser: argparse.ArgumentParser, *examples: str) -> None:
     )
 
 
+def parsers_below(parser: argparse.ArgumentParser) -> Iterator[argparse.ArgumentParser]:
+    """Yield a parser, and then those of its sub-commands at every level. argparse has no public way to list them."""
+    yield parser
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for subparser in action.choices.values():
+                yield from parsers_below(subparser)
+
+
 def python_version(text: str) -> Python:
     """Parse an argument such as 3.12, for argparse's `type`."""
     try:

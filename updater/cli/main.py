@@ -42,6 +42,7 @@ COMMANDS = {
     "audit": Command("updater.cli.audit", "look up the pins in the OSV vulnerability database"),
     "export": Command("updater.cli.export", "write the locks as pylock.toml files"),
     "cache": Command("updater.cli.cache", "show or empty the cache"),
+    "completion": Command("updater.cli.completion", "print a script that completes commands and flags in a shell"),
 }
 _EPILOG = """\
 example:
@@ -73,7 +74,7 @@ def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.set_defaults(verbose=False)
+    parser.set_defaults(verbose=False, full_parser=full_parser)
     version = f"hermetic-updater {__version__}"
     parser.add_argument("--version", action="version", version=version)
     # These abbreviate --verbose too, and have always meant --version.
@@ -87,6 +88,11 @@ def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         if name in arguments:
             importlib.import_module(command.module).configure(subparser)
     return parser
+
+
+def full_parser() -> argparse.ArgumentParser:
+    """Return the parser with the options of every command."""
+    return build_parser(list(COMMANDS))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
