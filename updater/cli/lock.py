@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import logging
 
 from packaging.utils import canonicalize_name
 
@@ -15,6 +16,8 @@ from updater.model.dependency import Dependency, parse_dependency
 from updater.project.config.loader import ENGINES
 from updater.resolver.options import LockOptions
 from updater.system import git
+
+log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,12 +54,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _parse_package(text: str) -> Dependency:
     try:
-        return parse_dependency(text)
+        package = parse_dependency(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is not a package: {error}") from None
+    if package.marker:
+        raise argparse.ArgumentTypeError(f"{text!r} has a marker: use --python, or put the line in an input")
+    if package.url:
+        raise argparse.ArgumentTypeError(f"{package.name} has a URL: put that in an input")
+    return package
 
 
 def _run(options: argparse.Namespace) -> int:
+    for package in options.packages:
+        if package.extras:
+            log.warning("warning: -P ignores the extras of %s; only an input can ask for them", package.name)
     lock_options = LockOptions(
         upgrade=options.upgrade,
         packages=tuple(options.packages),
