@@ -92,15 +92,15 @@ def test_every_blocker_is_listed_in_one_run(blocked):
     assert blocked.run("python", "add", "3.14", code=1).stdout == snapshot("""\
 lockfiles/requirements.in:1: error: plot 1.0 has no wheel for 3.14 on linux-x86_64 [no-wheel]
   the nearest release that works is plot 1.5
-  fix: let lockfiles/requirements.in:1 admit plot 1.5
+  fix: change lockfiles/requirements.in:1 to allow plot 1.5
 lockfiles/requirements.in:2: error: old 1.0 needs Python <3.14: the nearest release that works is old 1.1 [requires-python]
   targets: 3.14 on linux-x86_64
-  fix: let lockfiles/requirements.in:2 admit old 1.1
+  fix: change lockfiles/requirements.in:2 to allow old 1.1
 lockfiles/requirements.in:3: error: yaml 1.0 has no wheel for 3.14 on linux-x86_64 [no-wheel]
   lockfiles/requirements.in:3 asks for parent==1.0, and parent 1.0 requires yaml<2
   the first yaml that installs is 2.0
   the nearest release that works is parent 2.0
-  fix: let lockfiles/requirements.in:3 admit parent 2.0
+  fix: change lockfiles/requirements.in:3 to allow parent 2.0
 pyproject.toml:5: error: rules_python 1.4.1 has no Python 3.14: the first release that can is 1.7.0 [rules-python]
   fix: set rules-python = "1.7.0"
 note: where a release that works is named, the edit can be made for you [fixable]

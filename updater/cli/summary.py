@@ -37,15 +37,15 @@ def report_plan(plan: LockPlan, specs: Sequence[LockSpec], options: argparse.Nam
     """Print what a plan did, and return the exit code. `specs` are the locks to list even if they did not change."""
     target_ids = [target_id for spec in specs for target_id in spec.target_ids]
     text = output.paragraphs(
-        changes.as_text(plan.changes, plan.held, target_ids),
+        changes.as_text(plan.changes, plan.held_back, target_ids),
         _files_table(plan, specs, dry_run=options.dry_run),
     )
     return output.report(
         plan.findings,
         options.format,
         text=text,
-        markdown=changes.as_markdown(plan.changes, plan.held, target_ids),
-        data={**changes.as_data(plan.changes, plan.held), "files": sorted(plan.files), "dry_run": options.dry_run},
+        markdown=changes.as_markdown(plan.changes, plan.held_back, target_ids),
+        data={**changes.as_data(plan.changes, plan.held_back), "files": sorted(plan.files), "dry_run": options.dry_run},
         pull_request_body=True,
     )
 

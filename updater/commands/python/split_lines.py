@@ -48,7 +48,7 @@ def split_blocking_lines(workspace: Workspace, plan: LockPlan, python: Python, d
 def _versions_to_allow(plan: LockPlan) -> dict[InputLine, Version]:
     versions: dict[InputLine, Version] = {}
     for blocker in plan.blockers:
-        suggested = blocker.way_out
+        suggested = blocker.suggested_version
         if suggested is None:
             continue
         for line in blocker.lines:
