@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -53,3 +54,15 @@ def test_another_tools_lock(locked):
 def test_an_index_that_is_down_is_no_pass(locked, index):
     index.fail("/", 503)
     locked.run("check", "--online", code=3)
+
+
+def test_an_archived_project_is_a_warning_at_its_pin(locked, index):
+    def archive(request, answer):
+        if request.path != "/simple/lib/":
+            return None
+        page = json.loads(answer.body) | {"project-status": {"status": "archived"}}
+        return replace(answer, body=json.dumps(page).encode())
+
+    index.intercept = archive
+    (finding,) = locked.findings("check", "--online", code=0)
+    assert (finding["code"], finding["line"]) == ("project-status", locked.lock().pins[1].line)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from updater.index.client import IndexClient
+from updater.index.metadata import Metadata
 from updater.index.pages import Link
 from updater.lockfile.workspace import Workspace
 from updater.model.active import recorded_dependencies
@@ -108,6 +109,7 @@ class _PinCheck:
             self._report(Code.DELETED, f"{pin} is not in {page.where}", fix=self._upgrade)
             return
         self._check_hashes(links)
+        self._check_project_status()
 
         installable = files_for(
             target, (link for link in links if supports_python(link.requires_python, target.python))
@@ -140,6 +142,11 @@ class _PinCheck:
                     fix=f"find out why; if you trust the index, updater lock --accept-changed {self.pin.name}",
                     details=[f"locked: sha256:{file.sha256}", f"index:  sha256:{actual}"],
                 )
+
+    def _check_project_status(self) -> None:
+        index = self._index
+        for remark in index.client.remarks(self.pin.release(index.target), index.policy.lock_set, index.target):
+            self.findings.append(replace(remark, path=self._lock.path, line=self.pin.line, in_lock=True))
 
     def _check_yanks(self, in_use: Sequence[Link]) -> None:
         yanked = [link for link in in_use if link.yanked]
@@ -175,8 +182,9 @@ class _PinCheck:
     def _check_dependencies(self, link: Link) -> None:
         pin = self.pin
         target = self._index.target
-        metadata = self._index.client.declared_metadata(link)
-        if not metadata or not (is_wheel(link.name) or metadata.static):
+        declared = self._index.policy.lock_set.declared_metadata(pin.name, pin.version)
+        metadata = declared or self._metadata_of(link)
+        if metadata is None:
             summary = f"the dependencies of {pin} were skipped: only building it would tell them"
             self._report(Code.EDGES_SKIPPED, summary, severity="note")
             return
@@ -185,6 +193,9 @@ class _PinCheck:
         header = self._lock.header
         if not pin.sealed or header is None or target not in header.targets:
             return
+        # `dependency-metadata` replaces what the file says, and the offline check compares the pin with that.
+        if declared or pin.declared_metadata:
+            return
         actual = self._as_recorded(metadata.requires)
         recorded = self._as_recorded(pin.release(target).requires)
         details = [f"it requires {dependency}" for dependency in sorted(actual - recorded)]
@@ -192,6 +203,12 @@ class _PinCheck:
         if details:
             summary = f"the lock's record of {pin} is not what its file says"
             self._report(Code.FALSE_EDGE, summary, fix=_REFRESH, details=details)
+
+    def _metadata_of(self, link: Link) -> Metadata | None:
+        metadata = self._index.client.declared_metadata(link)
+        if metadata and (is_wheel(link.name) or metadata.static):
+            return metadata
+        return None
 
     def _as_recorded(self, declared: Iterable[Dependency]) -> set[str]:
         extras = self.pin.extras | self.pin.undeclared_extras
