@@ -159,3 +159,18 @@ def test_a_batch_may_take_longer_than_other_requests(project, other, configure):
     other.intercept = slow
     configure('skip = ["lib"]\n')
     project.run("audit", env={"UPDATER_TIMEOUT": "0.1", "UPDATER_RETRIES": "0"})
+
+
+def test_the_fix_names_an_override_that_rules_out_the_fixed_release(project, configure):
+    configure()
+    project.replace("pyproject.toml", "[tool.updater]\n", '[tool.updater]\noverride-dependencies = ["lib<1.1"]\n')
+    (finding,) = project.findings("audit")
+    assert finding["fix"] == "loosen lib in override-dependencies, then updater lock -P 'lib>=1.3'"
+
+
+def test_the_fix_is_never_to_edit_the_lock_that_a_set_builds_on(project, configure):
+    project.write("dev.in", "lib\n")
+    configure('[tool.updater.sets.dev]\ninput = "dev.in"\nconstraints = ["lockfiles/requirements_lock_{python}.txt"]')
+    project.run("lock")
+    (finding,) = project.findings("audit", "--set", "dev")
+    assert finding["fix"] == "updater lock -P 'lib>=1.3'"
