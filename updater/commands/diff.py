@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from updater.lockfile.diff import Change, Comparison, compare
 from updater.lockfile.format import parse_lock, read_lock
+from updater.lockfile.verify import is_new_target
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.lock import Lock, Pin
@@ -29,7 +30,7 @@ def diff(config: Config, revision: str) -> tuple[list[Change], list[Finding]]:
     Each side's own configuration says which lock a target has, so a renamed lock is no change.
     """
     before = _locked_targets(_locks_at(config, revision))
-    after = _locked_targets({spec: read_lock(config.root, spec.path) for spec in config.locks})
+    after = _locked_targets(_locks_on_disk(config))
     comparisons = [
         Comparison(now.target_id, now.target, before[key].pins, now.pins) for key, now in after.items() if key in before
     ]
@@ -55,19 +56,29 @@ def _locks_at(config: Config, revision: str) -> dict[LockSpec, Lock | None]:
         config = parse_config(config_text, config.root, config_name)
 
     locks = {}
-    for spec in config.locks:
-        text = git.text_at(config.root, commit, spec.path)
-        locks[spec] = None if text is None else parse_lock(text, spec.path)
-    return locks
+    for path in _lock_paths(config):
+        text = git.text_at(config.root, commit, path)
+        locks[path] = None if text is None else parse_lock(text, path)
+    return {spec: locks[spec.path] for spec in config.locks}
+
+
+def _locks_on_disk(config: Config) -> dict[LockSpec, Lock | None]:
+    locks = {path: read_lock(config.root, path) for path in _lock_paths(config)}
+    return {spec: locks[spec.path] for spec in config.locks}
+
+
+def _lock_paths(config: Config) -> list[str]:
+    """Several Pythons may share a file."""
+    return list(dict.fromkeys(spec.path for spec in config.locks))
 
 
 def _locked_targets(locks: Mapping[LockSpec, Lock | None]) -> dict[object, _LockedTarget]:
     """The keys leave out the patch number and the minimum glibc or macOS, so that changing those keeps the target."""
     locked: dict[object, _LockedTarget] = {}
     for spec, lock in locks.items():
-        if lock is None:
-            continue
         for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
+            if lock is None or is_new_target(target, lock, spec):
+                continue
             key = spec.set_name, target.python.sort_key, target.platform.name
             locked[key] = _LockedTarget(target_id, target, lock.pins_for(target))
     return locked

@@ -18,7 +18,7 @@ class LockSummary:
 
     spec: LockSpec
     pin_count: int | None
-    """None if the lock does not exist."""
+    """Of a lock that several Pythons share, those that this one uses. None if the lock does not exist."""
     installs: dict[TargetId, dict[str, str]]
     """For each target and package: wheel, source or unverified."""
 
@@ -34,10 +34,12 @@ def summarize_locks(workspace: Workspace, specs: Sequence[LockSpec]) -> list[Loc
     for spec in specs:
         lock = workspace.locks.get(spec)
         installs = {}
+        used_pins: set[Pin] = set()
         for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
             pins = lock.pins_for(target) if lock else {}
             installs[target_id] = {name: _install_kind(pin, target) for name, pin in pins.items()}
-        summaries.append(LockSummary(spec=spec, pin_count=len(lock.pins) if lock else None, installs=installs))
+            used_pins.update(pins.values())
+        summaries.append(LockSummary(spec=spec, pin_count=len(used_pins) if lock else None, installs=installs))
     return summaries
 
 
