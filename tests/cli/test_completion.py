@@ -33,7 +33,9 @@ def test_bash(project, line, completions):
 @pytest.mark.parametrize(("shell", "registration"), [("zsh", "#compdef updater"), ("fish", "complete -c updater")])
 def test_the_other_shells_get_every_level_of_commands(project, shell, registration):
     script = project.run("completion", shell).stdout
-    assert [text for text in (registration, "upgrade-package", "split the input lines", "junit") if text not in script] == []
+    assert [
+        text for text in (registration, "upgrade-package", "split the input lines", "junit") if text not in script
+    ] == []
 
 
 def test_other_commands_do_not_import_the_library(project):
