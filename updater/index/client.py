@@ -148,6 +148,7 @@ class IndexClient:
             page = self._pages.page_if_read(release.name, lock_set.index_for(release.name, target.platform))
             if page:
                 findings += status_remarks(release, page, target_id)
+        # These are wheels, which have no entry below, unless the target must build the release.
         for file in files_for(target, release.files):
             link = self._source_links.get((release.name, file.sha256))
             if link and not release.declared_metadata:

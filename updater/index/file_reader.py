@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 from urllib.parse import urljoin
 
 import requests
@@ -21,9 +21,10 @@ from updater.index.addresses import written_url
 from updater.index.cache import Cache, cache_file, find_cached_file
 from updater.index.metadata import MAX_METADATA_SIZE, headers_of, parse_metadata
 from updater.index.pages import Link
-from updater.index.remote_wheel import read_remote_wheel
+from updater.index.remote_wheel import RemoteWheel
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version
+from updater.model.release import is_wheel
 from updater.system.digests import digest_of
 from updater.system.http import UNENCODED, HttpClient, HttpError, save
 from updater.system.secrets import is_signed_url, redact
@@ -32,6 +33,8 @@ from updater.system.threads import ComputeOnce
 # A wheel this small arrives whole in the one request that a range would take, and its hash can be checked.
 _SMALL_WHEEL_SIZE = 256 * 2**10
 _OTHER_ALGORITHMS = {"md5", "sha1", "sha224", "sha384", "sha512"}
+
+_Result = TypeVar("_Result")
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +46,6 @@ class _Content(NamedTuple):
     metadata: bytes
     conditions: Mapping[str, str]
     """Request headers that make the server answer 304 for as long as the file stays the same."""
-
-
-class _Download(NamedTuple):
-    sha256: str
-    conditions: Mapping[str, str]
 
 
 class FileReader:
@@ -81,7 +79,7 @@ class FileReader:
         key = f"members {link.sha256} {_written_url(link)}"
         listing = self._cache.get(key) if link.sha256 else None
         if listing is None and not link.is_local:
-            listing = self._from_ranges(link, distributions.wheel_member_list)
+            listing = self._from_ranges(link, distributions.wheel_member_list, keep=False)
         if listing is None:
             with self.open(link) as (file, _), _archive_errors(link):
                 listing = distributions.wheel_member_list(zipfile.ZipFile(file))
@@ -112,9 +110,8 @@ class FileReader:
         if expected_sha256:
             link = link._replace(hashes={})
         with tempfile.TemporaryFile() as file:
-            download = self._download(link, file, conditions={})
-            assert download, "only a conditional request is answered with no body"
-            yield file, download.sha256
+            sha256 = self._request(link, lambda response: _receive(link, response, file), conditions={})
+            yield file, sha256
 
     def _read_metadata(self, link: Link) -> bytes:
         if not link.base:
@@ -126,10 +123,10 @@ class FileReader:
             log.debug("metadata of %s: from the cache", link.name)
             return headers
         headers = self._from_metadata_file(link)
-        # A file that was downloaded for its hash has its metadata in the cache.
-        was_downloaded = not link.sha256 and self._load_content(link)
+        # Downloading a file for its hash has given its metadata too.
+        was_downloaded = _identity(link) in self._contents or self._load_content(link)
         if not headers and not was_downloaded:
-            headers = self._from_ranges(link, distributions.wheel_metadata)
+            headers = self._from_ranges(link, distributions.wheel_metadata, keep=True)
         headers = headers or self._content(link).metadata
         if link.sha256:
             self._cache.put(key, headers)
@@ -158,10 +155,23 @@ class FileReader:
             return None
         return headers
 
-    def _from_ranges(self, link: Link, read: Callable[[zipfile.ZipFile], bytes]) -> bytes | None:
+    def _from_ranges(self, link: Link, extract: Callable[[zipfile.ZipFile], bytes], *, keep: bool) -> bytes | None:
+        """With `keep`, a whole file that arrives in place of a range becomes the link's content."""
         if not link.tags or 0 < link.size <= _SMALL_WHEEL_SIZE or self._http.offline:
             return None
-        return read_remote_wheel(self._http, self.url(link), link.size, _written_url(link), read)
+
+        def keep_content(response: requests.Response) -> None:
+            content = self._receive_content(link, response)
+            self._contents.get(_identity(link), lambda: content)
+
+        wheel = RemoteWheel(
+            http=self._http,
+            url=self.url(link),
+            written_url=_written_url(link),
+            size=link.size,
+            on_whole_file=keep_content if keep else None,
+        )
+        return wheel.read(extract)
 
     def _content(self, link: Link) -> _Content:
         return self._contents.get(_identity(link), lambda: self._read_content(link))
@@ -176,15 +186,22 @@ class FileReader:
         if cached and self._http.offline:
             log.debug("%s: from the cache", link.name)
             return cached
-        with tempfile.TemporaryFile() as file:
-            download = self._download(link, file, cached.conditions if cached else {})
-            if not download:
-                assert cached, "only a conditional request is answered with no body"
+
+        def consume(response: requests.Response) -> _Content:
+            if cached and cached.conditions and response.status_code == 304:
                 log.debug("%s: unchanged, so from the cache", link.name)
                 return cached
-            content = _Content(download.sha256, _extract_metadata(link, file), download.conditions)
-        first_line = json.dumps([content.sha256, content.conditions]).encode()
-        self._cache.put(self._content_key(link), first_line + b"\n" + content.metadata)
+            return self._receive_content(link, response)
+
+        return self._request(link, consume, cached.conditions if cached else {})
+
+    def _receive_content(self, link: Link, response: requests.Response) -> _Content:
+        with tempfile.TemporaryFile() as file:
+            sha256 = _receive(link, response, file)
+            content = _Content(sha256, _extract_metadata(link, file), _conditions_for(response.headers))
+        if not link.sha256:
+            first_line = json.dumps([content.sha256, content.conditions]).encode()
+            self._cache.put(self._content_key(link), first_line + b"\n" + content.metadata)
         return content
 
     def _load_content(self, link: Link) -> _Content | None:
@@ -201,25 +218,25 @@ class FileReader:
         address = url.partition("?")[0] if is_signed_url(url) else url
         return json.dumps(["content", address, link.subdirectory, sorted(map(str, link.hashes.items()))])
 
-    def _download(self, link: Link, file: IO[bytes], conditions: Mapping[str, str]) -> _Download | None:
-        """Download a link into a file and check it. Returns None if `conditions` show that it is unchanged."""
-
-        def consume(response: requests.Response) -> _Download | None:
-            if response.status_code == 304 and conditions:
-                return None
-            return _Download(save(response, file), _conditions_for(response.headers))
-
-        log.info("downloading %s", link.name)
+    def _request(
+        self, link: Link, consume: Callable[[requests.Response], _Result], conditions: Mapping[str, str]
+    ) -> _Result:
         headers = {**UNENCODED, **conditions}
-        download = self._http.stream(self.url(link), consume, headers=headers, written_url=_written_url(link))
-        if not download:
-            return None
-        _check_listed_hashes(link, file, download.sha256)
-        file.seek(0)
-        # A source archive is read again to build it. Wheels are not kept: locking may hash many gigabytes of them.
-        if not link.tags and not link.name.endswith(".whl"):
-            cache_file(file, link.name, download.sha256)
-        return download
+        return self._http.stream(self.url(link), consume, headers=headers, written_url=_written_url(link))
+
+
+def _receive(link: Link, response: requests.Response, file: IO[bytes]) -> str:
+    """Save a response to a file, check it against the hashes on its page, and return its sha256."""
+    if response.status_code != 200:
+        raise HttpError(response.url, f"answered HTTP {response.status_code} and not with the file")
+    log.info("downloading %s", link.name)
+    sha256 = save(response, file)
+    _check_listed_hashes(link, file, sha256)
+    file.seek(0)
+    # A source archive is read again to build it. Wheels are not kept: locking may hash many gigabytes of them.
+    if not is_wheel(link.name):
+        cache_file(file, link.name, sha256)
+    return sha256
 
 
 def _written_url(link: Link) -> str:

@@ -168,7 +168,7 @@ def _make_link(entry: dict[str, Any], base: str, index: Index) -> Link:
         yanked=entry.get("yanked") or False,
         uploaded=str(entry.get("upload-time") or ""),
         metadata=entry.get("core-metadata", entry.get("dist-info-metadata")) or False,
-        size=size if isinstance(size, int) else 0,
+        size=max(size, 0) if isinstance(size, int) else 0,
         listed_by=index,
     )
 

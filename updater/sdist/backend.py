@@ -26,6 +26,12 @@ COMPILE_TIMEOUT = 1800
 
 # A backend that runs an installer itself must not reach an index that the configuration rules out.
 _NO_INSTALLER_ACCESS = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull, "UV_OFFLINE": "1"}
+# These say where the host's compilers and libraries are. Any other variable may be a secret.
+_TOOLCHAIN_VARIABLES = (
+    *("CC", "CXX", "FC", "AR", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS"),
+    *("CPATH", "LIBRARY_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "CUDA_HOME", "CUDA_PATH"),
+    *("RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "SDKROOT", "DEVELOPER_DIR", "INCLUDE", "LIB"),
+)
 
 
 class Backend:
@@ -89,7 +95,7 @@ class Backend:
         self, cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
     ) -> None:
         # Some builds download sources or binaries, so they get the proxy and certificate settings.
-        environment = process.clean_environment(network=True) | _NO_INSTALLER_ACCESS
+        environment = process.clean_environment(network=True) | _toolchain_environment() | _NO_INSTALLER_ACCESS
         environment["HOME"] = environment["USERPROFILE"] = str(self._folder)
         environment["TMPDIR"] = str(self._folder / "tmp")
         environment["PATH"] = os.pathsep.join([str(self._python.parent), environment.get("PATH", os.defpath)])
@@ -103,6 +109,13 @@ class Backend:
             # The folder has a random name, and is gone by the time that the message is read.
             output = outcome.tail().replace(str(self._folder), "<build>")
             raise BuildError(output or f"its backend exited with code {outcome.code}")
+
+
+def _toolchain_environment() -> dict[str, str]:
+    environment = {name: os.environ[name] for name in _TOOLCHAIN_VARIABLES if name in os.environ}
+    # rustup looks for its compilers under HOME, which a build does not get.
+    environment.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))  # noqa: PTH111 - never raises
+    return environment
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from updater.index.distributions import (
-    ARCHIVE_FORMAT_ERRORS,
+    DAMAGED_ARCHIVE_ERRORS,
     MAX_UNPACKED_SIZE,
     is_macos_clutter,
     tar_members,
@@ -26,8 +26,10 @@ def unpack_project(file: IO[bytes], filename: str, subdirectory: str, folder: Pa
             _unpack_zip(file, folder)
         else:
             _unpack_tar(file, folder)
-    except ARCHIVE_FORMAT_ERRORS as error:
-        raise BuildError(f"it cannot be unpacked: {error}") from None
+    except (*DAMAGED_ARCHIVE_ERRORS, KeyError, OverflowError) as error:
+        # tarfile raises the last two for a hard link to nothing, and for a time that the system cannot store.
+        reason = getattr(error, "strerror", None) or str(error)
+        raise BuildError(f"it cannot be unpacked: {reason.replace(str(folder), '')}") from None
 
     entries = [entry for entry in folder.iterdir() if not is_macos_clutter(entry.name)]
     root = entries[0] if len(entries) == 1 and entries[0].is_dir() else folder

@@ -29,6 +29,7 @@ UNENCODED = {"Accept-Encoding": "identity"}
 _CHUNK_SIZE = 2**20
 _MAX_REDIRECTS = 30
 _MAX_SETTING = 86_400
+_PROXY_FIX = "check HTTPS_PROXY and HTTP_PROXY, and the login in them, or add this host to NO_PROXY"
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
 
 _Result = TypeVar("_Result")
@@ -161,6 +162,7 @@ class HttpClient:
                 request.url,
                 headers={**self._session.headers, **request.headers},
                 json=request.payload,
+                hooks={"response": _skip_redirect_body},
             ).prepare()
             for _ in range(_MAX_REDIRECTS + 1):
                 response = self._send_with_login(prepared, request)
@@ -172,7 +174,9 @@ class HttpClient:
                     request.check_redirect(str(prepared.url), response.status_code)
         except (*_NETWORK_ERRORS, ValueError) as error:
             reason = f"cannot be reached ({_describe(error)})"
-            raise HttpError(request.url, reason, fix=_tls_fix(error)) from None
+            if isinstance(error, requests.exceptions.ProxyError):
+                reason = f"cannot be reached through the proxy ({_describe(error)})"
+            raise HttpError(request.url, reason, fix=_connection_fix(error)) from None
         raise HttpError(request.url, f"it redirects more than {_MAX_REDIRECTS} times")
 
     def _send_with_login(self, prepared: requests.PreparedRequest, request: _Request) -> requests.Response:
@@ -208,7 +212,8 @@ class HttpClient:
             result = str(response.status_code)
             return response
         finally:
-            log.debug("%s %s: %s in %.2f s", prepared.method, _without_query(url), result, time.monotonic() - started)
+            words = [str(prepared.method), _without_query(url), prepared.headers.get("Range", "")]
+            log.debug("%s: %s in %.2f s", " ".join(words).strip(), result, time.monotonic() - started)
 
 
 def save(response: requests.Response, into: IO[bytes] | None, progress: Callable[[int], None] | None = None) -> str:
@@ -254,6 +259,14 @@ def _read_reply(url: str, response: requests.Response, limit: int) -> Reply:
     return Reply(response.url, response.status_code, response.headers, b"".join(chunks))
 
 
+def _skip_redirect_body(response: requests.Response, **_: object) -> None:
+    """requests would read the body of a redirect into memory, however long it is."""
+    if response.is_redirect:
+        # A short body is read to its end, which lets the connection be used again.
+        response.raw.read(_CHUNK_SIZE, decode_content=False)
+        response.close()
+
+
 def _without_query(url: str) -> str:
     """For messages: a query string may be a signature in any format."""
     return url.partition("?")[0]
@@ -264,6 +277,8 @@ def _status_error(url: str, response: requests.Response) -> HttpError:
     fix = None
     if status in (401, 403):
         fix = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyring with UPDATER_KEYRING=1"
+    elif status == 407:
+        fix = _PROXY_FIX
     return HttpError(url, f"answered HTTP {status} {response.reason or ''}".strip(), status, fix)
 
 
@@ -279,7 +294,9 @@ def _describe(error: BaseException) -> str:
     return getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
 
 
-def _tls_fix(error: BaseException) -> str | None:
+def _connection_fix(error: BaseException) -> str | None:
+    if isinstance(error, requests.exceptions.ProxyError):
+        return _PROXY_FIX
     cause = _root_cause(error)
     if isinstance(cause, ssl.SSLCertVerificationError):
         return "if the server has a private CA, add it to the system's certificates or name it in REQUESTS_CA_BUNDLE"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import http.client
 import io
+import logging
 import os
 import ssl
 import sys
@@ -23,6 +24,8 @@ from updater.system.threads import ComputeOnce
 
 MIN_BYTES_PER_SECOND = 256
 _MAX_RETRY_WAIT = 60
+
+log = logging.getLogger(__name__)
 
 
 class Transport(HTTPAdapter):
@@ -98,6 +101,11 @@ def _load_client_certificate(context: ssl.SSLContext) -> None:
 
 class _LenientRetry(Retry):
     """RFC 9110 allows only whole seconds or a date in Retry-After. Servers also send fractions, and worse."""
+
+    def sleep(self, response: Any = None) -> None:
+        failed = self.history[-1]
+        log.debug("a request failed with %s; trying again", failed.status or type(failed.error).__name__)
+        super().sleep(response)
 
     def parse_retry_after(self, retry_after: str) -> float:
         if retry_after.strip().replace(".", "", 1).isdecimal():

@@ -1,0 +1,22 @@
+import os
+from unittest import mock
+
+import pytest
+
+_NETWORK_SETTINGS = ("UPDATER_", "SSL_", "NETRC", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+
+@pytest.fixture
+def environment(tmp_path):
+    """`os.environ` without the host's network settings, and no secret of an earlier test. Both are restored."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(_NETWORK_SETTINGS) and not name.upper().endswith("_PROXY")
+    }
+    ours = {"UPDATER_RETRIES": "0", "NETRC": str(tmp_path / "netrc")}
+    with (
+        mock.patch.dict(os.environ, kept | ours, clear=True),
+        mock.patch.dict("updater.system.secrets._stand_ins", clear=True),
+    ):
+        yield os.environ

@@ -1,0 +1,104 @@
+"""Time-outs, retries, redirects and limits."""
+
+import logging
+from unittest import mock
+
+import pytest
+
+from tests.support.server import Answer
+from updater.model.errors import UsageError
+from updater.system.http import HttpClient, HttpError
+
+pytestmark = pytest.mark.usefixtures("environment")
+
+
+def get(url):
+    return HttpClient().get(url, limit=2**20)
+
+
+def answer_in_turn(server, *answers):
+    queue = list(answers)
+    server.intercept = lambda *_: queue.pop(0)
+
+
+@pytest.mark.parametrize("answer", [Answer(hang=True), Answer(200, b"x" * 10_000, trickle=True)], ids=["hang", "drip"])
+def test_a_silent_or_trickling_server_is_timed_out(index, environment, answer):
+    environment["UPDATER_TIMEOUT"] = "0.2"
+    answer_in_turn(index, answer)
+    with pytest.raises(HttpError, match="timed out"):
+        get(index.url)
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "waits"),
+    [("0.5", [0.5]), ("2", [2]), ("86400", [60]), ("Sun, 06 Nov 1994 08:49:37 GMT", []), ("soon", []), ("-1", [])],
+)
+def test_any_retry_after_is_retried(index, environment, retry_after, waits):
+    environment["UPDATER_RETRIES"] = "1"
+    answer_in_turn(index, Answer(429, headers={"Retry-After": retry_after}), Answer(200, b"ok"))
+    with mock.patch("urllib3.util.retry.time") as clock:
+        clock.time.return_value = 2e9
+        assert get(index.url).body == b"ok"
+    assert [call.args[0] for call in clock.sleep.call_args_list] == waits
+
+
+def test_a_lasting_failure_is_reported_with_its_status(index, environment):
+    environment["UPDATER_RETRIES"] = "1"
+    index.fail("/", 503)
+    with pytest.raises(HttpError, match="answered HTTP 503") as caught:
+        get(index.url)
+    assert (caught.value.status, len(index.requests)) == (503, 2)
+
+
+@pytest.mark.parametrize(
+    ("location", "says"),
+    [("/simple", "more than 30 times"), ("file:///nothing", "cannot be reached"), ("http://[", "cannot be reached")],
+)
+def test_a_redirect_to_nowhere_is_an_error(index, location, says):
+    index.intercept = lambda *_: Answer(302, headers={"Location": location})
+    with pytest.raises(HttpError, match=says):
+        get(index.url)
+
+
+def test_the_body_of_a_redirect_is_not_waited_for(index, environment):
+    """The server promises far more than it sends."""
+    environment["UPDATER_TIMEOUT"] = "600"
+    endless = Answer(302, b"x" * 2**21, {"Location": "/there", "Content-Length": 2**40})
+    answer_in_turn(index, endless, Answer(200, b"ok"))
+    assert get(index.url).body == b"ok"
+
+
+def test_a_redirect_keeps_its_connection(index):
+    ports = set()
+
+    def redirect(request, _):
+        ports.add(request.client_address[1])
+        return Answer(200) if request.path == "/there" else Answer(302, b"moved", {"Location": "/there"})
+
+    index.intercept = redirect
+    assert get(index.url).url == f"{index.base}/there"
+    assert len(ports) == 1
+
+
+def test_a_damaged_encoding_is_an_error(index):
+    answer_in_turn(index, Answer(200, b"not gzip", {"Content-Encoding": "gzip"}))
+    with pytest.raises(HttpError, match="broke off"):
+        get(index.url)
+
+
+@pytest.mark.parametrize("value", ["soon", "-1", "1e9", "99999999999999999999"])
+@pytest.mark.parametrize("name", ["UPDATER_TIMEOUT", "UPDATER_RETRIES"])
+def test_a_bad_number_in_a_setting_is_named(environment, name, value):
+    environment[name] = value
+    with pytest.raises(UsageError, match=f"{name} must be a number"):
+        HttpClient()
+
+
+def test_each_request_and_retry_is_logged_without_its_query(index, environment, caplog):
+    environment["UPDATER_RETRIES"] = "1"
+    answer_in_turn(index, Answer(503), Answer(206))
+    with caplog.at_level(logging.DEBUG, logger="updater"):
+        HttpClient().get(f"{index.base}/file?in-any-format=made-up", limit=1, headers={"Range": "bytes=-9"})
+    retry, request = [record.getMessage() for record in caplog.records if record.name.startswith("updater")]
+    assert retry == "a request failed with 503; trying again"
+    assert request.startswith(f"GET {index.base}/file bytes=-9: 206 in ")
