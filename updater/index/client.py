@@ -24,9 +24,8 @@ from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.finding import Finding
-from updater.model.inputs import Inputs
 from updater.model.release import Release, files_for, is_wheel, wheel_tags
-from updater.model.target import Platform, Python, Target, TargetId
+from updater.model.target import Target, TargetId
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet
 from updater.project.policy import Policy
@@ -53,6 +52,7 @@ class IndexClient:
     """Reads each page, metadata file and hash once for a whole run. Any thread may use it.
 
     With `offline` it makes no request. With `refresh` it replaces each cache entry that it would have read.
+    Without a `builder` it runs no package's code; `updater.sdist.client.open_client` gives one that has a builder.
     """
 
     def __init__(
@@ -129,16 +129,8 @@ class IndexClient:
         if link.tags:
             raise EnvironmentFailure(f"{link.name} has no readable metadata")
         if not self._builder:
-            from updater.index.source_build import build
-
-            return build(self, BuildRequest(name, link, policy, target))
+            raise EnvironmentFailure(f"{link.name} must be built to learn its dependencies", fix="updater lock")
         return self._builder(self, BuildRequest(name, link, policy, target))
-
-    def metadata(self, link: Link, lock_set: LockSet, python: Python) -> Metadata:
-        return self.release_metadata("", link, Policy(lock_set, Inputs(), {}), Target(python, Platform("musl")))
-
-    def direct_files_page(self, files: list[str], lock_set: LockSet, python: Python) -> ProjectPage:
-        return self.files_page("", files, Policy(lock_set, Inputs(), {}), Target(python, Platform("musl")))
 
     def remarks(self, release: Release, lock_set: LockSet, target: Target) -> list[Finding]:
         """Return warnings about a chosen release, from the page and the source archive that this run read for it."""

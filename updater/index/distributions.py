@@ -75,10 +75,6 @@ def source_files(file: IO[bytes], filename: str, names: Collection[str], subdire
     return in_top_folder if has_one_top_folder else at_root
 
 
-def source_member(file: IO[bytes], filename: str, name: str, size: int) -> bytes:
-    return source_files(file, filename, [name]).get(name, b"")[:size]
-
-
 def is_macos_clutter(path: str) -> bool:
     """Return whether a path at the top of an archive is one that macOS adds beside the real content."""
     return path.startswith(("._", "__MACOSX", ".DS_Store"))

@@ -43,10 +43,6 @@ class Metadata:
         """Whether a source archive's build backend could tell nothing more."""
         return self.static_dependencies and self.static_requires_python
 
-    @property
-    def flaw(self) -> str:
-        return self.problem
-
 
 def headers_of(data: bytes) -> bytes:
     """Return a metadata file without its description, which is most of it."""
