@@ -3,7 +3,7 @@
 import pytest
 
 from updater.system.logins import Logins
-from updater.system.secrets import contains_secret, redact, register_url_tokens
+from updater.system.secrets import contains_secret, excerpt, redact, register_url_tokens
 
 pytestmark = pytest.mark.usefixtures("environment")
 
@@ -68,3 +68,7 @@ def test_a_token_in_the_path_of_a_mirror_is_hidden_and_not_stored():
     assert redact(url) == "https://host/****/team/simple/"
     assert contains_secret(url.encode())
     assert not contains_secret(b"https://host/team/simple/")
+
+
+def test_an_excerpt_has_no_part_of_a_login():
+    assert excerpt(f"-i https://ci:{'T0k3n' * 100}@host/simple", 21) == "-i https://****@host/"

@@ -92,12 +92,28 @@ class IndexClient:
                 href=file,
                 tags=wheel_tags(filename) if is_wheel(filename) else "",
             )
-            # The name of a source archive at a URL, such as main.zip, need not have its version.
-            parsed = name_and_version(filename) if link.tags or not is_url else None
-            version = parsed[1] if parsed else self.release_metadata(name, link, policy, target).version
+            version = self._version_of_file(name, link, policy, target)
             if version:
                 links.append((version, link))
         return page_from_links(links, ", ".join(files))
+
+    def _version_of_file(self, name: str, link: Link, policy: Policy, target: Target) -> Version | None:
+        """The name of a source archive at a URL, such as main.zip or repo-v2.zip, need not have its version."""
+        named_package, named_version = name_and_version(link.name) or ("", None)
+        if link.tags or link.is_local:
+            return named_version
+
+        # With `dependency-metadata`, the user has asked that no build is run.
+        declared_versions = [version for package, version in policy.lock_set.dependency_metadata if package == name]
+        if declared_versions:
+            in_file = self.metadata_in_file(link)
+            if in_file and in_file.version:
+                return in_file.version
+            if len(declared_versions) == 1 and declared_versions[0]:
+                return declared_versions[0]
+            if named_package == name:
+                return named_version
+        return self.release_metadata(name, link, policy, target).version
 
     def url(self, link: Link) -> str:
         """Return the absolute URL of a link, with variables expanded and without a fragment or the user's login."""
@@ -115,17 +131,19 @@ class IndexClient:
         """Return the names of a wheel's members. A large wheel is not downloaded if its server serves ranges."""
         return self._files.wheel_members(link)
 
-    def declared_metadata(self, link: Link) -> Metadata | None:
+    def metadata_in_file(self, link: Link) -> Metadata | None:
         """Return the metadata in a file, and run no code. For a source archive it may be missing or not static."""
         return parse_metadata(self._files.metadata_headers(link))
 
+    declared_metadata = metadata_in_file
+
     def release_metadata(self, name: str, link: Link, policy: Policy, target: Target) -> Metadata:
         """Return the metadata of the wheel that a file is or builds into. This may run a source archive's code."""
-        declared = self.declared_metadata(link)
+        in_file = self.metadata_in_file(link)
         if not link.tags:
             self._source_links[name, self.sha256(link)] = link
-        if declared and (link.tags or declared.static):
-            return declared
+        if in_file and (link.tags or in_file.static):
+            return in_file
         if link.tags:
             raise EnvironmentFailure(f"{link.name} has no readable metadata")
         if not self._builder:
@@ -144,8 +162,8 @@ class IndexClient:
         for file in files_for(target, release.files):
             link = self._source_links.get((release.name, file.sha256))
             if link and not release.declared_metadata:
-                declared = self.declared_metadata(link)
-                built_on = None if declared and declared.static_dependencies else current_platform()
+                in_file = self.metadata_in_file(link)
+                built_on = None if in_file and in_file.static_dependencies else current_platform()
                 findings += source_remarks(release, self._traits(link), built_on, target.platform, target_id)
         return findings
 

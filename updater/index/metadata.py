@@ -13,6 +13,7 @@ from packaging.version import Version
 
 from updater.model.dependency import Dependency, parse_dependency
 from updater.model.markers import normalize_requires_python
+from updater.system.secrets import excerpt
 
 MAX_METADATA_SIZE = 16 * 2**20
 
@@ -65,7 +66,7 @@ def parse_metadata(headers: bytes) -> Metadata | None:
         try:
             requires.add(parse_dependency(text))
         except ValueError:
-            problem = f"{text[:200]!r} is not a valid requirement"
+            problem = f"{excerpt(text, 200)!r} is not a valid requirement"
 
     extras: set[str] = set(map(canonicalize_name, fields.all("provides_extra")))
     # Some old wheels use extras that they do not list, and uv installs those.

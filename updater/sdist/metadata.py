@@ -50,8 +50,8 @@ class BackendRunner:
         try:
             return self._built_metadata(client, request)
         except EnvironmentFailure:
-            declared = client.declared_metadata(request.link)
-            if not declared or not declared.static_dependencies:
+            in_file = client.metadata_in_file(request.link)
+            if not in_file or not in_file.static_dependencies:
                 raise
         # setuptools marks every Requires-Python that setup.py gives as dynamic. A package that cannot
         # be built on this host, for want of a compiler or a library, should not be unlockable for that alone.
@@ -63,7 +63,7 @@ class BackendRunner:
             severity="warning",
         )
         client.warnings.append(warning)
-        return declared
+        return in_file
 
     def _built_metadata(self, client: IndexClient, request: BuildRequest) -> Metadata:
         python = request.target.python

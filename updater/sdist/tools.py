@@ -25,6 +25,7 @@ from updater.resolver.options import LockOptions
 from updater.resolver.request import TargetRequest
 from updater.resolver.resolve import resolve
 from updater.sdist.errors import BuildError
+from updater.system.secrets import excerpt
 from updater.system.text import decode
 
 # PEP 517: what a project that declares nothing is built with.
@@ -66,7 +67,7 @@ def parse_requirements(texts: Iterable[str]) -> list[Dependency]:
         try:
             dependencies.append(parse_dependency(text.strip()))
         except ValueError as error:
-            raise BuildError(f"its build requirement {text[:200]!r} is not valid: {error}") from None
+            raise BuildError(f"its build requirement {excerpt(text, 200)!r} is not valid: {error}") from None
     return dependencies
 
 
