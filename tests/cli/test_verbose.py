@@ -1,13 +1,16 @@
+import base64
 import logging
 import re
 
 import pytest
 
 from tests.support.packages import wheel
+from tests.support.project import THIS_PYTHON
 from updater import __version__
 from updater.cli import output, progress
 from updater.cli.arguments import parsers_below
 from updater.cli.main import COMMANDS, full_parser
+from updater.system.interpreters import current_platform
 
 LOG_LINE = re.compile(r"\[ *\d+\.\d{3}s\] [\w.]+: .*")
 
@@ -40,8 +43,35 @@ def test_a_lock_logs_its_work_and_no_secret(project, index):
     run = project.run("lock", "-v", "--format", "json", env={"TOKEN": "hunter22"})
     assert run.json["files"] == [project.lock_path()]
     assert "3.11/linux-x86_64" in run.stderr
+    assert re.search(r"uv exited with 0 after [\d.]+ s", run.stderr)
     assert "<index>/simple/a/" in run.stderr
     assert "hunter22" not in run.text
+
+
+def test_each_command_logs_its_requests_with_their_times_and_no_secret(project, index):
+    index.publish(wheel("a 1.0"))
+    index.login = "ci:hunter22"
+    index.files["/v1/querybatch"] = b'{"results": [{}]}'
+    base = index.base.replace("://", "://ci:${TOKEN}@")
+    platforms = [current_platform().name]
+    project.configure("a\n", python=THIS_PYTHON, platforms=platforms, index=f"{base}/simple")
+    built = wheel("app 1.0", "a")
+    project.write(f"dist/{built.filename}", built.data)
+    project.git("init")
+    project.git("commit", "--allow-empty", "-m", "start")
+    secrets = {"TOKEN": "hunter22", "UPDATER_OSV_URL": index.base.replace("://", "://ci:hunter22@")}
+    online = ["lock", "check --online", "export", "audit", "wheelhouse out", "venv .venv", "wheel test dist"]
+    offline = ["check", "why a", "diff", "matrix", "cache info"]
+
+    for command in [*online, "python add 3.9", *offline, "python remove 3.9"]:
+        project.run("cache", "clean")
+        index.requests.clear()
+        run = project.run("-v", *command.split(), env=secrets)
+        logged = re.findall(r"(?m) (?:GET|POST) \S*?(/(?:simple|files|v1)/\S*): \d+ in [\d.]+ s$", run.stderr)
+        assert sorted(logged) == sorted(index.requests), command
+        assert logged or command not in online, command
+        assert "hunter22" not in run.text
+        assert base64.b64encode(b"ci:hunter22").decode() not in run.text
 
 
 def test_logged_text_cannot_act_on_a_terminal_or_a_ci_runner(capsys):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from updater.model.target import Python
 from updater.project.config.loader import Config, find_config, load_config
 
 FORMATS = ("text", "json", "github", "junit", "markdown")
-
-log = logging.getLogger(__name__)
 
 
 def declare(
@@ -98,6 +95,5 @@ def editing(options: argparse.Namespace) -> Iterator[Config]:
 
 def _config_file(options: argparse.Namespace) -> Path:
     file = Path(options.config).absolute() if options.config else find_config(Path.cwd())
-    log.debug("the configuration is %s", file)
     github.workspace_root.set(file.parent)
     return file
