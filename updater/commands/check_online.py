@@ -205,8 +205,8 @@ class _PinCheck:
             self._report(Code.FALSE_EDGE, summary, fix=_REFRESH, details=details)
 
     def _metadata_of(self, link: Link) -> Metadata | None:
-        metadata = self._index.client.declared_metadata(link)
-        if metadata and (is_wheel(link.name) or metadata.static):
+        metadata = self._index.client.metadata_in_file(link)
+        if metadata and (is_wheel(link.name) or metadata.static_dependencies):
             return metadata
         return None
 
