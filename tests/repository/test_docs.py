@@ -36,7 +36,7 @@ def name(page):
 
 
 def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
 def commands(page):
@@ -80,17 +80,18 @@ def test_the_configurations_of_a_page_are_valid(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / (path or page.name)
         assert target.exists(), path
         if anchor:
             assert anchor in [
-                title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", target.read_text())
+                title.lower().replace(" ", "-")
+                for title in re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
             ]
 
 
 def test_every_key_is_documented():
-    text = "".join(page.read_text() for page in DOCS)
+    text = "".join(page.read_text(encoding="utf-8") for page in DOCS)
     keys = config._SET_KEYS | config_bazel._KEYS | config_wheel._KEYS | config_wheel._EXTRA_KEYS
     assert not [key for key in keys if f"`{key}`" not in text]
 
@@ -98,7 +99,7 @@ def test_every_key_is_documented():
 def test_every_code_is_listed():
     codes = {code.value for code in Code}
     assert len(codes) > 80
-    assert codes <= set(re.findall("`(.*?)`", (REPOSITORY / "docs/findings.md").read_text()))
+    assert codes <= set(re.findall("`(.*?)`", (REPOSITORY / "docs/findings.md").read_text(encoding="utf-8")))
 
 
 @pytest.mark.parametrize("command", [parser.prog for parser in parsers_below(full_parser())])

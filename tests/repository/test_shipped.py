@@ -13,6 +13,9 @@ from tests.support.tools import tool
 from updater.cli.main import build_parser
 from updater.project.config.loader import load_config
 
+# Windows would look in its system folder first, where bash.exe starts WSL.
+BASH = shutil.which("bash")
+
 
 @pytest.mark.parametrize(
     "example", sorted(REPOSITORY.glob("examples/*/pyproject.toml")), ids=lambda path: path.parent.name
@@ -35,7 +38,7 @@ def test_a_failed_scheduled_upgrade_fails_its_step_and_says_why_in_the_log(proje
     (script,) = re.findall(r"shell: bash\n +run: (.*--upgrade.*)", workflow)
     project.write("updater.sh", "echo the reason; exit 1")
     # This is how GitHub runs a step that has `shell: bash`.
-    command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
+    command = [BASH, "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
     env = project.environment({"RUNNER_TEMP": str(tmp_path)})
     done = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "the reason\n")
@@ -94,7 +97,7 @@ class Checkout:
     def run(self, *arguments, python=sys.executable, env=None):
         env = self.project.environment({"UPDATER_INDEX_URL": self.index.url, "UPDATER_PYTHON": python, **(env or {})})
         return subprocess.run(
-            ["bash", self.script, *arguments], cwd=self.project.root, env=env, capture_output=True, text=True
+            [BASH, self.script, *arguments], cwd=self.project.root, env=env, capture_output=True, text=True
         )
 
 
@@ -108,6 +111,7 @@ def test_updater_sh_installs_once_and_runs_in_the_callers_folder(project, index)
     assert checkout.run("--verbose", "-U").stdout == f"{project.root} --verbose lock -U\n"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not know the short form of an address")
 def test_updater_sh_installs_from_a_plain_http_index(project, index):
     checkout = Checkout(project, index)
     # pip trusts a loopback address anyway, unless it is spelled in a way that it does not recognise.

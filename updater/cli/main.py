@@ -102,10 +102,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """
     if arguments is None:
         arguments = sys.argv[1:]
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-
+    _configure_streams()
     with exit_when_interrupted():
         options = build_parser(arguments).parse_args(arguments)
         with progress.display(verbose=options.verbose, sanitize=output.printable):
@@ -114,6 +111,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
             exit_code = contextvars.copy_context().run(_run_command, options)
             log.debug("exit code %d", exit_code)
     return exit_code
+
+
+def _configure_streams() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if not isinstance(stream, io.TextIOWrapper):
+            continue
+        # A pipe or file would get the ANSI code page and CRLF there, which CI systems and shells misread.
+        if sys.platform == "win32":
+            stream.reconfigure(encoding="utf-8", newline="\n")
+        stream.reconfigure(errors="backslashreplace")
 
 
 def _run_command(options: argparse.Namespace) -> int:

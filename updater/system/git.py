@@ -59,4 +59,7 @@ def _git(root: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     # A hook in a linked worktree gets GIT_DIR alone, with which git would take `root` for the top of the checkout.
     if "GIT_WORK_TREE" not in environment:
         environment.pop("GIT_DIR", None)
-    return subprocess.run(["git", *arguments], cwd=root, env=environment, capture_output=True, check=False)
+    try:
+        return subprocess.run(["git", *arguments], cwd=root, env=environment, capture_output=True, check=False)
+    except FileNotFoundError:
+        raise EnvironmentFailure("git is not installed, or not on PATH") from None

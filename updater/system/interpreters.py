@@ -9,13 +9,15 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
+from packaging.tags import mac_platforms
+
 from updater.model.target import PLATFORMS, Platform, Python
 from updater.system import process
 
 # Read at import: before Python 3.12 the first use of sysconfig is not thread-safe, and `uv` uses it too.
 _FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 # These tell uv where it has installed Pythons.
-_UV_LOCATION_VARIABLES = ("HOME", "XDG_DATA_HOME", "UV_PYTHON_INSTALL_DIR", "APPDATA", "LOCALAPPDATA")
+_UV_LOCATION_VARIABLES = ("HOME", "USERPROFILE", "XDG_DATA_HOME", "UV_PYTHON_INSTALL_DIR", "APPDATA", "LOCALAPPDATA")
 
 
 @cache
@@ -67,7 +69,9 @@ def current_platform() -> Platform | None:
 def _host_runtime() -> tuple[str, str]:
     """The host's `Platform.runtime`, and the version of that."""
     if sys.platform == "darwin":
-        return "macos", platform.mac_ver()[0]
+        # To a Python that was built with an old SDK, `platform.mac_ver` gives 10.16 for every later macOS.
+        _, major, minor, _ = next(iter(mac_platforms())).split("_", 3)
+        return "macos", f"{major}.{minor}"
     if sys.platform == "win32":
         return "", "0"
     library, version = platform.libc_ver()

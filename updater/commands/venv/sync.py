@@ -137,7 +137,7 @@ class _Update:
         if create:
             venv.require_clearable()
         with (
-            tempfile.TemporaryDirectory(prefix="updater-venv-") as scratch_name,
+            tempfile.TemporaryDirectory(prefix="updater-venv-", ignore_cleanup_errors=True) as scratch_name,
             open_client(root, offline=offline) as client,
         ):
             scratch = Path(scratch_name)
