@@ -1,3 +1,4 @@
+import base64
 import hashlib
 import tracemalloc
 
@@ -22,7 +23,9 @@ class Scene:
 
     def configure(self, bazel="", archive=""):
         tables = f'[tool.updater.bazel]\nmirrors = ["{self.mirror.base}/m"]\n{bazel}\n'
-        self.project.configure("", tables=f'{tables}[tool.updater.archives.lib]\nurl = "{self.url}"\n{archive}')
+        tables += f'[tool.updater.archives.lib]\nurl = "{self.url}"\n{archive}'
+        # No package is asked for. An index on plain http would only add a warning.
+        self.project.configure("", index="https://index.invalid/simple", tables=tables)
 
     def stanza(self):
         text = self.project.read(MODULE).rpartition("\n\n")[2].replace(SHA, "<sha256>")
@@ -65,7 +68,7 @@ def test_a_new_url_is_an_upgrade_and_the_type_comes_from_the_bytes(project, scen
     assert 'strip_prefix = "lib-2",\n    type = "zip",' in scene.stanza()
 
 
-def test_a_mirror_that_lacks_it_is_left_out(project, scene):
+def test_a_mirror_without_the_file_is_left_out(project, scene):
     del scene.mirror.files[scene.copy]
     assert "mirror-missing" in project.codes("lock", code=0)
     assert "<mirror>" not in scene.stanza()
@@ -73,7 +76,7 @@ def test_a_mirror_that_lacks_it_is_left_out(project, scene):
     assert project.codes("check") == project.codes("lock") == ["mirror-missing"]
 
 
-def test_a_mirror_with_other_bytes_is_an_error(project, scene):
+def test_a_mirror_with_a_different_file_is_an_error(project, scene):
     scene.mirror.files[scene.copy] = OTHER
     assert project.codes("lock") == ["mirror-mismatched"]
     assert project.lock() is None
@@ -133,7 +136,7 @@ def test_a_generated_tarball_is_warned_about(project):
     assert "generated-tarball" in project.codes("lock", "--offline", code=0)
 
 
-def test_a_download_is_not_held_in_memory(project, scene):
+def test_a_download_is_not_kept_in_memory(project, scene):
     scene.origin.files["/lib-1.tar.gz"] = scene.mirror.files[scene.copy] = zip_of({"lib/zeros": bytes(48 * 2**20)})
     project.run("lock", "--dry-run")
     tracemalloc.start()
@@ -153,7 +156,7 @@ def test_a_download_is_not_held_in_memory(project, scene):
         (Answer(503), "unreachable", 3),
     ],
 )
-def test_verify_tells_how_a_mirror_has_rotted(project, scene, answer, state, code):
+def test_verify_tells_what_is_wrong_with_a_mirror(project, scene, answer, state, code):
     project.run("lock")
     project.write(
         "WORKSPACE",
@@ -163,3 +166,53 @@ def test_verify_tells_how_a_mirror_has_rotted(project, scene, answer, state, cod
     for files in [], ["WORKSPACE"]:
         rows = project.run("archive", "verify", *files, "--format", "json", code=code).json["urls"]
         assert [row["state"] for row in rows] == [state, "good"]
+
+
+@pytest.mark.parametrize(("status", "warning"), [(404, "origin-missing"), (503, "origin-unreachable")])
+def test_a_mirror_stands_in_for_the_origin_if_the_sha256_is_known(project, scene, status, warning):
+    scene.origin.fail("/lib-1", status)
+    project.run("lock", code=1 if status == 404 else 3)
+    assert scene.mirror.requests == []
+
+    scene.configure(archive=f'sha256 = "{SHA}"')
+    assert warning in project.codes("lock", code=0)
+    assert scene.mirror.requests == [scene.copy]
+    assert 'strip_prefix = "lib-1"' in scene.stanza()
+    assert "<mirror>" in scene.stanza()
+    assert project.codes("check", code=0) == [warning]
+
+    scene.origin.intercept = None
+    project.run("lock", "--refresh")
+    assert project.codes("check", code=0) == []
+
+
+def test_a_mirror_with_a_different_file_does_not_stand_in(project, scene):
+    scene.origin.fail("/lib-1", 404)
+    scene.mirror.files[scene.copy] = OTHER
+    scene.configure(archive=f'sha256 = "{SHA}"')
+    assert project.codes("lock") == ["origin-missing"]
+
+
+def test_remote_files_are_written_and_verified(project, scene):
+    scene.origin.files["/BUILD"] = b"# build"
+    integrity = "sha256-" + base64.b64encode(hashlib.sha256(b"# build").digest()).decode()
+    scene.configure(
+        archive=f"""\
+remote-file-urls = {{ BUILD = ["{scene.origin.base}/BUILD"] }}
+remote-file-integrity = {{ BUILD = "{integrity}" }}
+remote-patches = {{ "{scene.origin.base}/gone.patch" = "{integrity}" }}
+"""
+    )
+    project.run("lock")
+    assert 'remote_file_urls = {\n        "BUILD": ["http://<origin>/BUILD"],\n    },' in scene.stanza()
+    rows = project.run("archive", "verify", "--format", "json", code=1).json["urls"]
+    states = {row["url"].rpartition("/")[2]: row["state"] for row in rows}
+    assert states == {"lib-1.tar.gz": "good", "gone.patch": "missing", "BUILD": "good"}
+
+
+@pytest.mark.parametrize(("version", "codes"), [("7.7.1", ["bazel-ignored-setting"]), ("9.0.0", [])])
+def test_files_gets_a_warning_on_a_bazel_without_it(project, scene, version, codes):
+    project.write(".bazelversion", f"{version}\n")
+    scene.configure(archive='files = { "a.h" = "//:a.h" }')
+    project.run("lock")
+    assert project.codes("check", code=0) == codes

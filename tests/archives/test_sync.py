@@ -44,9 +44,9 @@ def test_an_upload_counts_only_once_it_is_read_back(project, index, other):
 def s3(tmp_path):
     names = [f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")]
     sockets = [socket.create_server(("127.0.0.1", 0)) for _ in names]
-    ports = {name: each.getsockname()[1] for name, each in zip(names, sockets, strict=True)}
-    for each in sockets:
-        each.close()
+    ports = {name: listener.getsockname()[1] for name, listener in zip(names, sockets, strict=True)}
+    for listener in sockets:
+        listener.close()
     command = [tool("misc", "weed"), "server", "-s3", f"-dir={tmp_path}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
     command += [
         "-master.telemetry=false",

@@ -1,4 +1,4 @@
-"""What kind of archive a file is, and the folder that holds all of it. Nothing is unpacked."""
+"""Detecting an archive's type and its strip_prefix. Nothing is unpacked."""
 
 from __future__ import annotations
 
@@ -36,42 +36,51 @@ _DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
 
 
 class NotAnArchive(Exception):
-    pass
+    """The file is damaged, or is of no type that Bazel extracts."""
 
 
 class TooLarge(Exception):
-    pass
+    """The archive is over one of the limits above."""
 
 
 @dataclass(frozen=True)
 class Contents:
+    """What was detected."""
+
     type: str
     prefix: str | None
-    """None where the members cannot be listed."""
+    """The one folder that contains everything, or empty. None if the members cannot be listed."""
 
 
-def inspect(file: IO[bytes], declared_prefix: str | None = None) -> Contents:
-    """With a declared prefix, the prefix found is that one if the archive has such a folder, and else empty."""
+def inspect(file: IO[bytes]) -> Contents:
+    """Return an archive's type and prefix. Raises NotAnArchive or TooLarge."""
+    kind = _detect_type(file)
+    if kind == "ar":
+        return Contents(kind, "")
+    if kind != "zip" and kind not in _DECOMPRESSORS:
+        return Contents(kind, None)
+    return Contents(kind, _only_folder(_members(file, kind)))
+
+
+def has_folder(file: IO[bytes], folder: str) -> bool:
+    """Return whether an archive has a folder. Raises NotAnArchive or TooLarge."""
+    kind = _detect_type(file)
+    wanted = _parts(folder)
+    return kind != "ar" and any(parts[: len(wanted)] == wanted for parts, _ in _members(file, kind))
+
+
+def _detect_type(file: IO[bytes]) -> str:
     file.seek(0)
     start = file.read(512)
     file.seek(0)
-    kind = next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), "tar")
-    if kind == "tar" and start[257:262] != b"ustar":
-        is_page = start.lstrip().startswith(b"<")
-        raise NotAnArchive("it is a web page" if is_page else "it is of no known type" if start else "it is empty")
-    if kind != "zip" and kind not in _DECOMPRESSORS:
-        return Contents(kind, "" if kind == "ar" else None)
-    try:
-        members = _limited(_zip_members(file) if kind == "zip" else _tar_members(file, kind))
-        if declared_prefix is None:
-            return Contents(kind, _only_folder(members))
-        wanted = _parts(declared_prefix)
-        found = any(parts[: len(wanted)] == wanted for parts, _ in members)
-        return Contents(kind, declared_prefix if found else "")
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, OSError, ValueError, zlib.error, lzma.LZMAError) as error:
-        raise NotAnArchive(f"it is a damaged {kind} ({error})") from None
-    except (NotImplementedError, RecursionError) as error:
-        raise NotAnArchive(f"it is a {kind} that cannot be read ({error})") from None
+    for magic, kind in _MAGIC.items():
+        if start.startswith(magic):
+            return kind
+    if start[257:262] == b"ustar":
+        return "tar"
+    if not start:
+        raise NotAnArchive("it is empty")
+    raise NotAnArchive("it is a web page" if start.lstrip().startswith(b"<") else "it is of no known type")
 
 
 def _only_folder(members: Iterable[tuple[list[str], bool]]) -> str:
@@ -80,7 +89,8 @@ def _only_folder(members: Iterable[tuple[list[str], bool]]) -> str:
         # macOS adds these beside the real folder.
         if not parts or parts[0].startswith("._") or parts[0] in ("__MACOSX", ".DS_Store"):
             continue
-        if (len(parts) == 1 and not is_folder) or top not in ("", parts[0]):
+        is_top_level_file = len(parts) == 1 and not is_folder
+        if is_top_level_file or top not in ("", parts[0]):
             return ""
         top = parts[0]
     return top if top.isprintable() and top != ".." else ""
@@ -90,11 +100,18 @@ def _parts(name: str) -> list[str]:
     return [part for part in name.split("/") if part not in ("", ".")]
 
 
-def _limited(members: Iterable[tuple[str, bool]]) -> Iterator[tuple[list[str], bool]]:
-    for number, (name, is_folder) in enumerate(members):
-        if number == MAX_MEMBERS:
-            raise TooLarge(f"it is over the limit of {MAX_MEMBERS:,} members")
-        yield _parts(name), is_folder
+def _members(file: IO[bytes], kind: str) -> Iterator[tuple[list[str], bool]]:
+    """The parts of each member's path, and whether it is a folder."""
+    members = _zip_members(file) if kind == "zip" else _tar_members(file, kind)
+    try:
+        for number, (name, is_folder) in enumerate(members):
+            if number == MAX_MEMBERS:
+                raise TooLarge(f"it is over the limit of {MAX_MEMBERS:,} members")
+            yield _parts(name), is_folder
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, OSError, ValueError, zlib.error, lzma.LZMAError) as error:
+        raise NotAnArchive(f"it is a damaged {kind} ({error})") from None
+    except (NotImplementedError, RecursionError) as error:
+        raise NotAnArchive(f"it is a {kind} that cannot be read ({error})") from None
 
 
 def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, bool]]:
@@ -105,7 +122,7 @@ def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, bool]]:
 
 
 def _tar_members(file: IO[bytes], kind: str) -> Iterator[tuple[str, bool]]:
-    # tarfile's own streaming mode inflates each block whole, and a block of xz can hold gigabytes.
+    # tarfile's own streaming mode inflates each block whole, and a block of xz can inflate to gigabytes.
     with _DECOMPRESSORS[kind](file) as plain:
         bounded: Any = _Bounded(plain, MAX_TAR_HEADER)
         with tarfile.open(fileobj=bounded, mode="r:") as archive:
@@ -120,8 +137,11 @@ class _Bounded:
     """A file that refuses a large read: tarfile and zipfile read a header whole, whatever size it claims."""
 
     def __init__(self, file: IO[bytes], limit: int) -> None:
-        self._file, self._limit = file, limit
-        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+        self._file = file
+        self._limit = limit
+        self.seek = file.seek
+        self.tell = file.tell
+        self.seekable = file.seekable
 
     def read(self, size: int = -1) -> bytes:
         if size > self._limit:

@@ -1,100 +1,79 @@
-"""The archive lock: what was seen of each archive and its mirrors, as TOML with one sealed block for each."""
+"""The archive lock: what was verified of each archive and its mirrors."""
 
 from __future__ import annotations
 
-import hashlib
-import json
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from updater.model.errors import UsageError
+from updater.archives.sealed_toml import parse_blocks, quote, render_blocks, seal_of
+from updater.archives.states import UNTRIED
 from updater.project.config.archives import parse_checksum
-from updater.project.config.table import Table, parse_toml
+from updater.project.config.table import Table
 
 PATH = "lockfiles/archives.lock"
-FORMAT = 1
-
-GOOD = "good"
-MISSING = "missing"
-MISMATCHED = "mismatched"
-UNREACHABLE = "unreachable"
-UNTRIED = "untried"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ArchiveRecord:
+    """One archive in the lock."""
+
     name: str
     url: str
     sha256: str
     origin: str = UNTRIED
     """What the origin last answered."""
     type: str = ""
-    """By its content. Empty until the bytes have been seen."""
+    """Detected from the content. Empty until the archive has been downloaded."""
     strip_prefix: str = ""
     mirrors: Mapping[str, str] = field(default_factory=dict)
-    """What each configured mirror last answered."""
+    """What each configured mirror last answered, by its URL."""
     sealed: bool = True
+    """Whether the record's checksum matches. If not, it was edited."""
 
     @property
     def verified(self) -> bool:
-        """Whether bytes with this sha256 have been seen, rather than only declared."""
+        """Whether a file with this sha256 has been downloaded, rather than only declared."""
         return bool(self.type)
 
 
 def render_archive_lock(records: Iterable[ArchiveRecord]) -> str:
-    blocks = [f'{_facts(record)}seal = "{_seal(record)}"\n' for record in sorted(records, key=lambda each: each.name)]
-    return "\n".join([f"format = {FORMAT}\n", *blocks])
+    """Return the text of the archive lock."""
+    return render_blocks(_block(record) for record in sorted(records, key=lambda record: record.name))
 
 
-def _facts(record: ArchiveRecord) -> str:
-    def quote(text: str) -> str:
-        return json.dumps(text, ensure_ascii=False)
+def parse_archive_lock(text: str) -> list[ArchiveRecord]:
+    """Return the records of an archive lock. After a merge conflict, return those of both sides."""
+    return parse_blocks(text, PATH, _parse_records)
 
+
+def _block(record: ArchiveRecord) -> list[str]:
     lines = [
         f"[archives.{quote(record.name)}]",
         f"url = {quote(record.url)}",
         f"sha256 = {quote(record.sha256)}",
-        f"verified = {json.dumps(record.verified)}",
-        *[f"type = {quote(record.type)}"] * bool(record.type),
-        *[f"strip-prefix = {quote(record.strip_prefix)}"] * bool(record.strip_prefix),
-        f"origin = {quote(record.origin)}",
-        *(f"mirrors.{quote(url)} = {quote(state)}" for url, state in sorted(record.mirrors.items())),
+        f"verified = {'true' if record.verified else 'false'}",
     ]
-    return "".join(f"{line}\n" for line in lines)
+    if record.type:
+        lines.append(f"type = {quote(record.type)}")
+    if record.strip_prefix:
+        lines.append(f"strip-prefix = {quote(record.strip_prefix)}")
+    lines.append(f"origin = {quote(record.origin)}")
+    lines += [f"mirrors.{quote(url)} = {quote(state)}" for url, state in sorted(record.mirrors.items())]
+    return lines
 
 
-def _seal(record: ArchiveRecord) -> str:
-    return hashlib.sha256(_facts(record).encode("utf-8", "replace")).hexdigest()[:8]
-
-
-def parse_archive_lock(text: str) -> list[ArchiveRecord]:
-    """After a merge conflict, the records of both sides."""
-    conflict = re.compile(r"^<{7}.*\n((?s:.*?))(?:^\|{7}(?s:.*?))?^={7}\n((?s:.*?))^>{7}.*$", re.MULTILINE)
-    try:
-        sides = dict.fromkeys(conflict.sub(side, text) for side in (r"\1", r"\2"))
-        return [record for side in sides for record in _parse_side(side)]
-    except UsageError as error:
-        fix = "mend the file, or restore it from version control"
-        raise UsageError.from_findings(replace(each, fix=each.fix or fix) for each in error.findings) from None
-
-
-def _parse_side(text: str) -> list[ArchiveRecord]:
-    document = parse_toml(text, PATH)
-    if (found := document.values.get("format", FORMAT)) != FORMAT:
-        message = f"this lock has format {found}, and this release reads {FORMAT}"
-        raise document.error("format", message, "upgrade hermetic-updater")
-    return [_parse_record(name, table) for name, table in document.tables("archives").items()]
-
-
-def _parse_record(name: str, table: Table) -> ArchiveRecord:
-    record = ArchiveRecord(
-        name,
-        table.string("url"),
-        table.convert("sha256", parse_checksum, table.string("sha256"))[1],
-        table.string("origin"),
-        table.string("type"),
-        table.string("strip-prefix"),
-        table.string_table("mirrors"),
-    )
-    return replace(record, sealed=table.string("seal") == _seal(record))
+def _parse_records(document: Table) -> list[ArchiveRecord]:
+    records = []
+    for name, table in document.tables("archives").items():
+        _, sha256 = table.convert("sha256", parse_checksum, table.string("sha256"))
+        record = ArchiveRecord(
+            name=name,
+            url=table.string("url"),
+            sha256=sha256,
+            origin=table.string("origin"),
+            type=table.string("type"),
+            strip_prefix=table.string("strip-prefix"),
+            mirrors=table.string_table("mirrors"),
+        )
+        records.append(replace(record, sealed=table.string("seal") == seal_of(_block(record))))
+    return records

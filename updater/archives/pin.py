@@ -1,193 +1,158 @@
-"""Downloading an archive, trying its mirrors, and filling those that lack it."""
+"""Pinning an archive: downloading it, finding its type and prefix, and verifying its mirrors."""
 
 from __future__ import annotations
 
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import IO
 
-from updater.archives import buckets
-from updater.archives import contents as archive_contents
-from updater.archives.lock import GOOD, MISMATCHED, MISSING, UNREACHABLE, ArchiveRecord
+from updater.archives.contents import Contents, NotAnArchive, TooLarge, has_folder, inspect
+from updater.archives.findings import Subject, generated_tarball_findings
+from updater.archives.lock import ArchiveRecord
+from updater.archives.mirrors import MirrorClient, MirroredFile, try_all
 from updater.archives.pinned import PinnedArchive
 from updater.archives.probe import Probe, probe
-from updater.archives.records import finding, generated_tarball
+from updater.archives.states import GOOD, MISMATCHED, MISSING
 from updater.model.codes import Code
-from updater.model.errors import EnvironmentFailure, Refusal
-from updater.model.finding import Finding, Severity
-from updater.project.config.archives import Archive, Mirror
+from updater.model.errors import Refusal
+from updater.model.finding import Finding
+from updater.project.config.archives import Archive
 from updater.project.config.loader import Config
-from updater.system.http import HttpClient
-from updater.system.threads import parallel_map
-
-ARCHIVES_AT_ONCE = 4
 
 
-@dataclass
-class _Job:
-    config: Config
-    http: HttpClient
-    archive: Archive
-    old: ArchiveRecord | None
-    is_accepted: bool
-    fill_mirrors: bool
-    findings: list[Finding] = field(default_factory=list)
-    """Warnings and notes. An error is raised."""
-
-    @property
-    def locked(self) -> str:
-        """The sha256 that the bytes had before, where the user has not let go of it."""
-        is_trusted = self.old and self.old.sealed and self.old.verified
-        return self.old.sha256 if self.old and is_trusted and not self.is_accepted else ""
-
-    def note(self, code: Code, summary: str, fix: str | None = None, severity: Severity = "warning") -> None:
-        self.findings.append(finding(self.config, self.archive, code, summary, fix, severity))
-
-    def refuse(self, code: Code, summary: str, fix: str | None, *details: str) -> Refusal:
-        return Refusal.from_findings([replace(finding(self.config, self.archive, code, summary, fix), details=details)])
-
-    def fail(self, summary: str, fix: str | None = None) -> EnvironmentFailure:
-        return EnvironmentFailure.from_findings(
-            [finding(self.config, self.archive, EnvironmentFailure.code, summary, fix)]
-        )
-
-
-def pin_all(
+def pin_archives(
     config: Config,
     archives: Sequence[Archive],
     records: Mapping[str, ArchiveRecord],
     *,
     accept_changed: Collection[str] = (),
-    fill_mirrors: bool = False,
+    upload: bool = False,
 ) -> tuple[list[PinnedArchive], list[Finding]]:
-    """Every archive is tried, so that all problems are reported at once. Wrong bytes outrank a failed network."""
-
-    def attempt(job: _Job) -> PinnedArchive | Refusal | EnvironmentFailure:
-        try:
-            with tempfile.TemporaryFile() as file:
-                return PinnedArchive(job.archive, _pin(job, file))
-        except (Refusal, EnvironmentFailure) as error:
-            return error
-
-    http = HttpClient()
-    jobs = [
-        _Job(config, http, archive, records.get(archive.name), archive.name in accept_changed, fill_mirrors)
+    """Download the archives, and return those that could be pinned, with the findings of all."""
+    required = bool(config.bazel and config.bazel.require_mirrors)
+    client = MirrorClient(root=config.root, required=required, upload=upload)
+    pinners = [
+        _ArchivePinner(
+            client=client,
+            archive=archive,
+            subject=Subject(archive.name, config.name, archive.line),
+            previous=records.get(archive.name),
+            accept_changed=archive.name in accept_changed,
+        )
         for archive in archives
     ]
-    results = parallel_map(attempt, jobs, ARCHIVES_AT_ONCE)
-    findings = [each for job in jobs for each in job.findings]
-    errors = [result for result in results if not isinstance(result, PinnedArchive)]
-    problems = [each for error in errors for each in error.findings]
-    if errors and not any(isinstance(error, Refusal) for error in errors):
-        raise EnvironmentFailure.from_findings(problems + findings, "No file in the workspace was changed.")
-    return [result for result in results if isinstance(result, PinnedArchive)], problems + findings
+    pinned, findings = try_all(_ArchivePinner.run, pinners)
+    for pinner in pinners:
+        findings += pinner.findings
+    return pinned, findings
 
 
-def _pin(job: _Job, file: IO[bytes]) -> ArchiveRecord:
-    archive = job.archive
-    expected = archive.sha256 or job.locked
-    origin = probe(job.http, archive.url, expected, into=file)
-    source = _mirror_with(job, origin, expected, file) if origin.state in (MISSING, UNREACHABLE) else origin
-    contents = _contents(job, source, file)
-    _refuse_change(job, source)
-    if job.old and job.old.sha256 != source.digest:
-        job.note(Code.ARCHIVE_REPINNED, f"{archive.name} had sha256 {job.old.sha256}, and now has {source.digest}")
-    if not job.old:
-        job.findings += generated_tarball(archive.name, [archive.url], job.config.name, archive.line)
+@dataclass(kw_only=True)
+class _ArchivePinner:
+    client: MirrorClient
+    archive: Archive
+    subject: Subject
+    previous: ArchiveRecord | None
+    accept_changed: bool
+    findings: list[Finding] = field(default_factory=list)
+    """Warnings and notes. An error is raised instead."""
 
-    def try_mirror(mirror: Mirror) -> Probe:
-        url = mirror.url_of(archive.url)
-        return source if url == source.url else probe(job.http, url, source.digest)
+    @property
+    def locked_sha256(self) -> str:
+        """The sha256 that an earlier run verified. Empty if there is none, or the user accepts a change."""
+        if self.previous and self.previous.sealed and self.previous.verified and not self.accept_changed:
+            return self.previous.sha256
+        return ""
 
-    probes = dict(zip(archive.mirrors, parallel_map(try_mirror, archive.mirrors), strict=True))
-    if wrong := [f"{each.url} {each.detail}" for each in probes.values() if each.state == MISMATCHED]:
-        summary = f"a mirror has other bytes for {archive.name}, whose sha256 is {source.digest}"
-        raise job.refuse(Code.MIRROR_MISMATCHED, summary, "mend the mirror's copy, or remove the mirror", *wrong)
-    states = {mirror.url: _mirror_state(job, mirror, each, source.digest, file) for mirror, each in probes.items()}
-    return ArchiveRecord(
-        archive.name, archive.url, source.digest, origin.state, contents.type, contents.prefix or "", states
-    )
+    @property
+    def expected_sha256(self) -> str:
+        return self.archive.sha256 or self.locked_sha256
 
+    def run(self) -> PinnedArchive:
+        with tempfile.TemporaryFile() as file:
+            origin = probe(self.client.http, self.archive.url, self.expected_sha256, into=file)
+            download = origin if origin.state in (GOOD, MISMATCHED) else self._download_from_mirror(origin, file)
+            # This comes first, because "it is a web page" says more than "hash mismatch".
+            contents = self._inspect(download, file)
+            if download.state == MISMATCHED:
+                raise self._hash_mismatch(download)
+            self._compare_with_previous(download.digest)
+            report = self.client.verify(self._mirrored_file(download.digest), lambda: file, already_tried=download)
+        self.findings += report.findings
+        record = ArchiveRecord(
+            name=self.archive.name,
+            url=self.archive.url,
+            sha256=download.digest,
+            origin=origin.state,
+            type=contents.type,
+            strip_prefix=contents.prefix or "",
+            mirrors=report.states,
+        )
+        return PinnedArchive(self.archive, record)
 
-def _mirror_with(job: _Job, origin: Probe, expected: str, file: IO[bytes]) -> Probe:
-    """A mirror can stand in for the origin only where the sha256 is known already."""
-    for mirror in job.archive.mirrors if expected else ():
-        if (found := probe(job.http, mirror.url_of(origin.url), expected, into=file)).state == GOOD:
-            return found
-    summary = f"{job.archive.name}: {origin.url.partition('?')[0]} {origin.detail}"
-    if origin.state == MISSING:
-        raise job.refuse(Code.ORIGIN_MISSING, summary, "correct the URL")
-    raise job.fail(summary, "try again later; a login goes in netrc")
+    def _mirrored_file(self, sha256: str) -> MirroredFile:
+        verified_before = []
+        if self.previous and self.locked_sha256 == sha256:
+            verified_before = [url for url, state in self.previous.mirrors.items() if state == GOOD]
+        return MirroredFile(
+            subject=self.subject,
+            sha256=sha256,
+            mirrors=self.archive.mirrors,
+            mirror_path=self.archive.mirror_path,
+            verified_before=verified_before,
+        )
 
+    def _download_from_mirror(self, origin: Probe, file: IO[bytes]) -> Probe:
+        """A mirror can stand in for the origin only if the sha256 is already known."""
+        if self.expected_sha256:
+            download = self.client.download(self._mirrored_file(self.expected_sha256), file)
+            if download:
+                return download
+        summary = f"{self.archive.name}: {origin.url.partition('?')[0]} {origin.detail}"
+        if origin.state == MISSING:
+            raise self.subject.refusal(Code.ORIGIN_MISSING, summary, fix="correct the URL")
+        raise self.subject.failure(summary, fix="try again later; a login goes in netrc")
 
-def _refuse_change(job: _Job, source: Probe) -> None:
-    archive = job.archive
-    if source.state == GOOD:
-        return
-    if archive.sha256:
-        summary = f"{archive.url} does not have the sha256 that is declared for {archive.name}"
-        fix = "find out why; if you trust the file, declare its sha256"
-        details = f"declared: {archive.sha256}", f"found:    {source.digest}"
-    else:
-        summary = f"{archive.url} has other bytes than when {archive.name} was locked"
-        fix = f"find out why; if you trust the new file, updater lock --accept-changed {archive.name}"
-        details = f"locked: {job.locked}", f"now:    {source.digest}"
-    raise job.refuse(Code.CHANGED_ARCHIVE, summary, fix, *details)
+    def _inspect(self, download: Probe, file: IO[bytes]) -> Contents:
+        name = self.archive.name
+        declared_prefix = self.archive.strip_prefix
+        try:
+            contents = inspect(file)
+            is_other_prefix = declared_prefix and contents.prefix not in (None, declared_prefix)
+            if is_other_prefix and download.state == GOOD and not has_folder(file, declared_prefix or ""):
+                fix = "remove strip-prefix, so that it is detected"
+                raise self.subject.refusal(Code.WRONG_PREFIX, f"{name} has no folder {declared_prefix}", fix=fix)
+        except NotAnArchive as error:
+            expectation = "" if download.state == GOOD else f", where sha256 {self.expected_sha256} was expected"
+            summary = f"{download.url} is not an archive{expectation}: {error}"
+            fix = "check the URL; a login goes in netrc"
+            raise self.subject.refusal(Code.NOT_AN_ARCHIVE, summary, fix=fix) from None
+        except TooLarge as error:
+            raise self.subject.refusal(Code.ARCHIVE_TOO_LARGE, f"{download.url} is refused: {error}") from None
+        if contents.prefix is None and declared_prefix is None:
+            summary = f"the members of a {contents.type} cannot be listed, so {name} has no strip_prefix"
+            self._warn(Code.UNKNOWN_PREFIX, summary, fix="declare strip-prefix")
+        return contents
 
+    def _hash_mismatch(self, download: Probe) -> Refusal:
+        archive = self.archive
+        if archive.sha256:
+            summary = f"hash mismatch: {archive.url} does not have the sha256 that is declared for {archive.name}"
+            fix = "find out why; if you trust the file, declare its sha256"
+            details = [f"declared: {archive.sha256}", f"found:    {download.digest}"]
+        else:
+            summary = f"hash mismatch: {archive.url} changed after {archive.name} was locked"
+            fix = f"find out why; if you trust the new file, updater lock --accept-changed {archive.name}"
+            details = [f"locked: {self.locked_sha256}", f"now:    {download.digest}"]
+        return self.subject.refusal(Code.CHANGED_ARCHIVE, summary, fix=fix, details=details)
 
-def _contents(job: _Job, source: Probe, file: IO[bytes]) -> archive_contents.Contents:
-    archive = job.archive
-    try:
-        contents = archive_contents.inspect(file)
-        declared = archive.strip_prefix
-        is_checked = declared and contents.prefix not in (None, declared) and source.state == GOOD
-        if is_checked and not archive_contents.inspect(file, declared).prefix:
-            fix = "remove strip-prefix, so that it is found"
-            raise job.refuse(Code.WRONG_PREFIX, f"{archive.name} has no folder {declared}", fix)
-    except archive_contents.NotAnArchive as error:
-        expected = f", where sha256 {archive.sha256 or job.locked} was expected" * (source.state != GOOD)
-        summary = f"{source.url} is not an archive{expected}: {error}"
-        raise job.refuse(Code.NOT_AN_ARCHIVE, summary, "check the URL; a login goes in netrc") from None
-    except archive_contents.TooLarge as error:
-        raise job.refuse(Code.ARCHIVE_TOO_LARGE, f"{source.url} is refused: {error}", None) from None
-    if contents.prefix is None and archive.strip_prefix is None:
-        summary = f"the members of a {contents.type} cannot be listed, so {archive.name} has no strip_prefix"
-        job.note(Code.UNKNOWN_PREFIX, summary, "declare strip-prefix")
-    return contents
+    def _compare_with_previous(self, sha256: str) -> None:
+        if self.previous is None:
+            self.findings += generated_tarball_findings(self.subject, [self.archive.url])
+        elif self.previous.sha256 != sha256:
+            summary = f"{self.archive.name} had sha256 {self.previous.sha256}, and now has {sha256}"
+            self._warn(Code.ARCHIVE_REPINNED, summary)
 
-
-def _mirror_state(job: _Job, mirror: Mirror, found: Probe, sha256: str, file: IO[bytes]) -> str:
-    if found.state != GOOD and job.fill_mirrors and mirror.upload:
-        return _fill(job, mirror, sha256, file)
-    if found.state == MISSING and job.fill_mirrors:
-        summary = f"the mirror {mirror.url} lacks {job.archive.name}, and has nowhere to upload to"
-        raise job.refuse(Code.NO_UPLOAD, summary, f'write it as {{ url = "{mirror.url}", upload = "s3://BUCKET" }}')
-    if found.state != UNREACHABLE:
-        return found.state
-    summary = f"{found.url} {found.detail}"
-    if job.fill_mirrors or (job.config.bazel and job.config.bazel.require_mirrors):
-        raise job.fail(summary, "try again later")
-    if job.old and job.locked == sha256 and job.old.mirrors.get(mirror.url) == GOOD:
-        # One bad minute should not rewrite the Bazel files.
-        job.note(Code.MIRROR_UNREACHABLE, f"{summary}; it stays, as it was verified before")
-        return GOOD
-    job.note(Code.MIRROR_UNREACHABLE, summary, severity="note")
-    return UNREACHABLE
-
-
-def _fill(job: _Job, mirror: Mirror, sha256: str, file: IO[bytes]) -> str:
-    """A bucket often answers 403 for what it lacks, so an unreachable mirror gets the upload too."""
-    origin = job.archive.url
-    is_new = buckets.upload(job.config.root, mirror.upload, mirror.key_of(origin), file)
-    found = probe(job.http, mirror.url_of(origin), sha256)
-    done = f"{job.archive.name} {'was uploaded to' if is_new else 'is already in'} {mirror.upload}"
-    if found.state == GOOD:
-        job.note(Code.UPLOADED, f"{done}, and was read back from {found.url}", severity="note")
-        return GOOD
-    summary, fix = f"{done}, but {found.url} {found.detail}", "check that the mirror's url serves that place in public"
-    raise (
-        job.fail(summary, fix)
-        if found.state == UNREACHABLE
-        else job.refuse(Code(f"mirror-{found.state}"), summary, fix)
-    )
+    def _warn(self, code: Code, summary: str, fix: str | None = None) -> None:
+        self.findings.append(self.subject.finding(code, summary, fix=fix, severity="warning"))

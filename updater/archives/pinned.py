@@ -1,10 +1,11 @@
-"""An archive together with its record: all that a Bazel stanza needs."""
+"""An archive together with its record: all that its http_archive call needs."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from updater.archives.lock import GOOD, ArchiveRecord
+from updater.archives.lock import ArchiveRecord
+from updater.archives.states import GOOD
 from updater.project.config.archives import Archive
 from updater.project.config.bazel import RULES_PYTHON, RulesRelease
 
@@ -19,24 +20,34 @@ _SUFFIXES = {
 
 @dataclass(frozen=True)
 class PinnedArchive:
+    """An archive as it is configured, and as it is locked."""
+
     archive: Archive
     record: ArchiveRecord
 
     @property
     def urls(self) -> list[str]:
-        good = [mirror for mirror in self.archive.mirrors if self.record.mirrors.get(mirror.url) == GOOD]
-        return [*(mirror.url_of(self.archive.url) for mirror in good), self.archive.url]
+        """The copies on the verified mirrors, then the origin."""
+        verified = [mirror for mirror in self.archive.mirrors if self.record.mirrors.get(mirror.url) == GOOD]
+        return [*(mirror.url_of(self.archive.mirror_path) for mirror in verified), self.archive.url]
 
     @property
     def strip_prefix(self) -> str:
+        """The declared prefix, or else the detected one. That of a rules_python release is known without a download."""
         if self.archive.strip_prefix is not None:
             return self.archive.strip_prefix
-        release = None if self.record.verified else RulesRelease.named_by(self.archive.url)
-        return f"{RULES_PYTHON}-{release}" if release else self.record.strip_prefix
+        release = RulesRelease.named_by(self.archive.url)
+        if release and not self.record.verified:
+            return f"{RULES_PYTHON}-{release}"
+        return self.record.strip_prefix
 
     @property
     def type(self) -> str:
-        """Empty where Bazel can tell it from the first URL."""
-        kind = self.record.type
-        is_plain = self.urls[0].endswith(_SUFFIXES.get(kind, f".{kind}")) and "?" not in self.urls[0]
-        return self.archive.type or ("" if is_plain else kind)
+        """The `type` attribute. Empty if Bazel can tell the type from the first URL."""
+        if self.archive.type:
+            return self.archive.type
+        detected = self.record.type
+        first_url = self.urls[0]
+        if first_url.endswith(_SUFFIXES.get(detected, f".{detected}")) and "?" not in first_url:
+            return ""
+        return detected

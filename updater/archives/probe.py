@@ -1,4 +1,4 @@
-"""Trying one URL of an archive: every byte is read, and none is kept in memory."""
+"""Trying one URL: the whole file is downloaded and hashed, and is never kept in memory."""
 
 from __future__ import annotations
 
@@ -13,15 +13,17 @@ from urllib.request import url2pathname
 
 import requests
 
-from updater.archives.lock import GOOD, MISMATCHED, MISSING, UNREACHABLE
+from updater.archives.states import GOOD, MISMATCHED, MISSING, UNREACHABLE
 from updater.system.digests import digest_of
-from updater.system.http import HttpClient, HttpError, save
+from updater.system.http import UNENCODED, HttpClient, HttpError, save
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Probe:
+    """What a URL answered."""
+
     url: str
     state: str
     digest: str = ""
@@ -32,7 +34,7 @@ class Probe:
 def probe(
     http: HttpClient, url: str, expected: str, *, algorithm: str = "sha256", into: IO[bytes] | None = None
 ) -> Probe:
-    """With no digest expected, any bytes are good."""
+    """Download a URL, to a file if one is given, and compare its digest. With none expected, any file is good."""
     if algorithm != "sha256" and into is None:
         with tempfile.TemporaryFile() as copy:
             return probe(http, url, expected, algorithm=algorithm, into=copy)
@@ -50,10 +52,12 @@ def probe(
         digest = digest_of(into, algorithm)
     if expected in ("", digest):
         return Probe(url, GOOD, digest)
-    return Probe(url, MISMATCHED, digest, f"has {algorithm} {digest}" + " (a web page)" * is_page)
+    remark = " (a web page)" if is_page else ""
+    return Probe(url, MISMATCHED, digest, f"has {algorithm} {digest}{remark}")
 
 
 def local_path(url: str) -> Path:
+    """Return the path that a `file:` URL names."""
     return Path(url2pathname(urlsplit(url).path))
 
 
@@ -68,6 +72,8 @@ def _read(path: Path, into: IO[bytes] | None) -> str:
 
 
 def _download(http: HttpClient, url: str, into: IO[bytes] | None) -> tuple[str, bool]:
+    """The sha256, and whether the server called the file HTML."""
+
     def progress(size: int) -> None:
         log.info("%d MiB of %s", size >> 20, url.partition("?")[0])
 
@@ -75,4 +81,4 @@ def _download(http: HttpClient, url: str, into: IO[bytes] | None) -> tuple[str, 
         return save(response, into, progress), response.headers.get("Content-Type", "").startswith("text/html")
 
     progress(0)
-    return http.stream(url, consume, headers={"Accept-Encoding": "identity"})
+    return http.stream(url, consume, headers=UNENCODED)

@@ -2,153 +2,113 @@
 
 from __future__ import annotations
 
-import os
-import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
 
-from updater.archives import records as archives
-from updater.archives.lock import GOOD, MISMATCHED, UNREACHABLE, UNTRIED
+from updater.archives.findings import Subject, generated_tarball_findings
+from updater.archives.pinned import PinnedArchive
 from updater.archives.probe import Probe, probe
+from updater.archives.states import GOOD, MISMATCHED, MISSING, UNREACHABLE, UNTRIED
 from updater.model.codes import Code
-from updater.model.errors import Refusal, UsageError
-from updater.model.finding import Finding, Severity, has_errors
-from updater.project.config.loader import Config
-from updater.starlark.reader import read_stanzas
-from updater.starlark.stanzas import Stanza
+from updater.model.finding import Finding, Severity
+from updater.project.config.archives import parse_checksum
+from updater.starlark.downloads import Download
 from updater.system.http import HttpClient
-from updater.system.paths import workspace_path
-from updater.system.text import read_text
 from updater.system.threads import parallel_map
 
-MAX_STARLARK_SIZE = 2 * 2**20
 UNEVALUATED = "unevaluated"
+"""The state of a download whose URLs or checksum are not all known."""
 UNPINNED = "unpinned"
-_ROOT_FILES = "MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel", "WORKSPACE.bzlmod", "REPO.bazel"
+"""The state of a URL that works, where no checksum is declared."""
 
 
 @dataclass(frozen=True)
-class Row:
-    stanza: Stanza
+class UrlResult:
+    """What one URL of a download answered."""
+
+    download: Download
     url: str
     state: str
     detail: str = ""
 
 
-def configured_stanzas(config: Config) -> tuple[list[Stanza], set[str]]:
-    """Our archives with every configured mirror, and the URLs among them that the Bazel files leave out."""
-    pinned, findings = archives.read_pinned_archives(config)
-    if stale := [finding for finding in findings if finding.code == Code.ARCHIVE_DRIFT]:
-        raise Refusal.from_findings(stale, "The archives must be locked first.")
-    stanzas, left_out = [], set()
-    for each in pinned:
-        archive = each.archive
-        urls = (*(mirror.url_of(archive.url) for mirror in archive.mirrors), archive.url)
-        stanzas.append(Stanza(config.name, archive.line or 0, archive.name, urls, digest=each.record.sha256))
-        left_out |= set() if config.bazel and config.bazel.require_mirrors else set(urls) - set(each.urls)
-    return stanzas, left_out
+def archive_downloads(pinned: PinnedArchive, config_name: str) -> list[Download]:
+    """Return a configured archive with all its mirrors, verified or not, then its remote patches and files."""
+    archive = pinned.archive
+    mirror_urls = [mirror.url_of(archive.mirror_path) for mirror in archive.mirrors]
+    declared = Download(config_name, archive.line or 0, archive.name)
+    downloads = [replace(declared, urls=(*mirror_urls, archive.url), digest=pinned.record.sha256)]
+    for urls, integrity in archive.remote_files:
+        try:
+            algorithm, digest = parse_checksum(integrity) if integrity else ("sha256", "")
+            downloads.append(replace(declared, urls=urls, algorithm=algorithm, digest=digest))
+        except ValueError:
+            downloads.append(replace(declared, urls=urls, invalid="an integrity is not like sha256-BASE64"))
+    return downloads
 
 
-def written_stanzas(base: Path, paths: Sequence[str]) -> list[Stanza]:
-    """From files, and from the Starlark files under folders. Places are relative to `base`."""
-
-    @cache
-    def load(label: str, importer: str) -> tuple[str, str] | None:
-        path = _resolve(base, label, importer)
-        text = read_text(base, path, MAX_STARLARK_SIZE) if path and (base / path).is_file() else None
-        return None if path is None or text is None else (path, text)
-
-    def read(path: str) -> str:
-        if (text := read_text(base, path, MAX_STARLARK_SIZE)) is None:
-            raise UsageError("there is no such file", path=path)
-        return text
-
-    files = dict.fromkeys(file for each in paths for file in _files(base, workspace_path(base, each)))
-    return sorted(read_stanzas(files, read, load), key=lambda stanza: (stanza.path, stanza.line))
-
-
-def _files(base: Path, path: str) -> Iterator[str]:
-    if not (base / path).is_dir():
-        yield path
-    for folder, folders, names in os.walk(base / path):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            if name.endswith((".bzl", ".MODULE.bazel")) or name in _ROOT_FILES:
-                yield workspace_path(base, str(Path(folder, name)))
-
-
-def _resolve(base: Path, label: str, importer: str) -> str | None:
-    """The path of a file in the importer's own repository."""
-    repository, slashes, target = label.partition("//")
-    if not slashes:
-        return posixpath.normpath(posixpath.join(posixpath.dirname(importer), label.lstrip(":")))
-    if repository.strip("@"):
-        return None
-    folders = Path(os.path.normpath(base / importer)).parents
-    root = next((each for each in folders if any((each / name).is_file() for name in _ROOT_FILES)), base)
-    return workspace_path(base, str(root / target.replace(":", "/").lstrip("/")))
-
-
-def try_urls(stanzas: Sequence[Stanza], *, offline: bool) -> list[Row]:
-    """A row for each URL, and one for each stanza that is not wholly known. A URL is downloaded once."""
+def try_urls(downloads: Sequence[Download], *, offline: bool) -> list[UrlResult]:
+    """Return a result for each URL, and one for each download that is not wholly known. Each URL is fetched once."""
     http = HttpClient()
-    wanted = list(dict.fromkeys((url, each.algorithm) for each in stanzas for url in each.urls))
 
-    def fetch(item: tuple[str, str]) -> Probe:
-        return Probe(item[0], UNTRIED) if offline else probe(http, item[0], "", algorithm=item[1])
+    def fetch(request: tuple[str, str]) -> Probe:
+        url, algorithm = request
+        return Probe(url, UNTRIED) if offline else probe(http, url, "", algorithm=algorithm)
 
-    probes = dict(zip(wanted, parallel_map(fetch, wanted), strict=True))
-    rows = []
-    for stanza in stanzas:
-        found = [probes[url, stanza.algorithm] for url in stanza.urls]
-        # With no checksum, the URLs must still agree. The origin comes last.
-        expected = stanza.digest or next((each.digest for each in reversed(found) if each.digest), "")
-        rows += [_row(stanza, each, expected) for each in found]
-        rows += [Row(stanza, "", UNEVALUATED, stanza.unevaluated)] * bool(stanza.unevaluated)
-    return rows
-
-
-def _row(stanza: Stanza, found: Probe, expected: str) -> Row:
-    row = Row(stanza, found.url, found.state, found.detail)
-    if found.state == GOOD and found.digest != expected:
-        return replace(row, state=MISMATCHED, detail=f"has {stanza.algorithm} {found.digest}, not {expected}")
-    return replace(row, state=UNPINNED) if found.state == GOOD and not stanza.digest else row
+    requests = list(dict.fromkeys((url, download.algorithm) for download in downloads for url in download.urls))
+    probe_of = dict(zip(requests, parallel_map(fetch, requests), strict=True))
+    results = []
+    for download in downloads:
+        probes = [probe_of[url, download.algorithm] for url in download.urls]
+        # With no checksum, the URLs must still agree with the origin, which comes last.
+        digests = [answer.digest for answer in probes if answer.digest]
+        expected = download.digest or (digests[-1] if digests else "")
+        results += [_compare(download, answer, expected) for answer in probes]
+        if download.unevaluated:
+            results.append(UrlResult(download, "", UNEVALUATED, download.unevaluated))
+    return results
 
 
-def judge(rows: Sequence[Row], left_out: set[str]) -> list[Finding]:
-    def finding(stanza: Stanza, code: Code, summary: str, severity: Severity, fix: str | None = None) -> Finding:
-        return Finding(
-            code=code,
-            summary=summary,
-            fix=fix,
-            path=stanza.path,
-            line=stanza.line or None,
-            package=stanza.name,
-            severity=severity,
-        )
-
-    findings: list[Finding] = []
-    for stanza in dict.fromkeys(row.stanza for row in rows):
-        findings += archives.generated_tarball(stanza.name, stanza.urls, stanza.path, stanza.line)
-        if stanza.invalid:
-            findings.append(
-                finding(stanza, Code.BAD_CHECKSUM, f"Bazel refuses {stanza.name}: {stanza.invalid}", "error")
-            )
-        elif stanza.unevaluated:
-            summary = f"{stanza.name} could not be evaluated: {stanza.unevaluated}"
-            findings.append(finding(stanza, Code.UNEVALUATED, summary, "warning"))
-        elif not stanza.digest:
-            findings.append(
-                finding(stanza, Code.NO_CHECKSUM, f"{stanza.name} has no checksum", "warning", "add sha256")
-            )
-    for row in rows:
-        if row.state not in (GOOD, UNPINNED, UNTRIED, UNEVALUATED):
-            severity: Severity = "warning" if row.url in left_out and row.state != MISMATCHED else "error"
-            findings.append(finding(row.stanza, Code(f"url-{row.state}"), f"{row.url} {row.detail}", severity))
+def verify_findings(results: Sequence[UrlResult], unused_urls: Collection[str]) -> list[Finding]:
+    """Return the problems in the results. A URL that the Bazel files leave out may be down with only a warning."""
+    findings = []
+    for download in dict.fromkeys(result.download for result in results):
+        findings += generated_tarball_findings(_subject(download), download.urls)
+        findings += _declaration_findings(download)
+    for result in results:
+        if result.state in (MISSING, MISMATCHED, UNREACHABLE):
+            is_harmless = result.url in unused_urls and result.state != MISMATCHED
+            severity: Severity = "warning" if is_harmless else "error"
+            summary = f"{result.url} {result.detail}"
+            findings.append(_subject(result.download).finding(Code(f"url-{result.state}"), summary, severity=severity))
     return findings
 
 
 def only_the_network_failed(findings: Sequence[Finding]) -> bool:
-    return has_errors(findings) and not has_errors(each for each in findings if each.code != f"url-{UNREACHABLE}")
+    """Return whether there are errors, and each is an unreachable URL."""
+    return {finding.code for finding in findings if finding.severity == "error"} == {Code.URL_UNREACHABLE}
+
+
+def _compare(download: Download, answer: Probe, expected: str) -> UrlResult:
+    if answer.state != GOOD:
+        return UrlResult(download, answer.url, answer.state, answer.detail)
+    if answer.digest != expected:
+        return UrlResult(download, answer.url, MISMATCHED, f"has {download.algorithm} {answer.digest}, not {expected}")
+    return UrlResult(download, answer.url, GOOD if download.digest else UNPINNED)
+
+
+def _declaration_findings(download: Download) -> list[Finding]:
+    subject = _subject(download)
+    if download.invalid:
+        return [subject.finding(Code.BAD_CHECKSUM, f"Bazel refuses {download.name}: {download.invalid}")]
+    if download.unevaluated:
+        summary = f"{download.name} could not be evaluated: {download.unevaluated}"
+        return [subject.finding(Code.UNEVALUATED, summary, severity="warning")]
+    if not download.digest:
+        summary = f"{download.name} has no checksum"
+        return [subject.finding(Code.NO_CHECKSUM, summary, fix="add sha256", severity="warning")]
+    return []
+
+
+def _subject(download: Download) -> Subject:
+    return Subject(download.name, download.path, download.line or None)

@@ -1,84 +1,123 @@
-"""`updater archive add` and `updater archive sync`."""
+"""`updater archive add`, `sync` and `verify`."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import tomlkit
 from tomlkit.items import InlineTable
 
-from updater.archives import records as archives
-from updater.archives.pin import pin_all
+from updater.archives.pin import pin_archives
 from updater.archives.pinned import PinnedArchive
+from updater.archives.records import read_pinned_archives, read_records, record_findings, update_records
+from updater.archives.verify import archive_downloads
 from updater.bazel import generate as bazel
+from updater.bazel.generated_files import FileChanges
 from updater.lockfile.format import read_lock
-from updater.model.errors import UsageError
+from updater.model.codes import Code
+from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding, has_errors, merge_findings
+from updater.model.lock import Lock
 from updater.project.config.edit import config_change, edit_config
 from updater.project.config.loader import Config
+from updater.project.config.sets import LockSpec
+from updater.starlark.downloads import Download
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of `add` or `sync`. If a finding is an error, nothing may be written."""
+
     findings: list[Finding]
-    """With an error among them, nothing may be written."""
-    files: bazel.Files = field(default_factory=dict)
+    files: FileChanges = field(default_factory=dict)
     pinned: list[PinnedArchive] = field(default_factory=list)
     """The archives that the command was about."""
 
 
-def add(config: Config, name: str, values: dict[str, str], *, fill_mirrors: bool) -> Outcome:
-    """`values` are keys of the archive's table. A name that is there already keeps its other keys."""
-    old = config.table.table("archives").table(name)
-    if old.string("sha256") and old.string("url") != values["url"] and "sha256" not in values:
+def add(config: Config, name: str, values: dict[str, str], *, upload: bool) -> Outcome:
+    """Add an archive with these keys to the configuration, and pin it. An existing archive keeps its other keys."""
+    existing = config.table.table("archives").table(name)
+    if existing.string("sha256") and existing.string("url") != values["url"] and "sha256" not in values:
         message = f"{name} declares the sha256 of its old URL"
-        raise old.error("sha256", message, "pass --sha256 with the new one, or remove this line")
+        raise existing.error("sha256", message, "pass --sha256 with the new one, or remove this line")
 
-    def change(tool: Any) -> None:
-        if "archives" not in tool:
-            tool["archives"] = _table_in(tool, holds_tables=True)
-        if name in tool["archives"]:
-            table = tool["archives"][name]
-            table.update({_spelling(table, key): value for key, value in values.items()})
-        else:
-            table = _table_in(tool["archives"])
-            table.update(values)
-            tool["archives"][name] = table
-
-    edited = edit_config(config, change)
-    outcome = _pin(edited, [name], fill_mirrors)
-    return replace(outcome, files={**outcome.files, **(config_change(edited) if edited.text != config.text else {})})
+    edited = edit_config(config, lambda tool: _set_archive(tool, name, values))
+    outcome = _pin(edited, [name], upload=upload)
+    if edited.text == config.text:
+        return outcome
+    return replace(outcome, files={**outcome.files, **config_change(edited)})
 
 
 def sync(config: Config) -> Outcome:
-    """It starts from the configuration, so that it can fill a required mirror before the first lock."""
-    mirrored = [archive.name for archive in config.bazel.archives if archive.mirrors] if config.bazel else []
-    if not mirrored:
+    """Upload what the mirrors do not have. It needs no archive lock, so it can fill a required mirror first."""
+    archives = config.bazel.archives if config.bazel else ()
+    names = [archive.name for archive in archives if archive.mirrors]
+    if not names:
         fix = "set mirrors in [tool.updater.bazel], then: updater archive add NAME URL"
         raise UsageError("no archive has a mirror", path=config.name, fix=fix)
-    return _pin(config, mirrored, True)
+    return _pin(config, names, upload=True)
 
 
-def _table_in(parent: object, *, holds_tables: bool = False) -> Any:
-    return tomlkit.inline_table() if isinstance(parent, InlineTable) else tomlkit.table(holds_tables)
+def locked_downloads(config: Config) -> tuple[list[Download], set[str]]:
+    """Return our downloads with every configured mirror, and the URLs among them that the Bazel files leave out."""
+    pinned_archives, findings = read_pinned_archives(config)
+    drift = [finding for finding in findings if finding.code == Code.ARCHIVE_DRIFT]
+    if drift:
+        raise Refusal.from_findings(drift, "The archives must be locked first.")
+    downloads = []
+    unused_urls: set[str] = set()
+    for pinned in pinned_archives:
+        archive, *remote_files = archive_downloads(pinned, config.name)
+        downloads += [archive, *remote_files]
+        unused_urls.update(url for url in archive.urls if url not in pinned.urls)
+    if config.bazel and config.bazel.require_mirrors:
+        return downloads, set()
+    return downloads, unused_urls
 
 
-def _spelling(table: Any, key: str) -> str:
-    return key.replace("-", "_") if key.replace("-", "_") in table else key
+def _set_archive(tool: Any, name: str, values: dict[str, str]) -> None:
+    if "archives" not in tool:
+        tool["archives"] = _new_table(tool, is_super_table=True)
+    archives = tool["archives"]
+    if name not in archives:
+        table = _new_table(archives)
+        table.update(values)
+        archives[name] = table
+        return
+    for key, value in values.items():
+        bazel_spelling = key.replace("-", "_")
+        archives[name][bazel_spelling if bazel_spelling in archives[name] else key] = value
 
 
-def _pin(config: Config, names: list[str], fill_mirrors: bool) -> Outcome:
+def _new_table(parent: object, *, is_super_table: bool = False) -> Any:
+    return tomlkit.inline_table() if isinstance(parent, InlineTable) else tomlkit.table(is_super_table)
+
+
+def _read_locks(config: Config) -> dict[LockSpec, Lock]:
+    locks = {spec: read_lock(config.root, spec.path) for spec in config.locks}
+    return {spec: lock for spec, lock in locks.items() if lock}
+
+
+def _pin(config: Config, names: Collection[str], *, upload: bool) -> Outcome:
+    """Download the named archives, then update the others and the Bazel files as `lock` does."""
     assert config.bazel
-    locks = {spec: lock for spec in config.locks if (lock := read_lock(config.root, spec.path))}
-    if has_errors(findings := bazel.config_errors(config) or bazel.lock_findings(config, locks)):
+    locks = _read_locks(config)
+    findings = bazel.config_errors(config) or bazel.lock_findings(config, locks)
+    if has_errors(findings):
         return Outcome(findings)
+
     chosen = [archive for archive in config.bazel.archives if archive.name in names]
-    pinned, findings = pin_all(config, chosen, archives.read_records(config), fill_mirrors=fill_mirrors)
-    findings += [problem for each in pinned for problem in archives.record_findings(config, each)]
+    pinned_archives, findings = pin_archives(config, chosen, read_records(config), upload=upload)
+    for pinned in pinned_archives:
+        findings += record_findings(config, pinned)
     if has_errors(findings):
         return Outcome(merge_findings(findings))
-    rest = replace(config.bazel, archives=tuple(each for each in config.bazel.archives if each not in chosen))
-    others, more = archives.update_records(replace(config, bazel=rest), offline=False, refresh=False, accept_changed=())
-    files, notes = bazel.plan_files(config, locks, sorted([*pinned, *others], key=lambda each: each.archive.name))
-    return Outcome(merge_findings([*findings, *more, *notes]), files, pinned)
+
+    others = tuple(archive for archive in config.bazel.archives if archive.name not in names)
+    others_only = replace(config, bazel=replace(config.bazel, archives=others))
+    other_archives, other_findings = update_records(others_only, offline=False, refresh=False, accept_changed=())
+    all_archives = sorted([*pinned_archives, *other_archives], key=lambda pinned: pinned.archive.name)
+    files, file_findings = bazel.plan_files(config, locks, all_archives)
+    return Outcome(merge_findings([*findings, *other_findings, *file_findings]), files, pinned_archives)

@@ -1,4 +1,4 @@
-"""[tool.updater.archives], and the mirrors that hold copies of them."""
+"""[tool.updater.archives], and the mirrors that keep copies of downloads."""
 
 from __future__ import annotations
 
@@ -6,158 +6,213 @@ import base64
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from updater.project.config.table import Table
 
-Attribute = str | int | bool | list[str] | dict[str, str]
+Attribute = str | int | bool | list[str] | dict[str, str] | dict[str, list[str]]
 
 REPOSITORY_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 TYPES = (
     *("zip", "jar", "war", "aar", "nupkg", "whl", "tar", "tar.gz", "tgz", "tar.xz", "txz", "tar.zst", "tzst"),
     *("tar.bz2", "tbz", "ar", "deb", "7z"),
 )
-# What http_archive takes, other than the attributes that are worked out here.
-_PASSED_THROUGH: dict[str, type] = {
-    **dict.fromkeys(["add_prefix", "build_file", "build_file_content", "canonical_id", "netrc", "patch_tool"], str),
-    **dict.fromkeys(["remote_module_file_integrity", "workspace_file", "workspace_file_content"], str),
-    **dict.fromkeys(["patch_args", "patch_cmds", "patch_cmds_win", "patches", "remote_module_file_urls"], list),
-    **dict.fromkeys(["auth_patterns", "files", "remote_file_integrity", "remote_patches", "repo_mapping"], dict),
-    **dict.fromkeys(["patch_strip", "remote_patch_strip"], int),
-}
-_KEYS = {"url", "sha256", "integrity", "strip_prefix", "type", "mirrors", *_PASSED_THROUGH}
+# The attributes of http_archive that are passed on as they are, by type.
+_STRINGS = (
+    *("add_prefix", "build_file", "build_file_content", "canonical_id", "netrc", "patch_tool"),
+    *("remote_module_file_integrity", "workspace_file", "workspace_file_content"),
+)
+_LISTS = "patch_args", "patch_cmds", "patch_cmds_win", "patches", "remote_module_file_urls"
+_STRING_TABLES = "auth_patterns", "files", "remote_file_integrity", "remote_patches", "repo_mapping"
+_LIST_TABLES = ("remote_file_urls",)
+_NUMBERS = "patch_strip", "remote_patch_strip"
+_PASSED_ON = (*_STRINGS, *_LISTS, *_STRING_TABLES, *_LIST_TABLES, *_NUMBERS)
+_KEYS = {"url", "sha256", "integrity", "strip_prefix", "type", "mirrors", *_PASSED_ON}
+
+_DIGEST_BITS = {"sha1": 160, "sha256": 256, "sha384": 384, "sha512": 512}
+# The bucket is in the host name or, if not, is the first part of the path.
+_GCS_URL = re.compile(r"https?://(?:(?P<bucket>[\w.-]+)\.)?storage\.googleapis\.com(?P<path>/.*)?")
+_S3_URL = re.compile(
+    r"https?://(?:(?P<bucket>[\w.-]+)\.)?s3(?P<endpoint>[.-][\w.-]+)?\.amazonaws\.com(?:\.cn)?(?P<path>/.*)?"
+)
+_AWS_REGION = re.compile(r"(?<=[.-])[a-z]{2}(?:-[a-z]+)+-[0-9]+$")
 
 
 @dataclass(frozen=True)
 class Mirror:
+    """A server that keeps copies of downloads."""
+
     url: str
     """Where everyone reads it, with no slash at the end."""
     upload: str = ""
     """Where `archive sync` writes: a folder, gs:// or s3://."""
+    region: str = ""
+    """The AWS region, if the URL names one."""
 
-    def url_of(self, origin: str) -> str:
-        return f"{self.url}/{origin.partition('://')[2].lstrip('/')}"
-
-    def key_of(self, origin: str) -> str:
-        """The name of the object that `url_of` serves."""
-        parts = urlsplit(origin)
-        return unquote(parts.netloc + parts.path).lstrip("/")
+    def url_of(self, mirror_path: str) -> str:
+        """Return the URL of a file on this mirror."""
+        return f"{self.url}/{mirror_path}"
 
 
 @dataclass(frozen=True)
 class Archive:
-    """What the configuration says of one archive."""
+    """One table in [tool.updater.archives]."""
 
     name: str
     url: str
     sha256: str = ""
     strip_prefix: str | None = None
-    """None asks for it to be found."""
+    """None if it is to be detected."""
     type: str = ""
     mirrors: tuple[Mirror, ...] = ()
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    """Those that are passed on to http_archive."""
     line: int | None = None
+
+    @property
+    def mirror_path(self) -> str:
+        """Its path on a mirror."""
+        return host_and_path(self.url)
+
+    @property
+    def remote_files(self) -> list[tuple[tuple[str, ...], str]]:
+        """The URLs and the integrity of each patch or file that Bazel downloads besides the archive."""
+        attributes: Mapping[str, Any] = self.attributes
+        files: list[tuple[tuple[str, ...], str]] = []
+        for url, integrity in attributes.get("remote_patches", {}).items():
+            files.append(((url,), integrity))
+        for name, urls in attributes.get("remote_file_urls", {}).items():
+            files.append((tuple(urls), attributes.get("remote_file_integrity", {}).get(name, "")))
+        module_file_urls = attributes.get("remote_module_file_urls")
+        if module_file_urls:
+            files.append((tuple(module_file_urls), attributes.get("remote_module_file_integrity", "")))
+        return files
+
+
+def host_and_path(url: str) -> str:
+    """Return a URL without its scheme. By Bazel's convention, that is a download's path on a mirror."""
+    return url.partition("://")[2].lstrip("/")
 
 
 def parse_url(text: str) -> str:
-    """Raises ValueError. The message never repeats the URL, which may hold a password."""
+    """Return a URL that may be written into Bazel files. Raises ValueError, without the URL: it may have a password."""
     url = text.strip().partition("#")[0]
     if not re.fullmatch(r"(https?://[^/?]|file:///).*", url):
         raise ValueError("it must start with https://, http:// or file:///")
     if "${" in url or "@" in urlsplit(url).netloc:
-        raise ValueError("it is written into Bazel files, so it can hold no login or variable; put the login in netrc")
+        raise ValueError(
+            "it is written into Bazel files, so it cannot have a login or a variable; put the login in netrc"
+        )
     if not re.fullmatch(r"[A-Za-z0-9._~:/?\[\]@!$&'()*+,;=%-]+", url):
         raise ValueError("Bazel cannot read it: percent-encode spaces and other special characters")
     if {".", ".."} & set(unquote(urlsplit(url).path).split("/")):
-        raise ValueError("its path must hold no . or .. segment")
+        raise ValueError("its path must have no . or .. segment")
     urlsplit(url).port  # noqa: B018 (raises for a bad port)
     return url
 
 
 def parse_checksum(text: str) -> tuple[str, str]:
-    """The algorithm and hex digest of a sha256, or of an `integrity` value. Raises ValueError."""
+    """Return the algorithm and hex digest of a sha256, or of an `integrity` value. Raises ValueError."""
     text = text.strip()
-    if found := re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", text, re.IGNORECASE):
-        return "sha256", found[1].lower()
-    if found := re.fullmatch(r"sha(1|256|384|512)-([A-Za-z0-9+/]+={0,2})", text):
-        digest = base64.b64decode(found[2] + "==")
-        if len(digest) * 8 == (160 if found[1] == "1" else int(found[1])):
-            return f"sha{found[1]}", digest.hex()
+    hex_form = re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", text, re.IGNORECASE)
+    if hex_form:
+        return "sha256", hex_form[1].lower()
+    integrity = re.fullmatch(r"(sha[0-9]+)-([A-Za-z0-9+/]+={0,2})", text)
+    if integrity:
+        algorithm = integrity[1]
+        digest = base64.b64decode(integrity[2] + "==")
+        if len(digest) * 8 == _DIGEST_BITS.get(algorithm):
+            return algorithm, digest.hex()
     raise ValueError("it is neither 64 hex digits nor an integrity value such as sha256-BASE64")
 
 
 def read_mirrors(table: Table) -> tuple[Mirror, ...]:
+    """Read the `mirrors` key of a table. Each entry is a URL, or a table with `url` and `upload`."""
     value = table.values.get("mirrors", [])
+    items = value if isinstance(value, list) else [value]
     mirrors: dict[str, Mirror] = {}
-    for item in value if isinstance(value, list) else [value]:
+    for item in items:
         values = item if isinstance(item, dict) else {"url": item}
         entry = Table(values, table.path, table.text, (*table.keys, "mirrors"))
         entry.allow_only({"url", "upload"})
         url = table.convert("mirrors", parse_url, entry.string("url")).rstrip("/")
-        upload = entry.string("upload").strip() or _store_behind(url)
+        upload = entry.string("upload").strip() or _upload_location(url)
         if "://" in upload and not re.fullmatch(r"(gs|s3)://[\w.-]+(/.*)?|file:///.*", upload):
             raise entry.error("upload", "upload must be a folder, gs://BUCKET/PREFIX or s3://BUCKET/PREFIX")
-        mirrors.setdefault(url, Mirror(url, upload.rstrip("/")))
+        mirrors.setdefault(url, Mirror(url, upload.rstrip("/"), _aws_region(url)))
     return tuple(mirrors.values())
 
 
-def _store_behind(url: str) -> str:
-    if found := re.fullmatch(r"https://storage\.googleapis\.com/(.+)", url):
-        return f"gs://{found[1]}"
-    if found := re.fullmatch(r"https://([\w.-]+)\.s3(?:[.-][\w-]+)?\.amazonaws\.com(/.*)?", url):
-        return f"s3://{found[1]}{found[2] or ''}"
-    return url if url.startswith("file:") else ""
+def _upload_location(url: str) -> str:
+    """The bucket or folder that serves a URL, or nothing if the URL does not tell."""
+    if url.startswith("file:"):
+        return url
+    for scheme, pattern in ("gs", _GCS_URL), ("s3", _S3_URL):
+        match = pattern.fullmatch(url)
+        if match and (match["bucket"] or match["path"]):
+            bucket_and_prefix = (match["bucket"] or "") + (match["path"] or "")
+            return f"{scheme}://{bucket_and_prefix.lstrip('/')}"
+    return ""
+
+
+def _aws_region(url: str) -> str:
+    match = _S3_URL.fullmatch(url)
+    region = _AWS_REGION.search(match["endpoint"] or "") if match else None
+    return region[0] if region else ""
 
 
 def read_archive(name: str, table: Table, mirrors: tuple[Mirror, ...], default_url: str = "") -> Archive:
-    """Keys may be spelled as in Bazel or as in the rest of the configuration: build_file or build-file."""
+    """Read an archive's table. A key may be spelled as in Bazel or as in TOML: build_file or build-file."""
     if not REPOSITORY_NAME.fullmatch(name):
-        raise table.error(
-            "", f"an archive cannot be called {name!r}", "start with a letter; use letters, digits, . - and _"
-        )
+        fix = "start with a letter; use letters, digits, . - and _"
+        raise table.error("", f"an archive cannot be called {name!r}", fix)
     table.allow_only({*_KEYS, *(key.replace("_", "-") for key in _KEYS)})
-    spelled: dict[str, str] = {}
+    key_of: dict[str, str] = {}
     for key in table.values:
-        if spelled.setdefault(key.replace("-", "_"), key) != key:
+        if key_of.setdefault(key.replace("-", "_"), key) != key:
             raise table.error(key, f"{key} is given twice, in two spellings")
     if "url" not in table and not default_url:
         raise table.error("", f"the archive {name} needs a url")
-    if {"build_file", "build_file_content"} <= spelled.keys():
-        raise table.error(spelled["build_file"], "Bazel takes build_file or build_file_content, not both")
+    if "build_file" in key_of and "build_file_content" in key_of:
+        raise table.error(key_of["build_file"], "Bazel takes build_file or build_file_content, not both")
     return Archive(
         name=name,
         url=table.convert("url", parse_url, table.string("url", default_url)),
-        sha256=_sha256(table),
-        strip_prefix=table.string(spelled["strip_prefix"]).strip("/") if "strip_prefix" in spelled else None,
+        sha256=_read_sha256(table),
+        strip_prefix=table.string(key_of["strip_prefix"]).strip("/") if "strip_prefix" in key_of else None,
         type=table.choice("type", TYPES, "") if "type" in table else "",
         mirrors=read_mirrors(table) if "mirrors" in table else mirrors,
         attributes={
-            attribute: _attribute(table, spelled[attribute], kind)
-            for attribute, kind in _PASSED_THROUGH.items()
-            if attribute in spelled
+            attribute: _read_attribute(table, key) for attribute, key in key_of.items() if attribute in _PASSED_ON
         },
         line=table.line("url"),
     )
 
 
-def _sha256(table: Table) -> str:
-    digests = set()
+def _read_sha256(table: Table) -> str:
+    sha256 = ""
     for key in "sha256", "integrity":
         if table.string(key):
             algorithm, digest = table.convert(key, parse_checksum, table.string(key))
-            digests.add(digest)
-            if algorithm != "sha256" or len(digests) > 1:
+            if algorithm != "sha256" or sha256 not in ("", digest):
                 raise table.error(key, "an archive is pinned by one sha256", f"remove {key}")
-    return "".join(digests)
+            sha256 = digest
+    return sha256
 
 
-def _attribute(table: Table, key: str, kind: type) -> Attribute:
-    if kind is list:
-        return list(table.strings(key))
-    if kind is dict:
-        return table.string_table(key)
-    if kind is str:
+def _read_attribute(table: Table, key: str) -> Attribute:
+    attribute = key.replace("-", "_")
+    if attribute in _STRINGS:
         return table.string(key)
-    if type(number := table.values[key]) is not int:
+    if attribute in _LISTS:
+        return list(table.strings(key))
+    if attribute in _STRING_TABLES:
+        return table.string_table(key)
+    if attribute in _LIST_TABLES:
+        entries = table.table(key)
+        return {name: list(entries.strings(name)) for name in entries.values}
+    number = table.values[key]
+    if type(number) is not int:
         raise table.error(key, f"{key} must be a whole number")
     return number

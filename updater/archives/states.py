@@ -1,0 +1,7 @@
+"""What a URL answered when it was last tried. These words are written into locks, JSON and finding codes."""
+
+GOOD = "good"
+MISSING = "missing"
+MISMATCHED = "mismatched"
+UNREACHABLE = "unreachable"
+UNTRIED = "untried"
