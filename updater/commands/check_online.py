@@ -19,6 +19,7 @@ from updater.model.graph import build_graph
 from updater.model.lock import Lock, Pin
 from updater.model.markers import supports_python
 from updater.model.release import Release, files_for, is_wheel
+from updater.project.config.sets import LockSpec
 from updater.resolver.preferences import own_pins
 from updater.resolver.request import TargetRequest
 from updater.resolver.target_index import Rejection, TargetIndex
@@ -41,12 +42,12 @@ def check_online(workspace: Workspace) -> list[Finding]:
                 log.info("comparing %s with the index", target_id)
                 request = TargetRequest(target=target, policy=policy, requirements=policy.lines_for(target))
                 index = TargetIndex(client, request)
-                findings += [replace(finding, targets=(target_id,)) for finding in _check_target(index, lock)]
+                findings += [replace(finding, targets=(target_id,)) for finding in _check_target(index, spec, lock)]
     return findings
 
 
-def _check_target(index: TargetIndex, lock: Lock) -> Iterator[Finding]:
-    checks = {name: _PinCheck(index, lock, pin) for name, pin in own_pins(lock, index.target).items()}
+def _check_target(index: TargetIndex, spec: LockSpec, lock: Lock) -> Iterator[Finding]:
+    checks = {name: _PinCheck(index, lock, pin) for name, pin in own_pins(lock, spec, index.target).items()}
     parallel_map(_PinCheck.run, checks.values(), _PARALLEL_REQUESTS)
     for check in checks.values():
         yield from check.findings

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from updater.bazel import generate as bazel
+from updater.lockfile.unused_settings import find_unused_settings
+from updater.lockfile.verify import RELOCK
 from updater.lockfile.workspace import Workspace, select_locks
 from updater.model.codes import Code
 from updater.model.errors import UsageError
@@ -15,7 +17,7 @@ from updater.model.lock import Lock
 from updater.project.config.sets import LockSpec
 from updater.project.config.table import suggest_spelling
 from updater.resolver.options import LockOptions
-from updater.resolver.plan import LockPlan
+from updater.resolver.plan import LockPlan, stale_locks
 
 _MAX_QUOTED = 80
 
@@ -30,20 +32,20 @@ def plan_lock(workspace: Workspace, options: LockOptions) -> LockPlan:
     config = workspace.config
     specs = select_locks(config, options.sets, options.pythons)
     drift = {spec: workspace.verify_lock(spec, workspace.locks.get(spec)) for spec in specs}
-    stale = [spec for spec in specs if options.resolves_current_locks or has_errors(drift[spec])]
-    aligned_sets = {spec.set_name for spec in stale if spec.header.align}
-    stale = [spec for spec in specs if spec in stale or spec.set_name in aligned_sets]
-
-    plan = _relock(workspace, stale, options) if stale else LockPlan()
-    for spec in specs:
-        if spec not in stale:
-            plan.findings += drift[spec]
+    if stale_locks(drift, options):
+        plan = _relock(workspace, drift, options)
+    else:
+        plan = LockPlan(findings=[finding for findings in drift.values() for finding in findings])
+    plan.findings += workspace.warnings
     plan.findings += bazel.config_errors(config)
     plan.locks = {**workspace.locks, **plan.locks}
 
     if not has_errors(plan.findings):
         _refuse_unknown_packages([*workspace.locks.values(), *plan.locks.values()], options)
-        if not options.sets and not options.pythons:
+        if options.sets or options.pythons:
+            plan.findings += _layers_left_behind(workspace.with_locks(plan.locks), plan.files.keys(), specs)
+        else:
+            plan.findings += find_unused_settings(workspace.with_locks(plan.locks))
             plan.files |= {lock.path: None for lock in workspace.leftover_locks}
         files, findings = bazel.plan_update(
             config, plan.locks, offline=options.offline, refresh=options.refresh, accept_changed=options.accept_changed
@@ -53,22 +55,40 @@ def plan_lock(workspace: Workspace, options: LockOptions) -> LockPlan:
     return replace(plan, findings=merge_findings(plan.findings))
 
 
-def _relock(workspace: Workspace, specs: Sequence[LockSpec], options: LockOptions) -> LockPlan:
+def _relock(workspace: Workspace, drift: Mapping[LockSpec, list[Finding]], options: LockOptions) -> LockPlan:
     # These bring in the HTTP stack, which a run with nothing to do should not pay for.
     from updater.index.ignored_settings import ignored_index_settings
-    from updater.resolver.relock import relock
+    from updater.resolver.layers import relock_layers
     from updater.sdist.client import open_client
 
-    dropped_lines = _dropped_lines(workspace, specs, options)
+    dropped_lines = _dropped_lines(workspace, stale_locks(drift, options), options)
     root = workspace.config.root
     ignored = [] if options.offline else ignored_index_settings(root)
     if ignored:
         fix = "set index in [tool.updater], or UPDATER_INDEX_URL for a mirror"
         log.warning("note: the index named by %s is ignored; %s", " and ".join(ignored), fix)
     with open_client(root, offline=options.offline, refresh=options.refresh, options=options) as client:
-        plan = relock(workspace, specs, options, client)
-    plan.findings += dropped_lines
+        plan = relock_layers(workspace, drift, options, client)
+    plan.findings += client.warnings + dropped_lines
     return plan
+
+
+def _layers_left_behind(
+    workspace: Workspace, changed_paths: Collection[str], selected: Collection[LockSpec]
+) -> Iterator[Finding]:
+    """Warn of each lock that was not selected, and no longer agrees with a lock that it builds on."""
+    for spec, lock in workspace.locks.items():
+        base_locks = workspace.policies[spec.set_name].base_locks
+        if spec in selected or base_locks.keys().isdisjoint(changed_paths):
+            continue
+        if has_errors(workspace.verify_lock(spec, lock)):
+            yield Finding(
+                code=Code.OTHER_LOCKS,
+                summary=f"the set {spec.set_name} builds on a lock that changed, and is now out of date",
+                fix=RELOCK,
+                targets=spec.target_ids,
+                severity="warning",
+            )
 
 
 def _dropped_lines(workspace: Workspace, specs: Sequence[LockSpec], options: LockOptions) -> list[Finding]:
@@ -101,7 +121,7 @@ def _dropped_lines(workspace: Workspace, specs: Sequence[LockSpec], options: Loc
                 )
                 warnings.append(warning)
     if errors:
-        raise UsageError.from_findings(errors)
+        raise UsageError.from_findings(merge_findings(errors))
     return warnings
 
 

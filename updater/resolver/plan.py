@@ -1,13 +1,15 @@
-"""What a run of `lock` would do."""
+"""What a run of `lock` would do: which locks it resolves, and what it writes and reports."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from updater.model.finding import Finding
+from updater.model.finding import Finding, has_errors
 from updater.model.lock import Lock
 from updater.project.config.sets import LockSpec
+from updater.resolver.options import LockOptions
 
 # A run with nothing to do makes a plan too, and should not pay for importing the resolver.
 if TYPE_CHECKING:
@@ -32,6 +34,21 @@ class LockPlan:
     unlisted_hashes: set[str] = field(default_factory=set)
     """The packages whose index, as this run read it, lists no sha256 for a locked file."""
 
-    @property
-    def held(self) -> list[HeldBack]:
-        return self.held_back
+
+def stale_locks(drift: Mapping[LockSpec, list[Finding]], options: LockOptions) -> list[LockSpec]:
+    """Return which of the selected locks to resolve: those that have drifted, and those aligned with one that has."""
+    if options.resolves_current_locks:
+        return list(drift)
+    drifted = {spec for spec, findings in drift.items() if has_errors(findings)}
+    groups = {align_group(spec, options) for spec in drifted} - {None}
+    return [spec for spec in drift if spec in drifted or align_group(spec, options) in groups]
+
+
+def align_group(spec: LockSpec, options: LockOptions) -> str | None:
+    """Return a name for all the locks that get the same versions as this one, or None if it is not aligned."""
+    if spec.header.align == "all":
+        # A set that tests lower bounds exists to differ from one that takes the newest releases.
+        return f"all sets, {spec.header.resolution}"
+    if spec.header.align or options.align:
+        return spec.set_name
+    return None

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 
 from packaging.version import Version
 
+from updater.lockfile.verify import is_new_target
 from updater.lockfile.workspace import Workspace
 from updater.model.lock import Lock, LockHeader, Pin
 from updater.model.markers import marker_matches
 from updater.model.target import DEFAULT_SET, Target
 from updater.project.config.sets import LockSpec
 from updater.resolver.options import LockOptions
+from updater.resolver.plan import align_group
 from updater.resolver.request import Reuse, TargetRequest
 
 
@@ -19,8 +21,8 @@ def request_for(workspace: Workspace, spec: LockSpec, target: Target, options: L
     """Return the request for one target of a configured lock."""
     policy = workspace.policies[spec.set_name]
     lock = _own_lock(workspace, spec, target)
-    locked = own_pins(lock, target)
-    preferred = _conflicting_versions(lock, target) if lock else {}
+    locked = own_pins(lock, spec, target)
+    preferred = _conflicting_versions(lock, target) if lock and locked else {}
 
     siblings = _merge(sibling_pins(workspace, spec.set_name, target, lock))
     for name, pin in siblings.items():
@@ -43,20 +45,21 @@ def request_for(workspace: Workspace, spec: LockSpec, target: Target, options: L
         reuse=_reuse(lock, spec, target),
         local_digests=workspace.digests(lock),
         trusted_locks=[other for other in existing if other.header and other.header.set_name == spec.set_name],
-        align_group=spec.set_name if options.align or spec.header.align else None,
+        align_group=align_group(spec, options),
     )
 
 
-def own_pins(lock: Lock | None, target: Target) -> dict[str, Pin]:
-    """Return a target's pins in its lock. A platform that is new to one of our locks has none yet."""
-    if lock is None or (lock.header and not _has_platform(lock.header, target)):
+def own_pins(lock: Lock | None, spec: LockSpec, target: Target) -> dict[str, Pin]:
+    """Return a target's pins in its lock. A platform or a Python that is new to one of our locks has none yet."""
+    if lock is None or is_new_target(target, lock, spec):
         return {}
     return lock.pins_for(target)
 
 
 def sibling_pins(workspace: Workspace, set_name: str, target: Target, own_lock: Lock | None) -> list[dict[str, Pin]]:
     """Return the pins of each other target of a set, starting with the one that is most like `target`."""
-    headers = [(lock.header or spec.header, lock) for spec, lock in workspace.locks.items()]
+    by_path = {spec.path: (lock.header or spec.header, lock) for spec, lock in workspace.locks.items()}
+    headers = list(by_path.values())
     headers += [(lock.header, lock) for lock in workspace.leftover_locks if lock.header]
     siblings = []
     for header, lock in headers:
@@ -94,14 +97,10 @@ def _is_same_target(first: Target, second: Target) -> bool:
     return first.python.sort_key == second.python.sort_key and first.platform.name == second.platform.name
 
 
-def _has_platform(header: LockHeader, target: Target) -> bool:
-    return any(platform.name == target.platform.name for platform in header.platforms)
-
-
 def _conflicting_versions(lock: Lock, target: Target) -> dict[str, list[Version]]:
     """The versions on both sides of a merge conflict. The one that is not the pin is the second choice."""
     versions: dict[str, list[Version]] = {}
-    if lock.conflict_line and own_pins(lock, target):
+    if lock.conflict_line:
         for pin in lock.pins:
             if marker_matches(pin.marker, target):
                 versions.setdefault(pin.name, []).append(pin.version)

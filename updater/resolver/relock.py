@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from updater.index.client import IndexClient
@@ -15,7 +15,7 @@ from updater.model.finding import has_errors
 from updater.model.lock import Lock, Pin
 from updater.model.target import TargetId
 from updater.project.config.sets import LockSpec
-from updater.resolver.diagnose.held_back import reason_for_change
+from updater.resolver.diagnose.held_back import HeldBack, reason_for_change
 from updater.resolver.merge import merge_pins
 from updater.resolver.options import LockOptions
 from updater.resolver.plan import LockPlan
@@ -28,38 +28,86 @@ log = logging.getLogger(__name__)
 
 
 def relock(
-    workspace: Workspace, specs: Sequence[LockSpec], options: LockOptions, client: IndexClient | None = None
-) -> LockPlan:
-    """Return a plan for these locks alone. Nothing is written."""
-    client = client or IndexClient(workspace.config.root, offline=options.offline)
+    plan: LockPlan,
+    workspace: Workspace,
+    specs: Sequence[LockSpec],
+    options: LockOptions,
+    client: IndexClient,
+    aligned: Sequence[TargetRequest],
+) -> dict[TargetId, Solution]:
+    """Add the files of these locks to a plan, and return their solutions. Nothing is written.
+
+    `aligned` are targets of other sets. They have a say in which versions are chosen, and get no lock.
+    """
+    solutions = _resolve_into(plan, workspace, specs, options, client, aligned)
+
+    # A file is written whole. Its other Pythons keep their pins, whatever this run upgrades.
+    paths = {spec.path for spec in specs}
+    all_specs = [spec for spec in workspace.config.locks if spec.path in paths]
+    other_pythons = [spec for spec in all_specs if spec not in specs]
+    if other_pythons and not has_errors(plan.findings):
+        keep_pins = LockOptions(engine=options.engine, offline=options.offline, accept_changed=options.accept_changed)
+        solutions |= _resolve_into(plan, workspace, other_pythons, keep_pins, client)
+
+    if not has_errors(plan.findings):
+        for path in dict.fromkeys(spec.path for spec in specs):
+            _add_file(plan, workspace, [spec for spec in all_specs if spec.path == path], solutions)
+    return solutions
+
+
+def _resolve_into(
+    plan: LockPlan,
+    workspace: Workspace,
+    specs: Sequence[LockSpec],
+    options: LockOptions,
+    client: IndexClient,
+    aligned: Sequence[TargetRequest] = (),
+) -> dict[TargetId, Solution]:
+    """Return the solutions for these locks, and add to the plan what there is to report about them."""
     requests = [request_for(workspace, spec, target, options) for spec in specs for target in spec.targets]
     started = time.monotonic()
-    resolution = resolve(requests, client, options)
-    log.debug("resolved %d targets in %.2f s", len(requests), time.monotonic() - started)
+    resolution = resolve([*requests, *aligned], client, options)
+    log.debug("resolved %d targets in %.2f s", len(requests) + len(aligned), time.monotonic() - started)
 
-    plan = LockPlan(findings=list(resolution.findings), blockers=resolution.blockers, held_back=resolution.held_back)
+    # An error stops the run, so it is reported whichever target has it. The rest is said with each target's own lock.
+    others = {request.target_id for request in aligned}
+    for finding in resolution.findings:
+        if finding.severity == "error" or others.isdisjoint(finding.targets):
+            plan.findings.append(finding)
+        elif own_targets := tuple(target for target in finding.targets if target not in others):
+            plan.findings.append(replace(finding, targets=own_targets))
+    plan.held_back = _merge_held_back([*plan.held_back, *resolution.held_back], without=others)
+    plan.blockers += resolution.blockers
     for solution in resolution.solutions.values():
         plan.unlisted_hashes |= solution.unlisted_hashes
-    if not has_errors(plan.findings):
-        for spec in specs:
-            _add_lock(plan, workspace, spec, resolution.solutions)
-    if not has_errors(plan.findings):
-        plan.changes = _changes(workspace, plan.locks, resolution.solutions)
-    plan.findings += client.warnings
-    return plan
+    return {target_id: solution for target_id, solution in resolution.solutions.items() if target_id not in others}
 
 
-def _add_lock(plan: LockPlan, workspace: Workspace, spec: LockSpec, solutions: Mapping[TargetId, Solution]) -> None:
-    graphs = [solutions[target_id].graph for target_id in spec.target_ids]
-    text = render_lock(spec.header, merge_pins(graphs))
-    new_lock = parse_lock(text, spec.path)
-    plan.findings += workspace.verify_lock(spec, new_lock)
-    old_lock = workspace.locks.get(spec)
-    if old_lock and _content(old_lock) == _content(new_lock):
-        plan.locks[spec] = old_lock
+def _merge_held_back(entries: Sequence[HeldBack], *, without: Collection[TargetId]) -> list[HeldBack]:
+    """One entry for each package and reason, with all the targets that have it."""
+    targets: dict[HeldBack, list[TargetId]] = {}
+    for entry in entries:
+        kept = [target for target in entry.targets if target not in without]
+        targets.setdefault(replace(entry, targets=()), []).extend(kept)
+    return [replace(entry, targets=tuple(kept)) for entry, kept in targets.items() if kept]
+
+
+def _add_file(
+    plan: LockPlan, workspace: Workspace, specs: Sequence[LockSpec], solutions: Mapping[TargetId, Solution]
+) -> None:
+    """`specs` are all those of one file: one for each of its Pythons."""
+    first = specs[0]
+    graphs = [solutions[target_id].graph for spec in specs for target_id in spec.target_ids]
+    text = render_lock(first.header, merge_pins(graphs))
+    lock = parse_lock(text, first.path)
+    for spec in specs:
+        plan.findings += workspace.verify_lock(spec, lock)
+    old_lock = workspace.locks.get(first)
+    if old_lock and _content(old_lock) == _content(lock):
+        lock = old_lock
     else:
-        plan.locks[spec] = new_lock
-        plan.files[spec.path] = text.encode()
+        plan.files[first.path] = text.encode()
+    plan.locks |= dict.fromkeys(specs, lock)
 
 
 def _content(lock: Lock) -> Lock:
@@ -68,9 +116,10 @@ def _content(lock: Lock) -> Lock:
     return replace(lock, pins=tuple(replace(pin, via=()) for pin in pins), folders=tuple(sorted(lock.folders)))
 
 
-def _changes(
+def find_changes(
     workspace: Workspace, locks: Mapping[LockSpec, Lock], solutions: Mapping[TargetId, Solution]
 ) -> list[Change]:
+    """Return how some new locks differ from those of the workspace, each package with the reason why it moved."""
     comparisons = []
     reasons: dict[str, str] = {}
     for spec, lock in locks.items():
