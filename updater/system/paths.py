@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def workspace_path(root: Path, text: str, base: str = "") -> str:
-    """A path with forward slashes, relative to the root. `base` is the folder that a relative `text` starts from."""
+    """Return a path relative to the root, with forward slashes. A relative `text` starts from the folder `base`."""
     text = text.replace("\\", "/")
     if Path(text).is_absolute():
         return Path(os.path.relpath(text, root)).as_posix()
@@ -16,4 +16,20 @@ def workspace_path(root: Path, text: str, base: str = "") -> str:
 
 
 def is_inside_workspace(path: str) -> bool:
+    """Return whether a result of `workspace_path` is below the root. Symbolic links are not looked at."""
     return path.split("/")[0] != ".."
+
+
+def real_path(path: Path) -> Path:
+    """Return a path with its symbolic links followed. `Path.resolve` would raise on a loop before Python 3.13."""
+    return Path(os.path.realpath(path))
+
+
+def is_file(path: Path) -> bool:
+    """Return whether a typed path is a file. `Path.is_file` would raise on one that is too long."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
+def is_folder(path: Path) -> bool:
+    """Return whether a typed path is a folder, without raising on one that is too long."""
+    return os.path.isdir(path)  # noqa: PTH112

@@ -1,7 +1,7 @@
 """Changing several workspace files together or not at all, one run at a time.
 
-A journal names the files before any is touched. New contents and copies of the old are staged beside them, then
-renamed into place, and deleting the journal commits. While a journal exists, `recover` puts the old files back.
+A journal names the files before any is touched. New contents and copies of the old are staged beside them, and
+then renamed into place. Renaming the journal commits. Until then, `recover` puts the old files back.
 """
 
 from __future__ import annotations
@@ -15,17 +15,34 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from updater.model.errors import EnvironmentFailure
-from updater.system.paths import is_inside_workspace, workspace_path
+from updater.model.errors import EnvironmentFailure, UsageError
+from updater.system.paths import is_inside_workspace, real_path, workspace_path
 
 JOURNAL = ".updater-journal"
-_COMMITTED = ".updater-journal-done"
+_COMMITTED_JOURNAL = ".updater-journal-done"
 
 Changes = Mapping[str, bytes | None]
 """New contents by workspace-relative path. None deletes."""
 
 log = logging.getLogger(__name__)
+
+
+class _Journal(NamedTuple):
+    files: dict[str, tuple[str | None, str | None]]
+    """The sha256 of each file before and after. None means that it does not exist."""
+    folders: list[str]
+    """The folders that are created, deepest first."""
+
+
+class _StagedFile:
+    """The real file behind any symbolic link, and where its new and old contents are staged."""
+
+    def __init__(self, path: Path) -> None:
+        self.real = real_path(path)
+        self.new = self.real.with_name(f".{self.real.name}.updater-new")
+        self.old = self.real.with_name(f".{self.real.name}.updater-old")
 
 
 @contextlib.contextmanager
@@ -65,87 +82,121 @@ else:
 
 
 def was_interrupted(root: Path) -> bool:
-    return (root / JOURNAL).exists() or (root / _COMMITTED).exists()
+    """Return whether a run was killed while it wrote files, and no run has recovered since."""
+    return (root / JOURNAL).exists() or (root / _COMMITTED_JOURNAL).exists()
 
 
 def commit(root: Path, changes: Changes) -> list[str]:
-    """Apply the changes that differ from what is on disk, and return their paths. Call it inside `exclusive`."""
-    changes = {path: data for path, data in sorted(changes.items()) if _digest_of(root / path) != _digest(data)}
-    if not changes:
+    """Apply the changes that differ from what is on disk, and return their paths. Call it inside `lock_folder`."""
+    _refuse_conflicting_links(root, changes)
+    digests = {path: (_file_digest(root / path), _digest(data)) for path, data in sorted(changes.items())}
+    changed = {path: (before, after) for path, (before, after) in digests.items() if before != after}
+    if not changed:
         return []
-    folders = {str(folder) for path in changes for folder in Path(path).parents if not (root / folder).exists()}
-    journal = {
-        "files": {path: [_digest_of(root / path), _digest(data)] for path, data in changes.items()},
-        "folders": sorted(folders, reverse=True),
-    }
+    new_folders = {str(folder) for path in changed for folder in Path(path).parents if not (root / folder).exists()}
+    journal = _Journal(files=changed, folders=sorted(new_folders, reverse=True))
+
     path = JOURNAL
     try:
-        _write(root / JOURNAL, json.dumps(journal).encode())
-        for path, data in changes.items():
-            _stage(root / path, data)
-        for path, data in changes.items():
-            file, new, _ = _places(root / path)
-            if data is None:
-                (root / path).unlink()
-            else:
-                new.replace(file)
-        (root / JOURNAL).replace(root / _COMMITTED)
+        _write_new_file(root / JOURNAL, json.dumps(journal._asdict()).encode())
+        for path in changed:
+            _stage(_StagedFile(root / path), changes[path])
+        for path in changed:
+            _apply(root, path, is_deleted=changes[path] is None)
+        (root / JOURNAL).replace(root / _COMMITTED_JOURNAL)
     except OSError as error:
         message = f"cannot write this file: {error.strerror}. Nothing was changed"
         raise EnvironmentFailure(message, path=path) from None
     finally:
         recover(root)
-    return list(changes)
+    return list(changed)
+
+
+def _refuse_conflicting_links(root: Path, changes: Changes) -> None:
+    """If two paths are one file, one change would silently replace the other."""
+    paths_by_file: dict[Path, str] = {}
+    for path in sorted(changes):
+        other = paths_by_file.setdefault(real_path(root / path), path)
+        if other != path:
+            message = f"{other} and {path} are the same file, and both would be written"
+            raise UsageError(message, path=path, fix="remove the symbolic link")
+
+
+def _stage(file: _StagedFile, data: bytes | None) -> None:
+    file.real.parent.mkdir(parents=True, exist_ok=True)
+    exists = file.real.exists()
+    if exists:
+        _write_new_file(file.old, file.real.read_bytes())
+        shutil.copymode(file.real, file.old)
+    if data is None:
+        return
+    _write_new_file(file.new, data)
+    if exists:
+        shutil.copymode(file.real, file.new)
+    elif data.startswith(b"#!"):
+        file.new.chmod(0o755)
+
+
+def _apply(root: Path, path: str, *, is_deleted: bool) -> None:
+    log.debug("%s %s", "deleting" if is_deleted else "writing", path)
+    file = _StagedFile(root / path)
+    if not is_deleted:
+        file.new.replace(file.real)
+        return
+    if (root / path).is_symlink():
+        # Only the link goes. Once it has, `recover` could not find the copy beside the real file.
+        file.old.unlink()
+    (root / path).unlink()
 
 
 def recover(root: Path) -> None:
-    for name in JOURNAL, _COMMITTED:
-        try:
-            journal = json.loads((root / name).read_bytes())
-        except FileNotFoundError:
+    """Roll back a transaction that was not committed, and remove what any transaction staged."""
+    for name in JOURNAL, _COMMITTED_JOURNAL:
+        if not (root / name).is_file():
             continue
-        except ValueError:
-            # It was cut short, so nothing had been staged yet.
-            journal = {"files": {}, "folders": []}
-        for path, (before, after) in journal["files"].items():
-            if not is_inside_workspace(workspace_path(root, path)):
-                continue
-            file, new, old = _places(root / path)
-            # A file that someone has edited since is theirs.
-            if name == JOURNAL and _digest_of(file) == after:
-                if before is None:
-                    file.unlink()
-                elif old.exists():
-                    old.replace(file)
-            for leftover in new, old:
-                if leftover.exists():
-                    leftover.unlink()
-        for folder in journal["folders"] if name == JOURNAL else ():
-            with contextlib.suppress(OSError):
-                (root / folder).rmdir()
+        journal = _read_journal(root, name)
+        for path, (before, after) in journal.files.items():
+            file = _StagedFile(root / path)
+            # A file that someone has edited since is left as it is.
+            if name == JOURNAL and _file_digest(file.real) == after:
+                _roll_back(file, existed=before is not None)
+            for staged in file.new, file.old:
+                if staged.exists():
+                    staged.unlink()
+        if name == JOURNAL:
+            for folder in journal.folders:
+                with contextlib.suppress(OSError):
+                    (root / folder).rmdir()
         (root / name).unlink()
 
 
-def _stage(path: Path, data: bytes | None) -> None:
-    file, new, old = _places(path)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    if data is not None:
-        _write(new, data)
-    if file.exists():
-        _write(old, file.read_bytes())
-        for copy in (old,) if data is None else (old, new):
-            shutil.copymode(file, copy)
-    elif data and data.startswith(b"#!"):
-        new.chmod(0o755)
+def _roll_back(file: _StagedFile, *, existed: bool) -> None:
+    if not existed:
+        file.real.unlink(missing_ok=True)
+    elif file.old.exists():
+        file.old.replace(file.real)
 
 
-def _places(path: Path) -> tuple[Path, Path, Path]:
-    """The real file behind any link, and where its new and old contents are staged."""
-    file = path.resolve()
-    return file, file.with_name(f".{file.name}.updater-new"), file.with_name(f".{file.name}.updater-old")
+def _read_journal(root: Path, name: str) -> _Journal:
+    """A journal may have been checked in, so its paths outside the workspace are ignored."""
+
+    def is_ours(path: str) -> bool:
+        relative = workspace_path(root, path)
+        return relative != "." and relative.isprintable() and is_inside_workspace(relative)
+
+    try:
+        content = json.loads((root / name).read_bytes())
+        files = {path: (before, after) for path, (before, after) in content["files"].items() if is_ours(path)}
+        return _Journal(files=files, folders=list(filter(is_ours, content["folders"])))
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        # It was cut short, so nothing had been staged yet.
+        return _Journal(files={}, folders=[])
 
 
-def _write(path: Path, data: bytes) -> None:
+def _write_new_file(path: Path, data: bytes) -> None:
+    # A symbolic link of this name must not be written through.
+    if path.is_symlink():
+        path.unlink()
     with path.open("wb") as file:
         file.write(data)
         file.flush()
@@ -156,5 +207,5 @@ def _digest(data: bytes | None) -> str | None:
     return None if data is None else hashlib.sha256(data).hexdigest()
 
 
-def _digest_of(file: Path) -> str | None:
-    return _digest(file.read_bytes() if file.is_file() else None)
+def _file_digest(file: Path) -> str | None:
+    return _digest(file.read_bytes()) if file.is_file() else None
