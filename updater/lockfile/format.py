@@ -61,7 +61,7 @@ def _parse_lines(lines: NumberedLines, path: str) -> Lock:
     folders = []
     unexpected_lines = []
     for statement in statements:
-        first_line = statement.parts[0].strip()
+        first_line = statement.text
         try:
             if statement.text.startswith("--find-links "):
                 folders.append(" ".join(shlex.split(statement.text)[1:]))

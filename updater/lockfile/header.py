@@ -21,9 +21,13 @@ _PLATFORM = re.compile(r"(\S+)(?: \(\w+ (\d\d?)\.(\d\d?)\))?")
 
 def format_needed(header: LockHeader, pins: Iterable[Pin]) -> int:
     """Return the oldest format that can express a lock, so that older releases read it where they can."""
-    has_new_settings = len(header.pythons) > 1 or header.align == "all" or header.resolution != _DEFAULT_RESOLUTION
-    has_new_records = any(pin.declared_metadata for pin in pins)
-    return 2 if has_new_settings or has_new_records else 1
+    if len(header.pythons) > 1 or header.preamble or header.align == "all" or header.resolution != _DEFAULT_RESOLUTION:
+        return 2
+    for pin in pins:
+        is_named_by_path = pin.source.folder and not pin.find_links
+        if is_named_by_path or pin.declared_metadata or "#" in pin.source.url:
+            return 2
+    return 1
 
 
 def render_header(header: LockHeader, lock_format: int) -> str:
@@ -44,7 +48,10 @@ def render_header(header: LockHeader, lock_format: int) -> str:
         comments.append(f"resolution: {header.resolution}")
     if header.config != _DEFAULT_CONFIG:
         comments.append(f"config: {header.config}")
-    return "\n".join(f"# {comment}" for comment in comments)
+    if header.preamble:
+        comments.append(f"header-lines: {len(header.preamble)}")
+    preamble = [*header.preamble, ""] if header.preamble else []
+    return "\n".join([*preamble, *(f"# {comment}" for comment in comments)])
 
 
 def describe_pythons(header: LockHeader) -> str:
@@ -61,19 +68,19 @@ def describe_platforms(header: LockHeader) -> str:
     return ", ".join(platform.description for platform in header.platforms)
 
 
-def parse_header(comments: list[str], path: str) -> LockHeader | None:
-    """Read the comments above a lock's first statement. Return None if they are not a whole header of ours."""
-    if BANNER not in comments:
+def parse_header(lines: list[str], path: str) -> LockHeader | None:
+    """Read the lines above a lock's first statement. Return None if they have no whole header of ours."""
+    comments = [line.strip().removeprefix("#").strip() for line in lines]
+    banners = [index for index, comment in enumerate(comments) if comment == BANNER]
+    if not banners:
         return None
-    settings = {}
-    for comment in comments:
-        key, _, value = comment.partition(":")
-        settings[key] = value.strip()
+    banner = banners[-1]
+    settings = _read_settings(comments[banner + 1 :])
 
     lock_format = settings.get("format", "")
     if re.fullmatch("[0-9]{1,9}", lock_format) and int(lock_format) > FORMAT:
         message = f"this lock has format {lock_format}, and this release reads up to {FORMAT}"
-        raise UsageError(message, path=path, line=2, fix="upgrade hermetic-updater")
+        raise UsageError(message, path=path, line=banner + 2, fix="upgrade hermetic-updater")
     if lock_format not in map(str, range(1, FORMAT + 1)):
         return None
     try:
@@ -85,9 +92,21 @@ def parse_header(comments: list[str], path: str) -> LockHeader | None:
             align=_ALIGNMENTS.get(settings.get("align", ""), False),
             resolution=settings.get("resolution", _DEFAULT_RESOLUTION),
             config=settings.get("config", _DEFAULT_CONFIG),
+            preamble=tuple(line.rstrip() for line in lines[: int(settings.get("header-lines", 0))]),
         )
     except ValueError:
         return None
+
+
+def _read_settings(comments: list[str]) -> dict[str, str]:
+    """A user's comment may look like a setting, so the first of a name counts, and a blank line ends them."""
+    settings: dict[str, str] = {}
+    for comment in comments:
+        if not comment and "platforms" in settings:
+            break
+        key, _, value = comment.partition(":")
+        settings.setdefault(key, value.strip())
+    return settings
 
 
 def _parse_platform(description: str) -> Platform:
@@ -100,11 +119,14 @@ def _parse_platform(description: str) -> Platform:
 def changed_settings(locked: LockHeader, wanted: LockHeader) -> list[str]:
     """Return a phrase for each setting that differs, such as "Python 3.11, not 3.12"."""
     wanted_settings = _describe_settings(wanted)
-    return [
+    changes = [
         f"{setting} {value}, not {wanted_settings[setting]}"
         for setting, value in _describe_settings(locked).items()
         if value != wanted_settings[setting]
     ]
+    if locked.preamble != wanted.preamble:
+        changes.append("another value of header")
+    return changes
 
 
 def _describe_settings(header: LockHeader) -> dict[str, str]:

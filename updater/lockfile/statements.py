@@ -1,12 +1,18 @@
-"""Splitting a lock's text into statements, each with the comments below it."""
+"""Splitting a lock's text into statements, each with the comments below it.
+
+This is more lenient than pip, so that the pins of a damaged lock are kept. syntax.py reports the difference.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 NumberedLines = Iterable[tuple[int, str]]
+
+_COMMENT_START = re.compile(r"\s#")
 
 
 @dataclass
@@ -14,37 +20,41 @@ class Statement:
     """One requirement or option, which backslashes may continue over several lines."""
 
     line: int
-    parts: list[str] = field(default_factory=list)
-    """Its lines, without backslashes and comments."""
+    rows: list[str] = field(default_factory=list)
+    """Its lines, exactly as they are written."""
     comments: list[str] = field(default_factory=list)
     """The comments between it and the next statement, without their `#`."""
 
-    @property
+    @cached_property
     def text(self) -> str:
-        """The statement on one line."""
-        return " ".join(self.parts).strip()
+        """The statement on one line, without backslashes and comments, and with single spaces."""
+        parts = [without_comment(row).rstrip().removesuffix("\\") for row in self.rows]
+        return " ".join(" ".join(parts).split())
+
+
+def without_comment(row: str) -> str:
+    """Return a line up to its comment. As in pip, a `#` starts one only after white space."""
+    return _COMMENT_START.split(row, maxsplit=1)[0] if "#" in row else row
 
 
 def split_statements(lines: NumberedLines) -> tuple[list[str], list[Statement]]:
-    """Return the comments above the first statement, and the statements."""
-    top_comments: list[str] = []
+    """Return the lines above the first statement, and the statements."""
+    top_lines: list[str] = []
     statements: list[Statement] = []
-    comments = top_comments
     is_continuation = False
-    for number, raw_line in lines:
-        line = raw_line.strip()
-        if line.startswith("#"):
-            comments.append(line[1:].strip())
-            is_continuation = False
-            continue
-        if line:
+    for number, row in lines:
+        line = row.strip()
+        is_code = bool(line) and not line.startswith("#")
+        if is_code:
             if not is_continuation:
                 statements.append(Statement(number))
-                comments = statements[-1].comments
-            code = re.split(r"\s#", line, maxsplit=1)[0] if "#" in line else line
-            statements[-1].parts.append(code.removesuffix("\\"))
-        is_continuation = line.endswith("\\")
-    return top_comments, statements
+            statements[-1].rows.append(row)
+        elif not statements:
+            top_lines.append(row)
+        elif line:
+            statements[-1].comments.append(line[1:].strip())
+        is_continuation = is_code and line.endswith("\\")
+    return top_lines, statements
 
 
 def first_conflict_line(text: str) -> int:

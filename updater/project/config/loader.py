@@ -71,6 +71,11 @@ class Config:
         """The locks of all sets."""
         return [spec for lock_set in self.sets.values() for spec in lock_set.locks]
 
+    def with_header(self, text: str) -> str:
+        """Return the text of a generated file with the `header` setting, if there is one, on top as a comment."""
+        header = self.sets[DEFAULT_SET].header
+        return "\n".join([*header, "", text]) if header else text
+
     def table_of(self, set_name: str) -> Table:
         """Return a set's table, with only the keys that it sets itself."""
         if set_name == DEFAULT_SET:
@@ -149,6 +154,7 @@ def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -
         build_constraint_dependencies=dependencies.read_build_constraints(table, "build-constraint-dependencies"),
         extra_build_dependencies=dependencies.read_extra_build_dependencies(table, "extra-build-dependencies"),
         output=values.read_output(table, root, default_output),
+        header=values.read_header(table, "header"),
         free_threaded_suffix=values.read_suffix(table, "free-threaded-suffix", "_ft"),
         index=Index(name="", url=values.read_index_url(table, "index")),
         bound_indexes=tuple(index for index in indexes if not index.sets or name in index.sets),

@@ -64,6 +64,8 @@ class LockSet:
     build_constraint_dependencies: tuple[InputLine, ...]
     extra_build_dependencies: dict[str, tuple[InputLine, ...]]
     output: str
+    header: tuple[str, ...]
+    """As comment lines, each with its `#`."""
     free_threaded_suffix: str
     index: Index
     bound_indexes: tuple[Index, ...]
@@ -132,5 +134,6 @@ class LockSet:
             align=self.align,
             config=self.config_name,
             resolution=self.resolution,
+            preamble=self.header,
         )
         return LockSpec(path, header, python)

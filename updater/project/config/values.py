@@ -19,6 +19,7 @@ _MIN_VERSION_PATTERNS = {
     "glibc": r"(2)\.([0-9]{1,2})",
     "macos": r"([1-9][0-9])(?:\.([0-9]{1,2}))?",
 }
+MAX_HEADER_LENGTH = 4000
 _HOURS_PER_UNIT = {"h": 1, "d": 24, "w": 7 * 24}
 
 
@@ -75,6 +76,18 @@ def read_output(table: Table, root: Path, default: str) -> str:
         message = "output must be a path in the workspace, with no placeholder but {python} and {platform}"
         raise table.error("output", message)
     return output
+
+
+def read_header(table: Table, key: str) -> tuple[str, ...]:
+    """Return text as comment lines, each with its `#`. A line that has one already gets no second."""
+    text = "\n".join(table.strings(key)).strip()
+    lines = [line.expandtabs().rstrip() for line in text.split("\n")] if text else []
+    comments = tuple(line if line.startswith("#") else f"# {line}".rstrip() for line in lines)
+    if not all(line.isprintable() for line in comments):
+        raise table.error(key, f"{key} contains a control character or an unusual space")
+    if sum(map(len, comments)) > MAX_HEADER_LENGTH:
+        raise table.error(key, f"{key} is over the limit of {MAX_HEADER_LENGTH} characters")
+    return comments
 
 
 def read_suffix(table: Table, key: str, default: str) -> str:
