@@ -153,13 +153,14 @@ def test_the_reader_agrees_with_pips_own_parser(tmp_path, rows):
     ours = read(tmp_path, "\n".join(rows))
     theirs = RequirementsFile.from_file(str(tmp_path / INPUT))
     assert not theirs.invalid_lines
-    assert [(line.dependency, line.hashes) for line in ours.lines] == [
-        (
-            parse_dependency(str(each.req).partition(";")[0].strip() + (f" ; {each.marker}" if each.marker else "")),
-            {value.removeprefix("sha256:") for value in each.hash_options},
-        )
-        for each in theirs.requirements
-    ]
+    expected = []
+    for entry in theirs.requirements:
+        requirement = str(entry.req).partition(";")[0].strip()
+        dependency = parse_dependency(f"{requirement} ; {entry.marker}" if entry.marker else requirement)
+        hashes = frozenset(value.removeprefix("sha256:") for value in entry.hash_options)
+        expected.append((dependency, hashes))
+    # We keep only the first of equal lines.
+    assert [(line.dependency, line.hashes) for line in ours.lines] == list(dict.fromkeys(expected))
 
 
 @settings(max_examples=300)

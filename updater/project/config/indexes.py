@@ -10,6 +10,7 @@ from updater.model.patterns import NamePatterns
 from updater.model.target import PLATFORMS, Platform
 from updater.project.config import values
 from updater.project.config.table import Table, suggest_spelling
+from updater.system.secrets import without_credentials
 
 TABLE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 """What an index or a set may be called. Locks record the name."""
@@ -36,6 +37,19 @@ class Index:
         if self.platforms and PLATFORMS[platform.name] not in map(PLATFORMS.get, self.platforms):
             return False
         return package in self.packages
+
+
+def public_index() -> str:
+    """Return the URL of the index that pip, uv and rules_python use unless they are told otherwise."""
+    # pip has no public name for this. Our dependency on it has an upper bound.
+    from pip._internal.models.index import PyPI
+
+    return PyPI.simple_url
+
+
+def is_same_index(url: str, other: str) -> bool:
+    """Return whether two URLs differ in nothing but their logins and a final slash."""
+    return without_credentials(url).rstrip("/") == without_credentials(other).rstrip("/")
 
 
 def read_indexes(tool: Table, set_names: Collection[str]) -> tuple[Index, ...]:

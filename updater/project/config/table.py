@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import tomli
+from packaging.utils import canonicalize_name
 
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
+from updater.project.excerpt import excerpt
 
 _Value = TypeVar("_Value")
 _KeyPath = tuple[str, ...]
 
 _MAX_LISTED_CHOICES = 30
 _MAX_LOCATED_DEPTH = 10
-_MAX_LINES_BETWEEN_ITEMS = 100
 _TABLE_HEADER = re.compile(r"""\s*\[+([\w."' -]+)\]+\s*(#|$)""")
 _ASSIGNMENT = re.compile(r"""([\w."' \t-]+)=""")
+_COMMENT_OR_STRING = re.compile(r"""#.*|"((?:[^"\\]|\\.)*)"?|'([^']*)'?""")
 # Curly quotes and the no-break space, which come with text pasted from a web page.
 _PASTED_PUNCTUATION = re.compile("[\u2018\u2019\u201c\u201d\u00a0]")
 
@@ -38,6 +40,11 @@ def parse_toml(text: str, path: str) -> Table:
         raise UsageError(message, path=path, line=error.lineno, fix=fix) from None
     except RecursionError:
         raise UsageError("this TOML is nested too deeply", path=path) from None
+    except ValueError:
+        # Python refuses to convert an integer of thousands of digits.
+        number = re.search("[0-9_]{640}", text)
+        line = text.count("\n", 0, number.start()) + 1 if number else None
+        raise UsageError("this number is too long", path=path, line=line) from None
 
 
 def suggest_spelling(word: str, known: Iterable[str]) -> str:
@@ -70,7 +77,7 @@ class ListItem:
         try:
             return parse(text)
         except ValueError as error:
-            raise self.error(f"{self.text!r} is not valid: {error}") from None
+            raise self.error(f"{excerpt(self.text)!r} is not valid: {error}") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +97,14 @@ class Table:
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
+
+    @cached_property
+    def keys_by_normalized_name(self) -> dict[str, list[str]]:
+        """For a table whose keys are names of packages, extras or groups: the keys that spell each name."""
+        keys: dict[str, list[str]] = {}
+        for key in self.values:
+            keys.setdefault(canonicalize_name(key), []).append(key)
+        return keys
 
     def inheriting(self, parent: Table, keys: Iterable[str]) -> Table:
         """Return this table with the parent's value for each of `keys` that it does not set itself."""
@@ -179,22 +194,22 @@ class Table:
         return tuple(items)
 
     def list_items(self, key: str) -> tuple[ListItem, ...]:
-        """Return a list of strings, each with its own line or, if that cannot be told, the line before."""
+        """Return a list of strings, each with its own line or, if that cannot be told, an earlier one."""
+        return self.locate_items(key, self.strings(key))
+
+    def locate_items(self, key: str, texts: Sequence[str]) -> tuple[ListItem, ...]:
+        """Return strings that a key's list contains in this order, each with its line."""
         if key in self.inherited:
-            return self.inherited[key].list_items(key)
-        texts = self.strings(key)
-        if not texts:
-            return ()
-        rows = self.text.split("\n")
+            return self.inherited[key].locate_items(key, texts)
         line = self.line(key) or self.lines_before + 1
+        literals = _string_literals(self.text, line - self.lines_before)
         items = []
         for text in texts:
-            # A marker's quotes may be escaped in the file, so only what comes before them is looked for.
-            start = re.split("[\"'\\\\]", text)[0]
-            for index in range(line - self.lines_before - 1, len(rows))[:_MAX_LINES_BETWEEN_ITEMS]:
-                row = rows[index].lstrip()
-                if not row.startswith("#") and (f'"{start}' in row or f"'{start}" in row):
-                    line = self.lines_before + index + 1
+            # A marker's quotes may be escaped in the file, so only what comes before them is compared.
+            start = _before_escapes(text)
+            for number, literal in literals:
+                if _before_escapes(literal) == start:
+                    line = self.lines_before + number
                     break
             items.append(ListItem(text, self.path, line))
         return tuple(items)
@@ -237,7 +252,7 @@ def _locate_keys(text: str) -> _KeyLines:
     """No TOML parser that is fast enough for `check` reports lines, so headers and assignments are scanned."""
     lines = _KeyLines({}, {})
     section: _KeyPath = ()
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(_split_lines(text), 1):
         header = _TABLE_HEADER.match(line)
         assignment = _ASSIGNMENT.match(line)
         if header:
@@ -255,3 +270,22 @@ def _locate_keys(text: str) -> _KeyLines:
 def _split_key(dotted_key: str) -> _KeyPath:
     parts = re.findall(r""""[^"]*"|'[^']*'|[\w-]+""", dotted_key)
     return tuple(part.strip("\"'") for part in parts[:_MAX_LOCATED_DEPTH])
+
+
+@lru_cache(maxsize=8)
+def _split_lines(text: str) -> list[str]:
+    return text.split("\n")
+
+
+def _string_literals(text: str, first_line: int) -> Iterator[tuple[int, str]]:
+    """Yield the line and the content of each string from `first_line` on, except those in comments."""
+    lines = _split_lines(text)
+    for number in range(first_line, len(lines) + 1):
+        for found in _COMMENT_OR_STRING.finditer(lines[number - 1]):
+            content = found[1] or found[2]
+            if content:
+                yield number, content
+
+
+def _before_escapes(text: str) -> str:
+    return re.split(r"""["'\\]""", text, maxsplit=1)[0]

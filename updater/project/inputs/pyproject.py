@@ -4,94 +4,133 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from updater.model.dependency import InputLine, parse_dependency
-from updater.project.config.table import Table, parse_toml, suggest_spelling
+from updater.project.config.table import ListItem, Table, suggest_spelling
 from updater.project.inputs.requirement import read_requirement
 
 MAX_DEPTH = 20
+MAX_EXTRA_INCLUDES = 1000
 
 
-def read_pyproject(
-    root: Path, path: str, text: str, extras: tuple[str, ...], groups: tuple[str, ...]
-) -> list[InputLine]:
-    document = _Document(root, parse_toml(text, path))
-    lines = [*document.dependencies()]
-    lines += [line for extra in extras for line in document.extra(extra, "", ())]
-    lines += [line for group in groups for line in document.group(group, ())]
-    return list(dict.fromkeys(lines))
+def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups: tuple[str, ...]) -> list[InputLine]:
+    """Return a project's dependencies, and those of the given extras and dependency groups."""
+    project = _Project(root, document)
+    lines = list(project.dependencies())
+    for extra in extras:
+        lines += project.extra(extra)
+    for group in groups:
+        lines += project.group(group)
+    return lines
 
 
-class _Document:
-    def __init__(self, root: Path, top: Table) -> None:
-        self.root, self.top, self.project = root, top, top.table("project")
-        self.name = canonicalize_name(self.project.string("name"))
-        self._seen: set[tuple[str, ...]] = set()
+class _Project:
+    """Reads each extra and group once, however many others include it. `parents` are those that led to it."""
+
+    def __init__(self, root: Path, document: Table) -> None:
+        self.root = root
+        self.document = document
+        self.table = document.table("project")
+        self.name = canonicalize_name(self.table.string("name"))
+        self._read_groups: set[str] = set()
+        self._read_extras: set[tuple[str, str]] = set()
+        """Each extra with the marker under which it was included."""
+
+    @cached_property
+    def _extras(self) -> Table:
+        self._require_static("optional-dependencies")
+        return self.table.table("optional-dependencies")
+
+    @cached_property
+    def _groups(self) -> Table:
+        return self.document.table("dependency-groups")
 
     def dependencies(self) -> Iterator[InputLine]:
-        if "project" not in self.top and "dependency-groups" not in self.top:
-            raise self.top.error("", "this has no [project] or [dependency-groups] table to lock")
+        if "project" not in self.document and "dependency-groups" not in self.document:
+            raise self.document.error("", "this has no [project] or [dependency-groups] table to lock")
         self._require_static("dependencies")
-        yield from self._lines(self.project, "dependencies", self.project.strings("dependencies"), "", ())
+        yield from self._lines(self.table.list_items("dependencies"))
 
-    def extra(self, name: str, marker: str, trail: tuple[str, ...]) -> Iterator[InputLine]:
-        self._require_static("optional-dependencies")
-        table = self.project.table("optional-dependencies")
-        key = _key(table, name, "extra", trail)
-        if key not in trail and self._is_new("extra", key, marker):
-            yield from self._lines(table, key, table.strings(key), marker, (*trail, key))
+    def extra(self, name: str, marker: str = "", parents: tuple[str, ...] = ()) -> Iterator[InputLine]:
+        table = self._extras
+        key = _find_key(table, name, "extra", parents)
+        if key in parents or (key, marker) in self._read_extras:
+            return
+        self._read_extras.add((key, marker))
+        if len(self._read_extras) > MAX_EXTRA_INCLUDES:
+            raise table.error(key, f"the extras include each other past the limit of {MAX_EXTRA_INCLUDES} times")
+        yield from self._lines(table.list_items(key), marker, (*parents, key))
 
-    def group(self, name: str, trail: tuple[str, ...]) -> Iterator[InputLine]:
-        table = self.top.table("dependency-groups")
-        key = _key(table, name, "dependency group", trail)
-        if key in trail:
+    def group(self, name: str, parents: tuple[str, ...] = ()) -> Iterator[InputLine]:
+        table = self._groups
+        key = _find_key(table, name, "dependency group", parents)
+        if key in parents:
             raise table.error(key, f"the group {key} includes itself")
-        entries = table.values[key] if self._is_new("group", key, "") else []
-        for entry in entries if isinstance(entries, list) else [None]:
-            if isinstance(entry, str):
-                yield from self._lines(table, key, (entry,), "", ())
-            elif isinstance(entry, dict) and isinstance(entry.get("include-group"), str):
-                yield from self.group(entry["include-group"], (*trail, key))
-            else:
-                raise table.error(key, f'{key} must list requirements and {{include-group = "NAME"}} tables')
+        if key in self._read_groups:
+            return
+        self._read_groups.add(key)
+        for included in _included_groups(table, key):
+            yield from self.group(included, (*parents, key))
+        requirements = [entry for entry in table.values[key] if isinstance(entry, str)]
+        yield from self._lines(table.locate_items(key, requirements))
 
     def _lines(
-        self, table: Table, key: str, texts: tuple[str, ...], marker: str, trail: tuple[str, ...]
+        self, items: tuple[ListItem, ...], marker: str = "", parents: tuple[str, ...] = ()
     ) -> Iterator[InputLine]:
-        start = table.line(key) or 1
-        below = table.text.split("\n", start - 1)[-1]
-        for text in texts:
-            # A marker's quotes may be escaped in the file, so fall back on what comes before it.
-            spellings = f'"{text}"', f"'{text}'", '"' + text.partition(";")[0]
-            offset = next((found for each in spellings if (found := below.find(each)) >= 0), 0)
-            line = read_requirement(self.root, text, table.path, start + below.count("\n", 0, offset))
-            both = " and ".join(f"({each})" for each in (marker, line.dependency.marker) if each)
+        """A requirement on the project itself stands for its extras, under that requirement's marker."""
+        for item in items:
+            line = read_requirement(self.root, item.text, item.path, item.line)
             if marker:
-                line = replace(line, dependency=replace(line.dependency, marker=parse_dependency(f"x; {both}").marker))
-            if line.dependency.name != self.name:
+                line = _with_marker(line, marker, item)
+            if line.dependency.name == self.name:
+                for extra in sorted(line.dependency.extras):
+                    yield from self.extra(extra, line.dependency.marker, parents)
+            else:
                 yield line
-                continue
-            for extra in sorted(line.dependency.extras):
-                yield from self.extra(extra, line.dependency.marker, trail)
-
-    def _is_new(self, *key: str) -> bool:
-        is_new = key not in self._seen
-        self._seen.add(key)
-        return is_new
 
     def _require_static(self, key: str) -> None:
-        if key in self.project.strings("dynamic"):
+        if key in self.table.strings("dynamic"):
             fix = "use the requirements file that they come from as the input"
-            raise self.project.error("dynamic", f"{key} are dynamic, so they cannot be checked offline", fix)
+            raise self.table.error("dynamic", f"{key} are dynamic, so they cannot be checked offline", fix)
 
 
-def _key(table: Table, name: str, kind: str, trail: tuple[str, ...]) -> str:
-    if len(trail) > MAX_DEPTH:
-        raise table.error(trail[-1], f"includes are nested past the limit of {MAX_DEPTH}")
-    for key in table.values:
-        if canonicalize_name(key) == canonicalize_name(name):
-            return key
-    raise table.error("", f"there is no {kind} {name!r}", suggest_spelling(name, table.values))
+def _with_marker(line: InputLine, marker: str, item: ListItem) -> InputLine:
+    if line.dependency.marker:
+        marker = f"({marker}) and ({line.dependency.marker})"
+    normalized = item.convert(parse_dependency, f"package; {marker}").marker
+    return replace(line, dependency=replace(line.dependency, marker=normalized))
+
+
+def _included_groups(table: Table, key: str) -> list[str]:
+    """Validate a group as PEP 735 says, and return the groups that it includes.
+
+    packaging is given only the includes. Its `resolve` would lose the lines, refuse the path of a wheel, and
+    take exponential time where groups include one group many times.
+    """
+    from packaging.dependency_groups import DependencyGroupInclude, DependencyGroupResolver
+    from packaging.errors import ExceptionGroup
+
+    entries = table.values[key]
+    if isinstance(entries, list):
+        entries = [entry for entry in entries if not isinstance(entry, str)]
+    try:
+        parsed = DependencyGroupResolver({key: entries}).lookup(key)
+    except ExceptionGroup:
+        raise table.error(key, f'{key} must list requirements and {{include-group = "NAME"}} tables') from None
+    return [entry.include_group for entry in parsed if isinstance(entry, DependencyGroupInclude)]
+
+
+def _find_key(table: Table, name: str, kind: str, parents: tuple[str, ...]) -> str:
+    """Return the key that spells a name. Names are compared in normalized form (PEP 685, PEP 735)."""
+    if len(parents) > MAX_DEPTH:
+        raise table.error(parents[-1], f"includes are nested past the limit of {MAX_DEPTH}")
+    keys = table.keys_by_normalized_name.get(canonicalize_name(name))
+    if not keys:
+        raise table.error("", f"there is no {kind} {name!r}", suggest_spelling(name, table.values))
+    if len(keys) > 1:
+        raise table.error(keys[1], f"{keys[0]} and {keys[1]} are the same {kind}", "merge them, or rename one")
+    return keys[0]

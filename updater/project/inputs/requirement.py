@@ -5,95 +5,188 @@ from __future__ import annotations
 import posixpath
 import re
 import unicodedata
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
-from updater.model.dependency import Dependency, InputLine, parse_dependency
+from updater.model.dependency import MAX_LENGTH, Dependency, InputLine, parse_dependency
 from updater.model.errors import UsageError
 from updater.model.filenames import SOURCE_SUFFIXES, name_and_version, url_filename
-from updater.system.paths import is_inside_workspace, workspace_path
-from updater.system.secrets import has_literal_credentials
+from updater.model.release import is_wheel
+from updater.project.excerpt import excerpt
+from updater.system.paths import is_file, is_inside_workspace, workspace_path
+from updater.system.secrets import VARIABLE, has_literal_credentials
 
-_ARCHIVES = (".whl", *SOURCE_SUFFIXES)
-_NAMED = re.compile(r"([A-Za-z0-9][\w.-]*\s*(?:\[[^\]]*\])?)\s*@\s*(.*)")
+ARCHIVE_SUFFIXES = (".whl", *SOURCE_SUFFIXES)
 BUILD_A_WHEEL = "build a wheel and list its path, or name a wheel or source archive by URL"
+"""The fix for a requirement that has no hash."""
+
+_NAMED = re.compile(r"([A-Za-z0-9][\w.-]*(?:\s*\[[^\]]*\])?)\s*@\s*(.*)")
+_URL = re.compile(r"[A-Za-z][\w+.-]+://|file:")
+_PATH_EXTRAS = re.compile(r"\[[\w,. -]*\]$")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Reference:
+    """The parts of a requirement that names a file."""
+
+    name: str
+    """The `name[extras]` before an `@`, if there is one."""
+    location: str
+    """A path, or a URL without its fragment."""
+    fragment: dict[str, list[str]]
+    path_extras: str
+    """The `[extras]` after a path."""
+    marker: str
+
+    @property
+    def hashes(self) -> frozenset[str]:
+        return frozenset(value.lower() for value in self.fragment.get("sha256", ()))
 
 
 def read_requirement(root: Path, text: str, path: str, line: int) -> InputLine:
-    def bad(message: str, fix: str | None = None) -> UsageError:
-        return UsageError(message, path=path, line=line, fix=fix)
-
-    def parse(spelled: str) -> Dependency:
-        try:
-            return parse_dependency(spelled)
-        except ValueError as error:
-            raise bad(f"{text!r} is not a requirement: {error}", _guess_fix(text)) from None
-
+    """Parse the requirement at a line of an input. Raises UsageError at that line if it cannot be locked."""
     # pip accepts a semicolon with no marker after it.
     text = text.strip().removesuffix(";").strip()
-    named = _NAMED.fullmatch(text)
-    rest = named[2] if named else text
-    is_url = re.match(r"[A-Za-z][\w+.-]+://|file:", rest)
-    location, *marker = (part.strip() for part in re.split(r";\s|\s;" if is_url else ";", rest, maxsplit=1))
-    extras = ""
-    if not is_url and (found := re.search(r"\[[\w,. -]*\]$", location)):
-        location, extras = location[: found.start()], found[0]
-    is_path = location.startswith(".") or re.search(r"[/\\]", location) or location.endswith(_ARCHIVES)
-    if not (named or is_url or is_path):
-        return InputLine(parse(text), path, line)
-
-    if re.match(r"(git|hg|svn|bzr)[+:]", location):
-        raise bad("a version control checkout has no hash, so it cannot be locked", BUILD_A_WHEEL)
-    remote = location.startswith(("http://", "https://"))
-    if is_url and not remote and not location.startswith("file:"):
-        raise bad("only http, https and file URLs can be locked")
     try:
-        fragment = parse_qs(urlsplit(location).fragment) if is_url else {}
+        if len(text) > MAX_LENGTH:
+            raise UsageError(f"this requirement is over the limit of {MAX_LENGTH} characters")
+        reference = _split_reference(text)
+        if reference is None:
+            return InputLine(_parse(text, text), path, line)
+        _refuse_unhashable(reference.location)
+        if reference.location.startswith(("http://", "https://")):
+            return InputLine(_remote_dependency(reference, text), path, line, hashes=reference.hashes)
+        dependency, local_path = _local_dependency(root, reference, text)
+        return InputLine(dependency, path, line, hashes=reference.hashes, local_path=local_path)
+    except UsageError as error:
+        raise UsageError.from_findings(replace(finding, path=path, line=line) for finding in error.findings) from None
+
+
+def _parse(requirement: str, whole_text: str) -> Dependency:
+    try:
+        return parse_dependency(requirement)
     except ValueError as error:
-        raise bad(f"this URL cannot be read: {error}") from None
-    location = location.partition("#")[0] if is_url else location
-    local = "" if remote else workspace_path(root, _file_path(location) if is_url else location)
-    filename = url_filename(location) if remote else posixpath.basename(local)
-    if not filename.endswith(_ARCHIVES):
-        raise bad(f"{location} is not a wheel or source archive, so it has no hash to lock", BUILD_A_WHEEL)
+        message = f"{excerpt(whole_text)!r} is not a requirement: {error}"
+        raise UsageError(message, fix=_guess_fix(whole_text)) from None
+
+
+def _split_reference(text: str) -> _Reference | None:
+    """Return None for a requirement that names no file."""
+    named = _NAMED.fullmatch(text)
+    name, rest = named.groups() if named else ("", text)
+    if _URL.match(rest):
+        # PEP 508: a semicolon with no space beside it is part of the URL.
+        url, *marker = (part.strip() for part in re.split(r";\s|\s;", rest, maxsplit=1))
+        try:
+            fragment = parse_qs(urlsplit(url).fragment)
+        except ValueError:
+            raise UsageError("this URL cannot be read", fix="check its host and port") from None
+        location = url.partition("#")[0]
+        return _Reference(name=name, location=location, fragment=fragment, path_extras="", marker="".join(marker))
+
+    location, _, marker_text = (part.strip() for part in rest.partition(";"))
+    found = _PATH_EXTRAS.search(location)
+    extras = found[0] if found else ""
+    location = location.removesuffix(extras)
+    is_path = location.startswith(".") or re.search(r"[/\\]", location) or location.endswith(ARCHIVE_SUFFIXES)
+    if not named and not is_path:
+        return None
+    return _Reference(name=name, location=location, fragment={}, path_extras=extras, marker=marker_text)
+
+
+def _refuse_unhashable(location: str) -> None:
+    if re.match(r"(git|hg|svn|bzr)[+:]", location):
+        raise UsageError("a version control checkout has no hash, so it cannot be locked", fix=BUILD_A_WHEEL)
+    if _URL.match(location) and not location.startswith(("http://", "https://", "file:")):
+        raise UsageError("only http, https and file URLs can be locked")
+
+
+def _remote_dependency(reference: _Reference, text: str) -> Dependency:
+    url = reference.location
+    if has_literal_credentials(url):
+        raise UsageError("the login in this URL would be written to the lock", fix="write it as ${TOKEN}, or use netrc")
+    if re.search(r"\s", url):
+        raise UsageError("a URL cannot contain a space", fix="write it as %20")
+    if not url.isprintable():
+        raise UsageError("this URL contains a control character, or a byte that is not UTF-8")
+    if ";" in url:
+        raise UsageError("pip would take the semicolon in this URL for the start of a marker", fix="write it as %3B")
+    filename = url_filename(url)
+    # The name of a source archive at a URL is often a commit or a tag.
+    dependency = _dependency_of_file(reference, filename, text, trusts_filename=is_wheel(filename))
+    subdirectory = _subdirectory(reference, filename)
+    if subdirectory:
+        url += f"#subdirectory={quote(subdirectory)}"
+    return replace(dependency, url=url)
+
+
+def _local_dependency(root: Path, reference: _Reference, text: str) -> tuple[Dependency, str]:
+    """Return the dependency on the file's version, and the file's path in the workspace."""
+    location = reference.location
+    path = workspace_path(root, file_url_path(location) if location.startswith("file:") else location)
+    filename = posixpath.basename(path)
+    dependency = _dependency_of_file(reference, filename, text, trusts_filename=True)
+    if not is_inside_workspace(path) or not path.isprintable():
+        raise UsageError(f"{excerpt(location)} is outside the workspace, where other checkouts will not find it")
+    if not is_file(root / path):
+        raise UsageError(f"there is no file {path}", fix="give its path from the workspace root")
+    if _subdirectory(reference, filename):
+        raise UsageError("#subdirectory can be locked only in an http or https URL", fix=BUILD_A_WHEEL)
     parsed = name_and_version(filename)
-    name = named[1] if named else fragment.get("egg", [parsed[0] + extras if parsed else ""])[0]
-    if not parsed and (local or filename.endswith(".whl")):
-        raise bad(f"{filename} does not give its package and version", "keep the name that the build gave the file")
-    if not name:
-        raise bad("this URL does not say which package it is", f"write NAME @ {location}")
-    dependency = parse(f"{name} ; {marker[0]}" if marker else name)
-    if parsed and parsed[0] != dependency.name and (local or filename.endswith(".whl")):
-        raise bad(f"{filename} is {parsed[0]}, not {dependency.name}")
-    hashes = frozenset(value.lower() for value in fragment.get("sha256", ()))
-    if remote:
-        if has_literal_credentials(location):
-            raise bad("the login in this URL would be written to the lock", "write it as ${TOKEN}, or use netrc")
-        if re.search(r"\s", location):
-            raise bad("a URL cannot hold a space", "write it as %20")
-        return InputLine(replace(dependency, url=location), path, line, hashes=hashes)
-    if not is_inside_workspace(local) or not local.isprintable():
-        raise bad(f"{location} is outside the workspace, where other checkouts will not find it")
-    if not (root / local).is_file():
-        raise bad(f"there is no file {local}", "give its path from the workspace root")
     assert parsed
-    return InputLine(replace(dependency, specifier=f"=={parsed[1]}"), path, line, hashes=hashes, local_path=local)
+    return replace(dependency, specifier=f"=={parsed[1]}"), path
 
 
-def _file_path(url: str) -> str:
-    return re.sub(r"^/(?=[A-Za-z]:)", "", unquote(re.sub(r"^file:(//(localhost)?)?", "", url)))
+def _dependency_of_file(reference: _Reference, filename: str, text: str, *, trusts_filename: bool) -> Dependency:
+    """Return the name, extras and marker. With `trusts_filename`, the file's name must give the same package."""
+    if not filename.endswith(ARCHIVE_SUFFIXES):
+        message = f"{excerpt(reference.location)} is not a wheel or source archive, so it has no hash to lock"
+        raise UsageError(message, fix=BUILD_A_WHEEL)
+    parsed = name_and_version(filename)
+    if trusts_filename and not parsed:
+        fix = "keep the name that the build gave the file"
+        raise UsageError(f"{excerpt(filename)} does not give its package and version", fix=fix)
+    file_package = parsed[0] if parsed else ""
+
+    name = reference.name or reference.fragment.get("egg", [file_package + reference.path_extras])[0]
+    if not name:
+        raise UsageError("this URL does not say which package it is", fix="write NAME @ in front of it")
+    dependency = _parse(f"{name} ; {reference.marker}" if reference.marker else name, text)
+    if trusts_filename and file_package != dependency.name:
+        raise UsageError(f"{filename} is {file_package}, not {dependency.name}")
+    return dependency
+
+
+def _subdirectory(reference: _Reference, filename: str) -> str:
+    """Return the project's folder inside a source archive, or nothing for its top."""
+    subdirectory = posixpath.normpath(reference.fragment.get("subdirectory", ["."])[0])
+    if subdirectory == "." or is_wheel(filename):
+        return ""
+    if subdirectory.startswith("/") or not is_inside_workspace(subdirectory) or not subdirectory.isprintable():
+        raise UsageError("#subdirectory must be a folder inside the archive")
+    return subdirectory
+
+
+def file_url_path(url: str) -> str:
+    """Return the path of a `file:` URL, which may be relative."""
+    path = unquote(re.sub(r"^file:(//(localhost)?)?", "", url))
+    # file:///C:/wheels
+    return re.sub(r"^/(?=[A-Za-z]:)", "", path)
 
 
 def _guess_fix(text: str) -> str | None:
-    if odd := re.search(r"[^\x00-\x7f]", text):
-        return f"retype the {unicodedata.name(odd[0], 'byte that is not UTF-8').lower()} in plain ASCII"
-    if variable := re.search(r"\$\{(\w+)\}", text):
+    non_ascii = re.search(r"[^\x00-\x7f]", text)
+    if non_ascii:
+        character = unicodedata.name(non_ascii[0], "byte that is not UTF-8")
+        return f"retype the {character.lower()} in plain ASCII"
+    variable = VARIABLE.search(text)
+    if variable:
         return f"set the variable {variable[1]}"
     if "#" in text:
         return "put a space before the # of a comment"
-    if re.fullmatch(r"[\w.\[\],-]+\s*=\s*[\w.*]+", text):
-        return f"did you mean {text.replace('=', '==')}?"
+    if re.fullmatch(r"[\w.\[\],-]+\s*=\s*[0-9][\w.*]*", text):
+        return f"did you mean {excerpt(text).replace('=', '==')}?"
     if re.search("=>|=<", text):
-        return f"did you mean {text.replace('=>', '>=').replace('=<', '<=')}?"
+        return f"did you mean {excerpt(text).replace('=>', '>=').replace('=<', '<=')}?"
     return None

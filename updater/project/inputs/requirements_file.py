@@ -1,260 +1,264 @@
-"""pip's requirements file format: lines, includes and options."""
+"""Reading a set's input files, with the files that they include and the options that they set."""
 
 from __future__ import annotations
 
 import os
 import posixpath
 import re
-import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.inputs import ALL, BaseLock, Inputs
 from updater.model.target import TargetScope
+from updater.project.config.indexes import is_same_index, public_index
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
-from updater.project.config.table import suggest_spelling
+from updater.project.config.table import Table, parse_toml
+from updater.project.excerpt import excerpt, url_for_configuration
+from updater.project.inputs.lines import LogicalLine, logical_lines
+from updater.project.inputs.options import REQUIREMENT_OPTIONS, parse_hash, split_options
 from updater.project.inputs.pyproject import read_pyproject
-from updater.project.inputs.requirement import BUILD_A_WHEEL, read_requirement
-from updater.system.paths import is_inside_workspace, workspace_path
-from updater.system.secrets import VARIABLE, without_credentials
+from updater.project.inputs.requirement import BUILD_A_WHEEL, file_url_path, read_requirement
+from updater.system.paths import is_folder, is_inside_workspace, real_path, workspace_path
+from updater.system.secrets import VARIABLE
 from updater.system.text import read_text
+
+__all__ = ["RequirementsReader", "public_index"]
 
 MAX_INPUT_SIZE = 4 * 2**20
 MAX_INCLUDE_DEPTH = 20
+MAX_ERRORS_PER_FILE = 20
 
-_SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-f": "--find-links", "-i": "--index-url"}
-_FLAGS = {"--pre", "--no-index", "--prefer-binary", "--require-hashes", "--no-require-hashes"}
-# Each list of packages cancels its opposite, as in pip.
-_LISTS = {
-    "--only-binary": ("only_binary", "no_binary"),
-    "--no-binary": ("no_binary", "only_binary"),
-    "--all-releases": ("pre", "only_final"),
-    "--only-final": ("only_final", "pre"),
-}
-_BUILD_OPTIONS = {"--config-settings", "--global-option", "--install-option"}
-_OTHERS = {"--extra-index-url", "--trusted-host", "--use-feature", "--hash"}
-_OPTIONS = {*_SHORT.values(), *_FLAGS, *_LISTS, *_BUILD_OPTIONS, *_OTHERS}
+_NONE = ":none:"
+_CONFLICT_MARKER = re.compile(r"<{7}|={7}|>{7}|\|{7}")
 
 
-def logical_lines(text: str) -> Iterator[tuple[int, int, str]]:
-    """The first line, last line and text of each statement, with continuations joined and comments dropped."""
-    parts: list[str] = []
-    for number, line in enumerate([*text.split("\n"), ""], 1):
-        # Pasting from a web page brings no-break and zero-width spaces; joining files brings byte-order marks.
-        line = re.sub(r"\s", " ", re.sub("[\ufeff\u200b]", "", line)).rstrip()
-        is_comment = line.lstrip().startswith("#")
-        parts.append(f" {line}" if is_comment else line.removesuffix("\\"))
-        if is_comment or not line.endswith("\\"):
-            if statement := re.split(r"(?:^| )#", "".join(parts), maxsplit=1)[0].strip():
-                yield number - len(parts) + 1, number, statement
-            parts = []
+@dataclass(frozen=True, kw_only=True)
+class _OpenFile:
+    """An input file that is being read, and what its lines count as."""
+
+    path: str
+    constraint: bool
+    scope: TargetScope
+    """The targets that it is for."""
+    parents: tuple[Path, ...]
+    """The files that include it, outermost first."""
 
 
 class RequirementsReader:
-    """Gathers files into `inputs`, and every problem with them into `problems`."""
+    """Gathers the content of files in `inputs`, and every error in them in `problems`."""
 
     def __init__(self, config: Config, lock_set: LockSet, drafts: Mapping[str, str]) -> None:
-        """`drafts` are edits that have not been saved, by path."""
-        self.root, self.lock_set, self.drafts = config.root, lock_set, drafts
-        self.scope = TargetScope()
-        """The targets that the file being read is for."""
-        self._set_of_lock = {spec.path: spec.set_name for spec in config.locks}
+        """`drafts` are the texts of edited files that have not been saved, by path."""
+        self.root = config.root
+        self.lock_set = lock_set
         self.inputs = Inputs()
         self.problems: list[Finding] = []
-        self._open: list[Path] = []
-        self._done: set[tuple[Path, bool, TargetScope]] = set()
-
-    def text(self, path: str) -> str | None:
-        self.inputs.paths.add(path)
-        return self.drafts[path] if path in self.drafts else read_text(self.root, path, MAX_INPUT_SIZE)
+        self.pyprojects: dict[str, Table] = {}
+        """The TOML files that were read, by path."""
+        self._drafts = drafts
+        self._set_of_lock = {spec.path: spec.set_name for spec in config.locks}
+        self._read_files: set[tuple[Path, bool, TargetScope]] = set()
+        self._seen_lines: set[InputLine] = set()
 
     def read(self, path: str, *, constraint: bool, named_in: str, line: int | None) -> None:
-        """Read the files that a path stands for. Raises UsageError, with no location, if one cannot be opened."""
-        outer_scope = self.scope
-        try:
-            for scope, file in self.lock_set.expand_path(path, within=outer_scope).items():
-                self.scope = scope
-                if file in self._set_of_lock:
-                    base = BaseLock(
-                        path=file,
-                        set_name=self._set_of_lock[file],
-                        constraint=constraint,
-                        scope=self.scope,
-                        named_in=named_in,
-                        line=line,
-                    )
-                    self.inputs.base_locks.append(base)
-                    self.inputs.paths.add(file)
-                elif file.endswith(".toml") and not self._open:
-                    self._read_pyproject(file, constraint)
-                else:
-                    self._read_requirements(file, constraint)
-        finally:
-            self.scope = outer_scope
+        """Read the files that a configured path stands for. Raises UsageError, with no location, if one is missing."""
+        self._read_each(_OpenFile(path=path, constraint=constraint, scope=TargetScope(), parents=()), named_in, line)
 
-    def _read_pyproject(self, path: str, constraint: bool) -> None:
-        text = self.text(path)
+    def _read_each(self, template: _OpenFile, named_in: str, line: int | None) -> None:
+        if not template.path.isprintable():
+            raise UsageError(f"the path {excerpt(template.path)!r} contains a control character")
+        for scope, path in self.lock_set.expand_path(template.path, within=template.scope).items():
+            file = replace(template, path=path, scope=scope)
+            if path in self._set_of_lock:
+                self._add_base_lock(file, named_in, line)
+            elif path.endswith(".toml") and not file.parents:
+                self._read_pyproject(file)
+            else:
+                self._read_requirements(file)
+
+    def _add_base_lock(self, file: _OpenFile, named_in: str, line: int | None) -> None:
+        base = BaseLock(
+            path=file.path,
+            set_name=self._set_of_lock[file.path],
+            constraint=file.constraint,
+            scope=file.scope,
+            named_in=named_in,
+            line=line,
+        )
+        self.inputs.base_locks.append(base)
+        self.inputs.paths.add(file.path)
+
+    def _text(self, path: str) -> str:
+        text = self._drafts[path] if path in self._drafts else read_text(self.root, path, MAX_INPUT_SIZE)
         if text is None:
             raise UsageError(f"there is no file {path}")
-        lines = read_pyproject(self.root, path, text, self.lock_set.extras, self.lock_set.groups)
-        self.inputs.lines += [replace(line, constraint=constraint, scope=self.scope) for line in lines]
+        self.inputs.paths.add(path)
+        return text
 
-    def _read_requirements(self, path: str, constraint: bool) -> None:
-        if not path.isprintable():
-            raise UsageError(f"the path {path!r} holds a control character")
-        real = (self.root / path).resolve()
-        if real in self._open:
-            raise UsageError(f"{path} includes itself")
-        if len(self._open) > MAX_INCLUDE_DEPTH:
+    def _add_line(self, line: InputLine, file: _OpenFile) -> None:
+        """A line that repeats an earlier one of its file says nothing new."""
+        line = replace(line, constraint=file.constraint, scope=file.scope)
+        content = replace(line, line=0)
+        if content not in self._seen_lines:
+            self._seen_lines.add(content)
+            self.inputs.lines.append(line)
+
+    def _read_pyproject(self, file: _OpenFile) -> None:
+        document = parse_toml(self._text(file.path), file.path)
+        self.pyprojects[file.path] = document
+        for line in read_pyproject(self.root, document, self.lock_set.extras, self.lock_set.groups):
+            self._add_line(line, file)
+
+    def _read_requirements(self, file: _OpenFile) -> None:
+        real = real_path(self.root / file.path)
+        if real in file.parents:
+            raise UsageError(f"{file.path} includes itself")
+        if len(file.parents) > MAX_INCLUDE_DEPTH:
             raise UsageError(f"includes are nested past the limit of {MAX_INCLUDE_DEPTH}")
-        if (real, constraint, self.scope) in self._done:
+        if (real, file.constraint, file.scope) in self._read_files:
             return
-        text = self.text(path)
-        if text is None:
-            raise UsageError(f"there is no file {path}")
-        self._done.add((real, constraint, self.scope))
-        self._open.append(real)
-        for first, last, statement in logical_lines(text):
-            try:
-                self._statement(statement, path, first, last, constraint)
-            except UsageError as error:
-                self.problems += [
-                    each if each.path else replace(each, path=path, line=first) for each in error.findings
-                ]
-        self._open.pop()
+        text = self._text(file.path)
+        self._read_files.add((real, file.constraint, file.scope))
 
-    def _statement(self, statement: str, path: str, first: int, last: int, constraint: bool) -> None:
-        if re.match(r"<{7}|={7}|>{7}|\|{7}", statement):
+        errors = 0
+        for statement in logical_lines(text):
+            try:
+                self._read_statement(statement, file)
+            except UsageError as error:
+                errors += 1
+                if errors > MAX_ERRORS_PER_FILE:
+                    message = f"this file has over {MAX_ERRORS_PER_FILE} errors, so the rest of it was not read"
+                    self.problems += UsageError(message, path=file.path, line=statement.first_line).findings
+                    return
+                for finding in error.findings:
+                    located = finding if finding.path else replace(finding, path=file.path, line=statement.first_line)
+                    self.problems.append(located)
+
+    def _read_statement(self, statement: LogicalLine, file: _OpenFile) -> None:
+        if _CONFLICT_MARKER.match(statement.text):
             raise UsageError("this is a merge conflict marker", fix="resolve the conflict in this file")
-        statement = re.sub(r"\S+", lambda word: _expand(word[0]), statement)
-        requirement, *rest = re.split(r"(?:^| )(?=-)", statement, maxsplit=1)
-        options = list(_options("".join(rest)))
+        requirement, options = split_options(_expand_variables(statement.text))
         if not requirement:
             for option, value in options:
-                self._option(option, value, path, first)
+                self._apply_option(option, value, file, statement.first_line)
             return
-        line = read_requirement(self.root, requirement, path, first)
-        if constraint and line.dependency.extras:
+        line = read_requirement(self.root, requirement, file.path, statement.first_line)
+        if file.constraint and line.dependency.extras:
             raise UsageError("a constraint cannot have extras", fix="move the line to an input, or drop the extras")
-        hashes = frozenset(_hash(option, value) for option, value in options)
-        self.inputs.lines.append(
-            replace(line, constraint=constraint, hashes=line.hashes | hashes, last_line=last, scope=self.scope)
+        hashes = {parse_hash(option, value) for option, value in options}
+        self._add_line(replace(line, hashes=line.hashes | hashes, last_line=statement.last_line), file)
+
+    def _apply_option(self, option: str, value: str, file: _OpenFile, line: int) -> None:
+        """Options that do not affect a lock, such as `--require-hashes`, are passed over."""
+        inputs = self.inputs
+        match option:
+            case "--requirement" | "--constraint":
+                # As in pip, -r inside a constraints file brings requirements.
+                self._include(value, file, line, constraint=option == "--constraint")
+            case "--find-links":
+                inputs.folders.append(self._find_folder(value, file))
+            case "--index-url" | "--extra-index-url":
+                self._require_configured_index(option, value)
+            case "--only-binary":
+                _select_packages(value, inputs.only_binary, opposite=inputs.no_binary)
+            case "--no-binary":
+                self._require_allow_sdist(value)
+                _select_packages(value, inputs.no_binary, opposite=inputs.only_binary)
+            case "--pre" | "--all-releases":
+                _select_packages(ALL if option == "--pre" else value, inputs.pre, opposite=inputs.only_final)
+            case "--only-final":
+                _select_packages(value, inputs.only_final, opposite=inputs.pre)
+            case "--no-index":
+                inputs.no_index = True
+            case "--prefer-binary":
+                inputs.prefer_binary = True
+            case _:
+                _refuse_unsupported(option)
+
+    def _include(self, value: str, file: _OpenFile, line: int, *, constraint: bool) -> None:
+        if "://" in value:
+            raise UsageError("a remote file cannot be checked offline", fix="keep a copy in the workspace")
+        included = _OpenFile(
+            path=workspace_path(self.root, value, posixpath.dirname(file.path)),
+            constraint=constraint,
+            scope=file.scope,
+            parents=(*file.parents, real_path(self.root / file.path)),
         )
+        self._read_each(included, file.path, line)
 
-    def _option(self, option: str, value: str, path: str, line: int) -> None:
-        if option in ("--requirement", "--constraint"):
-            if "://" in value:
-                raise UsageError("a remote file cannot be checked offline", fix="keep a copy in the workspace")
-            # As in pip, -r inside a constraints file brings requirements.
-            included = workspace_path(self.root, value, posixpath.dirname(path))
-            self.read(included, constraint=option == "--constraint", named_in=path, line=line)
-        elif option == "--find-links":
-            self._find_links(value, path)
-        elif option in ("--index-url", "--extra-index-url"):
-            self._index(option, value)
-        elif option in _LISTS:
-            self._packages(option, value)
-        elif option == "--pre":
-            self._packages("--all-releases", ALL)
-        elif option == "--no-index":
-            self.inputs.no_index = True
-        elif option == "--prefer-binary":
-            self.inputs.prefer_binary = True
-        elif option == "--editable":
-            raise UsageError("an editable install has no hash, so it cannot be locked", fix=BUILD_A_WHEEL)
-        elif option == "--trusted-host":
-            fix = "remove the line, and name the host's certificate in REQUESTS_CA_BUNDLE"
-            raise UsageError("certificates are always verified, so --trusted-host cannot work", fix=fix)
-        elif option == "--hash" or option in _BUILD_OPTIONS:
-            raise UsageError(f"{option} belongs to no requirement", fix="end the line above it with a backslash")
-
-    def _packages(self, option: str, value: str) -> None:
-        chosen, opposite = (getattr(self.inputs, name) for name in _LISTS[option])
-        for word in filter(None, value.split(",")):
-            name = word if word in (ALL, ":none:") else canonicalize_name(word)
-            if option == "--no-binary" and name != ":none:" and name not in self.lock_set.allow_sdist:
-                fix = f'set allow-sdist = ["{"*" if name == ALL else name}"] in [tool.updater]'
-                raise UsageError(f"--no-binary {word} asks for a source build that is not allowed", fix=fix)
-            if name in (ALL, ":none:"):
-                chosen.clear()
-            if name == ALL:
-                opposite.clear()
-            if name != ":none:":
-                chosen.add(name)
-                opposite.discard(name)
-
-    def _find_links(self, value: str, path: str) -> None:
+    def _find_folder(self, value: str, file: _OpenFile) -> str:
         if re.match("https?://", value):
-            fix = "write NAME @ URL for each wheel, or bind a simple index under [tool.updater.indexes.NAME]"
+            table = f'{_index_table(value)}\n  format = "flat"'
+            fix = f"remove the line, and say which packages come from there:\n  {table}"
             raise UsageError("--find-links takes a folder in the workspace, not a web page", fix=fix)
-        value = re.sub("^file:(//)?", "", value)
-        # pip looks beside the file first.
-        places = [workspace_path(self.root, value, base) for base in (posixpath.dirname(path), "")]
-        folder = next((place for place in places if (self.root / place).is_dir()), None)
-        if folder is None or not is_inside_workspace(folder) or not folder.isprintable():
-            raise UsageError(f"there is no folder {value} in the workspace")
-        self.inputs.folders.append(folder)
+        path = file_url_path(value) if value.startswith("file:") else value
+        # pip looks beside the requirements file first.
+        candidates = [workspace_path(self.root, path, base) for base in (posixpath.dirname(file.path), "")]
+        folders = [folder for folder in candidates if is_folder(self.root / folder)]
+        if not folders or not is_inside_workspace(folders[0]) or not folders[0].isprintable():
+            raise UsageError(f"there is no folder {excerpt(value)} in the workspace")
+        return folders[0]
 
-    def _index(self, option: str, url: str) -> None:
-        def same(configured: str) -> bool:
-            return without_credentials(configured).rstrip("/") == without_credentials(url).rstrip("/")
-
-        if same(self.lock_set.index.url or public_index()):
+    def _require_configured_index(self, option: str, url: str) -> None:
+        if is_same_index(url, self.lock_set.index.url or public_index()):
             return
         if option == "--index-url":
-            fix = f'remove the line, and set index = "{url}" in [tool.updater]'
+            fix = f'remove the line, and set index = "{url_for_configuration(url)}" in [tool.updater]'
             raise UsageError("the index is set in the configuration, not in an input", fix=fix)
-        if not any(same(index.url) for index in self.lock_set.bound_indexes):
-            table = f'[tool.updater.indexes.extra]\n  url = "{url}"\n  packages = ["NAME", "PREFIX-*"]'
-            message = "with --extra-index-url, either index could supply any package"
-            raise UsageError(message, fix=f"remove the line, and say which packages come from there:\n  {table}")
+        if not any(is_same_index(url, index.url) for index in self.lock_set.bound_indexes):
+            fix = f"remove the line, and say which packages come from there:\n  {_index_table(url)}"
+            raise UsageError("with --extra-index-url, either index could supply any package", fix=fix)
+
+    def _require_allow_sdist(self, value: str) -> None:
+        for name in _package_names(value):
+            if name != _NONE and name not in self.lock_set.allow_sdist:
+                pattern = "*" if name == ALL else name
+                fix = f'set allow-sdist = ["{pattern}"] in [tool.updater]'
+                raise UsageError(f"--no-binary {name} asks for a source build that is not allowed", fix=fix)
 
 
-def public_index() -> str:
-    # pypi-simple has a public constant, and takes half a second to import.
-    from pip._internal.models.index import PyPI
-
-    return PyPI.simple_url
+def _index_table(url: str) -> str:
+    return f'[tool.updater.indexes.extra]\n  url = "{url_for_configuration(url)}"\n  packages = ["NAME", "PREFIX-*"]'
 
 
-def _expand(word: str) -> str:
+def _refuse_unsupported(option: str) -> None:
+    if option == "--editable":
+        raise UsageError("an editable install has no hash, so it cannot be locked", fix=BUILD_A_WHEEL)
+    if option == "--trusted-host":
+        fix = "remove the line, and name the host's certificate in REQUESTS_CA_BUNDLE"
+        raise UsageError("certificates are always verified, so --trusted-host cannot work", fix=fix)
+    if option in REQUIREMENT_OPTIONS:
+        raise UsageError(f"{option} belongs to no requirement", fix="end the line above it with a backslash")
+
+
+def _package_names(value: str) -> list[str]:
+    return [canonicalize_name(word) for word in value.split(",") if word]
+
+
+def _select_packages(value: str, selected: set[str], *, opposite: set[str]) -> None:
+    """Apply an option that lists packages. As in pip, it cancels what the opposite option said of them."""
+    for name in _package_names(value):
+        if name == _NONE:
+            selected.clear()
+            continue
+        if name == ALL:
+            selected.clear()
+            opposite.clear()
+        selected.add(name)
+        opposite.discard(name)
+
+
+def _expand_variables(statement: str) -> str:
     """Fill in `${VAR}` as pip does. In a web address it stays, since that is written to the lock."""
-    if re.search("https?://", word):
-        return word
-    return VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], word)
-
-
-def _options(text: str) -> Iterator[tuple[str, str]]:
-    try:
-        words = iter(shlex.split(text.replace("\\", "/")))
-    except ValueError as error:
-        raise UsageError(f"this line cannot be read: {str(error).lower()}") from None
-    for word in words:
-        name, _, value = word.partition("=") if word.startswith("--") else (_SHORT.get(word[:2], word), "", word[2:])
-        # pip takes any prefix that fits one option only.
-        matches = {name} & _OPTIONS or {each for each in _OPTIONS if each.startswith(name) and len(name) > 2}
-        if len(matches) != 1:
-            fix = (
-                suggest_spelling(name, _OPTIONS)
-                if name.startswith("-") and len(name) > 1
-                else "put one requirement on a line"
-            )
-            raise UsageError(f"{name} is not an option of requirements files", fix=fix)
-        option = matches.pop()
-        if option not in _FLAGS and not (value := value or next(words, "")):
-            raise UsageError(f"{option} needs a value")
-        yield option, value
-
-
-def _hash(option: str, value: str) -> str:
-    if option != "--hash":
-        raise UsageError(f"{option} cannot follow a requirement: only --hash can")
-    if not re.fullmatch(r"sha256:[0-9a-fA-F]{64}", value):
-        raise UsageError(f"{value} is not sha256: followed by 64 hex digits")
-    return value.removeprefix("sha256:").lower()
+    words = []
+    for word in statement.split(" "):
+        is_address = "http://" in word or "https://" in word
+        words.append(word if is_address else VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], word))
+    return " ".join(words)
