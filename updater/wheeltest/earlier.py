@@ -39,7 +39,9 @@ class EarlierReleases:
         names = sorted({wheel.name for wheel in self._locker.wheels})
         for version in self._versions:
             if not any(self._published(name, version, platform).files for name in names):
-                where = "the wheelhouse" if self._locker.wheelhouse else "the index"
+                where = "the index" if self._local_wheels(names[0]) is None else "--find-links"
+                if self._locker.wheelhouse:
+                    where = "the wheelhouse"
                 message = f"--against {version}: {where} has no wheel of {' or '.join(names)} {version}"
                 raise UsageError(message, fix="name a released version, or the path of its wheel")
 
@@ -68,14 +70,26 @@ class EarlierReleases:
 
     def _published(self, name: str, version: Version, platform: Platform) -> Pin:
         """A release with all its wheels. A yanked one counts: users had it."""
-        wheelhouse = self._locker.wheelhouse
-        if wheelhouse:
-            paths = [path for path in wheelhouse.folder.glob("*.whl") if name_and_version(path.name) == (name, version)]
-            files = tuple(File(path.name, file_sha256(path)) for path in sorted(paths))
-            return Pin(name, version, files=files, source=Source(folder=wheelhouse.folder.as_posix()))
+        local = self._local_wheels(name)
+        if local is not None:
+            paths = [path for path in local if name_and_version(path.name) == (name, version)]
+            folder = paths[0].parent if paths else Path()
+            files = tuple(File(path.name, file_sha256(path)) for path in paths if path.parent == folder)
+            return Pin(name, version, files=files, source=Source(folder=folder.as_posix()))
         files = tuple(File(link.name, link.sha256) for link in self._links(name, version, platform))
         index = self._locker.policy.lock_set.index_for(name, platform)
         return Pin(name, version, files=files, source=Source(index=index.name))
+
+    def _local_wheels(self, name: str) -> list[Path] | None:
+        """The wheels to choose from if the configuration rules out the package's index, or else None."""
+        policy = self._locker.policy
+        if self._locker.wheelhouse:
+            paths = self._locker.wheelhouse.paths
+        elif name in policy.local_files or policy.inputs.no_index:
+            paths = [self._locker.client.root / path for path in policy.local_files.get(name, ())]
+        else:
+            return None
+        return [path for path in paths if is_wheel(path.name)]
 
     def _links(self, name: str, version: Version, platform: Platform) -> list[Link]:
         lock_set = self._locker.policy.lock_set

@@ -100,7 +100,7 @@ class Locker:
         """Resolve what a source archive needs in order to build, at the project's pins where they fit."""
         preferred = {name: pin.version for name, pin in nearest_pins(self.locks, target).items()}
         options = LockOptions(offline=bool(self.wheelhouse))
-        return tools.lock_build_tools(self.client, self.policy, target, lines, preferred, options)
+        return tools.lock_build_tools(self.client, self._sources_for(target), target, lines, preferred, options)
 
     def direct_dependencies(self, wheel: Wheel, lock: VenvLock) -> dict[str, list[Dependency]]:
         """Return what a wheel itself requires of each package in a lock, other than those under test."""
@@ -138,8 +138,14 @@ class Locker:
 
     def _policy_for(self, target: Target) -> Policy:
         fitting = files_by_package(wheels_for(target, [wheel.path for wheel in self.wheels]))
-        inputs = replace(self.policy.inputs, only_binary=self.policy.inputs.only_binary | fitting.keys())
-        return replace(self.policy, inputs=inputs, local_files=self.policy.local_files | fitting)
+        policy = self._sources_for(target)
+        inputs = replace(policy.inputs, only_binary=policy.inputs.only_binary | fitting.keys())
+        return replace(policy, inputs=inputs, local_files=policy.local_files | fitting)
+
+    def _sources_for(self, target: Target) -> Policy:
+        if not self.wheelhouse:
+            return self.policy
+        return replace(self.policy, local_files=self.policy.local_files | self.wheelhouse.locked_files(target))
 
     def _project_constraints(self, target: Target, unconstrained: Collection[str]) -> list[InputLine]:
         """The project's constraints and direct references apply. Its requirements do not: the wheel has its own."""

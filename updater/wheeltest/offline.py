@@ -55,7 +55,9 @@ class Wheelhouse:
             for path, lock in policy.base_locks.items()
         }
         overrides = replace(policy.overrides, replacements=replacements)
-        return replace(policy, inputs=inputs, local_files=self._files(), overrides=overrides, base_locks=base_locks)
+        recorded = [path for path in self.paths if self.recorded_hashes(path.name)]
+        local_files = files_by_package(self.paths) | files_by_package(recorded)
+        return replace(policy, inputs=inputs, local_files=local_files, overrides=overrides, base_locks=base_locks)
 
     @property
     def has_lowest_versions(self) -> bool:
@@ -88,25 +90,30 @@ class Wheelhouse:
                     pins[name] = replace(pin, marker="", files=files)
         return pins
 
-    def _files(self) -> dict[str, list[str]]:
-        """The paths of each package's files: the set's own, else any that a lock records, else any.
+    def locked_files(self, host: Target) -> dict[str, list[str]]:
+        """Return the paths of the files of each package that the set has locked for this kind of host.
 
-        Two sets may have different builds of one release, such as +cpu and +cu128.
+        They outrank its other files. Another set or platform may take it from another index, as with +cpu and +cu128.
         """
-        paths = sorted(self.folder.iterdir())
-        recorded = [path for path in paths if self.recorded_hashes(path.name)]
         own_records = [record for record in self.records if record.header and record.header.set_name == self.set_name]
-        own_hashes = _hashes([*self.project_locks, *own_records])
-        own = [path for path in recorded if path.name in own_hashes or name_and_version(path.name) in own_hashes]
-        return files_by_package(paths) | files_by_package(recorded) | files_by_package(own)
+        pins = [pin for lock in (*self.project_locks, *own_records) for pin in pins_for_host([lock], host).values()]
+        hashes = _hashes(pins)
+        return files_by_package(
+            path for path in self.paths if path.name in hashes or name_and_version(path.name) in hashes
+        )
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        """All that is in the folder."""
+        return sorted(self.folder.iterdir())
 
     @cached_property
     def _project_hashes(self) -> dict[object, set[str]]:
-        return _hashes(self.project_locks)
+        return _hashes(pin for lock in self.project_locks for pin in lock.pins)
 
     @cached_property
     def _own_hashes(self) -> dict[object, set[str]]:
-        return _hashes(self.records)
+        return _hashes(pin for lock in self.records for pin in lock.pins)
 
 
 def files_by_package(paths: Iterable[Path]) -> dict[str, list[str]]:
@@ -138,12 +145,11 @@ def _kind(target: Target) -> object:
     return target.python.sort_key, platform.system, platform.machine, platform.runtime
 
 
-def _hashes(locks: Iterable[Lock]) -> dict[object, set[str]]:
+def _hashes(pins: Iterable[Pin]) -> dict[object, set[str]]:
     """By file name or, for another tool's lock, which names no files, by release."""
     hashes: dict[object, set[str]] = {}
-    for lock in locks:
-        for pin in lock.pins:
-            for file in pin.files:
-                key = stored_name(pin, file) if file.name else (pin.name, pin.version)
-                hashes.setdefault(key, set()).add(file.sha256)
+    for pin in pins:
+        for file in pin.files:
+            key = stored_name(pin, file) if file.name else (pin.name, pin.version)
+            hashes.setdefault(key, set()).add(file.sha256)
     return hashes
