@@ -28,10 +28,14 @@ const char *cudaGetErrorString(int status) { return "stand-in"; }
 
 
 @cache
-def library(source="int answer(void) { return 42; }", *flags):
+def library(source="int answer(void) { return 42; }", *flags, links=""):
+    """Return the bytes of a shared library. `links` is the name of another that it needs."""
     if sys.platform != "linux" or not shutil.which("cc"):
         pytest.skip("needs Linux and a C compiler")
     with tempfile.TemporaryDirectory() as folder:
+        if links:
+            Path(folder, links).write_bytes(library("int needed;", f"-Wl,-soname,{links}"))
+            flags += "-Wl,--no-as-needed", f"-L{folder}", f"-l:{links}"
         command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", f"{folder}/out", *flags]
         subprocess.run(command, input=source, text=True, check=True)
         return Path(folder, "out").read_bytes()

@@ -1,6 +1,7 @@
 """Extras that bring libraries. The driver and the runtime are stand-ins, so no GPU is needed."""
 
 import ctypes.util
+import platform
 
 import pytest
 
@@ -106,3 +107,51 @@ def test_an_extra_that_cannot_be_installed_fails_and_the_bare_wheel_passes(wheel
     broken = wheel("app 1.0", "nvidia-cuda-runtime-cu12==99; extra == 'and-cuda'", extras=["and-cuda"])
     steps = wheels.test(broken, "--extra", "and_cuda", code=1)
     assert (steps["imports"]["status"], steps["[and-cuda] lock"]["status"]) == ("passed", "failed")
+
+
+def native_package(version, files, requirement="nvidia-cuda-runtime-cu12; extra == 'and-cuda'"):
+    tag = f"py3-none-manylinux_2_28_{platform.machine()}"
+    return wheel(f"tf {version}", requirement, extras=["and-cuda"], tag=tag, files={"tf/__init__.py": "", **files})
+
+
+def test_with_nothing_to_check_by_runpath_does_not_pass(wheels):
+    arguments = "--extra", "and-cuda", "--only-extras", "--skip", "install"
+    step = wheels.test(package({"tf/libframework.so.2": library()}), *arguments)["[and-cuda] runpath"]
+    assert step["status"] == "skipped"
+    assert "--against" in step["summary"]
+
+
+@pytest.mark.parametrize(("linked", "code"), [("libframework.so.2", 0), ("libother.so", 1)])
+def test_each_binary_must_reach_what_it_reached_in_the_earlier_release(wheels, index, linked, code):
+    plain = {"tf/libframework.so.2": library(), "tf/libother.so": library()}
+    index.publish(native_package("1.0", plain | {"tf/libframework.so.2": library("int x;", RUNPATH)}))
+    release = native_package("1.1", plain | {f"tf/{linked}": library("int x;", RUNPATH)})
+    arguments = "--extra", "and-cuda", "--only-extras", "--skip", "install", "--skip", "platform-tag"
+    step = wheels.test(release, *arguments, "--against", "1.0", code=code)["[and-cuda] runpath"]
+    assert step["status"] == ("failed" if code else "passed")
+    assert ("tf/libframework.so.2 cannot reach libcudart" in wheels.messages) == bool(code)
+
+
+@pytest.mark.parametrize(
+    ("linked", "codes"),
+    [("libcudart.so.12", []), ("libcudart.so.13", ["wrong-library"]), ("libcublas.so.12", ["false-tag"])],
+)
+def test_a_linked_library_must_be_one_that_an_extra_ships(wheels, linked, codes):
+    release = native_package("1.0", {"tf/libkernels.so": library("int x;", RUNPATH, links=linked)})
+    steps = wheels.test(release, "--extra", "and-cuda", "--only-extras", "--skip", "install", code=int(bool(codes)))
+    assert wheels.codes == codes
+    if not codes:
+        assert steps["platform-tag"]["rows"] == [[linked, "from nvidia-cuda-runtime-cu12, of the extra and-cuda"]]
+        assert steps["[and-cuda] linking"]["status"] == "passed"
+
+
+def test_a_wheel_that_always_needs_cuda_has_the_same_checks(wheels, project, gpu_host):
+    project.write("system/libcublas.so.12", library())
+    files = {"tf/libframework.so": library("int x;", RUNPATH)}
+    release = wheel("tf 1.0", "nvidia-cuda-runtime-cu12", files=files)
+    load = "import ctypes; ctypes.CDLL('libcuda.so.1'); ctypes.CDLL('libcublas.so.12')"
+    wheels.configure(gpu_smoke=[load], tables='runpath."libframework.so" = ["libcudart"]')
+    steps = wheels.test(release, "--gpu", "require", code=1, env=gpu_host)
+    assert (steps["runpath"]["status"], steps["gpu-smoke"]["status"]) == ("passed", "failed")
+    assert steps["gpu-smoke"]["summary"].endswith("no installed wheel ships libcublas")
+    assert dict(steps["gpu-smoke"]["rows"])["libcuda"].endswith("(the driver)")

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.native import library
 from tests.support.packages import wheel, zip_of
+from updater.wheeltest.checks.registry import VENV_CHECKS, WHEEL_CHECKS
+from updater.wheeltest.steps import SKIPPABLE_STEPS
 
 NO_VENV = "--skip", "lock"
 
@@ -69,3 +71,41 @@ def test_a_platform_tag_must_be_true(wheels, tag, status):
 def test_a_run_that_installs_nothing_fails(wheels):
     wheels.test(wheel("app 1.0", tag="cp37-cp37m-win_amd64"), code=1)
     assert wheels.codes == ["nothing-tested"]
+
+
+def test_a_wheel_with_no_code_fails_unless_that_is_allowed(wheels):
+    package = wheel("app 1.0", files={"app/README.md": ""})
+    wheels.test(package, *NO_VENV, code=1)
+    assert wheels.codes == ["empty-wheel"]
+    wheels.configure(allow_empty=True)
+    assert wheels.test(package, *NO_VENV)["contents"]["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("tag", "extension", "status"),
+    [
+        ("cp310-abi3-macosx_11_0_arm64", "core.cpython-310-darwin.so", "failed"),
+        ("cp310-abi3-macosx_11_0_arm64", "core.abi3.so", "passed"),
+        ("cp312-cp312-win_amd64", "core.cp311-win_amd64.pyd", "failed"),
+        ("cp312-cp312-win_amd64", "core.cp312-win_amd64.pyd", "passed"),
+        ("cp313-cp313t-macosx_11_0_arm64", "core.cpython-313-darwin.so", "failed"),
+        ("cp313-cp313t-macosx_11_0_arm64", "core.abi3.so", "failed"),
+        ("py3-none-macosx_11_0_arm64", "core.cpython-312-darwin.so", "failed"),
+        ("py3-none-macosx_11_0_arm64", "libcore.so", "passed"),
+    ],
+)
+def test_an_extension_module_must_fit_the_tag(wheels, tag, extension, status):
+    steps = wheels.test(wheel("app 1.0", tag=tag, files={f"app/{extension}": ""}), *NO_VENV, code=None)
+    assert steps["contents"]["status"] == status
+    assert ("wrong-abi" in wheels.codes) == (status == "failed")
+
+
+def test_a_top_level_tests_package_is_a_warning(wheels):
+    wheels.test(wheel("app 1.0", files={"app/__init__.py": "", "tests/__init__.py": "import pytest"}))
+    assert wheels.codes == ["generic-name"]
+
+
+def test_skip_takes_every_step_that_others_do_not_rely_on(wheels, project):
+    names = {check.name for check in (*WHEEL_CHECKS, *VENV_CHECKS)}
+    assert set(SKIPPABLE_STEPS) == names - {"record", "metadata", "extras"}
+    assert "did you mean imports?" in project.run("wheel", "test", "dist", "--skip", "import", code=2).text

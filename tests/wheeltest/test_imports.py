@@ -1,0 +1,126 @@
+"""Compiling, importing and loading entry points: what fails, and what is only skipped."""
+
+import pytest
+
+from tests.support.packages import wheel
+
+ENTRY_POINTS = "app-1.0.dist-info/entry_points.txt"
+
+
+def app(files, *requires, **more):
+    return wheel("app 1.0", *requires, files={"app/__init__.py": "", **files}, **more)
+
+
+def summaries(wheels, severity="error"):
+    findings = [finding for finding in wheels.findings if finding["severity"] == severity]
+    return [finding["message"].split("\n")[0].partition(": its output")[0] for finding in findings]
+
+
+@pytest.mark.parametrize("can_fork", [True, False], ids=["with fork", "as on Windows and macOS"])
+def test_every_module_is_imported_and_a_crash_names_its_own(wheels, monkeypatch, can_fork):
+    monkeypatch.setattr("updater.wheeltest.importing.importer.CAN_FORK", can_fork)
+    files = {f"app/sub/module{number}.py": "" for number in range(5)}
+    files |= {"app/sub/__init__.py": "", "app/sub/crashes.py": "import os; os.abort()", "app/sub/raises.py": "1 / 0"}
+    wheels.test(app(files), code=1)
+    assert summaries(wheels) == [
+        "import app.sub.crashes failed: it crashed with SIGABRT",
+        "import app.sub.raises failed: ZeroDivisionError: division by zero",
+    ]
+
+
+def test_a_module_that_needs_a_thread_of_its_package_does_not_hang(wheels):
+    files = {
+        "app/__init__.py": "import concurrent.futures as f\npool = f.ThreadPoolExecutor(1)\npool.submit(int).result()",
+        "app/waits.py": "import app; app.pool.submit(int).result()",
+    }
+    wheels.configure(import_timeout=2)
+    assert wheels.test(app(files))["imports"]["summary"] == "2 modules"
+
+
+def test_a_syntax_error_fails_in_a_file_that_nothing_imports(wheels):
+    files = {"app/_late.py": "\ndef f(:", "app/tests/data/bad.py": "print 1", "app/templates/{{name}}.py": "{% if %}"}
+    wheels.test(app(files), code=1)
+    assert [summary.partition(" does")[0] for summary in summaries(wheels)] == ["app/_late.py:2"]
+    assert len(summaries(wheels, "warning")) == 2
+
+
+def test_what_only_lacks_something_optional_is_skipped_with_the_reason(wheels):
+    files = {
+        "app/plain.py": "import absent.sub",
+        "app/wrapped.py": "try:\n import yaml\nexcept ImportError:\n raise RuntimeError('please install PyYAML')",
+        "app/guarded.py": "try:\n import cv2\nexcept ImportError:\n cv2 = None\nclass A(cv2.Base): pass",
+        "app/web/__init__.py": "import server",
+        "app/web/views.py": "",
+        "app/registry.py": "import winreg",
+        "app/console.py": "import ctypes; ctypes.windll",
+        "app/mac.py": "import sys; assert sys.platform == 'darwin'",
+    }
+    step = wheels.test(app(files, "server; extra == 'web'", extras=["web"]))["imports"]
+    assert step["summary"] == "1 module, and 8 skipped"
+    assert dict(step["rows"]) == {
+        "app.plain": "skipped: needs absent, which the wheel does not require",
+        "app.wrapped": "skipped: needs yaml, which the wheel does not require",
+        "app.guarded": "skipped: needs cv2, which the wheel does not require",
+        "app.web, app.web.views": "skipped: needs server, of the extra web",
+        "app.registry": "skipped: needs winreg, which this Python's standard library lacks",
+        "app.console, app.mac": "skipped: is for another operating system",
+    }
+
+
+def test_a_module_is_tested_under_the_extra_that_it_needs(wheels, index):
+    index.publish(wheel("server 1.0"))
+    package = app({"app/web.py": "import server; server.gone"}, "server; extra == 'web'", extras=["web"])
+    steps = wheels.test(package, "--extra", "web", code=1)
+    assert (steps["imports"]["status"], steps["[web] imports"]["status"]) == ("passed", "failed")
+
+
+def test_what_is_not_optional_fails(wheels, index):
+    index.publish(wheel("lib 1.0"))
+    files = {
+        "app/own.py": "import app.gone",
+        "app/relative.py": "from . import missing",
+        "app/disguised.py": "try:\n import app.native\nexcept ImportError:\n raise ImportError('install numpy')",
+        "app/too_old.py": "import lib.newer",
+        "app/testing/own.py": "import app.gone_too",
+        "app/testing/other.py": "1 / 0",
+        "second.py": "import undeclared",
+    }
+    wheels.test(app(files, "lib"), code=1)
+    failed = {summary.split()[1] for summary in summaries(wheels)}
+    assert failed == {"app.own", "app.relative", "app.disguised", "app.too_old", "app.testing.own", "second"}
+    assert [summary.split()[1] for summary in summaries(wheels, "warning")] == ["app.testing.other"]
+
+
+def test_a_top_level_package_and_its_script_are_excused_by_an_extra(wheels, index):
+    # The module is not named like the package that has it.
+    index.publish(wheel("web-framework 1.0", files={"framework.py": ""}))
+    files = {"appd.py": "import framework\ndef main(): pass", ENTRY_POINTS: "[console_scripts]\nappd = appd:main [d]"}
+    steps = wheels.test(app(files, "web-framework; extra == 'd'", extras=["d"]))
+    row = ["appd", "skipped: needs framework, of the extra d"]
+    assert steps["imports"]["rows"] == steps["entry-points"]["rows"] == [row]
+
+
+def test_every_entry_point_is_loaded_and_none_is_called(wheels):
+    files = {
+        "app/cli.py": "value = 1\ndef main(): raise SystemExit(1)",
+        "app/optional.py": "import undeclared",
+        "app/plugin.py": "import pytest",
+        ENTRY_POINTS: """
+            [console_scripts]
+            good = app.cli:main
+            no-module = app.gone:main
+            no-function = app.cli:gone
+            not-callable = app.cli:value
+            undeclared = app.optional:main
+            [pytest11]
+            plugin = app.plugin
+        """,
+    }
+    step = wheels.test(app(files), code=1)["entry-points"]
+    assert {summary.split()[3] for summary in summaries(wheels)} == {
+        "no-module",
+        "no-function",
+        "not-callable",
+        "undeclared",
+    }
+    assert step["rows"] == [["plugin", "skipped: needs pytest, which is what loads it"]]
