@@ -1,4 +1,4 @@
-"""Running a command and measuring it."""
+"""Running commands, measuring them, and printing the results as Markdown tables."""
 
 from __future__ import annotations
 
@@ -11,43 +11,66 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 UPDATER = [sys.executable, "-I", "-m", "updater"]
 
 
 @dataclass(frozen=True)
 class Cost:
+    """What some commands took."""
+
     seconds: float
+    cpu_seconds: float
+    """User and system time, with that of their subprocesses."""
     megabytes: float
     """The peak resident size of the largest process."""
 
 
-def measure(commands: Sequence[Sequence[str]], folder: Path, cache: Path) -> Cost:
-    """Run the commands one after another, with none of the host's pip or uv settings."""
+def measure(commands: Sequence[Sequence[str]], folder: Path, cache: Path, exit_code: int = 0) -> Cost:
+    """Run commands one after another, with none of the user's pip or uv settings. Each must exit with `exit_code`."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))}
-    environment |= {"XDG_CACHE_HOME": str(cache), "PIP_CONFIG_FILE": os.devnull, "UV_NO_CONFIG": "1"}
-    start, peak = time.perf_counter(), 0
+    environment |= {"XDG_CACHE_HOME": str(cache), "XDG_CONFIG_HOME": str(cache), "PIP_CONFIG_FILE": os.devnull}
+    started = time.perf_counter()
+    cpu_seconds = 0.0
+    peak_size = 0
     for command in commands:
         with tempfile.TemporaryFile() as log:
             child = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
             _, status, usage = os.wait4(child.pid, 0)
             child.returncode = os.waitstatus_to_exitcode(status)
-            if child.returncode:
+            if child.returncode != exit_code:
                 log.seek(0)
-                raise SystemExit(f"{' '.join(command)} failed:\n{log.read().decode(errors='replace')}")
-        peak = max(peak, usage.ru_maxrss)
-    return Cost(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10))
+                output = log.read().decode(errors="replace")
+                raise SystemExit(f"{' '.join(command)} exited with {child.returncode}, not {exit_code}:\n{output}")
+        cpu_seconds += usage.ru_utime + usage.ru_stime
+        peak_size = max(peak_size, usage.ru_maxrss)
+    # macOS counts bytes, and Linux kibibytes.
+    megabytes = peak_size / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(time.perf_counter() - started, cpu_seconds, megabytes)
+
+
+def summarize(rounds: Sequence[Cost]) -> Cost:
+    """Return the median times of several rounds, and the highest of their peaks."""
+    return Cost(
+        seconds=median(cost.seconds for cost in rounds),
+        cpu_seconds=median(cost.cpu_seconds for cost in rounds),
+        megabytes=max(cost.megabytes for cost in rounds),
+    )
 
 
 def machine() -> str:
+    """Describe the host."""
     return f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}"
 
 
 def row(*cells: object) -> None:
+    """Print a row of a table."""
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def heading(*cells: str) -> None:
+    """Start a table."""
     print()
     row(*cells)
     row(*["---"] * len(cells))
