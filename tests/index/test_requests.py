@@ -129,6 +129,15 @@ def test_a_wheel_with_too_many_members_is_refused(project, monkeypatch):
     assert "over the limit of 3 members" in project.run("lock", code=1).text
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores SIGINT, and so would its children."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_does_not_wait_for_a_request(project, index):
     asked = threading.Event()
     index.intercept = lambda *_: asked.set() or Answer(hang=True)
@@ -141,6 +150,7 @@ def test_ctrl_c_does_not_wait_for_a_request(project, index):
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="reads /proc")
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_stops_the_children(project, index, tmp_path, how):
     mark = tmp_path / "pid"

@@ -24,7 +24,7 @@ from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.finding import Finding
-from updater.model.release import Release, files_for, is_wheel, wheel_tags
+from updater.model.release import Release, is_wheel, wheel_tags, wheels_for
 from updater.model.target import Target, TargetId
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet
@@ -70,7 +70,6 @@ class IndexClient:
         self._pages = PageReader(self.http, Cache("pages", refresh=refresh and not offline))
         self._files = FileReader(root, self.http, self._cache)
         self._built: ComputeOnce[bytes] = ComputeOnce()
-        self._source_links: dict[tuple[str, str], Link] = {}
         self._source_traits: ComputeOnce[SourceTraits] = ComputeOnce()
 
     def close(self) -> None:
@@ -140,8 +139,6 @@ class IndexClient:
     def release_metadata(self, name: str, link: Link, policy: Policy, target: Target) -> Metadata:
         """Return the metadata of the wheel that a file is or builds into. This may run a source archive's code."""
         in_file = self.metadata_in_file(link)
-        if not link.tags:
-            self._source_links[name, self.sha256(link)] = link
         if in_file and (link.tags or in_file.static):
             return in_file
         if link.tags:
@@ -151,32 +148,31 @@ class IndexClient:
         return self._builder(self, BuildRequest(name, link, policy, target))
 
     def remarks(self, release: Release, lock_set: LockSet, target: Target) -> list[Finding]:
-        """Return warnings about a chosen release, from the page and the source archive that this run read for it."""
+        """Return warnings about a chosen release, from its page and from the source archive that the target builds."""
         target_id = TargetId(lock_set.name, target.python, target.platform.name)
-        findings = []
+        page = None
         if not release.source.url and not release.source.folder:
             page = self._pages.page_if_read(release.name, lock_set.index_for(release.name, target.platform))
-            if page:
-                findings += status_remarks(release, page, target_id)
-        # These are wheels, which have no entry below, unless the target must build the release.
-        for file in files_for(target, release.files):
-            link = self._source_links.get((release.name, file.sha256))
-            if link and not release.declared_metadata:
-                in_file = self.metadata_in_file(link)
-                built_on = None if in_file and in_file.static_dependencies else current_platform()
-                findings += source_remarks(release, self._traits(link), built_on, target.platform, target_id)
+        findings = status_remarks(release, page, target_id) if page else []
+
+        link = None if release.declared_metadata else _archive_to_build(release, page, target)
+        if link:
+            findings += self._source_remarks(release, link, target, target_id)
         return findings
 
-    def _traits(self, link: Link) -> SourceTraits:
-        def read() -> SourceTraits:
-            try:
-                with self.open(link) as (file, _):
-                    return read_source_traits(file, link.name, link.subdirectory)
-            except HttpError:
-                # The metadata was cached and the archive is not. A warning is not worth failing for.
-                return SourceTraits()
+    def _source_remarks(self, release: Release, link: Link, target: Target, target_id: TargetId) -> list[Finding]:
+        def read_traits() -> SourceTraits:
+            with self.open(link) as (file, _):
+                return read_source_traits(file, link.name, link.subdirectory)
 
-        return self._source_traits.get((link.base, link.href), read)
+        try:
+            in_file = self.metadata_in_file(link)
+            traits = self._source_traits.get((link.base, link.href), read_traits)
+        except HttpError:
+            # The lock or the cache has spared the download so far. A warning is not worth failing for.
+            return []
+        built_on = None if in_file and in_file.static_dependencies else current_platform()
+        return source_remarks(release, traits, built_on, target.platform, target_id)
 
     def cached_build(self, key: str, build: Callable[[], bytes]) -> bytes:
         """Return the result of a build from this run or the cache, or else run it."""
@@ -209,3 +205,14 @@ class IndexClient:
         client._build_chain = chain
         client._built = ComputeOnce()
         return client
+
+
+def _archive_to_build(release: Release, page: ProjectPage | None, target: Target) -> Link | None:
+    """The link to a release's source archive, if the target has no wheel of it."""
+    archives = [file.name for file in release.files if not is_wheel(file.name)]
+    if not archives or wheels_for(target, release.files):
+        return None
+    if release.source.url or release.source.folder:
+        return Link(archives[0], release.source.url or posixpath.join(release.source.folder, archives[0]))
+    listed = page.versions.get(release.version, []) if page else []
+    return next((link for link in listed if link.name in archives), None)
