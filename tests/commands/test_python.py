@@ -78,13 +78,54 @@ def test_one_set_alone(locked):
     assert locked.files() == before
 
 
-def test_a_lone_lock_is_renamed_for_its_python(project, index):
+def test_a_lone_lock_is_renamed_for_the_free_threaded_build_of_its_python(project, index):
     index.publish(wheel("a 1.0"))
-    project.configure("a\n", output="lock.txt")
+    project.configure("a\n", python="3.13", output="lock.txt")
     project.run("lock")
-    assert project.codes("python", "add", "3.12", code=0) == ["renamed"]
-    assert sorted(path for path in project.files() if path.endswith(".txt")) == ["lock_3_11.txt", "lock_3_12.txt"]
+    assert project.codes("python", "add", "3.13t", code=0) == ["renamed"]
+    assert sorted(path for path in project.files() if path.endswith(".txt")) == ["lock_3_13.txt", "lock_3_13_ft.txt"]
     project.run("check")
+
+
+@pytest.mark.parametrize("output", ["lock.txt", "lock_{platform}.txt"])
+def test_a_lone_lock_is_shared_with_a_new_python_and_back(project, index, output):
+    index.publish(native("fast 1.0", "311"), native("fast 2.0", "312"), wheel("tool 1.0"), wheel("new 1.0"))
+    project.configure("fast\ntool\nnew; python_version > '3.11'\n", output=output, tables="[tool.updater.bazel]\n")
+    project.run("lock")
+    before = project.files()
+    path = output.format(platform="linux_x86_64")
+    index.publish(wheel("tool 2.0"))
+    assert "renamed" not in project.codes("python", "add", "3.12", code=0)
+    assert project.pins(path) == "fast==1.0 fast==2.0 new==1.0 tool==1.0"
+    project.run("check")
+
+    index.close()
+    project.run("cache", "clean")
+    assert project.codes("python", "remove", "3.12", code=0).count("unused-line") == 1
+    assert project.files() == before
+
+
+def test_a_lock_that_another_set_builds_on_is_not_deleted(project, index):
+    index.publish(wheel("a 1.0"))
+    dev = '[tool.updater.sets.dev]\npython = ["3.11", "3.12"]\nconstraints = ["lockfiles/requirements_lock_{python}.txt"]\n'
+    project.configure("a\n", python="3.11 3.12", tables=dev)
+    project.run("lock")
+    before = project.files()
+    assert "the set dev builds on" in project.run("python", "remove", "3.12", code=2).stderr
+    assert project.files() == before
+    assert project.codes("python", "remove", "3.12", "--set", "default", "--set", "dev", code=0) == []
+    project.run("check")
+
+
+def test_fix_does_not_edit_the_lock_of_another_set(project, index):
+    index.publish(wheel("lib 1.0"), wheel("lib 2.0"), native("tool 1.0", "311"), native("tool 2.0", "312", "lib>=2"))
+    project.write("dev.in", "tool\n")
+    dev = '[tool.updater.sets.dev]\ninput = "dev.in"\nconstraints = ["lock.txt"]\n'
+    project.configure("lib<2\n", output="lock.txt", tables=f'{dev}output = "dev.txt"\n')
+    project.run("lock")
+    before = project.files()
+    assert "lib" in project.run("python", "add", "3.12", "--fix", code=1).stdout
+    assert project.files() == before
 
 
 def test_every_blocker_is_listed_in_one_run(blocked):

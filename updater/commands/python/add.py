@@ -67,7 +67,7 @@ def plan_add(config: Config, python: Python, sets: Sequence[str], *, fix: bool =
         files[old_path] = None
         files[new_path] = (config.root / old_path).read_bytes()
         notes.append(_renamed_warning(old_path, new_path))
-    notes += _other_stale_locks(workspace, python, affected_sets)
+    notes += _other_stale_locks(workspace.with_locks(plan.locks))
     return edited, replace(plan, files=files, findings=[*plan.findings, *notes])
 
 
@@ -112,18 +112,18 @@ def _suggest_fix(python: Python, sets: Sequence[str]) -> Finding:
 
 def _renamed_locks(before: Config, after: Config) -> dict[str, str]:
     """The new path of each existing lock whose path changes."""
-    new_paths = {spec.header: spec.path for spec in after.locks}
+    new_paths = {spec.target_ids: spec.path for spec in after.locks}
     return {
-        spec.path: new_paths[spec.header]
+        spec.path: new_paths[spec.target_ids]
         for spec in before.locks
-        if new_paths[spec.header] != spec.path and (before.root / spec.path).is_file()
+        if new_paths[spec.target_ids] != spec.path and (before.root / spec.path).is_file()
     }
 
 
 def _renamed_warning(old_path: str, new_path: str) -> Finding:
     return Finding(
         code=Code.RENAMED,
-        summary=f"{old_path} is now {new_path}, since a set with several Pythons names its locks by them",
+        summary=f"{old_path} is now {new_path}, since no marker tells a free-threaded Python from the other",
         fix="change what refers to the old name",
         severity="warning",
     )
@@ -143,11 +143,10 @@ def _load_with_renames(before: Config, after: Config, drafts: dict[str, str]) ->
     return workspace.with_locks(locks)
 
 
-def _other_stale_locks(workspace: Workspace, python: Python, affected_sets: Sequence[str]) -> list[Finding]:
+def _other_stale_locks(workspace: Workspace) -> list[Finding]:
     stale = []
     for spec in workspace.config.locks:
-        was_locked = spec.python == python and spec.set_name in affected_sets
-        if not was_locked and has_errors(workspace.verify_lock(spec, workspace.locks.get(spec))):
+        if spec.path not in stale and has_errors(workspace.verify_lock(spec, workspace.locks.get(spec))):
             stale.append(spec.path)
     if not stale:
         return []

@@ -52,7 +52,8 @@ def _versions_to_allow(plan: LockPlan) -> dict[InputLine, Version]:
         if suggested is None:
             continue
         for line in blocker.lines:
-            if not line.dependency.allows(suggested):
+            # A pin of another set's lock is no line to edit.
+            if not line.from_lock and not line.dependency.allows(suggested):
                 versions[line] = max(suggested, versions.get(line, suggested))
     return versions
 
@@ -66,7 +67,7 @@ def _minors_that_keep(line: InputLine, workspace: Workspace, plan: LockPlan, pyt
             continue
         is_working = spec in workspace.locks and blocked.isdisjoint(spec.target_ids)
         for target in spec.targets:
-            if line.dependency.applies_to(target) and (target.python != python or is_working):
+            if line.applies_to(target) and (target.python != python or is_working):
                 minors.add(target.python.minor)
     return minors
 
