@@ -41,3 +41,11 @@ class Runtime:
     def _call(self, function: str, *arguments: object) -> None:
         if status := getattr(self._cuda, function)(*arguments):
             raise CudaError(f"{function}: {self._cuda.cudaGetErrorString(status).decode()}")
+
+
+def system_runtime() -> Runtime:
+    """The mistake that broken.toml tests: ask the loader by a bare name, and get whichever CUDA the host has."""
+    try:
+        return Runtime("libcudart.so.12")
+    except OSError:
+        return Runtime("libcudart.so.13")
