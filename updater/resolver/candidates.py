@@ -10,7 +10,7 @@ from packaging.version import Version
 from updater.index.pages import Link
 from updater.model.codes import Code
 from updater.model.dependency import Dependency
-from updater.model.release import Release
+from updater.model.release import Release, wheels_for
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.target_index import Rejection
 
@@ -63,8 +63,15 @@ class Candidates:
 
     def needs_build(self, name: str, version: Version) -> bool:
         """Return whether reading a release's metadata may take a source build."""
-        if self._record(name, version):
+        if self._record(name, version) or self._index.policy.lock_set.declared_metadata(name, version):
             return False
+        return self.is_source_only(name, version)
+
+    def is_source_only(self, name: str, version: Version) -> bool:
+        """Return whether the target would install a version from its source archive."""
+        record = self._record(name, version)
+        if record:
+            return not wheels_for(self._index.target, record.files)
         links = self.installable_files(name, version)
         return not isinstance(links, Rejection) and not links[0].tags
 
@@ -83,20 +90,23 @@ class Candidates:
         return self._preferred_versions[name]
 
     def installable_versions(self, name: str, wanted: Callable[[Version], bool] | None = None) -> Iterator[Version]:
-        """Yield the versions that have a file for the target, newest first, whatever the lines and bounds say.
+        """Yield the versions that have a file for the target, whatever the lines and bounds say.
 
+        The best comes first: the newest or, if `resolution` says so, the oldest.
         `wanted` is a filter that is applied first, since it costs less than looking at a version's files.
         """
         listed: Iterable[Version] = self._index.project_page(name).versions
         record = self.problem.records.get(name)
         if record and record.version not in listed:
             listed = sorted([*listed, record.version], reverse=True)
+        if self.problem.request.takes_lowest(name):
+            listed = sorted(listed)
         for version in filter(wanted, listed):
             if self._record(name, version) or not isinstance(self.installable_files(name, version), Rejection):
                 yield version
 
     def versions(self, name: str, dependencies: Sequence[Dependency] = ()) -> Iterator[Version]:
-        """Yield the versions that a solution may have and that meet some dependencies, newest first."""
+        """Yield the versions that a solution may have and that meet some dependencies, best first."""
 
         def wanted(version: Version) -> bool:
             return self.allows(name, version) and all(dependency.allows(version) for dependency in dependencies)
@@ -170,7 +180,8 @@ class Candidates:
         preferred = self.problem.preferred.get(name, ())
         yield from preferred
         if name in self.problem.minimal_upgrade:
-            newer = list(self.installable_versions(name, lambda version: version > preferred[-1]))
-            yield from reversed(newer)
+            yield from sorted(self.installable_versions(name, lambda version: version > preferred[-1]))
         if self.prefers_wheel(name):
-            yield from (version for version in self.installable_versions(name) if not self.needs_build(name, version))
+            for version in self.installable_versions(name):
+                if not self.is_source_only(name, version):
+                    yield version

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
+from packaging.version import Version
+
 from updater.index.pages import Link
+from updater.model.filenames import name_and_version
 from updater.model.graph import Graph
 from updater.model.markers import supports_python
 from updater.model.release import File, Release, files_for, wheels_for
@@ -55,7 +58,24 @@ def _with_hashes(problem: ResolutionProblem, release: Release) -> Release:
 
     listed = index.project_page(release.name).versions[release.version]
     links = _all_files(index, release, listed) if lists_all else _target_files(index, release, listed)
-    return replace(release, files=tuple(File(link.name, index.client.sha256(link)) for link in links))
+    release = replace(release, files=tuple(File(link.name, index.client.sha256(link)) for link in links))
+    if not _has_local_rival(index, release):
+        return replace(release, exact=False)
+    # PEP 440: `===` compares text, so 1.0 must be spelled as the file spells it, which may be 1.0.0.
+    parsed = name_and_version(files_for(index.target, release.files)[0].name)
+    return replace(release, version=parsed[1] if parsed else release.version, exact=True)
+
+
+def _has_local_rival(index: TargetIndex, release: Release) -> bool:
+    """Whether an installer could take a local version such as 1.0+cpu for `==1.0`, which it would prefer."""
+    if release.version.local or release.source.url or release.source.folder:
+        return False
+    listed = index.project_page(release.name).versions
+    for version in listed:
+        if version.local and Version(version.public) == release.version:
+            if files_for(_latest_host(index.target), listed[version]):
+                return True
+    return False
 
 
 def _all_files(index: TargetIndex, release: Release, listed: list[Link]) -> list[Link]:

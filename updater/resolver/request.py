@@ -73,6 +73,13 @@ class TargetRequest:
         """Return those of `lines` that are about one package."""
         return self._lines_by_name.get(name, ())
 
+    def takes_lowest(self, name: str) -> bool:
+        """Return whether `resolution` asks for the oldest version of a package that fits, instead of the newest."""
+        resolution = self.policy.lock_set.resolution
+        if resolution == "lowest-direct":
+            return any(not line.constraint for line in self.lines_for(name))
+        return resolution == "lowest"
+
     @cached_property
     def known_versions(self) -> dict[str, tuple[Version, ...]]:
         """The locked version of each package, then its preferred ones."""

@@ -59,7 +59,8 @@ def _changed_files(problem: ResolutionProblem, release: Release) -> Iterator[Fin
     hashes = dict(release.files)
     for lock in problem.request.trusted_locks:
         for pin in lock.pins_named(release.name):
-            if not pin.sealed or pin.source.folder or pin.source.url != release.source.url:
+            # Two indexes may each have their own build under one file name.
+            if not pin.sealed or pin.source != release.source:
                 continue
             for file in pin.files:
                 if file.name in hashes and hashes[file.name] != file.sha256:

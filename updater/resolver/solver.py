@@ -89,7 +89,10 @@ class Solver:
         preferred = _engine_preferences(candidates, guess)
         if guess.is_solution:
             # Hiding everything older than a known solution spares reading the long history of each package.
-            candidates = Candidates(replace(problem, lower_bounds={**problem.lower_bounds, **guess.versions}))
+            known = {
+                name: version for name, version in guess.versions.items() if not problem.request.takes_lowest(name)
+            }
+            candidates = Candidates(replace(problem, lower_bounds={**problem.lower_bounds, **known}))
         engine = self._engine or problem.index.policy.lock_set.engine
         log.info("solving %s with %s", problem.target, engine)
         return self._engines.run(engine, candidates, preferred)

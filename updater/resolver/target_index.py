@@ -215,16 +215,19 @@ class TargetIndex:
         files = tuple(File(link.name, link.sha256) for link in links)
         yanked = any(link.yanked for link in links)
 
-        if built_before and not best.tags:
+        declared = self.policy.lock_set.declared_metadata(name, version)
+        if built_before and not built_before.declared_metadata and not declared and not best.tags:
             archive = File(best.name, self.client.sha256(best))
             if archive in files_for(self.target, built_before.files):
                 return replace(built_before, files=files, source=source, yanked=yanked)
 
-        if best.tags or self.policy.allows_sdist(name):
+        if declared:
+            requires_python = normalize_requires_python(declared.requires_python)
+            metadata = Metadata(name, version, declared.requires, declared.extras, requires_python)
+        elif best.tags or self.policy.allows_sdist(name):
             metadata = self.client.release_metadata(name, best, self.policy, self.target)
         else:
-            # The source build is only assumed, so the package's code must not run.
-            metadata = self.client.declared_metadata(best) or Metadata(name, version)
+            metadata = self._assumed_metadata(name, version, best)
         rejection = self._check_metadata(name, version, source, metadata)
         if rejection:
             return rejection
@@ -237,7 +240,16 @@ class TargetIndex:
             files=files,
             source=source,
             yanked=yanked,
+            declared_metadata=declared.checksum if declared else "",
         )
+
+    def _assumed_metadata(self, name: str, version: Version, archive: Link) -> Metadata:
+        """The source build is only assumed, so the package's code must not run.
+
+        A wheel for another target says more than most source archives do, and costs less to read.
+        """
+        wheels = [link for link in self.project_page(name).versions[version] if link.tags]
+        return self.client.metadata_in_file(wheels[0] if wheels else archive) or Metadata(name, version)
 
     def _check_metadata(self, name: str, version: Version, source: Source, metadata: Metadata) -> Rejection | None:
         expected_versions = {version}

@@ -159,7 +159,7 @@ def _nearest_installable(candidates: Candidates, name: str, rejected: Version) -
     versions = [
         version
         for version in candidates.installable_versions(name)
-        if may_build or not candidates.needs_build(name, version)
+        if may_build or not candidates.is_source_only(name, version)
     ]
     later = [version for version in versions if version > rejected]
     if later:

@@ -36,10 +36,6 @@ class Blocker:
     """The input lines of one package. Changing them to allow `suggested_version` would remove the blocker."""
     suggested_version: Version | None = None
 
-    @property
-    def way_out(self) -> Version | None:
-        return self.suggested_version
-
 
 class Advice(NamedTuple):
     """What more there is to say about a rejection, and how to get around it."""

@@ -60,7 +60,7 @@ def find_held_back(solutions: Sequence[Solution], options: LockOptions) -> list[
     for solution in solutions:
         candidates = Candidates(solution.problem)
         for name in solution.graph.releases:
-            if name in solution.problem.preferred:
+            if name in solution.problem.preferred or solution.problem.request.takes_lowest(name):
                 continue
             held_back = _held_back(solution, candidates, name, solutions)
             if held_back and (options.upgrades(name) or held_back.cause not in _EXPECTED_CAUSES):

@@ -36,6 +36,7 @@ def suggest_version(solver: Solver, failing: ResolutionProblem, blockers: Sequen
         return None
     candidates = Candidates(failing)
     bounds = [line for line in failing.lines if line.dependency.specifier and not (line.local_path or line.hashes)]
+    bounds = [line for line in bounds if not line.from_lock]
     downgrade = None
     for name in dict.fromkeys(line.dependency.name for line in bounds):
         allowed = [version for version in failing.index.project_page(name).versions if candidates.allows(name, version)]

@@ -9,14 +9,14 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from updater.model.dependency import Dependency
+from updater.model.dependency import Dependency, parse_dependency
 from updater.model.errors import EnvironmentFailure
 from updater.resolver.candidates import Candidates
 from updater.resolver.engine.server import StandInServer
@@ -32,12 +32,26 @@ _OUTPUT = "pins.txt"
 _SHARED_ARGUMENTS = (_INPUT, "-o", _OUTPUT, "--no-config", "--no-header", "--no-annotate", "--quiet")
 
 # uv exits with 1 if there is no solution, and with 2 on other errors. pip-tools lets pip's exception escape, with
-# the same exit code as any crash, so this script gives it a code of its own.
+# the same exit code as any crash, so this script gives it a code of its own. pip has no option for the lowest
+# versions either, so the script reverses its order of preference for the packages in LOWEST, where * stands for all.
 _NO_SOLUTION_CODE = {"uv": 1, "pip-tools": 10}
 _PIP_COMPILE = """\
+import os
 import sys
 from piptools.scripts.compile import cli
 from pip._internal.exceptions import DistributionNotFound
+from pip._internal.index.package_finder import CandidateEvaluator
+
+lowest = os.environ["LOWEST"].split()
+newest_last = CandidateEvaluator.get_applicable_candidates
+
+def best_last(evaluator, candidates):
+    ordered = newest_last(evaluator, candidates)
+    if ordered and ("*" in lowest or ordered[0].name in lowest):
+        ordered.reverse()
+    return ordered
+
+CandidateEvaluator.get_applicable_candidates = best_last
 try:
     cli()
 except DistributionNotFound:
@@ -75,12 +89,13 @@ class Engines:
         server, scratch = self._start()
         stand_ins = StandIns(candidates)
         requirements = stand_ins.requirements()
+        resolution = candidates.problem.index.policy.lock_set.resolution
         started = time.monotonic()
         with server.serving(stand_ins) as url:
-            versions = run_engine(engine, url, requirements, preferred, Path(scratch.name))
+            versions = run_engine(engine, url, requirements, preferred, resolution, Path(scratch.name))
             if versions is None and preferred and engine == "pip-tools":
                 # pip-tools treats preferences as constraints, and drops only those that a conflict names.
-                versions = run_engine(engine, url, requirements, {}, Path(scratch.name))
+                versions = run_engine(engine, url, requirements, {}, resolution, Path(scratch.name))
         result = "no solution" if versions is None else f"{len(versions)} packages"
         log.debug("%s for %s: %s in %.2f s", engine, candidates.problem.target, result, time.monotonic() - started)
         return Answer(versions, stand_ins.dependencies_served())
@@ -94,7 +109,12 @@ class Engines:
 
 
 def run_engine(
-    engine: str, index_url: str, requirements: Iterable[str], preferred: Mapping[str, Version], scratch: Path
+    engine: str,
+    index_url: str,
+    requirements: Collection[str],
+    preferred: Mapping[str, Version],
+    resolution: str,
+    scratch: Path,
 ) -> dict[str, Version] | None:
     """Return the versions that an engine chooses from an index, or None if there is no solution."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
@@ -102,9 +122,10 @@ def run_engine(
     # Both engines keep the pins that they find in their output file.
     (folder / _OUTPUT).write_text("".join(f"{name}=={version}\n" for name, version in sorted(preferred.items())))
     if engine == "uv":
-        command, settings = _uv_command(index_url, scratch / "uv")
+        command, settings = _uv_command(index_url, scratch / "uv", resolution)
     else:
         command, settings = _pip_tools_command(index_url, folder, len(preferred))
+        settings["LOWEST"] = _lowest_packages(resolution, requirements)
     environment = process.clean_environment() | {"HOME": str(folder), "NO_PROXY": "*", "TMPDIR": str(folder)}
 
     outcome = process.run(command, env=environment | settings, cwd=folder, timeout=_TIMEOUT)
@@ -118,9 +139,23 @@ def run_engine(
     raise EnvironmentFailure(f"{engine} {reason}", fix="try the other engine, with --engine")
 
 
-def _uv_command(index_url: str, cache: Path) -> tuple[list[str], dict[str, str]]:
+def _lowest_packages(resolution: str, requirements: Collection[str]) -> str:
+    if resolution == "lowest-direct":
+        return " ".join(parse_dependency(requirement).name for requirement in requirements)
+    return "*" if resolution == "lowest" else ""
+
+
+def _uv_command(index_url: str, cache: Path, resolution: str) -> tuple[list[str], dict[str, str]]:
     command = [str(uv_binary()), "pip", "compile", *_SHARED_ARGUMENTS]
-    command += ["--default-index", index_url, "--prerelease=allow", "--python", sys.executable]
+    command += [
+        "--default-index",
+        index_url,
+        "--prerelease=allow",
+        "--resolution",
+        resolution,
+        "--python",
+        sys.executable,
+    ]
     return command, {"UV_CACHE_DIR": str(cache), "UV_HTTP_TIMEOUT": str(_TIMEOUT)}
 
 

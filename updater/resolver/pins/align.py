@@ -108,9 +108,9 @@ class _Alignment:
         yield from filter(fits_all, in_use)
         if any(name in problem.forced for problem in users):
             return
-        others = list(all_candidates[0].installable_versions(name, lambda version: version not in in_use))
-        yield from filter(fits_all, [version for version in reversed(others) if version > in_use[0]])
-        yield from filter(fits_all, [version for version in others if version < in_use[0]])
+        others = sorted(all_candidates[0].installable_versions(name, lambda version: version not in in_use))
+        yield from filter(fits_all, [version for version in others if version > in_use[0]])
+        yield from filter(fits_all, [version for version in reversed(others) if version < in_use[0]])
 
     def _may_fit(self, candidates: Candidates, name: str, version: Version) -> bool:
         problem = candidates.problem

@@ -1,4 +1,4 @@
-"""`-P`: taking a package to the newest release that fits."""
+"""`-P`: taking a package to the newest release that fits or, if `resolution` says so, to the oldest."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def upgrade_packages(solver: Solver, problem: ResolutionProblem, graph: Graph, names: Collection[str]) -> Graph:
-    """Take each named package as high as the inputs and its parents allow, and move the pins that it needs moved."""
+    """Take each named package as far as the inputs and its parents allow, and move the pins that it needs moved."""
     for name in graph.parents_first():
         if name in names and name in graph.releases:
             graph = _upgrade(solver, problem.adapted_to(graph), graph, name)
@@ -60,14 +60,15 @@ def _upgrade(solver: Solver, problem: ResolutionProblem, graph: Graph, name: str
     above = _graph_above(graph, problem.lines, name)
 
     def is_wanted(version: Version) -> bool:
-        return version > current and not above.requirements_rejecting(name, version)
+        is_better = version < current if problem.request.takes_lowest(name) else version > current
+        return is_better and not above.requirements_rejecting(name, version)
 
-    newer = list(candidates.installable_versions(name, is_wanted))
+    better = list(candidates.installable_versions(name, is_wanted))
     if candidates.prefers_wheel(name):
-        newer = [version for version in newer if not candidates.needs_build(name, version)]
-    if not newer:
+        better = [version for version in better if not candidates.is_source_only(name, version)]
+    if not better:
         return graph
-    return _first_that_fits(solver, keeping_parents(problem, graph, name), name, newer) or graph
+    return _first_that_fits(solver, keeping_parents(problem, graph, name), name, better) or graph
 
 
 def _first_that_fits(solver: Solver, problem: ResolutionProblem, name: str, versions: list[Version]) -> Graph | None:
