@@ -146,7 +146,7 @@ class _PinCheck:
 
     def _check_project_status(self) -> None:
         index = self._index
-        for remark in index.client.remarks(self.pin.release(index.target), index.policy.lock_set, index.target):
+        for remark in index.client.status_remarks(self.pin.release(index.target), index.policy.lock_set, index.target):
             self.findings.append(replace(remark, path=self._lock.path, line=self.pin.line, in_lock=True))
 
     def _check_yanks(self, in_use: Sequence[Link]) -> None:

@@ -25,7 +25,7 @@ from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.finding import Finding
 from updater.model.release import Release, is_wheel, wheel_tags, wheels_for
-from updater.model.target import Target, TargetId
+from updater.model.target import Target
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet
 from updater.project.policy import Policy
@@ -134,8 +134,6 @@ class IndexClient:
         """Return the metadata in a file, and run no code. For a source archive it may be missing or not static."""
         return parse_metadata(self._files.metadata_headers(link))
 
-    declared_metadata = metadata_in_file
-
     def release_metadata(self, name: str, link: Link, policy: Policy, target: Target) -> Metadata:
         """Return the metadata of the wheel that a file is or builds into. This may run a source archive's code."""
         in_file = self.metadata_in_file(link)
@@ -147,20 +145,19 @@ class IndexClient:
             raise EnvironmentFailure(f"{link.name} must be built to learn its dependencies", fix="updater lock")
         return self._builder(self, BuildRequest(name, link, policy, target))
 
-    def remarks(self, release: Release, lock_set: LockSet, target: Target) -> list[Finding]:
-        """Return warnings about a chosen release, from its page and from the source archive that the target builds."""
-        target_id = TargetId(lock_set.name, target.python, target.platform.name)
-        page = None
-        if not release.source.url and not release.source.folder:
-            page = self._pages.page_if_read(release.name, lock_set.index_for(release.name, target.platform))
-        findings = status_remarks(release, page, target_id) if page else []
+    def status_remarks(self, release: Release, lock_set: LockSet, target: Target) -> list[Finding]:
+        """Return a warning if the page of a chosen release says that its project is no longer active."""
+        page = self._page_of(release, lock_set, target)
+        return status_remarks(release, page) if page else []
 
-        link = None if release.declared_metadata else _archive_to_build(release, page, target)
-        if link:
-            findings += self._source_remarks(release, link, target, target_id)
-        return findings
+    def source_remarks(self, release: Release, lock_set: LockSet, target: Target) -> list[Finding]:
+        """Return warnings about the source archive from which the target builds a chosen release, if it does."""
+        if release.declared_metadata or wheels_for(target, release.files):
+            return []
+        link = _archive_of(release, self._page_of(release, lock_set, target))
+        if not link:
+            return []
 
-    def _source_remarks(self, release: Release, link: Link, target: Target, target_id: TargetId) -> list[Finding]:
         def read_traits() -> SourceTraits:
             with self.open(link) as (file, _):
                 return read_source_traits(file, link.name, link.subdirectory)
@@ -172,7 +169,12 @@ class IndexClient:
             # The lock or the cache has spared the download so far. A warning is not worth failing for.
             return []
         built_on = None if in_file and in_file.static_dependencies else current_platform()
-        return source_remarks(release, traits, built_on, target.platform, target_id)
+        return source_remarks(release, traits, built_on, target.platform)
+
+    def _page_of(self, release: Release, lock_set: LockSet, target: Target) -> ProjectPage | None:
+        if release.source.url or release.source.folder:
+            return None
+        return self._pages.page_if_read(release.name, lock_set.index_for(release.name, target.platform))
 
     def cached_build(self, key: str, build: Callable[[], bytes]) -> bytes:
         """Return the result of a build from this run or the cache, or else run it."""
@@ -207,10 +209,9 @@ class IndexClient:
         return client
 
 
-def _archive_to_build(release: Release, page: ProjectPage | None, target: Target) -> Link | None:
-    """The link to a release's source archive, if the target has no wheel of it."""
+def _archive_of(release: Release, page: ProjectPage | None) -> Link | None:
     archives = [file.name for file in release.files if not is_wheel(file.name)]
-    if not archives or wheels_for(target, release.files):
+    if not archives:
         return None
     if release.source.url or release.source.folder:
         return Link(archives[0], release.source.url or posixpath.join(release.source.folder, archives[0]))

@@ -7,7 +7,7 @@ from updater.index.source_traits import SourceTraits
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.release import Release
-from updater.model.target import Platform, TargetId
+from updater.model.target import Platform
 
 _MAX_REASON_LENGTH = 200
 _STATUS_MEANINGS = {
@@ -19,7 +19,7 @@ _STATUS_MEANINGS = {
 _SAME_MACHINES = {"AMD64": "x86_64", "ARM64": "aarch64", "arm64": "aarch64"}
 
 
-def status_remarks(release: Release, page: ProjectPage, target_id: TargetId) -> list[Finding]:
+def status_remarks(release: Release, page: ProjectPage) -> list[Finding]:
     """Return a warning if the index marks the project as no longer active (PEP 792)."""
     if page.status not in _STATUS_MEANINGS:
         return []
@@ -29,14 +29,13 @@ def status_remarks(release: Release, page: ProjectPage, target_id: TargetId) -> 
         summary=f"{release.name} is {page.status} on its index: {reason}",
         fix=f"look for a replacement; updater why {release.name} shows what needs it",
         package=release.name,
-        targets=(target_id,),
         severity="warning",
     )
     return [finding]
 
 
 def source_remarks(
-    release: Release, traits: SourceTraits, built_on: Platform | None, platform: Platform, target_id: TargetId
+    release: Release, traits: SourceTraits, built_on: Platform | None, platform: Platform
 ) -> list[Finding]:
     """Return the warnings about a source archive. `built_on` is None if its metadata is from PKG-INFO."""
     findings = []
@@ -46,7 +45,6 @@ def source_remarks(
             summary=f"{release} is a stub that downloads the real wheel as it builds, so only the stub is hashed",
             fix=f"bind {release.name} to the vendor's index in [tool.updater.indexes], and take it out of allow-sdist",
             package=release.name,
-            targets=(target_id,),
             severity="warning",
         )
         findings.append(stub)
@@ -57,7 +55,6 @@ def source_remarks(
             summary=f"the setup.py of {release} chooses dependencies by OS or CPU, and the lock has {source}",
             fix="declare them, with markers, in [[tool.updater.dependency-metadata]]",
             package=release.name,
-            targets=(target_id,),
             severity="warning",
         )
         findings.append(varying)

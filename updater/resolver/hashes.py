@@ -71,11 +71,8 @@ def _has_local_rival(index: TargetIndex, release: Release) -> bool:
     if release.version.local or release.source.url or release.source.folder:
         return False
     listed = index.project_page(release.name).versions
-    for version in listed:
-        if version.local and Version(version.public) == release.version:
-            if files_for(_latest_host(index.target), listed[version]):
-                return True
-    return False
+    rivals = [version for version in listed if version.local and Version(version.public) == release.version]
+    return any(files_for(_latest_host(index.target), listed[version]) for version in rivals)
 
 
 def _all_files(index: TargetIndex, release: Release, listed: list[Link]) -> list[Link]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from updater.index.cache import find_cached_file
 from updater.index.downloads import hash_mismatch
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
@@ -35,8 +36,19 @@ def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, opt
             )
     for release in fresh.values():
         findings += _false_hashes(problem, release)
-        findings += problem.index.client.remarks(release, problem.index.policy.lock_set, problem.target)
+        findings += _remarks(problem, release)
     return [replace(finding, targets=(problem.target_id,)) for finding in findings]
+
+
+def _remarks(problem: ResolutionProblem, release: Release) -> list[Finding]:
+    client = problem.index.client
+    lock_set = problem.index.policy.lock_set
+    findings = client.status_remarks(release, lock_set, problem.target)
+    # A source archive that is locked already is not downloaded again for the sake of a warning.
+    locked = problem.built_before.get(release.name)
+    if not locked or any(file not in locked.files or find_cached_file(file.sha256) for file in release.files):
+        findings += client.source_remarks(release, lock_set, problem.target)
+    return findings
 
 
 def _unnamed_urls(problem: ResolutionProblem, graph: Graph) -> Iterator[Finding]:

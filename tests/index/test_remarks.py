@@ -1,0 +1,90 @@
+"""Warnings about a release, from its page and its source archive."""
+
+import io
+import json
+
+import pytest
+
+from tests.sdist.sources import configure, source
+from tests.support.packages import tar_of, wheel
+from tests.support.server import Answer
+from updater.index.source_traits import SourceTraits, read_source_traits
+from updater.system.interpreters import current_platform
+
+BY_SYSTEM = "import sys\nneeds = ['a']\nif sys.platform == 'win32':\n    needs += ['b']\nsetup(install_requires=needs)"
+STUB = '[build-system]\nrequires = []\nbuild-backend = "wheel_stub"\nbackend-path = ["."]\n'
+
+
+def with_status(status, reason):
+    def intercept(request, answer):
+        if request.path != "/simple/old/":
+            return None
+        if answer.body.startswith(b"{"):
+            page = json.loads(answer.body) | {"project-status": {"status": status, "reason": reason}}
+            return Answer(200, json.dumps(page).encode())
+        tags = f'<meta name="pypi:project-status" content="{status}">'
+        tags += f'<meta name="pypi:project-status-reason" content="{reason}">'
+        return Answer(200, tags.encode() + answer.body)
+
+    return intercept
+
+
+@pytest.mark.parametrize("html", [False, True])
+@pytest.mark.parametrize(
+    ("status", "reason", "says"),
+    [
+        ("archived", "", "old is archived on its index: it will get no more releases"),
+        ("deprecated", "use\nnew", "old is deprecated on its index: use new"),
+        ("active", "", None),
+        ("unheard-of", "", None),
+    ],
+)
+def test_the_status_of_a_project_is_reported_once(project, index, html, status, reason, says):
+    index.publish(wheel("app 1.0", "old"), wheel("old 1.0"))
+    index.html, index.intercept = html, with_status(status, reason)
+    project.configure("app\n", python="3.11 3.12")
+    expected = [("project-status", says)] if says else []
+    for command in ["lock"], ["check", "--online"]:
+        findings = project.findings(*command, code=0)
+        assert [(finding["code"], finding["message"]) for finding in findings] == expected
+
+
+def test_a_stub_archive_is_reported(project, index):
+    pkg_info = "Metadata-Version: 2.2\nName: app\nVersion: 1.0\n"
+    index.publish(source("app 1.0", files={"pyproject.toml": STUB, "PKG-INFO": pkg_info}))
+    configure(project)
+    assert "only the stub is hashed [stub-archive]" in project.run("lock").text
+    assert project.codes("lock", "--refresh", code=0) == ["stub-archive"]
+
+
+def test_dependencies_that_follow_the_host_are_reported_for_other_systems(project, index):
+    index.publish(source("app 1.0", files={"setup.py": BY_SYSTEM}))
+    platforms = [current_platform().name, "windows-x86_64"]
+    configure(project, platforms=platforms)
+    (finding,) = project.findings("lock", code=0)
+    assert (finding["code"], len(finding["targets"])) == ("host-dependencies", 1)
+    assert "windows-x86_64" in finding["targets"][0]
+    assert project.codes("lock", "--upgrade", code=0) == ["host-dependencies"]
+
+    configure(project, platforms=platforms, tables='[[tool.updater.dependency-metadata]]\nname = "app"\n')
+    assert project.codes("lock", code=0) == []
+
+
+@pytest.mark.parametrize(
+    ("script", "by_system", "by_machine"),
+    [
+        (BY_SYSTEM, True, False),
+        ("from sys import platform as p\nsetup(install_requires=['a'] if p == 'win32' else [])", True, False),
+        ("WIN = os.name == 'nt'\nif WIN:\n    options['install_requires'] = ['a']\nsetup(**options)", True, False),
+        ("def needs():\n    if platform.machine() == 'arm64':\n        return ['a']\nsetup(install_requires=needs())", False, True),
+        ("if platform.system() == 'Linux':\n    extras['gpu'].append('a')\nsetup(extras_require=extras)", True, False),
+        ("if sys.platform == 'win32':\n    flags = ['/O2']\nsetup(install_requires=['a'], flags=flags)", False, False),
+        ("setup(install_requires=['a; sys_platform == \"win32\"'])", False, False),
+        ("print 'Python 2'", False, False),
+        ("(" * 5000, False, False),
+    ],
+    ids=range(9),
+)  # fmt: skip
+def test_what_a_setup_script_chooses_dependencies_by(script, by_system, by_machine):
+    traits = read_source_traits(io.BytesIO(tar_of({"app-1.0/setup.py": script})), "app-1.0.tar.gz", "")
+    assert traits == SourceTraits(varies_by_system=by_system, varies_by_machine=by_machine)
