@@ -14,6 +14,7 @@ from functools import partial
 from typing import IO
 
 from updater.index.metadata import MAX_METADATA_SIZE, headers_of
+from updater.index.zip_files import narrow_directory
 
 MAX_MEMBERS = 200_000
 MAX_UNPACKED_SIZE = 8 * 2**30
@@ -31,8 +32,9 @@ DAMAGED_ARCHIVE_ERRORS = (*ARCHIVE_FORMAT_ERRORS, OSError)
 """These, and the failed seek that a damaged offset causes."""
 
 
-def wheel_metadata(archive: zipfile.ZipFile) -> bytes:
+def wheel_metadata(wheel: IO[bytes]) -> bytes:
     """Return the headers of a wheel's METADATA. Raises one of DAMAGED_ARCHIVE_ERRORS."""
+    archive = zipfile.ZipFile(narrow_directory(wheel, b".dist-info/METADATA", MAX_MEMBERS))
     pattern = re.compile(r"[^/]+\.dist-info/METADATA")
     members = [member for member in zip_members(archive) if pattern.fullmatch(member.filename)]
     if len(members) != 1:
@@ -41,9 +43,9 @@ def wheel_metadata(archive: zipfile.ZipFile) -> bytes:
         return headers_of(_read_limited(file, "metadata"))
 
 
-def wheel_member_list(archive: zipfile.ZipFile) -> bytes:
+def wheel_member_list(wheel: IO[bytes]) -> bytes:
     """Return the names of a wheel's members, as a JSON array. Raises one of DAMAGED_ARCHIVE_ERRORS."""
-    return json.dumps([member.filename for member in zip_members(archive)]).encode()
+    return json.dumps([member.filename for member in zip_members(zipfile.ZipFile(wheel))]).encode()
 
 
 def source_metadata(file: IO[bytes], filename: str, subdirectory: str = "") -> bytes:

@@ -7,7 +7,6 @@ import hashlib
 import json
 import logging
 import tempfile
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
@@ -82,7 +81,7 @@ class FileReader:
             listing = self._from_ranges(link, distributions.wheel_member_list, keep=False)
         if listing is None:
             with self.open(link) as (file, _), _archive_errors(link):
-                listing = distributions.wheel_member_list(zipfile.ZipFile(file))
+                listing = distributions.wheel_member_list(file)
         if link.sha256:
             self._cache.put(key, listing)
         return list(json.loads(listing))
@@ -108,7 +107,7 @@ class FileReader:
                 yield file, sha256
             return
         if expected_sha256:
-            link = link._replace(hashes={})
+            link = link._replace(sha256="", hashes={})
         with tempfile.TemporaryFile() as file:
             sha256 = self._request(link, lambda response: _receive(link, response, file), conditions={})
             yield file, sha256
@@ -155,7 +154,7 @@ class FileReader:
             return None
         return headers
 
-    def _from_ranges(self, link: Link, extract: Callable[[zipfile.ZipFile], bytes], *, keep: bool) -> bytes | None:
+    def _from_ranges(self, link: Link, extract: Callable[[IO[bytes]], bytes], *, keep: bool) -> bytes | None:
         """With `keep`, a whole file that arrives in place of a range becomes the link's content."""
         if not link.tags or 0 < link.size <= _SMALL_WHEEL_SIZE or self._http.offline:
             return None
@@ -251,7 +250,7 @@ def _identity(link: Link) -> object:
 def _extract_metadata(link: Link, file: IO[bytes]) -> bytes:
     with _archive_errors(link):
         if link.tags:
-            return distributions.wheel_metadata(zipfile.ZipFile(file))
+            return distributions.wheel_metadata(file)
         return distributions.source_metadata(file, link.name, link.subdirectory)
 
 

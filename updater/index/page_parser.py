@@ -4,38 +4,16 @@ from __future__ import annotations
 
 import codecs
 import json
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urljoin
 
 import msgspec
-from packaging.version import Version
 
-from updater.index.pages import Link
-from updater.model.filenames import SAFE_FILENAME, name_and_version, source_stem
-from updater.model.release import is_wheel, wheel_tags
-from updater.project.config.indexes import Index
+from updater.index.file_list import FileList, group_files, name_prefix
+from updater.model.filenames import name_and_version, source_stem
 
-_WHEEL_NAME = re.compile(r"([^-]+-[^-]+)(?:-[0-9][^-]*)?-[^-]+-[^-]+-[^-]+\.whl")
-
-
-@dataclass(frozen=True, kw_only=True)
-class FileList:
-    """The files on a page. There may be ten thousand, so only their names are read until a version is asked for."""
-
-    filenames: Sequence[str]
-    entry: Callable[[int], dict[str, Any]]
-    """Returns the PEP 691 entry of the file at a position."""
-    base: str
-    status: str = ""
-    status_reason: str = ""
-
-    def versions(self, name: str, index: Index) -> Mapping[Version, list[Link]]:
-        """Return the wheels and source archives of a package by version, newest first."""
-        positions = _positions_by_version(name, self.filenames)
-        return _LazyVersions(positions, lambda position: _make_link(self.entry(position), self.base, index))
+# A number too long for `int` is no reason to refuse a file.
+_ENTRY_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
 
 
 def parse_page(body: bytes, url: str, name: str | None, *, length_was_checked: bool = True) -> FileList:
@@ -50,13 +28,15 @@ def parse_page(body: bytes, url: str, name: str | None, *, length_was_checked: b
     return _parse_html(body, url, name, length_was_checked)
 
 
-class _NamedFile(msgspec.Struct, gc=False):
+class _ListedFile(msgspec.Struct, rename="kebab", gc=False):
     filename: str
     url: msgspec.Raw
+    requires_python: str | None = None
+    yanked: Any = False
 
 
 class _Outline(msgspec.Struct, rename="kebab"):
-    files: list[_NamedFile]
+    files: list[_ListedFile]
     meta: dict[str, Any] = msgspec.field(default_factory=dict)
     project_status: Any = None
 
@@ -76,13 +56,11 @@ def _parse_json(body: bytes, url: str) -> FileList:
     _check_api_version(str(outline.meta.get("api-version", "1.0")))
 
     def entry(position: int) -> dict[str, Any]:
-        # A number too long for `int` is no reason to refuse a file.
-        text = bytes(raw_files[position]).decode(errors="replace")
-        return dict(json.loads(text, parse_int=lambda digits: int(digits[:18])))
+        return dict(_ENTRY_DECODER.decode(bytes(raw_files[position]).decode(errors="replace")))
 
     status = outline.project_status if isinstance(outline.project_status, dict) else {}
     return FileList(
-        filenames=[file.filename for file in outline.files],
+        groups=group_files(outline.files),
         entry=entry,
         base=url,
         status=str(status.get("status") or ""),
@@ -98,12 +76,15 @@ def _parse_html(body: bytes, url: str, name: str | None, length_was_checked: boo
         raise ValueError("its HTML is cut short")
     _check_api_version(page.meta.get("pypi:repository-version") or "1.0")
 
-    filenames = [anchor_filename(anchor) for anchor in page.anchors]
-    has_files = any(_is_distribution(filename, name) for filename in filenames)
+    files = [
+        _ListedFile(anchor_filename(anchor), msgspec.Raw(), anchor.get("data-requires-python"), "data-yanked" in anchor)
+        for anchor in page.anchors
+    ]
+    has_files = any(_is_distribution(file.filename, name) for file in files)
     if not has_files and not (name and page.is_page_of(name)):
         raise ValueError("it lists no files, and may be a login or outage page")
     return FileList(
-        filenames=filenames,
+        groups=group_files(files),
         entry=lambda position: anchor_entry(page.anchors[position]),
         base=urljoin(url, page.base_href),
         status=page.meta.get("pypi:project-status", ""),
@@ -122,78 +103,4 @@ def _is_distribution(filename: str, name: str | None) -> bool:
     if name_and_version(filename):
         return True
     is_archive = filename.endswith((".whl", ".egg", ".exe", ".msi", ".rpm")) or source_stem(filename)
-    return bool(name and is_archive and _name_prefix(name).match(filename))
-
-
-def _name_prefix(name: str) -> re.Pattern[str]:
-    """Matches any spelling of a normalized name at the start of a file name."""
-    return re.compile("[-_.]+".join(map(re.escape, name.split("-"))) + "-", re.IGNORECASE)
-
-
-def _positions_by_version(name: str, filenames: Sequence[str]) -> dict[Version, list[int]]:
-    # Many files share a name and version, so each such stem is parsed once.
-    positions_by_stem: dict[str, list[int]] = {}
-    for position, filename in enumerate(filenames):
-        wheel = _WHEEL_NAME.fullmatch(filename)
-        stem = wheel[1] if wheel else source_stem(filename)
-        if stem:
-            positions_by_stem.setdefault(stem, []).append(position)
-
-    prefix_pattern = _name_prefix(name)
-    positions: dict[Version, list[int]] = {}
-    # Sorted, so that the order of a page never decides between two spellings such as 1.0 and 1.0.0.
-    for stem in sorted(positions_by_stem):
-        prefix = prefix_pattern.match(stem)
-        if not prefix:
-            continue
-        try:
-            version = Version(stem[prefix.end() :])
-        except ValueError:
-            continue
-        positions.setdefault(version, []).extend(positions_by_stem[stem])
-    return positions
-
-
-def _make_link(entry: dict[str, Any], base: str, index: Index) -> Link:
-    filename = entry["filename"]
-    hashes = entry.get("hashes")
-    size = entry.get("size")
-    return Link(
-        name=filename,
-        href=str(entry["url"]),
-        base=base,
-        tags=wheel_tags(filename) if is_wheel(filename) else "",
-        hashes=hashes if isinstance(hashes, dict) else {},
-        requires_python=str(entry.get("requires-python") or ""),
-        yanked=entry.get("yanked") or False,
-        uploaded=str(entry.get("upload-time") or ""),
-        metadata=entry.get("core-metadata", entry.get("dist-info-metadata")) or False,
-        size=max(size, 0) if isinstance(size, int) else 0,
-        listed_by=index,
-    )
-
-
-class _LazyVersions(Mapping[Version, list[Link]]):
-    """Makes the links of a version when they are first asked for."""
-
-    def __init__(self, positions: dict[Version, list[int]], make_link: Callable[[int], Link]) -> None:
-        self._positions = {version: positions[version] for version in sorted(positions, reverse=True)}
-        self._make_link = make_link
-        self._links: dict[Version, list[Link]] = {}
-
-    def __getitem__(self, version: Version) -> list[Link]:
-        links = self._links.get(version)
-        if links is None:
-            all_links = map(self._make_link, self._positions[version])
-            links = [link for link in all_links if SAFE_FILENAME.fullmatch(link.name)]
-            self._links[version] = links
-        return links
-
-    def __contains__(self, version: object) -> bool:
-        return version in self._positions
-
-    def __iter__(self) -> Iterator[Version]:
-        return iter(self._positions)
-
-    def __len__(self) -> int:
-        return len(self._positions)
+    return bool(name and is_archive and name_prefix(name).match(filename))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from updater.index.addresses import Forwarded, RedirectRule, written_url
 from updater.index.cache import Cache
-from updater.index.page_parser import FileList, parse_page
+from updater.index.file_list import FileList
+from updater.index.page_parser import parse_page
 from updater.index.pages import ProjectPage
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet
@@ -63,8 +64,8 @@ class PageReader:
             files = self._flat_pages.get(index.name, lambda: self._fetch(url, index, None, rule))
         except Forwarded as forwarded:
             return _forwarded_page(name, index, where, forwarded.url)
-        versions = files.versions(name, index)
-        return ProjectPage(versions, where, found=bool(versions), index_name=index.name)
+        versions, file_kinds = files.releases(name, index)
+        return ProjectPage(versions, file_kinds, where, found=bool(versions), index_name=index.name)
 
     def _read_project(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         address, separator, query = self._http.register(written_url(index)).partition("?")
@@ -81,9 +82,11 @@ class PageReader:
             if error.status not in (404, 410):
                 raise
             hint = self._devpi_hint(name, index, index_url)
-            return ProjectPage({}, where, found=False, index_name=index.name, hint=hint)
+            return ProjectPage({}, {}, where, found=False, index_name=index.name, hint=hint)
+        versions, file_kinds = files.releases(name, index)
         return ProjectPage(
-            versions=files.versions(name, index),
+            versions=versions,
+            file_kinds=file_kinds,
             where=where,
             index_name=index.name,
             status=files.status or "active",
@@ -168,6 +171,7 @@ def _forwarded_page(name: str, index: Index, where: str, target_url: str) -> Pro
     log.debug("%s is bound to the index %s, so its redirect to %s is not followed", name, index.name, target)
     return ProjectPage(
         versions={},
+        file_kinds={},
         where=f"{where}, whose redirect to {target} leaves that index",
         found=False,
         index_name=index.name,

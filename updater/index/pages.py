@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -12,6 +12,15 @@ from urllib.parse import unquote
 from packaging.version import Version
 
 from updater.project.config.indexes import Index
+
+
+class FileKind(NamedTuple):
+    """What decides whether a target can install a file. Far more files than kinds are on a page."""
+
+    tags: str
+    """Empty for a source archive."""
+    requires_python: str
+    yanked: bool
 
 
 class Link(NamedTuple):
@@ -23,7 +32,10 @@ class Link(NamedTuple):
     """The URL that `href` is relative to. Empty if `href` is a URL or path as the user wrote it."""
     tags: str = ""
     """The wheel's compressed tag set. Empty for a source archive."""
+    sha256: str = ""
+    """Empty unless its page lists one."""
     hashes: Mapping[str, str] = {}
+    """All that its page lists, by algorithm."""
     requires_python: str = ""
     yanked: bool | str = False
     """True, or the reason (PEP 592)."""
@@ -34,12 +46,6 @@ class Link(NamedTuple):
     """0 if it is not known."""
     listed_by: Index | None = None
     """The index whose page has the link."""
-
-    @property
-    def sha256(self) -> str:
-        """The sha256 that the page lists, or nothing."""
-        digest = str(self.hashes.get("sha256", "")).lower()
-        return digest if re.fullmatch("[0-9a-f]{64}", digest) else ""
 
     @property
     def is_local(self) -> bool:
@@ -74,6 +80,8 @@ class ProjectPage:
 
     versions: Mapping[Version, list[Link]]
     """Newest first."""
+    file_kinds: Mapping[Version, Collection[FileKind]]
+    """For the same versions in the same order. Reading these costs far less than reading their links."""
     where: str
     """The source in words, for messages such as "lib is not in ..."."""
     found: bool = True
@@ -90,6 +98,7 @@ class ProjectPage:
 
 NO_INDEX_PAGE = ProjectPage(
     versions={},
+    file_kinds={},
     where="the --find-links folders, and --no-index rules out the rest",
     found=False,
     origin=PageOrigin.NO_INDEX,
@@ -102,4 +111,8 @@ def page_from_links(files: Iterable[tuple[Version, Link]], where: str) -> Projec
     for version, link in files:
         versions.setdefault(version, []).append(link)
     newest_first = {version: versions[version] for version in sorted(versions, reverse=True)}
-    return ProjectPage(newest_first, where, origin=PageOrigin.FILES)
+    kinds = {
+        version: {FileKind(link.tags, link.requires_python, bool(link.yanked)) for link in links}
+        for version, links in newest_first.items()
+    }
+    return ProjectPage(newest_first, kinds, where, origin=PageOrigin.FILES)

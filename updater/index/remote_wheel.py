@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import io
-import zipfile
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, NamedTuple, cast
 
-import remotezip
 import requests
 
-from updater.index.distributions import ARCHIVE_FORMAT_ERRORS
+from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS
+from updater.index.zip_files import SlicedFile
 from updater.system.http import UNENCODED, HttpClient, HttpError
 
 # A wheel's directory and .dist-info are at its end, so for most wheels one request brings both.
@@ -20,9 +19,19 @@ _MAX_RANGE_SIZE = 64 * 2**20
 _RANGES_UNSUPPORTED = (400, 403, 405, 416, 501)
 
 
+class _Range(NamedTuple):
+    start: int
+    data: bytes
+    file_size: int
+
+
+class _NoRanges(Exception):
+    """The server did not answer with the range that was asked for."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class RemoteWheel:
-    """A wheel on a server. It takes the place of `remotezip.RemoteFetcher`, so that requests go through our client."""
+    """A wheel on a server."""
 
     http: HttpClient
     url: str
@@ -32,35 +41,64 @@ class RemoteWheel:
     on_whole_file: Callable[[requests.Response], object] | None = None
     """Gets the response of a server that ignores the range, so that the file need not be requested again."""
 
-    def read(self, extract: Callable[[zipfile.ZipFile], bytes]) -> bytes | None:
-        """Return what `extract` takes from the wheel, or None if the server does not serve ranges."""
+    def read(self, extract: Callable[[IO[bytes]], bytes]) -> bytes | None:
+        """Return what `extract` takes from the wheel, or None if that cannot be done with ranges."""
+        # Some servers refuse a range that counts from the end, so one is sent only if the size is unknown.
+        tail = f"{max(0, self.size - _FIRST_RANGE_SIZE)}-{self.size - 1}" if self.size else f"-{_FIRST_RANGE_SIZE}"
         try:
-            with remotezip.RemoteZip(self.url, _FIRST_RANGE_SIZE, fetcher=lambda *_, **__: self) as archive:
-                return extract(archive)
+            return extract(cast(IO[bytes], _RemoteFile(self._fetch, self._fetch(tail))))
         except HttpError as error:
             if error.status in _RANGES_UNSUPPORTED:
                 return None
             raise
-        except (remotezip.RemoteZipError, *ARCHIVE_FORMAT_ERRORS):
+        except (_NoRanges, *DAMAGED_ARCHIVE_ERRORS):
             return None
 
-    def fetch(self, data_range: tuple[int, int | None], stream: bool = False) -> Any:
-        """Return a range of the file as a `remotezip.PartialBuffer`. A negative start counts from the end."""
-        first, last = data_range
-        # Some servers refuse a range that counts from the end, so one is sent only if the size is unknown.
-        if first < 0 and self.size:
-            first = max(0, self.size + first)
-            last = self.size - 1
-        headers = {**UNENCODED, "Range": remotezip.RemoteFetcher.build_range_header(first, last)}
+    def _fetch(self, byte_range: str) -> _Range:
+        headers = {**UNENCODED, "Range": f"bytes={byte_range}"}
         return self.http.stream(self.url, self._read_range, headers=headers, written_url=self.written_url)
 
-    def _read_range(self, response: requests.Response) -> Any:
+    def _read_range(self, response: requests.Response) -> _Range:
         if response.status_code == 200 and self.on_whole_file:
             self.on_whole_file(response)
-        if response.status_code != 206:
-            raise remotezip.RangeNotSupported
-        first, last = remotezip.RemoteFetcher.parse_range_header(response.headers.get("Content-Range", ""))
-        if last is None or last < first:
-            raise remotezip.RangeNotSupported
-        body = io.BytesIO(response.raw.read(_MAX_RANGE_SIZE))
-        return remotezip.PartialBuffer(body, first, last - first + 1, False)
+        content_range = re.fullmatch(
+            r"bytes (\d{1,18})-(\d{1,18})/(\d{1,18})", response.headers.get("Content-Range", "")
+        )
+        if response.status_code != 206 or not content_range:
+            raise _NoRanges
+        first, last, file_size = map(int, content_range.groups())
+        data = response.raw.read(_MAX_RANGE_SIZE)
+        if len(data) != last - first + 1:
+            raise _NoRanges
+        return _Range(first, data, file_size)
+
+
+class _RemoteFile(SlicedFile):
+    """Fetches what is read, and keeps it."""
+
+    def __init__(self, fetch: Callable[[str], _Range], tail: _Range) -> None:
+        super().__init__(tail.file_size)
+        self._fetch = fetch
+        self._ranges = [tail]
+
+    def slice(self, start: int, end: int) -> bytes:
+        for known in self._ranges:
+            if known.start <= start and end <= known.start + len(known.data):
+                return known.data[start - known.start : end - known.start]
+
+        tail = self._ranges[0]
+        if start < tail.start < end:
+            # This is a long directory. Before it come RECORD, which is shorter, and then METADATA.
+            first = max(0, start - (end - start))
+            known = self._fetch_exactly(first, tail.start)
+            self._ranges[0] = known._replace(data=known.data + tail.data)
+            return self._ranges[0].data[start - first : end - first]
+        known = self._fetch_exactly(start, min(max(end, start + _FIRST_RANGE_SIZE), self.size))
+        self._ranges.append(known)
+        return known.data[: end - start]
+
+    def _fetch_exactly(self, start: int, end: int) -> _Range:
+        known = self._fetch(f"{start}-{end - 1}")
+        if (known.start, len(known.data), known.file_size) != (start, end - start, self.size):
+            raise _NoRanges
+        return known
