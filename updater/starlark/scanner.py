@@ -51,6 +51,8 @@ class Scanner(Evaluator):
         self._callers: list[Call] = []
         self._running: list[ast.FunctionDef] = []
         self._reached: set[ast.AST] = set()
+        self._words: dict[ast.FunctionDef, set[str]] = {}
+        self._macro_has_clue: dict[ast.FunctionDef, bool] = {}
 
     def run(self, path: str) -> None:
         """Run a file as Bazel would."""
@@ -69,7 +71,7 @@ class Scanner(Evaluator):
         macros.sort(key=lambda macro: macro.node.name in used_names)
         with self._starting_from(path):
             for macro in macros:
-                if macro.node not in self._reached and self._has_clue(macro, set()):
+                if macro.node not in self._reached and self._may_match(macro):
                     self._run_macro(macro, [], {}, has_caller=False)
             for node in ast.walk(tree):
                 if isinstance(node, ast.Call) and node not in self._reached and self._call_has_clue(node, scope):
@@ -212,7 +214,7 @@ class Scanner(Evaluator):
             if isinstance(function, Macro):
                 has_caller = bool(call.arguments or call.keywords)
                 return self._run_macro(function, list(call.arguments), dict(call.keywords), has_caller=has_caller)
-            if not self._has_clue(function.implementation, set()):
+            if not self._may_match(function.implementation):
                 return None
             attributes = dict(call.keywords)
             if MORE_KEYWORDS not in attributes:
@@ -270,8 +272,13 @@ class Scanner(Evaluator):
         words += [symbol.source for symbol in symbols if isinstance(symbol, Symbol)]
         return any(map(self._query.is_clue, words))
 
-    def _has_clue(self, value: Any, seen: set[int]) -> bool:
+    def _may_match(self, macro: Macro) -> bool:
         """Go by the words alone. Most macros have nothing to do with the query, and some would take long to run."""
+        if macro.node not in self._macro_has_clue:
+            self._macro_has_clue[macro.node] = self._has_clue(macro, set())
+        return self._macro_has_clue[macro.node]
+
+    def _has_clue(self, value: Any, seen: set[int]) -> bool:
         if isinstance(value, str):
             return self._query.is_clue(value)
         if id(value) in seen:
@@ -280,7 +287,9 @@ class Scanner(Evaluator):
         self.count_steps()
         match value:
             case Macro():
-                words = {_word(node) for node in ast.walk(value.node)}
+                if value.node not in self._words:
+                    self._words[value.node] = {_word(node) for node in ast.walk(value.node)}
+                words = self._words[value.node]
                 parts = [*words, *(value.scope.names[word] for word in words if word in value.scope.names)]
             case _Definition():
                 parts = [value.implementation]
