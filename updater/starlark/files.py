@@ -36,10 +36,14 @@ class StarlarkFiles:
         # Unlike Path.is_file, this is false for a name that is too long.
         return os.path.isfile(self.base / path)  # noqa: PTH113
 
+    def read(self, path: str) -> str | None:
+        """Return the text of a file, or None if there is none."""
+        return read_text(self.base, path, MAX_STARLARK_SIZE)
+
     def parse(self, path: str) -> ast.Module:
         """Return the syntax tree of a file. Raise UsageError if it is missing or is not Starlark."""
         if path not in self._trees:
-            text = read_text(self.base, path, MAX_STARLARK_SIZE)
+            text = self.read(path)
             if text is None:
                 raise UsageError("there is no such file", path=path)
             self._trees[path] = _parse(text, path)
