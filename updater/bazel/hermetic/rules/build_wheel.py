@@ -1,0 +1,189 @@
+"""Builds a wheel from a source archive and installs it. Bazel runs this as an action, with the standard library only.
+
+The one argument is the job as JSON, which source_targets.bzl writes.
+"""
+
+from __future__ import annotations
+
+import configparser
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import tempfile
+import venv
+import zipfile
+from pathlib import Path
+from typing import Any
+
+# PEP 517
+_CALL_BACKEND = """\
+import functools, importlib, os, sys
+backend, output, *backend_path = sys.argv[1:]
+sys.path[:1] = [os.path.abspath(path) for path in backend_path]
+module, _, attribute = backend.partition(":")
+functools.reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module)).build_wheel(output)
+"""
+# Not every sandbox of Bazel's can block the network, so each Python process of the build refuses it too.
+_REFUSE_NETWORK = """\
+import sys
+def refuse(event, arguments):
+    connects = event == "socket.connect" and type(arguments[1]) is tuple
+    if connects or event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        raise OSError("a source build in a hermetic hub has no network")
+if hasattr(sys, "addaudithook"):
+    sys.addaudithook(refuse)
+"""
+_BUILD_ENVIRONMENT = {
+    "CARGO_NET_OFFLINE": "true",
+    "PIP_NO_INDEX": "1",
+    "UV_OFFLINE": "1",
+    # The first day that a zip can state, so that two builds give the same wheel.
+    "SOURCE_DATE_EPOCH": "315532800",
+}
+_CONSOLE_SCRIPT = "#!{python}\nimport sys\nfrom {module} import {name}\nsys.exit({function}())\n"
+_CPU_NAMES = {"amd64": "x86_64", "aarch64": "arm64"}
+
+
+def install(wheel: Path, site_packages: Path, prefix: Path, python: str) -> None:
+    """Unpack a wheel. Its scripts, headers and data go below `prefix`, and the scripts start `python`."""
+    schemes = {
+        "data": prefix,
+        "headers": prefix / "include",
+        "platlib": site_packages,
+        "purelib": site_packages,
+        "scripts": prefix / "bin",
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            parts = [part for part in member.filename.split("/") if part not in ("", "..")]
+            if member.is_dir():
+                continue
+            scheme = parts[1] if parts[0].endswith(".data") and len(parts) > 2 else ""
+            path = schemes[scheme].joinpath(*parts[2:]) if scheme else site_packages.joinpath(*parts)
+            content = archive.read(member)
+            if scheme == "scripts" and content.startswith(b"#!python"):
+                content = f"#!{python}\n".encode() + content.partition(b"\n")[2]
+            write(path, content, executable=scheme == "scripts" or bool(member.external_attr >> 16 & 0o111))
+            if len(parts) == 2 and parts[0].endswith(".dist-info") and parts[1] == "entry_points.txt":
+                write_console_scripts(content.decode(), schemes["scripts"], python)
+
+
+def write_console_scripts(entry_points: str, folder: Path, python: str) -> None:
+    """Write a script for each command that a wheel's entry_points.txt declares."""
+    parser = configparser.RawConfigParser(delimiters="=", strict=False)
+    parser.optionxform = str  # type: ignore[assignment, method-assign]
+    parser.read_string(entry_points)
+    for section in {"console_scripts", "gui_scripts"}.intersection(parser.sections()):
+        for name, reference in parser.items(section):
+            module, _, function = (part.strip() for part in reference.partition("[")[0].partition(":"))
+            imported = function.partition(".")[0]
+            script = _CONSOLE_SCRIPT.format(python=python, module=module, name=imported, function=function)
+            write(folder / Path(name).name, script.encode(), executable=True)
+
+
+def write(path: Path, content: bytes, *, executable: bool = False) -> None:
+    """Write a file, and the folders that it needs."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    path.chmod(0o755 if executable else 0o644)
+
+
+def make_venv(folder: Path, tools: list[str]) -> Path:
+    """Make a venv that has exactly these wheels, and return its interpreter."""
+    venv.create(folder, symlinks=os.name != "nt")
+    if os.name == "nt":
+        python = folder / "Scripts/python.exe"
+        site_packages = folder / "Lib/site-packages"
+    else:
+        python = folder / "bin/python"
+        site_packages = next(folder.glob("lib/*/site-packages"))
+    for tool in map(Path, tools):
+        # A tool that was itself built from source is a folder with one wheel.
+        install(next(tool.glob("*.whl")) if tool.is_dir() else tool, site_packages, folder, str(python))
+    write(site_packages / "_no_network.py", _REFUSE_NETWORK.encode())
+    write(site_packages / "_no_network.pth", b"import _no_network\n")
+    return python
+
+
+def unpack_project(archive: str, subdirectory: str, folder: Path) -> Path:
+    """Unpack a source archive, and return the folder of its project."""
+    if archive.endswith(".zip"):
+        with zipfile.ZipFile(archive) as members:
+            for member in members.infolist():
+                path = Path(members.extract(member, folder))
+                if member.external_attr >> 16 & 0o111:
+                    path.chmod(0o755)
+    else:
+        with tarfile.open(archive) as tar:
+            # `lock` has unpacked these same bytes with this filter, which an older interpreter does not have.
+            tar.extraction_filter = getattr(tarfile, "data_filter", None)
+            tar.extractall(folder)
+    entries = [entry for entry in folder.iterdir() if not entry.name.startswith(("._", "__MACOSX", ".DS_Store"))]
+    return (entries[0] if len(entries) == 1 and entries[0].is_dir() else folder) / subdirectory
+
+
+def build(job: dict[str, Any], scratch: Path, output: Path) -> Path:
+    """Run the backend, and return the wheel that it wrote."""
+    python = make_venv(scratch / "venv", job["tools"])
+    project = unpack_project(job["archive"], job.get("subdirectory", ""), scratch / "source")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    environment.update(_BUILD_ENVIRONMENT, HOME=str(scratch), PYTHONDONTWRITEBYTECODE="1")
+    environment["PATH"] = os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)])
+    # A prebuilt interpreter names the compiler that it was built with, which this host need not have.
+    if not shutil.which((sysconfig.get_config_var("CC") or "cc").split()[0]):
+        environment.setdefault("CC", "cc")
+        environment.setdefault("CXX", "c++")
+    command = [str(python), "-c", _CALL_BACKEND, job["backend"], str(output), *job.get("backend_path", [])]
+    run(command, f"{job['package']} does not build", cwd=project, env=environment)
+    return next(output.glob("*.whl"))
+
+
+def run(command: list[str], failure: str, **options: Any) -> None:
+    """Run a command, and show its output only if it fails."""
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False, **options)
+    if done.returncode:
+        sys.exit(f"{done.stdout.decode(errors='replace')}\nerror: {failure}")
+
+
+def current_target() -> str:
+    """Return this interpreter and host, spelled as a hub spells its targets."""
+    python = f"3.{sys.version_info.minor}" + ("t" if sysconfig.get_config_var("Py_GIL_DISABLED") else "")
+    system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
+    cpu = platform.machine().lower()
+    if system != "linux":
+        return f"{python}/{system}-{_CPU_NAMES.get(cpu, cpu)}"
+    is_musl = "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "")
+    return f"{python}/linux-{cpu}" + ("-musl" if is_musl else "")
+
+
+def main(job: dict[str, Any]) -> None:
+    """Write the outputs of the action."""
+    output = Path(job["output"]).absolute()
+    site_packages = output / "site-packages"
+    for name in "dist", "prefix", "site-packages":
+        (output / name).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        wheel = build(job, Path(scratch), output / "dist")
+    if not wheel.name.endswith("-none-any.whl") and job["target"] != current_target():
+        sys.exit(
+            f"error: {job['package']} has compiled code, so it cannot be cross built: this host builds for"
+            f" {current_target()}, and the target is {job['target']}. Build on such a host, or lock a wheel of it."
+        )
+
+    install(wheel, site_packages, output / "prefix", "/usr/bin/env python3")
+    for patch in job["patches"]:
+        command = ["patch", "--batch", f"-p{job['patch_strip']}", "-i", str(Path(patch).absolute())]
+        run(command, f"a patch of {job['package']} does not apply", cwd=site_packages)
+    dist_info = next(site_packages.glob("*.dist-info"))
+    for copy in map(Path, job["dist_info"]):
+        original = dist_info / copy.name
+        write(copy, original.read_bytes() if original.is_file() else b"")
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))
