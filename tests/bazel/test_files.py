@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from inline_snapshot import snapshot
 
-from tests.bazel.settings import MODULE, SHA, bzlmod, lock_offline, workspace
+from tests.bazel.settings import MODULE, SHA, bzlmod, calls, lock_offline, workspace
 from tests.support.packages import tar_of, wheel
 from tests.support.project import INPUT
 from tests.support.tools import tool
@@ -179,6 +179,34 @@ updater_test(
 )
 """)
     assert '        "tests",\n' in project.read(MODULE)
+
+
+def test_the_wheel_tests_follow_the_settings_of_every_package(project):
+    settings = """\
+[tool.updater.wheel]
+extras.cuda-cudnn = {}
+extras."cuda+cudnn" = {}
+packages.plugin = { gpu-smoke = ["pass"], pytest = ["plugin/tests/*.py"], extras.own = {} }
+"""
+    project.configure(tables=bzlmod("1.7.0", 'wheel = "//pkg:wheel"\n') + settings)
+    project.run("lock")
+    tests = calls(project, "updater_test", "bazel/BUILD.bazel")
+    assert {test["name"]: "gpu" in test["tags"] for test in tests} == {
+        "check": False,
+        "wheel_3_11_test": True,
+        "wheel_3_11_cuda_plus_cudnn_test": False,
+        "wheel_3_11_cuda_cudnn_test": False,
+        "wheel_3_11_own_test": False,
+    }
+    assert "plugin/tests" in calls(project, "updater_files")[0]["paths"]
+
+
+@pytest.mark.parametrize("output", [MODULE, "bazel/build.bazel", "lockfiles/BUILD.bazel"])
+def test_a_lock_cannot_be_a_generated_file(project, output):
+    project.configure(output=output, tables=bzlmod("1.7.0"))
+    before = project.files()
+    assert f"pyproject.toml:4: error: {output} cannot be a lock" in project.run("lock", code=2).text
+    assert project.files() == before
 
 
 @pytest.mark.tools

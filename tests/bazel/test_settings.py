@@ -176,3 +176,27 @@ def test_a_bazel_dep_in_an_included_file_is_not_repeated(project):
     project.run("lock")
     project.run("check")
     assert "bazel_dep" in project.read(MODULE)
+
+
+def test_a_bazel_dep_in_a_comprehension_is_not_repeated(project):
+    project.write("MODULE.bazel", '[bazel_dep(name = n, version = v) for n, v in [("rules_python", "1.7.0")]]\n')
+    assert lock_offline(project, bzlmod("1.7.0")) == []
+    assert "bazel_dep" not in project.read(MODULE)
+    project.write("MODULE.bazel", "\nbazel_dep(\n")
+    assert "MODULE.bazel:2" in project.run("lock", code=2).text
+
+
+def test_the_users_own_toolchain_and_hub_cannot_stand_beside_the_generated_ones(project):
+    own = """\
+py = use_extension("@rules_python//python/extensions:python.bzl", "python")
+[py.toolchain(python_version = version) for version in ["3.11", "3.12"]]
+pip = use_extension("@rules_python//python/extensions:pip.bzl", "pip")
+pip.parse(hub_name = "pypi", python_version = "3.11")
+pip.parse(hub_name = "other", python_version = "3.11")
+"""
+    project.write("MODULE.bazel", own)
+    lock_offline(project, bzlmod("1.7.0"))
+    assert project.codes("check", code=0) == []
+    project.write("MODULE.bazel", own + 'include("//bazel:updater.MODULE.bazel")\n')
+    findings = project.findings("check", code=0)
+    assert [(finding["code"], finding["line"]) for finding in findings] == [("bazel-setup", 2), ("bazel-setup", 4)]

@@ -88,6 +88,15 @@ def test_a_source_package_has_unpinned_tools_and_builds_for_the_host(lock, index
     )
 
 
+def test_pip_does_not_know_the_settings_that_repair_a_build(lock, index):
+    index.publish(sdist("app 1.0"), sdist("lib 1.0"))
+    keys = {"allow_sdist": ["*"]}
+    extra = lock("app\nlib\n", 'extra-build-dependencies.lib = ["cython"]\n' + bzlmod("2.3.2"), **keys)
+    assert "pip builds lib without extra-build-dependencies" in extra["bazel-ignored-setting"]
+    constrained = lock("app\nlib\n", bzlmod("2.3.2"), build_constraint_dependencies=["cython<3"], **keys)
+    assert "pip builds app, lib without build-constraint-dependencies" in constrained["bazel-ignored-setting"]
+
+
 def test_nvidias_libraries_need_one_site_packages(project, lock, index):
     index.publish(wheel("nvidia-cusparse-cu12 1.0", "nvidia-nvjitlink-cu12"), wheel("nvidia-nvjitlink-cu12 1.0"))
     assert "venvs_site_packages=yes" in lock("nvidia-cusparse-cu12\n", bzlmod("2.3.2"))["bazel-nvidia"]

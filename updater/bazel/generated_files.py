@@ -88,9 +88,9 @@ class GeneratedFiles:
         return f"//{folder}:{posixpath.basename(path)}"
 
     def user_module_text(self) -> str:
-        """Return MODULE.bazel without the generated block."""
+        """Return MODULE.bazel with blank lines in place of the generated block."""
         parts = self._split_module(self.read(MODULE) or "")
-        return parts.before + parts.after
+        return parts.before + "\n" * parts.block.count("\n") + parts.after
 
     def on_disk(self) -> list[str]:
         """Return the generated files in bazel/, the archive lock, and the generated BUILD files of packages in use."""
@@ -108,6 +108,7 @@ class GeneratedFiles:
 
     def changes(self) -> tuple[FileChanges, list[Finding]]:
         """Return the files to write or delete, and an error for each file of the user's that is in the way."""
+        self._refuse_shared_paths()
         changes: FileChanges = {path: None for path in self.on_disk() if path not in self.texts}
         findings = []
         for path, text in self.texts.items():
@@ -126,6 +127,16 @@ class GeneratedFiles:
             return self._split_module(self.read(MODULE) or "").before.count("\n") + 1
         pairs = zip(_lines(self.read(path) or ""), _lines(self.texts.get(path, "")), strict=False)
         return next((number for number, (old, new) in enumerate(pairs, 1) if old != new), None)
+
+    def _refuse_shared_paths(self) -> None:
+        """Case is ignored, as it is by the file systems of macOS and Windows."""
+        paths = {path.lower() for path in self.texts}
+        if self.module_block:
+            paths.add(MODULE.lower())
+        for spec in self.config.locks:
+            if spec.path.lower() in paths:
+                message = f"{spec.path} cannot be a lock, because that file is generated for Bazel"
+                raise self.config.table_of(spec.set_name).error("output", message, "give output another name")
 
     def _nearest_user_package(self, folder: str) -> tuple[str, str]:
         """The nearest folder at or above this one that has a BUILD file of the user's, and that file's text."""

@@ -157,6 +157,19 @@ def report_missing(context: Context, features: Iterable[Feature]) -> list[Findin
     return [_missing_feature(context, feature, sufficient) for feature in missing]
 
 
+def other_release(context: Context, release: str, path: str, line: int | None) -> Iterator[Finding]:
+    """Yield a warning if the release that a file gives Bazel is not the one that the files are written for."""
+    if release != str(context.release):
+        yield Finding(
+            code=Code.RULES_PYTHON_DIFFERS,
+            summary=f"this uses rules_python {release}, but the Bazel files are written for {context.release}",
+            fix="make it agree with rules-python in [tool.updater.bazel]",
+            path=path,
+            line=line,
+            severity="warning",
+        )
+
+
 def _missing_feature(context: Context, feature: Feature, sufficient: RulesRelease | None) -> Finding:
     later = first_release_with([feature], above=context.release)
     earlier = [release for release in _MILESTONES if release < context.release and feature.is_in(release)]

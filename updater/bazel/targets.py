@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from updater.bazel.context import Context
 from updater.bazel.rules import TARGET_RULES_FILE
 from updater.bazel.syntax import call, document
 from updater.model.target import DEFAULT_SET, Python
 from updater.project.config.bazel_packages import is_label
-from updater.project.config.wheel import read_wheel
+from updater.project.config.wheel import VenvSettings, WheelSettings, read_wheel
 from updater.project.policy import read_policy
 from updater.system.paths import is_inside_workspace, workspace_path
 
@@ -31,11 +31,9 @@ def render_targets(context: Context, test_files: Sequence[str]) -> str:
         _target(context, "updater_test", ["check"], name="check", size="small", tags=_IN_WORKSPACE_TAGS),
     ]
     if context.settings.wheel or "wheel" in context.config.table:
-        extras = read_wheel(context.config.table).extras
+        needs_gpu = _needs_gpu_by_extra(read_wheel(context.config.table))
         for python in context.config.sets[DEFAULT_SET].pythons:
-            targets.append(_wheel_test(context, python, test_files))
-            for extra, extra_settings in extras.items():
-                targets.append(_wheel_test(context, python, test_files, extra, bool(extra_settings.gpu_smoke)))
+            targets += [_wheel_test(context, python, test_files, extra, needs_gpu[extra]) for extra in needs_gpu]
     return document(call("load", f"//bazel:{TARGET_RULES_FILE}", "updater_binary", "updater_test"), *targets)
 
 
@@ -48,15 +46,14 @@ def wheel_test_files(context: Context) -> list[str]:
     wheel_settings = read_wheel(config.table)
     inputs = read_policy(config, lock_set).inputs
 
-    paths = {config.name, wheel_settings.imports_file, *inputs.paths, *inputs.folders}
+    paths = {config.name, *inputs.paths, *inputs.folders}
     paths.update(spec.path for spec in lock_set.locks)
     paths.update(line.local_path for line in inputs.lines)
-    test_patterns = list(wheel_settings.pytest)
-    for extra_settings in wheel_settings.extras.values():
-        test_patterns += extra_settings.pytest
-    for pattern in test_patterns:
-        tests = _before_wildcard(workspace_path(config.root, pattern))
-        paths.update([tests, posixpath.join(posixpath.dirname(tests), "conftest.py")])
+    paths.update(settings.imports_file for settings in (wheel_settings, *wheel_settings.packages.values()))
+    for _, venv in _venvs(wheel_settings):
+        for pattern in venv.pytest:
+            tests = _before_wildcard(workspace_path(config.root, pattern))
+            paths.update([tests, posixpath.join(posixpath.dirname(tests), "conftest.py")])
     paths.discard("")
     return sorted(paths) if all(map(is_inside_workspace, paths)) else []
 
@@ -64,6 +61,20 @@ def wheel_test_files(context: Context) -> list[str]:
 def declare_test_files(test_files: Sequence[str]) -> str:
     """Return the call that gathers `wheel_test_files` into a repository."""
     return call(TEST_FILES, name=TEST_FILES, paths=test_files)
+
+
+def _venvs(wheel_settings: WheelSettings) -> Iterator[tuple[str, VenvSettings]]:
+    """The tests for each extra of each package. The bare wheel's extra is empty."""
+    for settings in wheel_settings, *wheel_settings.packages.values():
+        yield "", settings.bare
+        yield from settings.extras.items()
+
+
+def _needs_gpu_by_extra(wheel_settings: WheelSettings) -> dict[str, bool]:
+    needs_gpu: dict[str, bool] = {}
+    for extra, venv in _venvs(wheel_settings):
+        needs_gpu[extra] = needs_gpu.get(extra, False) or bool(venv.gpu_smoke)
+    return needs_gpu
 
 
 def _before_wildcard(pattern: str) -> str:
@@ -84,9 +95,7 @@ def _target(context: Context, rule: str, arguments: list[str], **attributes: obj
     return call(rule, arguments=arguments, **attributes)
 
 
-def _wheel_test(
-    context: Context, python: Python, test_files: Sequence[str], extra: str = "", needs_gpu: bool = False
-) -> str:
+def _wheel_test(context: Context, python: Python, test_files: Sequence[str], extra: str, needs_gpu: bool) -> str:
     arguments = ["wheel", "test", f"--python={python}"]
     arguments += ["--only-extras", f"--extra={extra}"] if extra else ["--no-extras"]
     tags = ["requires-network"]
@@ -106,5 +115,5 @@ def _wheel_test(
     else:
         tags += _IN_WORKSPACE_TAGS
     slug = python.slug(context.config.sets[DEFAULT_SET].free_threaded_suffix)
-    name = re.sub(r"\W+", "_", f"wheel {slug} {extra} test")
+    name = re.sub(r"\W+", "_", f"wheel {slug} {extra} test".replace("+", " plus "))
     return _target(context, "updater_test", arguments, name=name, size="large", tags=sorted(tags), **attributes)

@@ -2,32 +2,43 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from updater.bazel.generated_files import MODULE, GeneratedFiles
-from updater.bazel.labels import label_path
+from updater.model.errors import UsageError
 from updater.project.config.bazel import RULES_PYTHON, BazelSettings
 from updater.project.config.loader import Config
+from updater.starlark.calls import Call, Query
+from updater.starlark.files import StarlarkFiles
+from updater.starlark.scanner import Scanner
 
-
-@dataclass(frozen=True)
-class BazelDep:
-    """The user's bazel_dep on rules_python."""
-
-    path: str
-    version: str
-    """Empty if it has none, or none that is written as a string."""
-    repo_name: str
+_FUNCTIONS = "module", "bazel_dep", "include", "pip.parse", "python.toolchain"
 
 
 @dataclass(frozen=True)
 class UserModule:
-    """The facts that the generated statements must agree with."""
+    """The calls in MODULE.bazel, and in the files that it includes, that the generated statements must agree with."""
 
-    name: str
-    rules_python: BazelDep | None
+    calls: list[Call]
+
+    def calls_of(self, function: str) -> list[Call]:
+        """Return the calls of `pip.parse`, for example, whatever the extension's variable is called."""
+        return [call for call in self.calls if call.name == function]
+
+    def includes(self, filename: str) -> bool:
+        """Return whether an `include` names a file in bazel/."""
+        labels = [label for call in self.calls_of("include") for label in (*call.arguments, *call.keywords.values())]
+        return f"//bazel:{filename}" in labels
+
+    @property
+    def name(self) -> str:
+        """The module's name, or nothing if it has none."""
+        return next((call.string("name") or "" for call in self.calls_of("module")), "")
+
+    @property
+    def rules_python(self) -> Call | None:
+        """The bazel_dep on rules_python."""
+        return next((call for call in self.calls_of("bazel_dep") if call.string("name") == RULES_PYTHON), None)
 
 
 def workspace_file(config: Config) -> str | None:
@@ -43,36 +54,27 @@ def uses_module_file(config: Config, settings: BazelSettings) -> bool:
 
 
 def read_user_module(generated: GeneratedFiles) -> UserModule:
-    """Read the module's name and its dependency on rules_python."""
-    code_by_path = _read_with_includes(generated)
-    name = next(_calls(code_by_path[MODULE], "module"), {}).get("name", "")
-    for path, code in code_by_path.items():
-        for arguments in _calls(code, "bazel_dep"):
-            if arguments.get("name") == RULES_PYTHON:
-                repo_name = arguments.get("repo_name") or RULES_PYTHON
-                return UserModule(name, BazelDep(path, arguments.get("version", ""), repo_name))
-    return UserModule(name, None)
+    """Read MODULE.bazel without the generated statements. Raises UsageError if it is not valid Starlark."""
+    files = _UserModuleFiles(generated)
+    scanner = Scanner(files, Query(matches=lambda call: call.name in _FUNCTIONS, is_clue=lambda word: False))
+    if files.exists(MODULE):
+        scanner.run(MODULE)
+    if scanner.errors:
+        raise UsageError.from_findings(scanner.errors)
+    return UserModule(scanner.calls)
 
 
-def _read_with_includes(generated: GeneratedFiles) -> dict[str, str]:
-    """The text of MODULE.bazel and of each file of the user's that it leads to, without comments."""
-    code_by_path = {MODULE: _without_comments(generated.user_module_text())}
-    pending = [MODULE]
-    while pending:
-        for label in re.findall(r"""\binclude\s*\(\s*(?:label\s*=\s*)?["']([^"']+)""", code_by_path[pending.pop()]):
-            path = label_path(label)
-            if path and path not in code_by_path:
-                text = generated.read(path) or ""
-                code_by_path[path] = "" if generated.banner in text else _without_comments(text)
-                pending.append(path)
-    return code_by_path
+class _UserModuleFiles(StarlarkFiles):
+    """Hides what was generated, and the .bzl files: they cannot add to the module, and take long to run."""
 
+    def __init__(self, generated: GeneratedFiles) -> None:
+        super().__init__(generated.config.root)
+        self._generated = generated
 
-def _without_comments(text: str) -> str:
-    return re.sub(r"#.*", "", text)
-
-
-def _calls(code: str, function: str) -> Iterator[dict[str, str]]:
-    """The string arguments of each call. No parser is used, so a mistake elsewhere in the file does not stop a lock."""
-    for arguments in re.findall(rf"(?m)^{function}\s*\(((?:[^()]|\([^()]*\))*)\)", code):
-        yield dict(re.findall(r"""(\w+)\s*=\s*["']([\w.-]*)["']\s*(?:,|$)""", arguments))
+    def read(self, path: str) -> str | None:
+        if path == MODULE:
+            return self._generated.user_module_text()
+        if path.endswith(".bzl"):
+            return ""
+        text = super().read(path)
+        return "" if text and self._generated.banner in text else text

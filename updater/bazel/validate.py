@@ -8,10 +8,10 @@ from itertools import combinations, product
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context
-from updater.bazel.generated_files import GeneratedFiles
+from updater.bazel.module import module_warnings
 from updater.bazel.pip_parse import limits, warnings
 from updater.bazel.rules_python import Feature
-from updater.bazel.user_module import read_user_module, uses_module_file
+from updater.bazel.user_module import uses_module_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.project.config.bazel import RULES_PYTHON, BazelSettings, RulesRelease, pip_parse_tables
@@ -44,8 +44,8 @@ def lock_findings(context: Context) -> list[Finding]:
     return [
         *(_unused_pip_parse(context) if context.settings.hermetic else _pip_parse_findings(context)),
         *_prerelease_interpreters(context),
-        *_other_releases(context),
-        *_renamed_rules_python(context),
+        *_other_archive_release(context),
+        *module_warnings(context),
         *_unused_packages(context),
     ]
 
@@ -179,37 +179,8 @@ def _prerelease_interpreters(context: Context) -> Iterator[Finding]:
             )
 
 
-def _other_releases(context: Context) -> Iterator[Finding]:
-    for path, release in _declared_releases(context):
-        if release != str(context.release):
-            yield Finding(
-                code=Code.RULES_PYTHON_DIFFERS,
-                summary=f"this uses rules_python {release}, but the Bazel files are written for {context.release}",
-                fix="make it agree with rules-python in [tool.updater.bazel]",
-                path=path,
-                severity="warning",
-            )
-
-
-def _declared_releases(context: Context) -> Iterator[tuple[str, str]]:
-    """Each file that says which rules_python Bazel gets, and the release that it names."""
-    if context.is_bzlmod:
-        bazel_dep = read_user_module(GeneratedFiles(context.config)).rules_python
-        if bazel_dep and bazel_dep.version:
-            yield bazel_dep.path, bazel_dep.version
+def _other_archive_release(context: Context) -> Iterator[Finding]:
     for archive in context.settings.archives:
         release = RulesRelease.named_by(archive.url)
         if archive.name == RULES_PYTHON and release:
-            yield context.config.name, str(release)
-
-
-def _renamed_rules_python(context: Context) -> Iterator[Finding]:
-    bazel_dep = read_user_module(GeneratedFiles(context.config)).rules_python if context.is_bzlmod else None
-    if bazel_dep and bazel_dep.repo_name != RULES_PYTHON:
-        yield Finding(
-            code=Code.BAZEL_SETUP,
-            summary=f"the generated files use @{RULES_PYTHON}, but this file calls it @{bazel_dep.repo_name}",
-            fix="remove repo_name from its bazel_dep",
-            path=bazel_dep.path,
-            severity="warning",
-        )
+            yield from rules_python.other_release(context, str(release), context.config.name, archive.line)

@@ -99,18 +99,15 @@ class _HubPython:
             yield _host_wheels(native & yanked, "rules_python leaves a yanked release to pip", "move the pin")
             by_pip = self.indexes.flat_packages | {pin.name for pin in pins if pin.find_links}
             yield _host_wheels(native & by_pip, "only pip reads a page or folder of links", "")
-            mixed = self.indexes.mixed_packages
-            yield _host_wheels(native & mixed, "rules_python reads one index for each package", "")
+            summary = "rules_python reads one index for {}, so a cross build may fail or get the host's wheels"
+            yield Problem(Code.BAZEL_HOST_WHEELS, summary, native & self.indexes.mixed_packages, HERMETIC, "platforms")
         elif self.context.is_bzlmod:
             fix = set_release(rules_python.DOWNLOADER)
             yield _host_wheels(native, f"rules_python {self.context.release} runs pip on the host", fix)
         else:
             yield _host_wheels(native, "pip_parse runs pip on the host", 'set mode = "bzlmod"')
-        if (
-            self.locks.python.free_threaded
-            and not self.context.is_bzlmod
-            and is_read_by_platform(self.context, self.locks)
-        ):
+        is_free_threaded_workspace = self.locks.python.free_threaded and not self.context.is_bzlmod
+        if is_free_threaded_workspace and is_read_by_platform(self.context, self.locks):
             summary = "for a free-threaded Python, pip_parse gives every host the first platform's lines for {}"
             files = {(pin.name, pin.version, pin.files) for pin in pins}
             differing = {name for name in native if sum(name == entry[0] for entry in files) > 1}
@@ -131,11 +128,9 @@ class _HubPython:
                 yield Problem(Code.BAZEL_HOST_WHEELS, summary, names, fix, "platforms")
         if not platforms.can_change_wheel_tags(self.context):
             summary = "rules_python takes no musl or abi3t wheel here, so the hub lacks {}"
-            fix = (
-                HERMETIC
-                if self.context.settings.library
-                else f"{set_release(rules_python.PARTIAL_PLATFORMS)}, or {HERMETIC}"
-            )
+            fix = f"{set_release(rules_python.PARTIAL_PLATFORMS)}, or {HERMETIC}"
+            if self.context.settings.library:
+                fix = HERMETIC
             yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, unselectable, fix, "platforms")
 
     def urls(self) -> Iterator[Problem]:
@@ -151,11 +146,8 @@ class _HubPython:
             summary = f"pip_parse in rules_python {release} drops pins that are URLs, so the hub lacks {{}}"
             fix = set_release(rules_python.WORKSPACE_URL_PINS)
             yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, {pin.name for pin in url_pins}, fix)
-        if (
-            self.context.is_bzlmod
-            and release.since(rules_python.URL_PINS)
-            and not release.since(rules_python.DOWNLOADER)
-        ):
+        takes_url_literally = release.since(rules_python.URL_PINS) and not release.since(rules_python.DOWNLOADER)
+        if self.context.is_bzlmod and takes_url_literally:
             variables = {name for pin in url_pins for name in VARIABLE.findall(pin.source.url)}
             summary = f"rules_python {release} does not fill in the variables in a pin's URL: {{}}"
             fix = set_release(rules_python.DOWNLOADER)
@@ -167,6 +159,12 @@ class _HubPython:
             return
         summary = "under Bazel, pip builds {} with build tools from the index that are not pinned or hashed"
         yield Problem(Code.BAZEL_BUILD_TOOLS, summary, self.built_from_source, HERMETIC, "allow-sdist")
+        for set_name in self.locks.set_names:
+            lock_set = self.context.config.sets[set_name]
+            if lock_set.build_constraint_dependencies:
+                yield _unrepaired_build("build-constraint-dependencies", self.built_from_source)
+            repaired = self.built_from_source.intersection(lock_set.extra_build_dependencies)
+            yield _unrepaired_build("extra-build-dependencies", repaired)
         if can_cross_build(self.context, self.locks):
             summary = "pip builds {} on the host, so a cross build silently gets the host's binaries, if there are any"
             fix = f"publish wheels, or {HERMETIC} to make such a build an error"
@@ -187,6 +185,11 @@ class _HubPython:
 def _host_wheels(packages: Collection[str], reason: str, fix: str) -> Problem:
     summary = f"a cross build gets the host's wheels of {{}}: {reason}"
     return Problem(Code.BAZEL_HOST_WHEELS, summary, packages, f"{fix}, or {HERMETIC}" if fix else HERMETIC, "platforms")
+
+
+def _unrepaired_build(key: str, packages: Collection[str]) -> Problem:
+    summary = f"under Bazel, pip builds {{}} without {key}"
+    return Problem(Code.BAZEL_IGNORED_SETTING, summary, packages, f"publish wheels, or {HERMETIC}", key)
 
 
 def _bazelrc_merges_packages(context: Context) -> bool:
