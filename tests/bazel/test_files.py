@@ -139,6 +139,17 @@ def test_a_library_has_a_block_in_its_module_file(project):
     assert project.files()["MODULE.bazel"] == own
 
 
+def test_the_header_is_on_top_of_every_generated_file(project):
+    lock_offline(project, workspace("1.4.1"), header="SPDX-License-Identifier: MIT")
+    generated = {path: data for path, data in project.files().items() if path not in (INPUT, "pyproject.toml")}
+    assert {"bazel/archives.bzl", "lockfiles/archives.lock", "lockfiles/BUILD.bazel"} < generated.keys()
+    assert {data.partition(b"\n")[0] for data in generated.values()} == {b"# SPDX-License-Identifier: MIT"}
+    assert "the first line" not in project.read("lockfiles/BUILD.bazel")
+    assert project.codes("check", code=0) == ["archive-unverified"]
+    project.replace("bazel/archives.bzl", "MIT", "Apache-2.0")
+    assert "bazel-drift" in project.codes("check")
+
+
 def test_a_declared_checksum_is_recorded_as_not_yet_verified(project):
     lock_offline(project, workspace("0.26.0"))
     assert "verified = false" in project.read("lockfiles/archives.lock")
