@@ -127,8 +127,23 @@ def test_the_downloader_is_taught_musl(project, lock, index):
     assert '"2.2.0"' in lock("native\n", bzlmod("2.0.0"), platforms=["musl"])["bazel-missing-package"]
     assert (
         "gets the glibc wheels"
-        in lock("native\n", bzlmod("2.3.2"), platforms=["linux-x86_64", "musl"])["bazel-host-wheels"]
+        in lock("native\n", bzlmod("2.1.0"), platforms=["linux-x86_64", "musl"])["bazel-host-wheels"]
     )
+
+
+def test_musl_beside_glibc_gets_a_platform_of_its_own(project, lock, index):
+    index.publish(*native("native 1.0", "311", platform=MUSL), *native("native 1.0", "311"), wheel("pure 1.0"))
+    assert lock("native\n", bzlmod("2.3.2"), platforms=["linux-x86_64", "musl"]) == {}
+    glibc, musl = calls(project, "pip.default")
+    assert (glibc["platform"], glibc["config_settings"][0]) == ("linux_x86_64", "//bazel/libc:glibc")
+    assert (musl["platform"], musl["config_settings"][0]) == ("linux_x86_64_musl", "//bazel/libc:musl")
+    assert musl["whl_platform_tags"] == ["linux_x86_64", "musllinux_*_x86_64"]
+    assert calls(project, "pip.parse")[0]["target_platforms"] == ["linux_x86_64", "linux_x86_64_musl"]
+    assert [call["name"] for call in calls(project, "config_setting", "bazel/libc/BUILD.bazel")] == ["glibc", "musl"]
+
+    assert lock("pure\n", bzlmod("2.3.2"), platforms=["linux-x86_64", "musl"]) == {}
+    assert calls(project, "pip.default") == []
+    assert "bazel/libc/BUILD.bazel" not in project.files()
 
 
 def test_the_downloader_and_pip_are_taught_abi3t(project, lock, index):

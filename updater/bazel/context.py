@@ -100,6 +100,18 @@ class Context:
         pythons = self.sets[0].pythons
         return next((python for python in pythons if not python.free_threaded), pythons[0])
 
+    @cached_property
+    def cpus_with_both_libcs(self) -> set[str]:
+        """The CPUs on which a hub has wheels for musl, and is locked for glibc too."""
+        cpus = set()
+        for python_locks in self.all_locks:
+            platforms = [target.platform for target in python_locks.pins_by_target]
+            with_glibc = {platform.machine for platform in platforms if platform.runtime == "glibc"}
+            with_both = {platform.machine for platform in platforms if platform.runtime == "musl"} & with_glibc
+            if with_both and any("musllinux" in file.name for pin in python_locks.pins for file in pin.files):
+                cpus |= with_both
+        return cpus
+
     def sets_of_hub(self, hub_name: str) -> list[LockSet]:
         """Return the sets that share a hub."""
         return [lock_set for lock_set in self.sets if self.settings.hubs[lock_set.name] == hub_name]

@@ -11,6 +11,7 @@ from updater.bazel.hubs import Statements
 from updater.bazel.pip_parse import bzlmod, lock_copies, packages
 from updater.bazel.pip_parse.arguments import login_comment, parse_arguments
 from updater.bazel.pip_parse.cycles import cycle_groups
+from updater.bazel.pip_parse.platforms import libc_settings
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
 from updater.bazel.syntax import Expression, Load, call, lines
 from updater.bazel.toolchains import for_selected_python
@@ -24,8 +25,8 @@ class PipHubs:
     context: Context
 
     def files(self) -> dict[str, str]:
-        """rules_python reads the locks themselves."""
-        return {}
+        """rules_python reads the locks themselves, and needs at most some conditions."""
+        return libc_settings(self.context)
 
     def module_sections(self, module_name: str) -> list[str]:
         """Return a pip.parse for each Python of each set."""

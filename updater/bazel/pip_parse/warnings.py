@@ -125,6 +125,8 @@ class _HubPython:
             elif len(self.locks.locks) == 1:
                 summary = "rules_python does not tell musl from glibc, so a build for musl gets the glibc wheels of {}"
                 fix = f"move musl to a set of its own, or {HERMETIC}"
+                if not self.context.settings.library:
+                    fix = f"{set_release(rules_python.PARTIAL_PLATFORMS)}, or {HERMETIC}"
                 yield Problem(Code.BAZEL_HOST_WHEELS, summary, names, fix, "platforms")
         if not platforms.can_change_wheel_tags(self.context):
             summary = "rules_python takes no musl or abi3t wheel here, so the hub lacks {}"
