@@ -3,11 +3,13 @@
 import json
 import re
 import shlex
+from itertools import takewhile
 
 import pytest
 import tomli
 import tomlkit
 
+from tests.support.markdown import code_blocks, prose
 from tests.support.packages import tar_of, wheel
 from tests.support.project import REPOSITORY, THIS_PYTHON
 from tests.support.server import Answer
@@ -18,33 +20,40 @@ from updater.project.config import bazel as config_bazel
 from updater.project.config import loader as config
 from updater.project.config import wheel as config_wheel
 
-DOCS = sorted((REPOSITORY / "docs").glob("*.md"))
-PAGES = [REPOSITORY / "README.md", *DOCS, *sorted(REPOSITORY.glob("examples/*/README.md"))]
-SUBCOMMANDS = [
-    "python add",
-    "python remove",
-    "python list",
-    "archive add",
-    "archive verify",
-    "archive sync",
-    "wheel test",
-]
+# The reference pages use one sample project. The tutorial and each how-to page have their own.
+REFERENCE = sorted(page for page in (REPOSITORY / "docs").glob("*.md") if page.stem != "tutorial")
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md"), *REPOSITORY.glob("examples/*/README.md")])
 
 
 def name(page):
     return page.relative_to(REPOSITORY).as_posix()
 
 
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
+def commands(page, languages=("sh",)):
+    """Return the arguments of each line that starts with `updater`, up to a pipe or a redirection."""
+    found = []
+    for block in code_blocks(page):
+        if block.language not in languages:
+            continue
+        for line in re.findall(r"(?m)^(?:\$ )?updater (.*)", block.text.replace("\\\n", "")):
+            words = shlex.split(line, comments=True)
+            found.append(list(takewhile(lambda word: word not in ("|", ">", ">>", "&&", "||"), words)))
+    return found
 
 
-def commands(page):
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("updater ")]
+def anchors(page):
+    """Return the anchors that GitHub gives the headings of a page."""
+    titles = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", [page for page in DOCS if commands(page)], ids=name)
+def links(page):
+    """Return the file and the anchor of each link that stays in the repository."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / (path or page.name)).resolve(), anchor) for path, anchor in found]
+
+
+@pytest.mark.parametrize("page", [page for page in REFERENCE if commands(page)], ids=name)
 def test_the_commands_of_a_page_run_in_order(project, index, page):
     index.publish(wheel("numpy 2.0"), wheel("requests 2.0", "urllib3"), wheel("urllib3 2.0"))
     index.files["/zlib-1.3.1.tar.gz"] = tar_of({"zlib-1.3.1/zlib.h": ""})
@@ -70,28 +79,33 @@ def test_the_commands_of_a_page_run_in_order(project, index, page):
         project.run(*arguments, env={"UPDATER_INDEX_URL": index.url, "UPDATER_OSV_URL": index.base})
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=name)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page, ("sh", "console"))], ids=name)
+def test_the_commands_of_a_page_have_real_flags(page):
+    for arguments in commands(page, ("sh", "console")):
+        assert build_parser(arguments).parse_args(arguments).run
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```toml" in page.read_text(encoding="utf-8")], ids=name)
 def test_the_configurations_of_a_page_are_valid(page, tmp_path):
-    for block in blocks(page, "toml"):
-        document = tomli.loads(block)
-        document["tool"]["updater"].setdefault("python", ["3.12"])
-        assert config.parse_config(tomlkit.dumps(document), tmp_path).locks
+    for block in code_blocks(page):
+        document = tomli.loads(block.text) if block.language == "toml" else {}
+        if "updater" in document.get("tool", {}):
+            document["tool"]["updater"].setdefault("python", ["3.12"])
+            assert config.parse_config(tomlkit.dumps(document), tmp_path).locks
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        target = page.parent / (path or page.name)
-        assert target.exists(), path
-        if anchor:
-            assert anchor in [
-                title.lower().replace(" ", "-")
-                for title in re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
-            ]
+    dead = [
+        f"{target}#{anchor}"
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert dead == []
 
 
 def test_every_key_is_documented():
-    text = "".join(page.read_text(encoding="utf-8") for page in DOCS)
+    text = "".join(page.read_text(encoding="utf-8") for page in REFERENCE)
     keys = config._SET_KEYS | config_bazel._KEYS | config_wheel._KEYS | config_wheel._EXTRA_KEYS
     assert not [key for key in keys if f"`{key}`" not in text]
 
