@@ -52,7 +52,7 @@ def plan_export(
             destination = posixpath.dirname(spec.path) if folder is None else folder
             path = posixpath.normpath(posixpath.join(destination, _file_name(lock_set, spec)))
             pylock = _make_pylock(spec, lock, _Locator(client, lock_set, destination))
-            files[path] = _as_toml(pylock).encode()
+            files[path] = config.with_header(_as_toml(pylock)).encode()
             warnings += _signed_addresses(pylock, path)
             warnings += _missing_sources(pylock, spec, lock)
     return files, merge_findings(warnings)
