@@ -58,3 +58,19 @@ def test_two_configurations_leave_each_others_locks_alone(project, index):
     project.run("lock")
     project.run("check", "--config", "other.toml")
     assert project.pins() == project.pins("lockfiles/other_3_11.txt") == "a==1.0"
+
+
+@pytest.mark.parametrize(
+    ("keys", "says"),
+    [
+        ({"extras": ["gpu"]}, "extras has no effect"),
+        ({"groups": ["dev"]}, "groups has no effect"),
+        ({"platforms": ["musl", "musl-x86_64"]}, "two names of one platform"),
+    ],
+)
+def test_a_setting_that_does_nothing_gets_a_warning(project, keys, says):
+    project.configure("", tables="[tool.updater.sets.second]\n", **keys)
+    project.run("lock")
+    (finding,) = project.findings("check", code=0)
+    assert (finding["code"], finding["line"]) == ("unused-setting", 4)
+    assert says in finding["message"]

@@ -10,9 +10,8 @@ from urllib.parse import urlsplit
 from packaging.utils import canonicalize_name
 
 from updater.model.errors import UsageError
-from updater.project.config.indexes import Index
+from updater.project.config.indexes import Index, public_index
 from updater.project.config.sets import LockSet
-from updater.project.inputs.requirements_file import public_index
 from updater.system.secrets import expand_variables, register_url_tokens, without_credentials
 
 _PERMANENT_REDIRECTS = (301, 308)

@@ -12,7 +12,7 @@ from updater.model.active import NO_OVERRIDES, Overrides
 from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
 from updater.model.filenames import name_and_version
-from updater.model.finding import Finding
+from updater.model.finding import Finding, has_errors
 from updater.model.inputs import Inputs, applicable_lines
 from updater.model.lock import Lock
 from updater.model.release import Source
@@ -23,6 +23,8 @@ from updater.project.config.table import ListItem
 from updater.project.inputs.base_lock import lines_of_lock
 from updater.project.inputs.requirement import read_requirement
 from updater.project.inputs.requirements_file import RequirementsReader
+from updater.project.inputs.uv_settings import uv_setting_warnings
+from updater.project.inputs.uv_sources import check_uv_sources
 
 log = logging.getLogger(__name__)
 
@@ -108,12 +110,22 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
     # A package may come from a URL or a file only if a line names it, so such an override is a constraint too.
     inputs.lines += [replace(line, constraint=True) for line in replacements if line.dependency.url or line.local_path]
     log.debug("set %s: %d input lines from %s", lock_set.name, len(inputs.lines), sorted(inputs.paths))
+
+    local_files = _list_local_files(config.root, inputs.folders)
+    named_files = {line.dependency.name for line in inputs.lines if line.dependency.url or line.local_path}
+    findings = []
+    for pyproject in reader.pyprojects:
+        findings += check_uv_sources(pyproject, lock_set, named_files | local_files.keys())
+        findings += uv_setting_warnings(pyproject, lock_set, settings, reader.options)
+    if has_errors(findings):
+        raise UsageError.from_findings(findings)
     return Policy(
         lock_set=lock_set,
         inputs=inputs,
-        local_files=_list_local_files(config.root, inputs.folders),
+        local_files=local_files,
         inline_constraints=tuple(constraints),
         overrides=Overrides(_by_package(replacements), lock_set.exclude_dependencies),
+        warnings=tuple(findings),
     )
 
 

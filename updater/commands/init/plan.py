@@ -19,9 +19,9 @@ from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.target import DEFAULT_SET, Platform, Python
 from updater.project.config.edit import text_changes
+from updater.project.config.indexes import public_index
 from updater.project.config.loader import DEFAULT_INPUT, DEFAULT_OUTPUT, Config, parse_config
 from updater.project.config.table import parse_toml
-from updater.project.inputs.requirements_file import public_index
 from updater.system.interpreters import current_python
 from updater.system.secrets import has_literal_credentials, without_credentials
 from updater.system.text import read_text

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from itertools import combinations
 from pathlib import Path
 
+from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
-from updater.model.target import DEFAULT_SET
+from updater.model.target import DEFAULT_SET, PLATFORMS
 from updater.project.config import dependencies, values
 from updater.project.config.audit import read_audit
 from updater.project.config.bazel import BazelSettings, read_bazel
@@ -58,8 +61,11 @@ class Config:
     """[tool.updater] itself, for the commands that read a table of their own, and for line numbers."""
     sets: dict[str, LockSet]
     bazel: BazelSettings | None
-    warnings: tuple[Finding, ...] = ()
-    """Settings that are accepted and are probably mistakes."""
+
+    @property
+    def warnings(self) -> list[Finding]:
+        """Settings that are accepted and are probably mistakes."""
+        return [*_repeated_platforms(self), *_selections_with_no_pyproject(self)]
 
     @property
     def text(self) -> str:
@@ -182,3 +188,33 @@ def _refuse_shared_paths(config: Config) -> None:
         if other.header != spec.header:
             message = f"{other.target_ids[0]} and {spec.target_ids[0]} would both write {spec.path}"
             raise table.error("output", message, "give each set its own output")
+
+
+def _repeated_platforms(config: Config) -> Iterator[Finding]:
+    for lock_set in config.sets.values():
+        for platform, other in combinations(lock_set.platforms, 2):
+            if PLATFORMS[platform.name] == PLATFORMS[other.name]:
+                summary = f"{platform} and {other} are two names of one platform"
+                yield config.settings_of(lock_set.name).warning("platforms", Code.UNUSED_SETTING, summary, "keep one")
+
+
+def _selections_with_no_pyproject(config: Config) -> Iterator[Finding]:
+    """`extras` and `groups` select from TOML inputs. Sets inherit them, so one such set is enough."""
+    for key in "extras", "groups":
+        is_used_by_line: dict[int | None, bool] = {}
+        for name, lock_set in config.sets.items():
+            settings = config.settings_of(name)
+            if settings.strings(key):
+                has_pyproject = any(path.endswith(".toml") for path in (*lock_set.inputs, *lock_set.constraints))
+                line = settings.line(key)
+                is_used_by_line[line] = is_used_by_line.get(line, False) or has_pyproject
+        for line, is_used in is_used_by_line.items():
+            if not is_used:
+                yield Finding(
+                    code=Code.UNUSED_SETTING,
+                    severity="warning",
+                    summary=f"{key} has no effect, since no input is a pyproject.toml",
+                    fix=f"add the pyproject.toml to input, or delete {key}",
+                    path=config.name,
+                    line=line,
+                )

@@ -3,29 +3,67 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
 from updater.model.dependency import InputLine, parse_dependency
-from updater.project.config.table import ListItem, Table, suggest_spelling
+from updater.project.config.loader import MAX_CONFIG_SIZE
+from updater.project.config.table import ListItem, Table, parse_toml, suggest_spelling
 from updater.project.inputs.requirement import read_requirement
+from updater.system.text import read_text
 
 MAX_DEPTH = 20
 MAX_EXTRA_INCLUDES = 1000
 
 
-def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups: tuple[str, ...]) -> list[InputLine]:
-    """Return a project's dependencies, and those of the given extras and dependency groups."""
+@dataclass(frozen=True, kw_only=True)
+class Pyproject:
+    """What was taken from a pyproject.toml."""
+
+    lines: list[InputLine]
+    extras: frozenset[str]
+    """The normalized names of the extras that were read, also through other extras."""
+    groups: frozenset[str]
+    uv_tables: tuple[Table, ...]
+    """Its `[tool.uv]`, and then that of the uv workspace that it is a member of."""
+
+
+def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups: tuple[str, ...]) -> Pyproject:
+    """Read a project's dependencies, and those of the given extras and dependency groups."""
     project = _Project(root, document)
     lines = list(project.dependencies())
     for extra in extras:
         lines += project.extra(extra)
     for group in groups:
         lines += project.group(group)
-    return lines
+    return Pyproject(
+        lines=lines,
+        extras=frozenset(canonicalize_name(key) for key, _ in project.read_extras),
+        groups=frozenset(map(canonicalize_name, project.read_groups)),
+        uv_tables=(document.table("tool").table("uv"), *_uv_workspace(root, document.path)),
+    )
+
+
+def _uv_workspace(root: Path, path: str) -> Iterator[Table]:
+    """Yield `[tool.uv]` of the nearest pyproject.toml above a project, if it lists the project as a member."""
+    folder = PurePosixPath(path).parent
+    for parent in folder.parents:
+        parent_path = (parent / "pyproject.toml").as_posix()
+        text = read_text(root, parent_path, MAX_CONFIG_SIZE)
+        if text is None:
+            continue
+        if "workspace" not in text:
+            return
+        settings = parse_toml(text, parent_path).table("tool").table("uv")
+        member = PurePosixPath("/") / folder.relative_to(parent)
+        workspace = settings.table("workspace")
+        is_listed = any(member.match(f"/{glob}") for glob in workspace.strings("members"))
+        if is_listed and not any(member.match(f"/{glob}") for glob in workspace.strings("exclude")):
+            yield settings
+        return
 
 
 class _Project:
@@ -36,8 +74,8 @@ class _Project:
         self.document = document
         self.table = document.table("project")
         self.name = canonicalize_name(self.table.string("name"))
-        self._read_groups: set[str] = set()
-        self._read_extras: set[tuple[str, str]] = set()
+        self.read_groups: set[str] = set()
+        self.read_extras: set[tuple[str, str]] = set()
         """Each extra with the marker under which it was included."""
 
     @cached_property
@@ -58,10 +96,10 @@ class _Project:
     def extra(self, name: str, marker: str = "", parents: tuple[str, ...] = ()) -> Iterator[InputLine]:
         table = self._extras
         key = _find_key(table, name, "extra", parents)
-        if key in parents or (key, marker) in self._read_extras:
+        if key in parents or (key, marker) in self.read_extras:
             return
-        self._read_extras.add((key, marker))
-        if len(self._read_extras) > MAX_EXTRA_INCLUDES:
+        self.read_extras.add((key, marker))
+        if len(self.read_extras) > MAX_EXTRA_INCLUDES:
             raise table.error(key, f"the extras include each other past the limit of {MAX_EXTRA_INCLUDES} times")
         yield from self._lines(table.list_items(key), marker, (*parents, key))
 
@@ -70,9 +108,9 @@ class _Project:
         key = _find_key(table, name, "dependency group", parents)
         if key in parents:
             raise table.error(key, f"the group {key} includes itself")
-        if key in self._read_groups:
+        if key in self.read_groups:
             return
-        self._read_groups.add(key)
+        self.read_groups.add(key)
         for included in _included_groups(table, key):
             yield from self.group(included, (*parents, key))
         requirements = [entry for entry in table.values[key] if isinstance(entry, str)]

@@ -19,17 +19,15 @@ from updater.model.target import TargetScope
 from updater.project.config.indexes import is_same_index, public_index
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
-from updater.project.config.table import Table, parse_toml
+from updater.project.config.table import parse_toml
 from updater.project.excerpt import excerpt, url_for_configuration
 from updater.project.inputs.lines import LogicalLine, logical_lines
 from updater.project.inputs.options import REQUIREMENT_OPTIONS, parse_hash, split_options
-from updater.project.inputs.pyproject import read_pyproject
+from updater.project.inputs.pyproject import Pyproject, read_pyproject
 from updater.project.inputs.requirement import BUILD_A_WHEEL, file_url_path, read_requirement
 from updater.system.paths import is_folder, is_inside_workspace, real_path, workspace_path
 from updater.system.secrets import VARIABLE
 from updater.system.text import read_text
-
-__all__ = ["RequirementsReader", "public_index"]
 
 MAX_INPUT_SIZE = 4 * 2**20
 MAX_INCLUDE_DEPTH = 20
@@ -60,8 +58,10 @@ class RequirementsReader:
         self.lock_set = lock_set
         self.inputs = Inputs()
         self.problems: list[Finding] = []
-        self.pyprojects: dict[str, Table] = {}
-        """The TOML files that were read, by path."""
+        self.pyprojects: list[Pyproject] = []
+        """The TOML files that were read."""
+        self.options: set[str] = set()
+        """The long names of the options that the requirements files use."""
         self._drafts = drafts
         self._set_of_lock = {spec.path: spec.set_name for spec in config.locks}
         self._read_files: set[tuple[Path, bool, TargetScope]] = set()
@@ -112,8 +112,9 @@ class RequirementsReader:
 
     def _read_pyproject(self, file: _OpenFile) -> None:
         document = parse_toml(self._text(file.path), file.path)
-        self.pyprojects[file.path] = document
-        for line in read_pyproject(self.root, document, self.lock_set.extras, self.lock_set.groups):
+        pyproject = read_pyproject(self.root, document, self.lock_set.extras, self.lock_set.groups)
+        self.pyprojects.append(pyproject)
+        for line in pyproject.lines:
             self._add_line(line, file)
 
     def _read_requirements(self, file: _OpenFile) -> None:
@@ -157,6 +158,7 @@ class RequirementsReader:
 
     def _apply_option(self, option: str, value: str, file: _OpenFile, line: int) -> None:
         """Options that do not affect a lock, such as `--require-hashes`, are passed over."""
+        self.options.add(option)
         inputs = self.inputs
         match option:
             case "--requirement" | "--constraint":
