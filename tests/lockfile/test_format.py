@@ -16,6 +16,15 @@ HEADER = LockHeader(
 )
 EDGES = "b>=1", "c[x]!=2,<3; extra == 'x'", "d; platform_version == 'a # b'"
 
+
+def with_one_local_wheel(pin):
+    """A path names one file, whose name gives the package and version."""
+    if not pin.source.folder:
+        return pin
+    filename = f"{pin.name.replace('-', '_')}-{pin.version}-py3-none-any.whl"
+    return replace(pin, files=(File(filename, pin.files[0].sha256),), marker="")
+
+
 pins = st.builds(
     Pin,
     name=st.sampled_from(["a", "b-c", "z9"]),
@@ -40,7 +49,8 @@ pins = st.builds(
     via=st.sampled_from([(), ("-r a b.in", "parent")]),
     sealed=st.just(True),
     line=st.just(0),
-)
+    declared_metadata=st.sampled_from(["", "0badcafe"]),
+).map(with_one_local_wheel)
 locks = st.lists(pins, max_size=3, unique_by=lambda pin: pin.name).map(
     lambda some: sorted(some, key=lambda pin: pin.name)
 )

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from updater.bazel import generate as bazel
+from updater.lockfile.old_locks import unconfigured_files
 from updater.lockfile.unused_settings import find_unused_settings
 from updater.lockfile.verify import RELOCK
-from updater.lockfile.workspace import Workspace, unconfigured_files
+from updater.lockfile.workspace import Workspace
 from updater.model.codes import Code
 from updater.model.finding import Finding, has_errors, merge_findings
 from updater.system.transaction import JOURNAL, was_interrupted

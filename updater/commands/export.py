@@ -17,7 +17,7 @@ from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist
 from packaging.version import Version
 
 from updater.index.client import IndexClient
-from updater.lockfile.verify_pin import local_path
+from updater.lockfile.local_files import local_path
 from updater.lockfile.workspace import Workspace
 from updater.model.codes import Code
 from updater.model.errors import Refusal

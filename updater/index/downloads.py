@@ -10,7 +10,7 @@ from pathlib import Path
 
 from updater.index.client import IndexClient
 from updater.index.pages import Link
-from updater.lockfile.verify_pin import local_path
+from updater.lockfile.local_files import local_path
 from updater.model.codes import Code
 from updater.model.errors import Refusal
 from updater.model.filenames import SOURCE_SUFFIXES, name_and_version

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from updater.lockfile.header import format_needed, parse_header, render_header
+from updater.lockfile.local_files import split_by_file
 from updater.lockfile.pins import parse_pin, render_pin, seal_scope
 from updater.lockfile.statements import NumberedLines, conflict_side, first_conflict_line, split_statements
+from updater.lockfile.syntax import find_statement_problems, find_text_problems
+from updater.model.dependency import MAX_LENGTH
 from updater.model.lock import Lock, LockHeader, Pin, UnexpectedLine
-from updater.system.text import read_text
+from updater.system.text import decode_exactly, normalize_newlines, read_bytes
 
 
 def render_lock(header: LockHeader, pins: list[Pin]) -> str:
     """Return the text of a lock. Blank lines between the pins let changes to different pins merge cleanly."""
+    pins = list(_as_written(pins, header))
     sections = [render_header(header, format_needed(header, pins))]
     folders = find_links_folders(pins)
     if folders:
@@ -26,23 +30,34 @@ def render_lock(header: LockHeader, pins: list[Pin]) -> str:
     return "\n\n".join(sections) + "\n"
 
 
+def _as_written(pins: Iterable[Pin], header: LockHeader) -> Iterator[Pin]:
+    for pin in pins:
+        if pin.source.folder:
+            yield from split_by_file(pin, header.targets)
+        else:
+            yield pin
+
+
 def find_links_folders(pins: Iterable[Pin]) -> list[str]:
     """Return the folders that a lock with these pins must name in `--find-links` lines."""
-    return sorted({pin.source.folder for pin in pins if pin.source.folder})
+    return sorted({pin.source.folder for pin in pins if pin.find_links})
 
 
 def read_lock(root: Path, path: str) -> Lock | None:
     """Read the lock at a path in the workspace, or return None if there is no such file."""
-    text = read_text(root, path)
-    return None if text is None else parse_lock(text, path)
+    data = read_bytes(root, path)
+    return None if data is None else parse_lock(decode_exactly(data, path), path)
 
 
 def parse_lock(text: str, path: str) -> Lock:
     """Parse a lock of ours or of another tool. Edits and merge conflicts are recorded, and are not errors."""
+    text_problems = tuple(find_text_problems(text))
+    text = normalize_newlines(text)
     lines = list(enumerate(text.split("\n"), 1))
     conflict_line = first_conflict_line(text)
     if not conflict_line:
-        return _parse_lines(lines, path)
+        lock = _parse_lines(lines, path)
+        return replace(lock, syntax_problems=text_problems + lock.syntax_problems)
     ours = _parse_lines(conflict_side(lines, "<"), path)
     theirs = _parse_lines(conflict_side(lines, "="), path)
     return replace(
@@ -61,23 +76,23 @@ def _parse_lines(lines: NumberedLines, path: str) -> Lock:
     folders = []
     unexpected_lines = []
     for statement in statements:
-        first_line = statement.text
         try:
-            if statement.text.startswith("--find-links "):
+            if statement.text.startswith("--find-links ") and len(statement.text) <= MAX_LENGTH:
                 folders.append(" ".join(shlex.split(statement.text)[1:]))
                 continue
             pin = parse_pin(statement, scope)
         except ValueError:
-            unexpected_lines.append(UnexpectedLine(statement.line, first_line, unreadable=True))
+            unexpected_lines.append(UnexpectedLine(statement.line, statement.text, unreadable=True))
             continue
         if pin:
             pins.append(pin)
         else:
-            unexpected_lines.append(UnexpectedLine(statement.line, first_line))
+            unexpected_lines.append(UnexpectedLine(statement.line, statement.text))
     return Lock(
         path=path,
         header=header,
         pins=tuple(pins),
         folders=tuple(folders),
         unexpected_lines=tuple(unexpected_lines),
+        syntax_problems=tuple(find_statement_problems(statements)),
     )

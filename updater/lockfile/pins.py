@@ -4,29 +4,33 @@ from __future__ import annotations
 
 import hashlib
 import re
+from dataclasses import replace
 from functools import cache
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from updater.lockfile.header import describe_platforms, describe_pythons
+from updater.lockfile.local_files import folder_of, parse_wheel_path, render_path
 from updater.lockfile.statements import Statement
 from updater.model.dependency import Dependency, parse_dependency, with_extras
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.lock import Edge, LockHeader, Pin
 from updater.model.release import File, Source
 
-_SEALED_RECORDS = {
-    "version",
-    "index",
-    "folder",
-    "yanked",
-    "file",
-    "dependency-metadata",
-    "requires-python",
-    "lacks-extra",
-    "requires",
-    "on",
-}
+# The comments that a seal covers. A person's comment may start with the same word, so the whole form must match.
+_RECORD = re.compile(
+    r"""
+      file \s .+ \.(whl|zip|tgz|tar|tar\.\w+)
+    | (on \s+ \S+ \s+)? requires \s .+
+    | (requires-python|folder|lacks-extra|dependency-metadata) \s .+
+    | index \s+ \S+
+    | version \s+ [0-9]\S*
+    | yanked
+    """,
+    re.VERBOSE,
+)
+_SEAL = re.compile(r"seal ([0-9a-f]{8})")
+_HASH_OPTION = re.compile(r"--hash[= ]sha256:(\w+)")
 # An option, a path or a URL with no package name.
 _UNNAMED = re.compile(r"[-./]|[\w+]+:|\S+\.whl\s*(;|$)")
 
@@ -45,7 +49,7 @@ def _seal(scope: str, statement: str, records: list[str]) -> str:
 
 def render_pin(pin: Pin, scope: str) -> str:
     """Return the lines of a pin, sealed for a `seal_scope`."""
-    statement = [_render_requirement(pin), *(f"--hash=sha256:{file.sha256}" for file in pin.files)]
+    statement = _render_statement(pin)
     records = _render_records(pin)
     comments = [f"via {parent}" for parent in pin.via]
     comments += records
@@ -53,9 +57,20 @@ def render_pin(pin: Pin, scope: str) -> str:
     return " \\\n    ".join(statement) + "".join(f"\n    # {comment}" for comment in comments)
 
 
+def _render_statement(pin: Pin) -> list[str]:
+    return [_render_requirement(pin), *(f"--hash=sha256:{file.sha256}" for file in pin.files)]
+
+
 def _render_requirement(pin: Pin) -> str:
-    requirement = with_extras(pin.name, pin.extras)
-    requirement += f" @ {pin.source.url}" if pin.source.url else f"=={pin.version}"
+    name = with_extras(pin.name, pin.extras)
+    if pin.source.url:
+        requirement = f"{name} @ {pin.source.url}"
+    elif pin.source.folder and not pin.find_links:
+        requirement = render_path(pin)
+    elif pin.exact:
+        requirement = f"{name}==={pin.version}"
+    else:
+        requirement = f"{name}=={pin.version}"
     return f"{requirement} ; {pin.marker}" if pin.marker else requirement
 
 
@@ -65,7 +80,7 @@ def _render_records(pin: Pin) -> list[str]:
         records.append(f"version {pin.version}")
     if pin.source.index:
         records.append(f"index {pin.source.index}")
-    if pin.source.folder:
+    if pin.find_links:
         records.append(f"folder {pin.source.folder}")
     if pin.yanked:
         records.append("yanked")
@@ -90,56 +105,98 @@ def parse_pin(statement: Statement, scope: str | None) -> Pin | None:
 
     Returns None for a statement that pip could read and that pins nothing. Raises ValueError if pip could not.
     """
-    text = statement.text
-    requirement, _, options = text.partition(" --")
-    if _UNNAMED.match(requirement):
-        return None
-    dependency = parse_dependency(requirement.strip().removesuffix(";"))
+    requirement = statement.text.partition(" --")[0]
+    options = statement.text.removeprefix(requirement)
+    dependency = parse_wheel_path(requirement)
+    if dependency is None:
+        if _UNNAMED.match(requirement):
+            return None
+        dependency = parse_dependency(requirement.removesuffix(";"))
     records = _Records(statement.comments)
     version = _pinned_version(dependency, records)
     if version is None:
         return None
 
-    hashes = re.findall(r"hash[= ]sha256:(\w+)", options)
+    hashes = _HASH_OPTION.findall(options)
     filenames = records.all("file")
     if len(filenames) != len(hashes):
         filenames = [""] * len(hashes)
-    sealed = scope is not None and _seal(scope, text, records.sealed) in records.all("seal")
-    try:
-        edges = tuple(_parse_edge(record) for record in records.sealed if record.startswith(("requires ", "on ")))
-    except ValueError:
-        edges = ()
-        sealed = False
-    return Pin(
+    pin = Pin(
         name=dependency.name,
         version=version,
         extras=dependency.extras,
         marker=dependency.marker,
         files=tuple(map(File, filenames, hashes)),
-        edges=edges,
+        edges=tuple(records.edges),
         undeclared_extras=frozenset(records.all("lacks-extra")),
         requires_python=records.first("requires-python"),
-        source=Source(index=records.first("index"), folder=records.first("folder"), url=dependency.url),
+        source=_source(dependency, records),
+        find_links=bool(records.first("folder")),
         yanked=bool(records.all("yanked")),
+        exact=dependency.specifier.startswith("==="),
         declared_metadata=records.first("dependency-metadata"),
-        via=tuple(records.all("via")),
-        sealed=sealed and bool(hashes) and all(filenames),
+        via=tuple(records.via),
         line=statement.line,
     )
+    is_complete = bool(hashes) and all(filenames)
+    if scope is not None and is_complete:
+        if _seal(scope, statement.text, records.sealed) == records.seal:
+            return pin
+        is_respelled = _only_spelling_differs(pin, dependency, requirement, options)
+        if is_respelled and _seal(scope, " ".join(_render_statement(pin)), records.sealed) == records.seal:
+            return pin
+    return replace(pin, sealed=False)
+
+
+def _only_spelling_differs(pin: Pin, dependency: Dependency, requirement: str, options: str) -> bool:
+    """Return whether a statement says nothing more than the one that we would write for its pin."""
+    has_other_options = _HASH_OPTION.sub("", options).strip()
+    # uv refuses a semicolon with no marker after it.
+    if has_other_options or requirement.endswith(";"):
+        return False
+    if folder_of(dependency.url):
+        return url_filename(dependency.url) == pin.files[0].name
+    return bool(dependency.url) or dependency.specifier.lstrip("=") == str(pin.version)
+
+
+def _source(dependency: Dependency, records: _Records) -> Source:
+    folder = folder_of(dependency.url)
+    if folder:
+        return Source(folder=folder)
+    return Source(index=records.first("index"), folder=records.first("folder"), url=dependency.url)
 
 
 class _Records:
-    """The comments of a pin, by their first word."""
+    """The records among the comments of a pin. They end with its seal."""
 
     def __init__(self, comments: list[str]) -> None:
         self.sealed: list[str] = []
         """Those that the seal covers, whole and in order."""
+        self.seal = ""
+        self.via: list[str] = []
+        self.edges: list[Edge] = []
         self._values: dict[str, list[str]] = {}
         for comment in comments:
-            key, _, value = comment.partition(" ")
-            self._values.setdefault(key, []).append(value.strip())
-            if key in _SEALED_RECORDS:
-                self.sealed.append(comment)
+            seal = _SEAL.fullmatch(comment)
+            if seal:
+                self.seal = seal[1]
+                break
+            self._add(comment)
+
+    def _add(self, comment: str) -> None:
+        key, _, value = comment.partition(" ")
+        if key == "via":
+            self.via.append(value.strip())
+        if not _RECORD.fullmatch(comment):
+            return
+        if key in ("requires", "on"):
+            try:
+                self.edges.append(_parse_edge(comment))
+            except ValueError:
+                # If it was a record before an edit, the seal no longer matches.
+                return
+        self._values.setdefault(key, []).append(value.strip())
+        self.sealed.append(comment)
 
     def all(self, key: str) -> list[str]:
         return self._values.get(key, [])
@@ -160,7 +217,7 @@ def _pinned_version(dependency: Dependency, records: _Records) -> Version | None
         return None
     try:
         return _parse_version(text)
-    except InvalidVersion:
+    except ValueError:
         return None
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from updater.lockfile.format import find_links_folders
 from updater.lockfile.header import changed_settings
+from updater.lockfile.local_files import split_by_file
 from updater.lockfile.verify_pin import find_pin_problem
 from updater.model.codes import Code
 from updater.model.dependency import InputLine, with_extras
@@ -17,6 +18,7 @@ from updater.model.markers import excludes_patch_releases, marker_matches
 from updater.model.release import Release
 from updater.model.target import Target
 from updater.project.config.sets import LockSpec
+from updater.project.excerpt import excerpt
 from updater.project.policy import Policy
 
 RELOCK = "updater lock"
@@ -89,10 +91,13 @@ def _verify_file(spec: LockSpec, lock: Lock) -> Iterator[Finding]:
     for unexpected in lock.unexpected_lines:
         yield Finding(
             code=Code.STRAY_LINE,
-            summary=f"{unexpected.text[:80]!r} is not a pin",
+            summary=f"{excerpt(unexpected.text)!r} is not a pin",
             fix=f"fix or delete the line, then {RELOCK}" if unexpected.unreadable else RELOCK,
             line=unexpected.line,
         )
+    for problem in lock.syntax_problems:
+        summary = f"pip would refuse or misread this line: {problem.reason}"
+        yield Finding(code=Code.LOCK_SYNTAX, summary=summary, fix=RELOCK, line=problem.line)
     if sorted(lock.folders) != find_links_folders(lock.pins):
         summary = "the --find-links lines are not those that the pins need"
         yield Finding(code=Code.STRAY_LINE, summary=summary, fix=RELOCK, line=1)
@@ -102,6 +107,15 @@ def _verify_file(spec: LockSpec, lock: Lock) -> Iterator[Finding]:
         if not pin.sealed:
             summary = f"{pin} is unverified: its block was edited, or came from another tool or lock"
             yield Finding(code=Code.EDITED_PIN, summary=summary, fix=RELOCK, line=pin.line, package=pin.name)
+        elif pin.find_links and not split_by_file(pin, lock.header.targets)[0].find_links:
+            yield Finding(
+                code=Code.OUTDATED_LOCK,
+                summary=f"{pin} is locked with --find-links, so an installer may take the index's file instead",
+                fix=RELOCK,
+                line=pin.line,
+                package=pin.name,
+                severity="warning",
+            )
 
 
 class _TargetVerifier:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Mapping, Sequence
 
+from updater.lockfile.local_files import local_path
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.lock import Pin
@@ -50,11 +51,6 @@ def find_pin_problem(
         if _rejects_a_hash(line, pin, files):
             return Code.WRONG_HASH, f"{pin} is locked with a hash that {line.location} does not give"
     return None
-
-
-def local_path(pin: Pin, file: File) -> str:
-    """Return the workspace path of a file of a pin that comes from a folder."""
-    return posixpath.normpath(f"{pin.source.folder}/{file.name}")
 
 
 def _rejects_a_hash(line: InputLine, pin: Pin, files: list[File]) -> bool:

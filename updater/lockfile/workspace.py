@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import logging
-import posixpath
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from updater.lockfile.format import parse_lock, read_lock
-from updater.lockfile.header import BANNER
+from updater.lockfile.format import read_lock
 from updater.lockfile.layers import layer_sets, refuse_overwriting_inputs
+from updater.lockfile.links import refuse_linked_locks
+from updater.lockfile.local_files import local_path
+from updater.lockfile.old_locks import OldLocks, find_old_locks
 from updater.lockfile.verify import verify_lock
-from updater.lockfile.verify_pin import local_path
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding, merge_findings
 from updater.model.lock import Lock
@@ -21,7 +20,7 @@ from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 from updater.project.policy import Policy, read_policy
 from updater.system.digests import file_sha256
-from updater.system.text import decode
+from updater.system.paths import is_file
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +34,23 @@ class Workspace:
     """By the name of the set."""
     locks: dict[LockSpec, Lock]
     """Those of the configuration's locks that exist."""
-    leftover_locks: list[Lock]
-    """Locks that we wrote and that the configuration no longer asks for."""
+    old: OldLocks
     _digests: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def leftover_locks(self) -> list[Lock]:
+        """Locks that we wrote and that the configuration no longer asks for. `lock` deletes them."""
+        return self.old.leftover
+
+    @property
+    def old_locks(self) -> list[Lock]:
+        """The locks of an earlier configuration, whose pins carry over."""
+        return [*self.old.leftover, *self.old.kept]
 
     @property
     def warnings(self) -> list[Finding]:
         """The warnings about the configuration and the inputs, which `check` and `lock` both report."""
-        warnings = list(self.config.warnings)
+        warnings = [*self.config.warnings, *self.old.findings]
         for policy in self.policies.values():
             warnings += policy.warnings
         return merge_findings(warnings)
@@ -63,7 +71,7 @@ class Workspace:
             return self._digests
         paths = [local_path(pin, file) for pin in lock.pins if pin.source.folder for file in pin.files]
         for path in paths:
-            if path not in self._digests and (self.config.root / path).is_file():
+            if path not in self._digests and is_file(self.config.root / path):
                 self._digests[path] = file_sha256(self.config.root / path)
         return self._digests
 
@@ -100,7 +108,9 @@ def load_workspace(config: Config, drafts: Mapping[str, str] | None = None) -> W
 
     by_path = {path: read_lock(config.root, path) for path in dict.fromkeys(spec.path for spec in config.locks)}
     locks = {spec: lock for spec in config.locks if (lock := by_path[spec.path])}
-    workspace = Workspace(config, policies, locks={}, leftover_locks=list(_leftover_locks(config, policies)))
+    input_paths = {path for policy in policies.values() for path in policy.inputs.paths} - by_path.keys()
+    refuse_linked_locks(config, input_paths, locks)
+    workspace = Workspace(config, policies, locks={}, old=find_old_locks(config, input_paths, locks))
     workspace = workspace.with_locks(locks)
     for policy in workspace.policies.values():
         refuse_overwriting_inputs(policy)
@@ -120,37 +130,3 @@ def select_locks(config: Config, sets: Collection[str] = (), pythons: Collection
             raise UsageError(f"Python {python} is not configured", path=config.name, fix=fix)
     selected = {python.sort_key for python in pythons}
     return [spec for spec in specs if spec.python.sort_key in selected]
-
-
-def unconfigured_files(config: Config) -> Iterator[str]:
-    """Yield the files that are named like the locks of a configured set, and are not among them."""
-    seen = {spec.path for spec in config.locks}
-    for lock_set in config.sets.values():
-        pattern = re.escape(lock_set.output)
-        pattern = pattern.replace(r"\{python\}", r"3_\d+(_?[a-z]+)?").replace(r"\{platform\}", r"\w+")
-        escaped_output = re.sub(r"[*?\[]", r"[\g<0>]", lock_set.output)
-        glob = re.sub(r"(\{python\}|\{platform\})+", "*", escaped_output)
-        for file in sorted(config.root.glob(glob)):
-            path = file.relative_to(config.root).as_posix()
-            if path not in seen and re.fullmatch(pattern, path) and file.is_file():
-                seen.add(path)
-                yield path
-
-
-def _leftover_locks(config: Config, policies: dict[str, Policy]) -> Iterator[Lock]:
-    """They are known by their header, so that a renamed output or a removed set leaves nothing behind."""
-    paths = set(unconfigured_files(config))
-    for folder in {"lockfiles", *(posixpath.dirname(spec.path) for spec in config.locks)}:
-        paths.update(file.relative_to(config.root).as_posix() for file in (config.root / folder).glob("*.txt"))
-    paths -= {spec.path for spec in config.locks}
-    paths -= {line.path for policy in policies.values() for line in policy.inputs.lines}
-    for path in sorted(paths):
-        if not (config.root / path).is_file() or (config.root / path).is_symlink():
-            continue
-        with (config.root / path).open("rb") as file:
-            start = file.read(200)
-            if BANNER.encode() not in start:
-                continue
-            lock = parse_lock(decode(start + file.read(), path), path)
-        if lock.header and lock.header.config == config.name:
-            yield lock

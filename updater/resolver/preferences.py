@@ -33,7 +33,7 @@ def request_for(workspace: Workspace, spec: LockSpec, target: Target, options: L
             if name not in siblings and name not in locked:
                 preferred[name] = [pin.version]
 
-    existing = [*workspace.locks.values(), *workspace.leftover_locks]
+    existing = [*workspace.locks.values(), *workspace.old_locks]
     return TargetRequest(
         target=target,
         policy=policy,
@@ -60,7 +60,7 @@ def sibling_pins(workspace: Workspace, set_name: str, target: Target, own_lock: 
     """Return the pins of each other target of a set, starting with the one that is most like `target`."""
     by_path = {spec.path: (lock.header or spec.header, lock) for spec, lock in workspace.locks.items()}
     headers = list(by_path.values())
-    headers += [(lock.header, lock) for lock in workspace.leftover_locks if lock.header]
+    headers += [(lock.header, lock) for lock in workspace.old_locks if lock.header]
     siblings = []
     for header, lock in headers:
         if header.set_name != set_name:
@@ -81,7 +81,7 @@ def _own_lock(workspace: Workspace, spec: LockSpec, target: Target) -> Lock | No
     """The lock at the configured path or, if `output` has changed, the one that was written for this target."""
     if spec in workspace.locks:
         return workspace.locks[spec]
-    for lock in [*workspace.leftover_locks, *workspace.locks.values()]:
+    for lock in [*workspace.old_locks, *workspace.locks.values()]:
         header = lock.header
         if header and header.set_name == spec.set_name and _has_target(header, target):
             return lock

@@ -19,7 +19,7 @@ from updater.index.client import IndexClient
 from updater.index.downloads import download_locked_file, file_to_install, hash_mismatch, stored_name
 from updater.index.pages import url_subdirectory
 from updater.index.source_traits import read_source_traits
-from updater.lockfile.verify_pin import local_path
+from updater.lockfile.local_files import local_path
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import Refusal

@@ -33,3 +33,13 @@ def is_file(path: Path) -> bool:
 def is_folder(path: Path) -> bool:
     """Return whether a typed path is a folder, without raising on one that is too long."""
     return os.path.isdir(path)  # noqa: PTH112
+
+
+def file_identity(path: Path) -> tuple[int, int] | Path:
+    """Return a value that is equal for two paths of one file: through links, or in another case on macOS."""
+    try:
+        status = path.stat()
+    except OSError:
+        return real_path(path)
+    # Some network file systems have no inode numbers.
+    return (status.st_dev, status.st_ino) if status.st_ino else real_path(path)

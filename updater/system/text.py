@@ -51,8 +51,13 @@ def read_bytes(root: Path, path: str, limit: int = MAX_FILE_SIZE) -> bytes | Non
 
 def decode(data: bytes, path: str) -> str:
     """Return text as `decode_exactly` does, with every line ending as one newline. `path` is for messages."""
+    return normalize_newlines(decode_exactly(data, path))
+
+
+def normalize_newlines(text: str) -> str:
+    """Return text with every line ending as one newline."""
     # A file that was converted to CRLF twice has \r\r\n.
-    return re.sub(r"\r\r?\n|\r", "\n", decode_exactly(data, path))
+    return re.sub(r"\r(?:\r?\n)?", "\n", text)
 
 
 def decode_exactly(data: bytes, path: str) -> str:

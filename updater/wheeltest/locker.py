@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from updater.index.client import IndexClient
 from updater.lockfile.format import read_lock
-from updater.lockfile.verify_pin import local_path
+from updater.lockfile.local_files import local_path
 from updater.model.active import Overrides, active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine

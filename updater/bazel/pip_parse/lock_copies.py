@@ -11,7 +11,7 @@ from updater.bazel import rules_python
 from updater.bazel.context import Context, PythonLocks
 from updater.bazel.pip_parse.platforms import known_platforms
 from updater.bazel.syntax import call
-from updater.lockfile.verify_pin import local_path
+from updater.lockfile.local_files import local_path
 from updater.model.lock import Lock, Pin
 from updater.model.target import Platform, Target
 

@@ -117,6 +117,10 @@ class LockSet:
         scopes = [TargetScope(python, platform) for python in pythons for platform in platforms]
         return {scope: self._fill_in(path, scope) for scope in scopes}
 
+    def path_for(self, header: LockHeader) -> str:
+        """Return where `output` puts a lock that has this header."""
+        return self._fill_in(self.output, TargetScope(header.pythons[0], header.platforms[0]))
+
     def _fill_in(self, path: str, scope: TargetScope) -> str:
         if scope.python:
             path = path.replace("{python}", scope.python.slug(self.free_threaded_suffix))
@@ -125,7 +129,6 @@ class LockSet:
         return path
 
     def _lock(self, python: Python, platforms: tuple[Platform, ...]) -> LockSpec:
-        path = self._fill_in(self.output, TargetScope(python, platforms[0]))
         header = LockHeader(
             pythons=(python,) if "{python}" in self.output else self.pythons,
             platforms=platforms,
@@ -136,4 +139,4 @@ class LockSet:
             resolution=self.resolution,
             preamble=self.header,
         )
-        return LockSpec(path, header, python)
+        return LockSpec(self.path_for(header), header, python)

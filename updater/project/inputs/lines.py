@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 # Pasting from a web page brings zero-width spaces, and joining files brings byte-order marks.
 _INVISIBLE = re.compile("[\ufeff\u200b]")
+_ENCODING_DECLARATION = re.compile(r"#.*?coding[:=]\s*([-\w.]+)", re.ASCII)
 
 
 class LogicalLine(NamedTuple):
@@ -32,3 +33,9 @@ def logical_lines(text: str) -> Iterator[LogicalLine]:
         if statement:
             yield LogicalLine(first_line=number - len(parts) + 1, last_line=number, text=statement)
         parts = []
+
+
+def declares_other_encoding(line: str) -> bool:
+    """Return whether pip, on finding this among a file's first two lines, would not read it as UTF-8 (PEP 263)."""
+    found = _ENCODING_DECLARATION.match(line)
+    return found is not None and found[1].lower() not in ("utf-8", "utf_8", "utf8")
