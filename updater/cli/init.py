@@ -3,43 +3,83 @@
 from __future__ import annotations
 
 import argparse
+import shlex
 from pathlib import Path
 
 from updater.cli import arguments, output
-from updater.commands.init.plan import InitOptions, plan_init
+from updater.commands.init.options import InitOptions
+from updater.commands.init.plan import InitPlan, plan_init
+from updater.model.codes import Code
 from updater.model.target import PLATFORMS
 from updater.system.paths import workspace_path
 from updater.system.transaction import commit, lock_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's options."""
     add = parser.add_argument
     add("--input", metavar="FILE", action="append", default=[], help="a requirements file; may be repeated")
     add("--output", metavar="PATH", help="where the locks are, with {python} for 3_12")
     add("--python", metavar="V", type=arguments.python_version, action="append", default=[], help="may be repeated")
     add("--platform", metavar="NAME", choices=PLATFORMS, action="append", default=[], help="may be repeated")
-    add("--offline", action="store_true", help="do not ask the index about platforms, floors and source builds")
+    add("--prune", action="store_true", help="go on although the existing locks have pins that no input needs")
+    add("--offline", action="store_true", help="do not ask the index, and do not try the first lock")
     add("--dry-run", action="store_true", help="print the configuration, and write nothing")
     example = "updater init --input build/requirements.in --output 'build/lock_{python}.txt'"
-    arguments.declare(parser, run, "updater init", example)
+    arguments.declare(parser, _run, "updater init", example)
 
 
-def run(options: argparse.Namespace) -> int:
+def _run(options: argparse.Namespace) -> int:
     file = Path(options.config or "pyproject.toml").absolute()
     root = file.parent.resolve()
-    choices = InitOptions(
-        [workspace_path(root, path) for path in options.input],
-        options.output and workspace_path(root, options.output),
-        options.python,
-        options.platform,
-        options.offline,
+    init_options = InitOptions(
+        inputs=[workspace_path(root, path) for path in options.input],
+        output=options.output and workspace_path(root, options.output),
+        pythons=options.python,
+        platforms=options.platform,
+        offline=options.offline,
+        prune=options.prune,
     )
     with lock_folder(root):
-        start = plan_init(root, file.name, choices)
-        if not options.dry_run:
-            commit(root, start.files)
-    guesses = list(dict.fromkeys(start.guesses))
-    ending = f"{'Would write' if options.dry_run else 'Wrote'} {' and '.join(start.files)}. Next: updater lock"
-    sections = ["\n  ".join(["Guessed", *guesses]) if guesses else "", start.table.rstrip(), ending]
-    data = {"guesses": guesses, "configuration": start.table, "files": sorted(start.files), "dry_run": options.dry_run}
-    return output.report(start.findings, options.format, text="\n\n".join(filter(None, sections)), data=data)
+        plan = plan_init(root, file.name, init_options)
+        if plan.files and not options.dry_run:
+            commit(root, plan.files)
+
+    facts = sorted(plan.evidence.facts, key=lambda fact: (fact.origin.path, fact.origin.line or 0))
+    text = output.paragraphs(
+        _section("Read", [f"{fact.origin}: {fact.text}" for fact in facts]),
+        _section("Guessed", plan.evidence.guesses),
+        plan.table.rstrip(),
+        _next_steps(plan, dry_run=options.dry_run) if plan.files else _why_nothing_was_written(plan),
+    )
+    data = {
+        "facts": [{"path": fact.origin.path, "line": fact.origin.line, "text": fact.text} for fact in facts],
+        "guesses": plan.evidence.guesses,
+        "configuration": plan.table,
+        "files": sorted(plan.files),
+        "next": plan.lock_command,
+        "bazel_patch": plan.bazel_patch,
+        "dry_run": options.dry_run,
+    }
+    return output.report(plan.findings, options.format, text=text, data=data)
+
+
+def _section(heading: str, lines: list[str]) -> str:
+    return "\n  ".join([heading, *lines]) if lines else ""
+
+
+def _next_steps(plan: InitPlan, *, dry_run: bool) -> str:
+    verb = "Would write" if dry_run else "Wrote"
+    text = f"{verb} {', '.join(plan.files)}. Next: {shlex.join(plan.lock_command)}"
+    if plan.bazel_patch:
+        text += f"\nThen edit your Bazel files, by hand or with git apply:\n\n{plan.bazel_patch}"
+    return text.removesuffix("\n")
+
+
+def _why_nothing_was_written(plan: InitPlan) -> str:
+    if all(finding.code == Code.DROPPED_PIN for finding in plan.findings if finding.severity == "error"):
+        return "Nothing was written, because pins would be lost. If they are no longer needed, --prune goes on."
+    return (
+        "Nothing was written, because the first lock would fail. Correct the errors and run init again,\n"
+        "or copy this configuration and correct them in it."
+    )

@@ -63,7 +63,7 @@ def test_other_suffixes_and_platform_locks(project, index, run):
 def test_an_ambiguous_layout_takes_flags(project, run):
     for folder in "one", "two":
         project.write(f"{folder}/requirements.in", "a\n")
-        project.write(f"{folder}/lock_3_12.txt", compiled("a==1.0"))
+        project.write(f"{folder}/lock_3_12.txt", "a==1.0\n")
     assert "updater init --output" in run("init", code=2).text
     assert "were not looked up" in run("init", "--output", "two/lock_{python}.txt", "--offline").text
     assert settings(project)["input"] == "two/requirements.in"

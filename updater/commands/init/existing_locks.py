@@ -1,186 +1,114 @@
-"""Finding an existing project's locks, their naming and their inputs, from the files alone."""
+"""The locks that a project has, in any format, and what is known of each."""
 
 from __future__ import annotations
 
-import os
-import posixpath
-import re
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from updater.lockfile.format import parse_lock
+from updater.commands.init.readers.bazel_hubs import LockUse
+from updater.commands.init.readers.bazel_rules import CompileRule
+from updater.commands.init.readers.project import Project
+from updater.commands.init.readers.project_locks import ProjectLock, read_project_lock
+from updater.commands.init.readers.recipe import Recipe
+from updater.commands.init.readers.requirement_locks import RequirementLock, looks_like_a_lock, read_requirement_lock
 from updater.model.errors import UsageError
-from updater.model.target import Python
-from updater.system.paths import is_inside_workspace, workspace_path
-from updater.system.text import read_text
-
-_SKIPPED = re.compile(r"\..*|bazel-.*|node_modules|site-packages|__pycache__")
-_VERSION_IN_NAME = re.compile(
-    r"(?<![0-9])3([_.]?)([7-9]|[1-9][0-9])(?![0-9])(t(?![a-z])|[_-](?:ft|freethreaded|nogil))?"
-)
-_VERSION_IN_HEADER = re.compile(r"(?m)^#.*?(?:with [Pp]ython|--python-version[ =]|python:) ?(3\.[0-9]+(?:\.[0-9]+)?t?)")
-_PLATFORM_IN_NAME = {
-    "windows|win32|win64": "windows-x86_64",
-    "darwin|macos|osx": "macos-arm64",
-    "aarch64": "linux-aarch64",
-}
-_LISTED = 8
+from updater.model.lock import Pin
+from updater.model.release import File
+from updater.model.target import Target
 
 
-@dataclass
-class Family:
-    """Locks that share a name and inputs: what becomes one set."""
+@dataclass(frozen=True, eq=False)
+class ExistingLock:
+    """A lock, with the hubs that read it and the target that writes it."""
 
-    output: str
-    pythons: list[Python] = field(default_factory=list)
-    suffix: str = "_ft"
-    inputs: list[str] = field(default_factory=list)
-    constraints: list[str] = field(default_factory=list)
-    paths: list[str] = field(default_factory=list)
+    path: str
+    content: RequirementLock | ProjectLock
+    uses: list[LockUse] = field(default_factory=list)
+    rule: CompileRule | None = None
 
     @property
-    def platform(self) -> str | None:
-        """The one that the name gives."""
-        name = posixpath.basename(self.output).lower()
-        return next((platform for words, platform in _PLATFORM_IN_NAME.items() if re.search(words, name)), None)
+    def hub(self) -> str:
+        """The first hub that reads it, or nothing."""
+        return self.uses[0].hub if self.uses else ""
+
+    @property
+    def pins(self) -> list[Pin]:
+        """All its pins, whatever they are for."""
+        if isinstance(self.content, RequirementLock):
+            return list(self.content.lock.pins)
+        positions = range(len(self.content.packages))
+        return _as_pins(self.content, list(positions))
+
+    def pins_for(self, target: Target) -> dict[str, Pin]:
+        """Return the pins that it installs on a target, by name. Of two for one name, the newer wins."""
+        if isinstance(self.content, RequirementLock):
+            return self.content.lock.pins_for(target)
+        pins = _as_pins(self.content, self.content.positions_for(target))
+        return {pin.name: pin for pin in sorted(pins, key=lambda pin: (pin.name, pin.version))}
+
+    def parents(self, name: str) -> list[str]:
+        """Return the packages that it says need a package."""
+        return self.content.parents(name)
+
+    def is_copied_to(self, recipe: Recipe) -> bool:
+        """Return whether a new input has its text, and it has lines that only an input may have."""
+        if not isinstance(self.content, RequirementLock) or self.content.is_generated:
+            return False
+        return bool(recipe.is_copy_of_lock and self.content.lock.unexpected_lines)
+
+    def with_dependencies(self, names: set[str]) -> set[str]:
+        """Return some packages with all that it says they need, directly or not."""
+        children: dict[str, list[str]] = {}
+        for pin in self.pins:
+            for parent in self.parents(pin.name):
+                children.setdefault(parent, []).append(pin.name)
+        reached = set(names)
+        pending = list(names)
+        while pending:
+            new = set(children.get(pending.pop(), ())) - reached
+            reached |= new
+            pending += new
+        return reached
 
 
-def find_families(root: Path, inputs: Sequence[str], output: str | None) -> list[Family]:
-    """The main family comes first. `inputs` and `output` are the user's word, where they gave it."""
-    files = [path for path in _files(root) if path not in inputs]
-    texts = {path: text for path in files if path.endswith((".txt", ".lock")) and (text := _lock_text(root, path))}
-    sources = [path for path in files if path not in texts]
-    families = _group(root, texts, sources)
-    if output:
-        families = [each for each in families if output == each.output or output in each.paths] or [Family(output)]
-    elif inputs:
-        near = [
-            each for each in families if set(inputs) & set(each.inputs) or _folder(each) == posixpath.dirname(inputs[0])
-        ]
-        families = near or families
-    if len({_folder(family) for family in families}) > 1:
-        raise _ambiguous("there are locks in several folders", [each.output for each in families], "--output")
-    families = families or [Family("")]
-    for family in families:
-        family.inputs = list(inputs) or family.inputs or _inputs_by_name(root, family, sources)
-    return sorted(families, key=lambda each: (each.platform is not None, -len(each.paths), each.output))
+def find_locks(project: Project) -> list[ExistingLock]:
+    """Return the locks that Bazel reads, then those that it writes, then any other file that looks like one."""
+    tree = project.tree
+    rules = {rule.lock_path: rule for rule in reversed(project.compile_rules)}
+    paths = [use.lock_path for use in project.lock_uses]
+    paths += [rule.lock_path for rule in project.compile_rules]
+    paths += [path for path in tree.requirement_files if looks_like_a_lock(tree, path)]
+    paths += tree.project_locks
+
+    locks = []
+    for path in dict.fromkeys(paths):
+        uses = [use for use in project.lock_uses if use.lock_path == path]
+        if not tree.exists(path) and not (uses and path in rules):
+            origin = uses[0].origin if uses else rules[path].recipe.origin
+            project.evidence.not_adopted(origin, f"there is no file {path}")
+            continue
+        content = _read_content(project, path)
+        if content:
+            locks.append(ExistingLock(path, content, uses, rules.get(path)))
+    return locks
 
 
-def _folder(family: Family) -> str:
-    return posixpath.dirname(family.output)
-
-
-def _files(root: Path) -> Iterator[str]:
-    for folder, children, names in os.walk(root):
-        children[:] = sorted(
-            each for each in children if not _SKIPPED.fullmatch(each) and not Path(folder, each, "pyvenv.cfg").exists()
-        )
-        for name in sorted(names):
-            path = Path(folder, name).relative_to(root).as_posix()
-            if name.endswith((".in", ".txt", ".lock")) and re.search(
-                "requirement|lock|constraint|(^|/)(reqs|deps)", path.lower()
-            ):
-                yield path
-
-
-def _lock_text(root: Path, path: str) -> str | None:
-    """A lock is generated or hashed, so a hand-written list of pins is an input."""
+def _read_content(project: Project, path: str) -> RequirementLock | ProjectLock | None:
+    tree = project.tree
     try:
-        text = read_text(root, path) or ""
-    except UsageError:
-        return None
-    is_named = "lock" in posixpath.basename(path).lower()
-    is_made = is_named or re.search(r"--hash[= ]|(?m:^ +# via\b)|# .*(autogenerated|Generated) by", text)
-    return text if is_made and (parse_lock(text, path).pins or (is_named and not text.strip())) else None
-
-
-def _group(root: Path, texts: dict[str, str], sources: list[str]) -> list[Family]:
-    families: dict[tuple[str, bool], Family] = {}
-    for path, text in texts.items():
-        output, python, suffix = _naming(path, text)
-        family = families.setdefault((output, bool(python and python.free_threaded)), Family(output, suffix=suffix))
-        family.paths.append(path)
-        family.pythons += [python] if python else []
-        for option, mention in dict.fromkeys(_mentions(text)):
-            known = family.constraints if option == "c" else family.inputs
-            if (found := _locate(root, mention, path, sources)) and found not in texts and found not in known:
-                known.append(found)
-    # Free-threaded locks are a set of their own only where they have inputs of their own.
-    for (output, free_threaded), family in list(families.items()):
-        plain = families.get((output, False))
-        if free_threaded and plain and set(plain.inputs) == set(family.inputs):
-            plain.pythons += family.pythons
-            plain.paths += family.paths
-            plain.suffix = family.suffix
-            del families[output, True]
-    return list(families.values())
-
-
-def _mentions(text: str) -> list[tuple[str, str]]:
-    """The inputs that the `via` comments of pip-compile and uv name."""
-    found = re.findall(r"(?m)# +(?:via +)?-([rc]) (\S+)", text)
-    return found + [("r", path) for path in re.findall(r"(?m)^ +#.*\((\S*pyproject\.toml)\)", text)]
-
-
-def _naming(path: str, text: str) -> tuple[str, Python | None, str]:
-    """The output that covers a lock, its Python, and its free-threaded suffix."""
-    header = _VERSION_IN_HEADER.search(text[:2000])
-    stated = _python(header[1]) if header else None
-    if not (found := [*_VERSION_IN_NAME.finditer(path)][-1:]):
-        return path, stated, "_ft"
-    separator, minor, suffix = found[0].groups("")
-    named = _python(f"3.{minor}{'t' * bool(suffix)}")
-    # {python} is spelled 3_12. A lock named another way keeps its name, as a set of its own.
-    output = f"{path[: found[0].start()]}{{python}}{path[found[0].end() :]}" if separator == "_" else path
-    return output, stated if stated and named and stated.sort_key == named.sort_key else named, suffix or "_ft"
-
-
-def _python(text: str) -> Python | None:
-    try:
-        return Python.parse(text)
-    except ValueError:
+        if path in tree.project_locks:
+            return read_project_lock(tree, path)
+        text = tree.text(path)
+        return None if path in tree.unreadable else read_requirement_lock(tree, path, text)
+    except UsageError as error:
+        project.evidence.unreadable(error.findings)
         return None
 
 
-def _locate(root: Path, mention: str, lock: str, sources: list[str]) -> str | None:
-    """A `via` path is relative to wherever the tool ran, which under Bazel may be another repository."""
-    folder, name = posixpath.dirname(lock), posixpath.basename(mention.replace("\\", "/"))
-    for path in workspace_path(root, mention, folder), workspace_path(root, mention), posixpath.join(folder, name):
-        if is_inside_workspace(path) and (root / path).is_file():
-            return path
-    named = [path for path in sources if posixpath.basename(path) == name]
-    return named[0] if len(named) == 1 else None
-
-
-def _inputs_by_name(root: Path, family: Family, sources: list[str]) -> list[str]:
-    """Empty in a project that has none."""
-    candidates = [path for path in sources if "constraint" not in posixpath.basename(path)]
-    candidates = [path for path in candidates if path.endswith(".in")] or [
-        path for path in candidates if re.search(r"requirements[^/]*\.txt$", path)
-    ]
-    if family.output:
-        candidates = [path for path in candidates if posixpath.dirname(path) == _folder(family)] or candidates
-        stem = re.sub(r"[_.-]?(lock|\{python\})|\.txt$", "", family.output)
-        candidates = [path for path in candidates if path.rpartition(".")[0] == stem] or candidates
-    included = {
-        workspace_path(root, name, posixpath.dirname(path))
-        for path in candidates
-        for name in re.findall(r"(?m)^\s*-[rc]\s*(\S+)", read_text(root, path) or "")
-    }
-    candidates = [path for path in candidates if path not in included]
-    if len(candidates) > 1:
-        raise _ambiguous("any of these could be the input", candidates, "--input")
-    if not candidates and re.search(r"(?m)^dependencies\s*=", read_text(root, "pyproject.toml") or ""):
-        return ["pyproject.toml"]
-    if not candidates and family.paths:
-        fix = "list what the project itself imports in a file, and name it with --input"
-        raise UsageError(f"{family.paths[0]} is a lock, and no input was found for it", fix=fix)
-    return candidates
-
-
-def _ambiguous(summary: str, choices: list[str], flag: str) -> UsageError:
-    listed = [*choices[:_LISTED], *[f"and {len(choices) - _LISTED} more"] * (len(choices) > _LISTED)]
-    return UsageError(
-        "\n".join([f"the layout is ambiguous: {summary}", *listed]), fix=f"updater init {flag} '{choices[0]}'"
-    )
+def _as_pins(lock: ProjectLock, positions: list[int]) -> list[Pin]:
+    pins = []
+    for position in positions:
+        package = lock.packages[position]
+        files = tuple(File("", sha256) for sha256 in package.hashes)
+        if package.version and not package.other_source:
+            pins.append(Pin(package.name, package.version, files=files, sealed=False, line=package.origin.line or 0))
+    return pins

@@ -1,100 +1,275 @@
-"""Asking the index what a set's existing pins need: which platforms, which floors, which source builds."""
+"""Asking the index which targets a set's existing pins install on, and what that takes."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from packaging.version import Version
+
+from updater.bazel import rules_python
+from updater.commands.init.draft import Draft, DraftSet
+from updater.commands.init.evidence import Origin
+from updater.commands.init.readers.project import Project
 from updater.index.client import IndexClient
-from updater.lockfile.workspace import Workspace
+from updater.lockfile.format import read_lock
 from updater.model.codes import Code
 from updater.model.graph import Graph
-from updater.model.target import Platform, Target
-from updater.project.config.sets import LockSpec
+from updater.model.lock import Pin
+from updater.model.patterns import NamePatterns
+from updater.model.target import Platform, Python, Target
+from updater.project.policy import Policy
 from updater.resolver.candidates import Candidates
-from updater.resolver.greedy import greedy_resolve
+from updater.resolver.greedy import greedy_resolve, prefetch
 from updater.resolver.options import LockOptions
-from updater.resolver.preferences import request_for
 from updater.resolver.problem import ResolutionProblem, initial_problem
+from updater.resolver.request import Reuse, TargetRequest
 from updater.resolver.target_index import Rejection
 from updater.system.threads import parallel_map
 
-_AT_ONCE = 16
+_PARALLEL_PAGES = 16
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
-class Needs:
-    """What it takes for the pins to stay where they are."""
+class Support:
+    """What it takes to install a lock's pins on some targets."""
 
-    floors: dict[str, tuple[tuple[int, int], str]] = field(default_factory=dict)
-    """By glibc or macos: the floor, and a package that needs it."""
+    min_versions: dict[str, tuple[tuple[int, int], str]] = field(default_factory=dict)
+    """For glibc and macos: the version that is needed, and a package that needs it."""
     source: set[str] = field(default_factory=set)
     yanked: set[str] = field(default_factory=set)
-    unpinned: set[str] = field(default_factory=set)
-    """Packages that the inputs reach and the lock does not have, or that cannot be had at all."""
+    unavailable: dict[str, str] = field(default_factory=dict)
+    """The packages that no setting makes installable, each with a sentence that says why."""
+    kept: set[tuple[str, Version]] = field(default_factory=set)
+    """The pins that the inputs lead to."""
+    added: set[str] = field(default_factory=set)
+    """The packages that the inputs lead to, and that the lock lacks."""
+    used_hashes: set[str] = field(default_factory=set)
+    wheel_hashes: set[str] = field(default_factory=set)
+    """Those that the lock has of any wheel of the kept pins."""
 
-    def within(self, base: Needs) -> bool:
-        """Whether another platform comes at no cost to the first, whose glibc floor it would share."""
-        own, allowed = (each.floors.get("glibc", ((0, 0), ""))[0] for each in (self, base))
-        return (
-            own <= allowed
-            and self.source <= base.source
-            and self.yanked <= base.yanked
-            and self.unpinned <= base.unpinned
-        )
-
-
-def survey(workspace: Workspace, client: IndexClient, specs: Sequence[LockSpec], platform: Platform) -> Needs:
-    """No package's code is run: the user has not yet allowed any."""
-    needs = Needs()
-    for spec in specs:
-        problem = _problem_for(workspace, client, spec, platform)
-        candidates = Candidates(problem)
-        pins = [pin for name, pin in problem.request.locked.items() if candidates.allows(name, pin.version)]
-        parallel_map(problem.index.project_page, [pin.name for pin in pins], _AT_ONCE)
-        for pin in pins:
-            _note(needs, problem.target, pin.name, candidates.installable_files(pin.name, pin.version))
-    raised = replace(platform, min_version=needs.floors.get(platform.runtime, (platform.min_version, ""))[0])
-    for spec in specs:
-        problem = _problem_for(workspace, client, spec, raised)
-        graph = _walk(problem, needs)
-        needs.unpinned |= {*graph.missing, *(graph.releases.keys() - problem.request.locked.keys())}
-    return needs
+    def include(self, other: Support) -> None:
+        """Add the needs of more targets."""
+        for runtime, needed in other.min_versions.items():
+            self.min_versions[runtime] = max(needed, self.min_versions.get(runtime, needed))
+        self.source |= other.source
+        self.yanked |= other.yanked
+        self.unavailable = other.unavailable | self.unavailable
+        self.kept |= other.kept
+        self.added |= other.added
+        self.used_hashes |= other.used_hashes
+        self.wheel_hashes |= other.wheel_hashes
 
 
-def _problem_for(workspace: Workspace, client: IndexClient, spec: LockSpec, platform: Platform) -> ResolutionProblem:
-    options = LockOptions()
-    return initial_problem(request_for(workspace, spec, Target(spec.python, platform), options), client, options)
+def choose_targets(project: Project, draft: Draft, draft_set: DraftSet, policy: Policy, client: IndexClient) -> None:
+    """Keep those of a set's possible targets that its pins install on, and add the settings that they need."""
+    base_locks = {base.path: read_lock(draft.root, base.path) for base in policy.inputs.base_locks}
+    policy = replace(policy, base_locks={path: lock for path, lock in base_locks.items() if lock})
+    checker = _SupportChecker(draft_set, policy, client)
+    if not draft_set.has_pins and not draft_set.hub:
+        draft_set.possible_platforms = draft_set.possible_platforms[:1]
+    if not draft_set.platforms:
+        possible = draft_set.possible_platforms
+        installable = (name for name in possible if not checker.support(draft_set.pythons, [name]).unavailable)
+        draft_set.platforms = [next(installable, possible[0])]
+
+    total = checker.support(draft_set.pythons, draft_set.platforms)
+    forbids_markers = _forbids_markers(project, draft_set)
+    for python in draft_set.possible_pythons:
+        support = checker.support([python], draft_set.platforms)
+        if _accept(draft_set, f"Python {python}", _obstacle(draft_set, support, total, forbids_markers)):
+            draft_set.pythons.append(python)
+            total.include(support)
+    for platform in draft_set.possible_platforms:
+        if platform not in draft_set.platforms:
+            support = checker.support(draft_set.pythons, [platform])
+            if _accept(draft_set, platform, _obstacle(draft_set, support, total, forbids_markers)):
+                draft_set.platforms.append(platform)
+                total.include(support)
+
+    if draft_set.possible_platforms and draft_set.has_pins:
+        draft_set.evidence.guess(f"the pins of {draft_set.output} install on {', '.join(draft_set.platforms)}")
+    draft_set.possible_pythons = []
+    draft_set.possible_platforms = []
+    _add_settings(draft_set, total)
 
 
-def _note(needs: Needs, target: Target, name: str, links: object) -> None:
-    if not isinstance(links, Rejection):
+def assume_targets(draft_set: DraftSet) -> None:
+    """Settle a set's possible targets with no word from the index: keep the platforms that have pins of their own."""
+    if not draft_set.possible_platforms and not draft_set.possible_pythons:
         return
-    runtime = target.platform.runtime
-    if floor := target.min_version_needed(links.wheels):
-        needs.floors[runtime] = max(needs.floors.get(runtime, (floor, name)), (floor, name), key=lambda each: each[0])
-    elif links.has_source:
-        needs.source.add(name)
-    elif links.code == Code.YANKED:
-        needs.yanked.add(name)
-    else:
-        needs.unpinned.add(name)
+    draft_set.pythons += draft_set.possible_pythons
+    draft_set.platforms = draft_set.platforms or draft_set.possible_platforms[:1]
+    for platform in draft_set.possible_platforms:
+        if not draft_set.pins_on([platform]) <= draft_set.pins_on(draft_set.platforms):
+            draft_set.platforms.append(platform)
+    if any(len(pin.files) > 1 for lock in draft_set.existing_locks for pin in lock.pins):
+        draft_set.settings["hashes"] = "all"
+    draft_set.possible_pythons = []
+    draft_set.possible_platforms = []
 
 
-def _walk(problem: ResolutionProblem, needs: Needs) -> Graph:
-    """What the inputs reach. A package that is not pinned yet may need a source build too."""
-    while True:
-        assumed_source = frozenset(needs.source)
-        graph, candidates = greedy_resolve(replace(problem, assumed_source=assumed_source))
+def _forbids_markers(project: Project, draft_set: DraftSet) -> bool:
+    """Whether a rules_python that may not understand markers reads the locks."""
+    if not draft_set.hub or any(pin.marker for lock in draft_set.existing_locks for pin in lock.pins):
+        return False
+    release = project.rules_python.release if project.rules_python else None
+    return release is None or not release.since(rules_python.MARKERS)
+
+
+def _obstacle(draft_set: DraftSet, support: Support, total: Support, forbids_markers: bool) -> str:
+    """Why more targets should not join those that need `total`, or nothing if they should."""
+    for name, reason in support.unavailable.items():
+        if name not in total.unavailable:
+            return reason
+    if not support.kept <= total.kept:
+        # Leaving the targets out would drop a pin.
+        return ""
+    for name in sorted(support.source - total.source):
+        return f"{name} has no wheel for it"
+    for name in sorted(support.yanked - total.yanked):
+        return f"its file of {name} was yanked"
+    if forbids_markers and (support.kept != total.kept or support.added != total.added):
+        return "it needs other packages, and this rules_python may not read markers"
+    if draft_set.hub or draft_set.recipe.universal:
+        return ""
+
+    # Nothing says that the lock was ever used there, so the targets must come at no cost.
+    for name in sorted(support.added - total.added):
+        return f"it needs {name}, which the lock does not have"
+    needed = support.min_versions.get("glibc")
+    if needed and needed[0] > total.min_versions.get("glibc", ((0, 0), ""))[0]:
+        return f"{needed[1]} needs a newer glibc there"
+    return ""
+
+
+def _accept(draft_set: DraftSet, targets: str, obstacle: str) -> bool:
+    if obstacle:
+        log.debug("%s is not locked for %s: %s", draft_set.output, targets, obstacle)
+    if obstacle and (draft_set.hub or draft_set.recipe.universal):
+        origin = Origin(draft_set.existing_locks[0].path)
+        draft_set.evidence.not_adopted(origin, f"{targets} is left out, because {obstacle}")
+    return not obstacle
+
+
+def _add_settings(draft_set: DraftSet, support: Support) -> None:
+    evidence = draft_set.evidence
+    for runtime, ((major, minor), package) in support.min_versions.items():
+        draft_set.settings[runtime] = f"{major}.{minor}"
+        evidence.guess(f"{package} needs {runtime} {major}.{minor}")
+    if support.source:
+        draft_set.add_names("allow-sdist", support.source)
+        evidence.guess(f"built from source (no wheel available): {', '.join(sorted(support.source))}")
+    if support.yanked:
+        draft_set.add_names("allow-yanked", support.yanked)
+        evidence.guess(f"pinned, although yanked: {', '.join(sorted(support.yanked))}")
+    if support.wheel_hashes - support.used_hashes:
+        draft_set.settings["hashes"] = "all"
+        evidence.guess('hashes = "all" keeps the hashes that the locks have for other Pythons and platforms')
+
+
+class _SupportChecker:
+    """Follows the inputs with every pin kept, and relaxes the policy wherever a pin does not install."""
+
+    def __init__(self, draft_set: DraftSet, policy: Policy, client: IndexClient) -> None:
+        self._draft_set = draft_set
+        self._policy = policy
+        self._client = client
+        self._platforms = {platform.name: platform for platform in policy.lock_set.platforms}
+        self._by_target: dict[Target, Support] = {}
+
+    def support(self, pythons: Iterable[Python], platforms: list[str]) -> Support:
+        total = Support()
+        for target in [Target(python, self._platforms[name]) for python in pythons for name in platforms]:
+            if target not in self._by_target:
+                self._by_target[target] = self._check(target)
+            total.include(self._by_target[target])
+        return total
+
+    def _check(self, target: Target) -> Support:
+        lock = self._draft_set.locks.get(target.python)
+        pins = lock.pins_for(target) if lock else {}
+        support = Support()
+        problem = self._problem(target, pins, support)
+        parallel_map(problem.index.project_page, list(pins), _PARALLEL_PAGES)
+        candidates = Candidates(problem)
+        forced = {name: pin.version for name, pin in pins.items() if candidates.allows(name, pin.version)}
+        while True:
+            problem = self._problem(target, pins, support).forcing(forced)
+            prefetch(problem)
+            graph, candidates = greedy_resolve(problem)
+            progress = [_relax(support, forced, candidates, graph, name) for name in graph.missing]
+            if not any(progress):
+                break
+
         for name in graph.missing:
-            for version in problem.index.project_page(name).versions:
-                links = candidates.installable_files(name, version)
-                if (
-                    not graph.requirements_rejecting(name, version)
-                    and isinstance(links, Rejection)
-                    and links.has_source
-                    and not links.wheels
-                ):
-                    needs.source.add(name)
-        if needs.source <= assumed_source:
-            return graph
+            support.unavailable.setdefault(name, f"no release of {name} installs there")
+        for name, release in graph.releases.items():
+            if name not in pins:
+                support.added.add(name)
+            elif pins[name].version == release.version:
+                links = problem.index.project_page(name).versions.get(release.version, [])
+                locked_hashes = {file.sha256 for file in pins[name].files}
+                support.kept.add((name, release.version))
+                support.used_hashes |= {file.sha256 for file in release.files}
+                support.wheel_hashes |= {link.sha256 for link in links if link.tags} & locked_hashes
+        return support
+
+    def _problem(self, target: Target, pins: dict[str, Pin], support: Support) -> ResolutionProblem:
+        platform = target.platform
+        if platform.runtime in support.min_versions:
+            target = Target(target.python, Platform(platform.name, support.min_versions[platform.runtime][0]))
+        lock_set = self._policy.lock_set
+        relaxed = replace(
+            lock_set,
+            allow_sdist=NamePatterns((*lock_set.allow_sdist.patterns, *support.source)),
+            allow_yanked=NamePatterns(tuple(support.yanked)),
+        )
+        policy = replace(self._policy, lock_set=relaxed)
+        request = TargetRequest(
+            target=target, policy=policy, requirements=policy.lines_for(target), locked=pins, reuse=Reuse.NOTHING
+        )
+        return initial_problem(request, self._client, LockOptions())
+
+
+def _relax(support: Support, forced: dict[str, Version], candidates: Candidates, graph: Graph, name: str) -> bool:
+    """Change one thing that may let a missing package install. Returns False if there is nothing left to change."""
+    if name not in forced:
+        needs_source = name not in support.source and _has_only_source(candidates, graph, name)
+        if needs_source:
+            support.source.add(name)
+        return needs_source
+
+    version = forced[name]
+    rejection = candidates.release(name, version)
+    if not isinstance(rejection, Rejection) or graph.requirements_rejecting(name, version):
+        # A requirement moves the pin, as it would in `lock`.
+        del forced[name]
+        return True
+
+    target = candidates.problem.target
+    min_version = target.min_version_needed(rejection.wheels)
+    if min_version:
+        support.include(Support(min_versions={target.platform.runtime: (min_version, name)}))
+    elif rejection.has_source and name not in support.source:
+        support.source.add(name)
+    elif rejection.code == Code.YANKED and name not in support.yanked:
+        support.yanked.add(name)
+    else:
+        suffix = " for it" if rejection.code == Code.NO_WHEEL else ""
+        support.unavailable[name] = f"{name} {version} {rejection.reason}{suffix}"
+        del forced[name]
+    return True
+
+
+def _has_only_source(candidates: Candidates, graph: Graph, name: str) -> bool:
+    """Whether a release that meets the requirements has a source archive, and no wheel for any target."""
+    for version in candidates.problem.index.project_page(name).versions:
+        if not graph.requirements_rejecting(name, version):
+            rejection = candidates.installable_files(name, version)
+            if isinstance(rejection, Rejection) and rejection.has_source and not rejection.wheels:
+                return True
+    return False

@@ -1,0 +1,34 @@
+"""What the generated Bazel files take the place of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from updater.commands.init.draft import Settings
+from updater.commands.init.evidence import Evidence, Origin
+from updater.starlark.calls import Call
+
+
+class CannotReplace(Exception):
+    """The generated files would not do all that a call does, so the call must stay."""
+
+    def __init__(self, origin: Origin, reason: str) -> None:
+        super().__init__(reason)
+        self.origin = origin
+        self.reason = reason
+
+
+@dataclass
+class Replacement:
+    """Some settings, and the calls that must be deleted once the files that they generate are in use."""
+
+    bazel: Settings = field(default_factory=dict)
+    """[tool.updater.bazel]"""
+    archive: Settings = field(default_factory=dict)
+    """[tool.updater.archives.rules_python]"""
+    set_keys: dict[str, Settings] = field(default_factory=dict)
+    """`hub` and `pip-parse`, by the name of the set."""
+    calls: list[Call] = field(default_factory=list)
+    repositories: set[str] = field(default_factory=set)
+    """Those of the pip extension that `use_repo` must no longer name."""
+    evidence: Evidence = field(default_factory=Evidence)

@@ -1,0 +1,269 @@
+"""The configuration that `init` is putting together."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import tomlkit
+
+from updater.commands.init.evidence import Evidence, Origin
+from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.lock_names import DEFAULT_SUFFIX
+from updater.commands.init.readers.recipe import Recipe
+from updater.commands.init.readers.tree import Tree
+from updater.commands.init.starting_locks import render_starting_lock
+from updater.model.lock import Pin
+from updater.model.target import DEFAULT_MIN_VERSIONS, DEFAULT_SET, PLATFORMS, Platform, Python, Target
+from updater.project.config.loader import DEFAULT_INPUT, DEFAULT_OUTPUT, Config, parse_config
+
+Settings = dict[str, Any]
+"""The keys of a TOML table. A dictionary is a table of its own."""
+
+_MAX_LINE = 100
+# A set must spell out one of these to undo what it would inherit.
+_DEFAULTS: Settings = {
+    "platforms": ["linux-x86_64"],
+    "input": DEFAULT_INPUT,
+    "free-threaded-suffix": DEFAULT_SUFFIX,
+    "index": "",
+    "hashes": "targets",
+    "resolution": "highest",
+    "cooldown": "0d",
+    "glibc": "{}.{}".format(*DEFAULT_MIN_VERSIONS["glibc"]),
+    "macos": "{}.{}".format(*DEFAULT_MIN_VERSIONS["macos"]),
+}
+
+
+@dataclass(kw_only=True)
+class DraftIndex:
+    """An index other than a set's default one."""
+
+    url: str
+    origin: Origin
+    is_flat: bool = False
+    is_searched: bool = False
+    """Whether the project's tools look in it for every package."""
+    packages: dict[str, list[str]] = field(default_factory=dict)
+    """The packages that come from it, each with its platforms. An empty list stands for all."""
+
+
+@dataclass(eq=False, kw_only=True)
+class DraftSet:
+    """One set, with the existing locks that it takes over."""
+
+    name: str = DEFAULT_SET
+    recipe: Recipe
+    output: str
+    free_threaded_suffix: str = DEFAULT_SUFFIX
+    pythons: list[Python]
+    platforms: list[str]
+    locks: dict[Python, ExistingLock] = field(default_factory=dict)
+    """The lock that has each Python's pins now."""
+    hub: str = ""
+    """The project's hub that reads those locks."""
+    is_required: bool = True
+    """If not, and it cannot be adopted without loss, its locks are left as they are."""
+    possible_pythons: list[Python] = field(default_factory=list)
+    possible_platforms: list[str] = field(default_factory=list)
+    """More targets that the locks may be for. Those that the pins install on are added."""
+    settings: Settings = field(default_factory=dict)
+    """Its other keys."""
+    indexes: list[DraftIndex] = field(default_factory=list)
+    has_given_pythons: bool = False
+    """Whether `--python` chose its Pythons."""
+    is_complete: bool = False
+    """Whether the index has been asked about it."""
+    unbuilt: set[str] = field(default_factory=set)
+    """The packages whose dependencies `lock` will learn from a source build."""
+    evidence: Evidence = field(default_factory=Evidence)
+    """What to report if the set is adopted."""
+    considered_platforms: list[str] = field(init=False, default_factory=list)
+    """Its platforms and its possible ones, before any was left out."""
+
+    @property
+    def existing_locks(self) -> list[ExistingLock]:
+        """The locks of `locks`, each once."""
+        return list(dict.fromkeys(self.locks.values()))
+
+    @property
+    def has_pins(self) -> bool:
+        """Whether there is anything to lose."""
+        return any(lock.pins for lock in self.existing_locks)
+
+    def pins_on(self, platforms: list[str]) -> set[Pin]:
+        """Return the existing pins that apply to its Pythons on some platforms."""
+        targets = [Target(python, Platform.named(name)) for python in self.pythons for name in platforms]
+        targets = [target for target in targets if target.python in self.locks]
+        return {pin for target in targets for pin in self.locks[target.python].pins_for(target).values()}
+
+    def input_texts(self, tree: Tree) -> dict[str, str]:
+        """Return the text of each input and constraints file, and of the files that they include, by path."""
+        slugs = [python.slug(self.free_threaded_suffix) for python in self.pythons]
+        templates = [*self.recipe.inputs, *self.recipe.constraints]
+        paths = [template.replace("{python}", slug) for template in templates for slug in slugs]
+        paths += sorted(tree.includes(paths))
+        return {path: self.recipe.new_inputs.get(path) or tree.text(path) for path in paths}
+
+    def add_names(self, key: str, names: Iterable[str]) -> None:
+        """Add to a setting that lists packages."""
+        listed = self.settings.setdefault(key, [])
+        listed += sorted(name for name in names if name not in listed)
+
+    def table(self) -> Settings:
+        """Return all its keys, including those that it could inherit."""
+        recipe = self.recipe
+        pythons = sorted([*self.pythons, *self.possible_pythons], key=lambda python: python.sort_key)
+        return {
+            "python": [str(python) for python in pythons],
+            "platforms": [name for name in PLATFORMS if name in (*self.platforms, *self.possible_platforms)],
+            "input": recipe.inputs[0] if len(recipe.inputs) == 1 else recipe.inputs,
+            "extras": recipe.extras,
+            "groups": recipe.groups,
+            "constraints": recipe.constraints,
+            "output": self.output,
+            "free-threaded-suffix": self.free_threaded_suffix,
+            **self.settings,
+        }
+
+
+@dataclass(kw_only=True)
+class Draft:
+    """The whole configuration. The first set is the default one."""
+
+    root: Path
+    name: str
+    existing_text: str
+    """What the configuration file has already."""
+    sets: list[DraftSet]
+    shared: Settings = field(default_factory=dict)
+    """Keys of [tool.updater] that are for every set, and its tables: indexes, bazel, archives."""
+    set_bazel_keys: dict[str, Settings] = field(default_factory=dict)
+    """`hub` and `pip-parse` of the named sets. They are not inherited."""
+
+    @property
+    def new_inputs(self) -> dict[str, str]:
+        """The text of each input that `init` writes, by path."""
+        return {path: text for draft_set in self.sets for path, text in draft_set.recipe.new_inputs.items()}
+
+    def set_named(self, name: str) -> DraftSet:
+        """Return one of the sets."""
+        return next(draft_set for draft_set in self.sets if draft_set.name == name)
+
+    def starting_locks(self, config: Config) -> dict[str, str]:
+        """Return the text of each lock that `init` writes, for pins that are now where `lock` cannot read them."""
+        texts = {}
+        for spec in config.locks:
+            draft_set = self.set_named(spec.set_name)
+            lock = draft_set.locks.get(spec.python)
+            if lock and spec.path not in texts and (lock.path != spec.path or lock.is_copied_to(draft_set.recipe)):
+                texts[spec.path] = render_starting_lock(lock, spec.header.targets)
+        return texts
+
+    def render(self) -> str:
+        """Return the text that is added to the configuration file."""
+        default = self.sets[0].table()
+        top = _differences(default, {"output": DEFAULT_OUTPUT})
+        named = {}
+        for draft_set in self.sets[1:]:
+            inherited = {key: value for key, value in top.items() if key != "output"}
+            own = {key: _DEFAULTS.get(key, type(value)()) for key, value in inherited.items() if key != "exclude-newer"}
+            own = draft_set.table() | {key: value for key, value in own.items() if key not in draft_set.table()}
+            named[draft_set.name] = _differences(own, inherited) | self.set_bazel_keys.get(draft_set.name, {})
+        tables = {key: table for key, table in (("sets", named), ("indexes", self._index_tables())) if table}
+        return "\n".join(_render_tables(("tool", "updater"), top | tables | self.shared))
+
+    def config(self) -> Config:
+        """Return the configuration as it would be saved. Raises UsageError if it is not valid."""
+        before = self.existing_text.rstrip("\n")
+        return parse_config(f"{before}\n\n{self.render()}" if before else self.render(), self.root, self.name)
+
+    def _index_tables(self) -> Settings:
+        """Sets share a table where they take the same packages from an index."""
+        sets_by_table: dict[tuple[str, bool, tuple[str, ...], tuple[str, ...]], list[str]] = {}
+        for draft_set in self.sets:
+            for index in draft_set.indexes:
+                for platforms, packages in _packages_by_platforms(draft_set, index).items():
+                    sets_by_table.setdefault((index.url, index.is_flat, platforms, packages), []).append(draft_set.name)
+
+        tables: Settings = {}
+        for (url, is_flat, platforms, packages), set_names in sets_by_table.items():
+            table = {
+                "url": url,
+                "format": "flat" if is_flat else "",
+                "packages": list(packages),
+                "platforms": list(platforms),
+                "sets": set_names if len(set_names) < len(self.sets) else [],
+            }
+            name = _index_name(url)
+            spellings = [name, *(f"{name}{number}" for number in range(2, len(tables) + 2))]
+            free_name = next(spelling for spelling in spellings if spelling not in tables)
+            tables[free_name] = {key: value for key, value in table.items() if value}
+        return tables
+
+
+def _packages_by_platforms(draft_set: DraftSet, index: DraftIndex) -> dict[tuple[str, ...], tuple[str, ...]]:
+    """A package is bound on all platforms, unless some other platform has it from elsewhere."""
+    grouped: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for name, bound_on in sorted(index.packages.items()):
+        others = [platform for platform in draft_set.considered_platforms if platform not in bound_on]
+        is_everywhere = not others or (
+            draft_set.has_pins and name not in {pin.name for pin in draft_set.pins_on(others)}
+        )
+        platforms = () if is_everywhere else tuple(dict.fromkeys(bound_on))
+        grouped[platforms] = (*grouped.get(platforms, ()), name)
+    return grouped
+
+
+def _index_name(url: str) -> str:
+    """The last telling word of its path or, with none, of its host."""
+    parts = urlsplit(url)
+    words = re.findall("[a-z][a-z0-9]*", f"{(parts.hostname or '').rpartition('.')[0]} {parts.path}".lower())
+    telling = [word for word in words if word not in ("simple", "pypi", "whl", "www", "index", "html", "token")]
+    return str(telling[-1]) if telling else "extra"
+
+
+def _differences(settings: Settings, inherited: Settings) -> Settings:
+    """The keys that would have another value if they were left out."""
+    differing = {}
+    for key, value in settings.items():
+        empty = type(value)() if isinstance(value, list | dict) else None
+        if value != inherited.get(key, _DEFAULTS.get(key, empty)):
+            differing[key] = value
+    return differing
+
+
+def _render_tables(keys: tuple[str, ...], settings: Mapping[str, Any]) -> Iterator[str]:
+    tables = {key: value for key, value in settings.items() if isinstance(value, dict)}
+    lines = [_render_assignment(key, value) for key, value in settings.items() if key not in tables]
+    if lines or not tables:
+        yield f"[{'.'.join(map(_render_key, keys))}]\n" + "".join(lines)
+    for key, table in tables.items():
+        yield from _render_tables((*keys, key), table)
+
+
+def _render_assignment(key: str, value: Any) -> str:
+    line = f"{_render_key(key)} = {_render_value(value)}\n"
+    if isinstance(value, list) and len(line) > _MAX_LINE:
+        items = "".join(f"    {_render_value(item)},\n" for item in value)
+        return f"{_render_key(key)} = [\n{items}]\n"
+    return line
+
+
+def _render_key(key: str) -> str:
+    return tomlkit.key(key).as_string()
+
+
+def _render_value(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_render_value, value))}]"
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_render_key(key)} = {_render_value(item)}' for key, item in value.items())} }}"
+    if isinstance(value, str) and "\n" in value and "'''" not in value and value.replace("\n", "").isprintable():
+        # TOML drops the newline after the opening quotes.
+        return f"'''\n{value}'''"
+    return str(tomlkit.item(value).as_string())

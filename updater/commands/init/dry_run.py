@@ -1,0 +1,162 @@
+"""Working out what the first `lock` would do to the existing pins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from updater.commands.init.draft import Draft, DraftSet
+from updater.commands.init.dropped_pins import dropped_by_comments, dropped_by_lock
+from updater.commands.init.evidence import Origin
+from updater.commands.init.readers.requirement_locks import RequirementLock
+from updater.index.client import IndexClient
+from updater.lockfile.format import parse_lock
+from updater.lockfile.workspace import Workspace, load_workspace
+from updater.model.codes import Code
+from updater.model.dependency import Dependency
+from updater.model.errors import Refusal, UsageError
+from updater.model.finding import Finding, has_errors
+from updater.model.lock import Lock
+from updater.model.target import TargetId
+from updater.project.config.sets import LockSpec
+from updater.project.excerpt import excerpt
+from updater.resolver.layers import relock_layers
+from updater.resolver.options import LockOptions
+from updater.resolver.plan import LockPlan
+
+_INDEX_OPTIONS = "-i ", "--index-url", "--extra-index-url", "--require-hashes"
+
+
+@dataclass
+class Outcome:
+    """The result of the first `lock`."""
+
+    errors: dict[DraftSet, list[Finding]] = field(default_factory=dict)
+    """Why it would fail."""
+    dropped: dict[DraftSet, list[Finding]] = field(default_factory=dict)
+    """An error for each group of pins that it would remove."""
+    moved: list[Finding] = field(default_factory=list)
+    upgrades: list[Dependency] = field(default_factory=list)
+    """The `-P` arguments that it needs, since it moves no pin unasked only because the pin does not install."""
+    locks: dict[LockSpec, Lock] = field(default_factory=dict)
+
+    def problems(self, draft_set: DraftSet) -> list[Finding]:
+        """Return what keeps a set from being adopted."""
+        return self.errors.get(draft_set, []) + self.dropped.get(draft_set, [])
+
+    def findings(self, *, prune: bool) -> list[Finding]:
+        """Return what to report. An error is only a warning where there is no pin to lose."""
+        findings = list(self.moved)
+        has_pins = any(draft_set.has_pins for draft_set in self.errors)
+        for errors in self.errors.values():
+            findings += [error if has_pins else replace(error, severity="warning") for error in errors]
+        for errors in self.dropped.values():
+            findings += [replace(error, severity="warning") if prune else error for error in errors]
+        return findings
+
+
+def try_first_lock(draft: Draft, client: IndexClient | None) -> Outcome:
+    """Resolve the draft as `lock` would. With no client, go by the `via` comments of the locks."""
+    try:
+        workspace = _load(draft)
+        errors = {draft_set: list(_structural_errors(draft, draft_set, workspace)) for draft_set in draft.sets}
+        if any(errors.values()):
+            return Outcome(errors=errors)
+        if client is None or not any(draft_set.has_pins for draft_set in draft.sets):
+            return Outcome(dropped={draft_set: dropped_by_comments(draft_set, workspace) for draft_set in draft.sets})
+        return _resolve(draft, workspace, client)
+    except (UsageError, Refusal) as error:
+        return Outcome(errors=_errors_by_set(draft, error.findings))
+
+
+def _load(draft: Draft) -> Workspace:
+    config = draft.config()
+    texts = draft.starting_locks(config)
+    locks = {spec: parse_lock(texts[spec.path], spec.path) for spec in config.locks if spec.path in texts}
+    return load_workspace(config, draft.new_inputs).with_locks(locks)
+
+
+def _structural_errors(draft: Draft, draft_set: DraftSet, workspace: Workspace) -> Iterator[Finding]:
+    """Yield the errors that need no index, and warn of the lines of a lock that `lock` would not write again."""
+    for lock in draft_set.existing_locks:
+        if not isinstance(lock.content, RequirementLock) or lock.is_copied_to(draft_set.recipe):
+            continue
+        for line in lock.content.lock.unexpected_lines:
+            if line.unreadable:
+                summary = f"{excerpt(line.text)!r} cannot be read as a pin"
+                fix = "correct or delete the line"
+                yield Finding(code=Code.BAD_INPUT, summary=summary, fix=fix, path=lock.path, line=line.line)
+            elif not line.text.startswith(_INDEX_OPTIONS):
+                summary = f"{excerpt(line.text)!r} is not a pin, and lock will remove it"
+                draft_set.evidence.not_adopted(Origin(lock.path, line.line), summary)
+
+    # A set that builds on this one would lose these pins on the targets that this one lacks.
+    own_targets = _target_names(workspace, draft_set)
+    for other in draft.sets:
+        base_sets = {base.set_name for base in workspace.policies[other.name].inputs.base_locks}
+        lacks_targets = not _target_names(workspace, other) <= own_targets
+        if draft_set.name in base_sets and lacks_targets and not draft_set.is_required:
+            yield Finding(code=Code.REFUSED, summary=f"{other.output} builds on it, and is for more targets")
+
+
+def _target_names(workspace: Workspace, draft_set: DraftSet) -> set[tuple[object, str]]:
+    lock_set = workspace.config.sets[draft_set.name]
+    return {(python.sort_key, platform.name) for python in lock_set.pythons for platform in lock_set.platforms}
+
+
+def _resolve(draft: Draft, workspace: Workspace, client: IndexClient) -> Outcome:
+    drift = {spec: workspace.verify_lock(spec, workspace.locks.get(spec)) for spec in workspace.config.locks}
+    plan = relock_layers(workspace, drift, LockOptions(), client)
+    upgrades, reasons = _uninstallable_pins(plan)
+    if upgrades:
+        retried = relock_layers(workspace, drift, LockOptions(packages=tuple(upgrades)), client)
+        plan = plan if has_errors(retried.findings) else retried
+    if has_errors(plan.findings):
+        return Outcome(errors=_errors_by_set(draft, plan.findings))
+    locks = workspace.locks | plan.locks
+    return Outcome(
+        dropped={draft_set: dropped_by_lock(draft_set, locks) for draft_set in draft.sets},
+        moved=list(_moved_pins(plan, reasons)),
+        upgrades=upgrades,
+        locks=locks,
+    )
+
+
+def _uninstallable_pins(plan: LockPlan) -> tuple[list[Dependency], dict[str, str]]:
+    """A `-P` for each pin that a target cannot install, and why. The bound lets the other targets keep the pin."""
+    bounds = {}
+    reasons = {}
+    for blocker in sorted(
+        (blocker for blocker in plan.blockers if blocker.version), key=lambda found: found.version or 0
+    ):
+        name = blocker.finding.package
+        if name and blocker.finding.in_lock:
+            bounds[name] = Dependency(name, specifier=f"<={blocker.version}".partition("+")[0])
+            reasons[name] = blocker.finding.summary
+    return [bounds[name] for name in sorted(bounds)], reasons
+
+
+def _moved_pins(plan: LockPlan, reasons: Mapping[str, str]) -> Iterator[Finding]:
+    for change in plan.changes:
+        reason = reasons.get(change.package) or change.reason
+        for move in change.moves:
+            if move.kind in ("upgraded", "downgraded"):
+                yield Finding(
+                    code=Code.MOVED_PIN,
+                    summary=f"{change.package} must move from {move.old} to {move.new}",
+                    details=(reason,) if reason else (),
+                    package=change.package,
+                    targets=move.targets,
+                    severity="warning",
+                )
+
+
+def _errors_by_set(draft: Draft, findings: list[Finding]) -> dict[DraftSet, list[Finding]]:
+    """An error that names no target may be that of any set."""
+    errors: dict[DraftSet, list[Finding]] = {draft_set: [] for draft_set in draft.sets}
+    for finding in findings:
+        names = {target.set_name for target in finding.targets if isinstance(target, TargetId)}
+        for draft_set in draft.sets:
+            if finding.severity == "error" and (draft_set.name in names or not names):
+                errors[draft_set].append(finding)
+    return errors

@@ -1,0 +1,171 @@
+"""Carrying over how a lock was resolved: the options of its command, and [tool.uv]."""
+
+from __future__ import annotations
+
+import itertools
+import posixpath
+import re
+
+from packaging.utils import canonicalize_name
+
+from updater.commands.init.draft import Draft, DraftSet
+from updater.commands.init.evidence import Origin
+from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.readers.project import Project
+from updater.commands.init.readers.project_locks import ProjectLock
+from updater.commands.init.readers.recipe import read_exclude_newer
+from updater.commands.init.readers.tree import Tree, requirement_name
+from updater.commands.init.readers.uv_settings import uv_tables
+from updater.model.codes import Code
+from updater.model.errors import UsageError
+from updater.project.config.table import Table
+from updater.project.inputs.requirement import BUILD_A_WHEEL
+
+_UV_LISTS = (
+    *("constraint-dependencies", "override-dependencies", "exclude-dependencies", "build-constraint-dependencies"),
+    "dependency-metadata",
+)
+_UV_WITHOUT_A_SETTING = (
+    *("config-settings", "config-settings-package", "conflicts", "exclude-newer-package", "extra-build-variables"),
+    *("fork-strategy", "no-binary", "no-binary-package", "no-build-isolation", "no-build-isolation-package"),
+    *("prerelease", "allow-insecure-host", "torch-backend"),
+)
+_UV_DEFAULTS = {"prerelease": "if-necessary-or-explicit", "fork-strategy": "requires-python"}
+_LICENSE = re.compile(r"(?i)copyright|SPDX-|licensed under")
+_TOOL_COMMENT = re.compile(r"(?i)generated|to update|do not edit")
+
+
+def read_settings(project: Project, draft_set: DraftSet) -> None:
+    """Add the settings that a set's recipe and [tool.uv] give, and report those that have no counterpart."""
+    tree = project.tree
+    recipe = draft_set.recipe
+    for table in uv_tables(tree, recipe.pyprojects):
+        try:
+            _read_uv_table(draft_set, table)
+        except UsageError as error:
+            draft_set.evidence.unreadable(error.findings)
+    _copy_files(tree, draft_set, "override-dependencies", recipe.overrides)
+    _copy_files(tree, draft_set, "exclude-dependencies", recipe.excludes)
+    _copy_files(tree, draft_set, "build-constraint-dependencies", recipe.build_constraints)
+    _exclude_omitted(draft_set)
+    _allow_requested_source_builds(tree, draft_set)
+    _refuse_other_sources(draft_set)
+    draft_set.settings |= recipe.settings
+    for option in recipe.unsupported:
+        draft_set.evidence.not_adopted(recipe.origin, f"{option} has no setting, so later upgrades will not use it")
+    for mention in recipe.missing_files:
+        draft_set.evidence.note(recipe.origin, f"{mention} is not a file in the project, so it is not read")
+
+
+def read_shared_settings(project: Project, draft: Draft) -> None:
+    """Add the settings that follow from all the locks together."""
+    locks = [lock for draft_set in draft.sets for lock in draft_set.existing_locks]
+    draft.shared.pop("align", None)
+    if _share_versions(draft, locks):
+        draft.shared["align"] = "all"
+        project.evidence.guess('align = "all", since the locks were made together and have one version of each package')
+
+    headers = {_license_header(project.tree.text(lock.path)) for lock in locks}
+    if len(headers) == 1 and any(headers):
+        draft.shared["header"] = headers.pop()
+        project.evidence.fact(Origin(locks[0].path, 1), "the locks start with a license notice")
+
+
+def _read_uv_table(draft_set: DraftSet, table: Table) -> None:
+    evidence = draft_set.evidence
+    for key, value in table.values.items():
+        origin = Origin(table.path, table.line(key))
+        if key in _UV_WITHOUT_A_SETTING and value and value != _UV_DEFAULTS.get(key):
+            evidence.not_adopted(origin, f"uv's {key} has no setting, so it is not carried over")
+            continue
+        if key in _UV_LISTS and isinstance(value, list):
+            draft_set.settings[key] = [*draft_set.settings.get(key, []), *value]
+        elif key in ("resolution", "extra-build-dependencies"):
+            draft_set.settings[key] = value
+        elif key == "exclude-newer":
+            read_exclude_newer(draft_set.recipe, value.isoformat() if hasattr(value, "isoformat") else str(value))
+        else:
+            continue
+        evidence.fact(origin, "uv is given", key)
+
+    for name, sources in table.table("sources").values.items():
+        for source in sources if isinstance(sources, list) else [sources]:
+            if isinstance(source, dict):
+                origin = Origin(table.path, table.table("sources").line(name))
+                _read_uv_source(draft_set, canonicalize_name(name), source, origin)
+
+
+def _read_uv_source(draft_set: DraftSet, name: str, source: dict[str, object], origin: Origin) -> None:
+    """A package with a source of its own must never be taken from an index that happens to have its name."""
+    is_pinned = any(pin.name == name for lock in draft_set.existing_locks for pin in lock.pins)
+    location = str(source.get("url") or source.get("path") or "")
+    if "url" in source or location.endswith(".whl"):
+        if "path" in source:
+            location = "./" + posixpath.normpath(posixpath.join(posixpath.dirname(origin.path), location))
+        marker = f" ; {source['marker']}" if "marker" in source else ""
+        draft_set.settings.setdefault("override-dependencies", []).append(f"{name} @ {location}{marker}")
+        draft_set.evidence.fact(origin, f"{name} is not from an index")
+    elif "path" in source or "workspace" in source:
+        draft_set.add_names("exclude-dependencies", [name])
+        draft_set.evidence.note(origin, f"{name} is a folder of the project, so it is not locked")
+    elif "git" in source and (is_pinned or not draft_set.has_pins):
+        summary = f"{name} comes from git, which gives no hash, so it cannot be locked"
+        draft_set.evidence.add(Code.BAD_INPUT, "error", origin, summary, BUILD_A_WHEEL)
+
+
+def _refuse_other_sources(draft_set: DraftSet) -> None:
+    for lock in draft_set.existing_locks:
+        packages = lock.content.packages if isinstance(lock.content, ProjectLock) else []
+        for package in packages:
+            if package.other_source in ("git", "vcs"):
+                summary = f"{package.name} comes from version control, which gives no hash, so it cannot be locked"
+                draft_set.evidence.add(Code.BAD_INPUT, "error", package.origin, summary, BUILD_A_WHEEL)
+
+
+def _copy_files(tree: Tree, draft_set: DraftSet, key: str, paths: list[str]) -> None:
+    """The setting takes requirements, where the tool took files of them."""
+    for path in paths:
+        statements = [text for text in tree.statements(path) if requirement_name(text)]
+        draft_set.settings[key] = [*draft_set.settings.get(key, []), *statements]
+        draft_set.evidence.not_adopted(Origin(path), f"these lines are copied to {key}, which is read from now on")
+
+
+def _exclude_omitted(draft_set: DraftSet) -> None:
+    """`--no-emit-package` keeps a package's dependencies, which `exclude-dependencies` does not."""
+    recipe = draft_set.recipe
+    parents = {name for lock in draft_set.existing_locks for pin in lock.pins for name in lock.parents(pin.name)}
+    for name in map(canonicalize_name, recipe.omitted):
+        if name in parents:
+            summary = f"{name} was left out of the lock, and will be added, since other pins are there for it"
+            draft_set.evidence.not_adopted(recipe.origin, summary)
+        else:
+            draft_set.add_names("exclude-dependencies", [name])
+            draft_set.evidence.fact(recipe.origin, "the lock leaves out", name)
+
+
+def _allow_requested_source_builds(tree: Tree, draft_set: DraftSet) -> None:
+    """An input asks for a source build with `--no-binary`, or with the URL of a source archive."""
+    for path, text in draft_set.input_texts(tree).items():
+        names = re.findall(r"""(?m)^[\s"']*([\w.-]+)(?:\[[^\]]*\])? *@ *https?://(?!\S+\.whl)""", text)
+        for listed in re.findall(r"(?m)^\s*--no-binary[ =]+([\w:,.-]+)", text):
+            names += [name.replace(":all:", "*") for name in listed.split(",") if name not in ("", ":none:")]
+        for name in names:
+            draft_set.add_names("allow-sdist", [canonicalize_name(name)])
+            draft_set.evidence.fact(Origin(path), "it asks for a source build of", name)
+
+
+def _share_versions(draft: Draft, locks: list[ExistingLock]) -> bool:
+    """Whether several sets were all made under constraints that are not in the project, and agree on every version."""
+    missing = [set(draft_set.recipe.missing_files) for draft_set in draft.sets]
+    if len(missing) < 2 or not set.intersection(*missing):
+        return False
+    pins = {(pin.name, pin.version) for lock in locks for pin in lock.pins}
+    return len(pins) == len({name for name, _ in pins})
+
+
+def _license_header(text: str) -> str:
+    """The comments at the top of a lock, up to those that its tool wrote, if they are a license notice."""
+    lines = text.split("\n")
+    comments = itertools.takewhile(lambda line: line.startswith("#") and not _TOOL_COMMENT.search(line), lines)
+    header = "\n".join(comments).strip("#\n ")
+    return f"# {header}" if _LICENSE.search(header) and header.replace("\n", "").isprintable() else ""

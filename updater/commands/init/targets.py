@@ -1,0 +1,169 @@
+"""The Pythons and platforms that an existing lock is for, as far as the project's files say."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import dataclass, field
+
+from packaging.specifiers import SpecifierSet
+
+from updater.commands.init.evidence import Origin
+from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.lock_names import python_in_name
+from updater.commands.init.readers.bazel_calls import origin_of
+from updater.commands.init.readers.bazel_hubs import COMMON_PLATFORMS
+from updater.commands.init.readers.project import Project
+from updater.commands.init.readers.project_locks import ProjectLock
+from updater.commands.init.readers.recipe import Recipe, parse_platform, parse_python
+from updater.model.target import Python
+from updater.system.interpreters import current_python
+
+RELEASED_PYTHONS = [Python(minor) for minor in range(8, 15)]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Pythons or platforms: those that are certain, and those to keep if the pins install on them."""
+
+    pythons: list[Python] = field(default_factory=list)
+    possible_pythons: list[Python] = field(default_factory=list)
+    platforms: list[str] = field(default_factory=list)
+    possible_platforms: list[str] = field(default_factory=list)
+
+
+def find_targets(project: Project, lock: ExistingLock, recipe: Recipe) -> Choice:
+    """Return what a lock is for. It has at least one Python."""
+    pythons, possible_pythons = _pythons(project, lock, recipe)
+    platforms, possible_platforms = _platforms(project, lock, recipe)
+    possible_platforms = [platform for platform in possible_platforms if platform not in platforms]
+    return Choice(pythons, possible_pythons, platforms, possible_platforms)
+
+
+def project_pythons(project: Project, allowed: SpecifierSet) -> list[Python]:
+    """Return the Pythons of Bazel's toolchains, or else of .python-version, or else the running one."""
+    pythons = _toolchain_pythons(project, allowed)
+    if pythons:
+        return pythons
+    python = parse_python(project.tree.text(".python-version"))
+    if python:
+        project.evidence.fact(Origin(".python-version", 1), f"the project uses Python {python}")
+        return [python]
+    running = Python(current_python().minor)
+    python = next((python for python in (running, *RELEASED_PYTHONS) if _allows(allowed, python)), running)
+    source = "the interpreter that runs updater" if python == running else "requires-python"
+    project.evidence.guess(f"Python {python}, from {source}")
+    return [python]
+
+
+def describe(pythons: list[Python]) -> str:
+    """Return "3.11, 3.12"."""
+    return ", ".join(map(str, pythons))
+
+
+def _distinct(pythons: list[Python]) -> list[Python]:
+    """A set has each version once. Of 3.12 and 3.12.8, the first that is named stays."""
+    by_version = {python.sort_key: python for python in reversed(pythons)}
+    return [by_version[version] for version in sorted(by_version)]
+
+
+def _allows(specifier: SpecifierSet, python: Python) -> bool:
+    patches = [python.patch] if python.patch is not None else [0, 99]
+    return any(f"{python.short}.{patch}" in specifier for patch in patches)
+
+
+def _toolchain_pythons(project: Project, allowed: SpecifierSet) -> list[Python]:
+    toolchains = [toolchain for toolchain in project.toolchains if _allows(allowed, toolchain.python)]
+    for toolchain in toolchains:
+        project.evidence.fact(origin_of(toolchain.call), "Bazel has a toolchain for Python", str(toolchain.python))
+    return _distinct([toolchain.python for toolchain in toolchains])
+
+
+def _pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> tuple[list[Python], list[Python]]:
+    evidence = project.evidence
+    content = lock.content
+    from_hubs = _hub_pythons(project, lock, recipe)
+    if from_hubs:
+        return from_hubs, []
+    if isinstance(content, ProjectLock):
+        return _project_lock_pythons(project, content, recipe)
+    if content.lock.header:
+        return list(content.lock.header.pythons), []
+
+    in_name = python_in_name(lock.path)
+    stated = recipe.python
+    if in_name and (stated is None or stated.minor != in_name.python.minor):
+        evidence.guess(f"{lock.path} is for Python {in_name.python}, going by its name")
+        return [in_name.python], []
+    if stated:
+        # A header does not say whether its interpreter was free-threaded.
+        python = in_name.python if in_name and in_name.python.free_threaded else stated
+        is_open_ended = recipe.universal and not in_name
+        origin = content.comments.origin if content.comments.python == stated else recipe.origin
+        evidence.fact(origin, f"{lock.path} is for Python {python}{' and later' if is_open_ended else ''}")
+        later = [other for other in RELEASED_PYTHONS if other.minor > python.minor and is_open_ended]
+        return [python], [other for other in later if _allows(recipe.requires_python, other)]
+
+    default = project.default_python
+    if default and default.python and not recipe.universal:
+        evidence.guess(f"{lock.path} is for Python {default.python}, which is Bazel's default")
+        return [default.python], []
+    if recipe.universal and recipe.requires_python and not project.toolchains:
+        return _range(recipe.requires_python) or project_pythons(project, recipe.requires_python), []
+    return project_pythons(project, recipe.requires_python), []
+
+
+def _hub_pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> list[Python]:
+    pythons = []
+    for use in *lock.uses, *(use for use in project.other_mode_uses if use.lock_path == lock.path):
+        if use.python:
+            pythons.append(use.python)
+            project.evidence.fact(use.origin, f"@{use.hub} reads {lock.path} for Python", str(use.python))
+        else:
+            project.evidence.fact(use.origin, f"@{use.hub} reads {lock.path}")
+    pythons = _distinct(pythons)
+    if pythons and recipe.python and recipe.python.minor not in [python.minor for python in pythons]:
+        summary = (
+            f"this was made for Python {recipe.python}, but Bazel reads it for {describe(pythons)}, which is followed"
+        )
+        project.evidence.disagreement(Origin(lock.path), summary)
+    return pythons
+
+
+def _project_lock_pythons(project: Project, lock: ProjectLock, recipe: Recipe) -> tuple[list[Python], list[Python]]:
+    allowed = lock.requires_python or recipe.requires_python
+    from_toolchains = _toolchain_pythons(project, allowed)
+    if from_toolchains:
+        return from_toolchains, []
+    pythons = _range(allowed) if allowed else []
+    if not pythons:
+        return project_pythons(project, allowed), []
+    project.evidence.fact(Origin(lock.path), f"it is for Python {allowed}")
+    return pythons[:1], pythons[1:]
+
+
+def _range(allowed: SpecifierSet) -> list[Python]:
+    return [python for python in RELEASED_PYTHONS if _allows(allowed, python)]
+
+
+def _platforms(project: Project, lock: ExistingLock, recipe: Recipe) -> tuple[list[str], list[str]]:
+    evidence = project.evidence
+    if lock.uses:
+        read_on = list(dict.fromkeys(platform for use in lock.uses for platform in use.platforms))
+        named = []
+        for use in lock.uses:
+            for platform in use.named_platforms:
+                evidence.fact(use.origin, f"@{use.hub} reads {lock.path} on", platform)
+                named.append(platform)
+        if recipe.platform in read_on:
+            named.append(recipe.platform)
+        return list(dict.fromkeys(named)), read_on
+    if not isinstance(lock.content, ProjectLock) and lock.content.lock.header:
+        return [platform.name for platform in lock.content.lock.header.platforms], []
+    if recipe.platform:
+        evidence.fact(recipe.origin, f"{lock.path} is for {recipe.platform}")
+        return [recipe.platform], []
+    in_name = parse_platform(posixpath.basename(lock.path))
+    if in_name:
+        evidence.guess(f"{lock.path} is for {in_name}, going by its name")
+        return [in_name], []
+    return [], list(COMMON_PLATFORMS)
