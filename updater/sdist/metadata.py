@@ -88,7 +88,7 @@ class BackendRunner:
             raise EnvironmentFailure(f"{link.name} must be built to learn its dependencies", fix="drop --offline")
         log.info("reading the dependencies of %s from its build backend", link.name)
         started = time.monotonic()
-        policy = _policy_on_host(request.policy, request.target, host)
+        policy = policy_on_host(request.policy, request.target, host)
         fetcher = WheelFetcher(client, policy, self._scratch_folder(), options=self._options, processes=self._processes)
         with client.open(link) as (file, _):
             source = SourceArchive(name=request.name, filename=link.name, file=file, subdirectory=link.subdirectory)
@@ -114,7 +114,7 @@ class BackendRunner:
             return self._scratch
 
 
-def _policy_on_host(policy: Policy, target: Target, host: Target) -> Policy:
+def policy_on_host(policy: Policy, target: Target, host: Target) -> Policy:
     """The policy under which the host gets build tools for a target's package.
 
     If the set has no such platform as the host's, its configuration says nothing about it. A private tool that is
