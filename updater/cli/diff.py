@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from updater.cli import arguments, changes, output
+from updater.cli import arguments, output
+from updater.cli.reports import changes
 from updater.commands.diff import diff
 
 

@@ -8,7 +8,7 @@ import logging
 from packaging.utils import canonicalize_name
 
 from updater.cli import arguments
-from updater.cli.summary import report_plan, write_plan
+from updater.cli.reports.summary import report_plan, write_plan
 from updater.commands.lock import plan_lock
 from updater.commands.untracked import find_untracked
 from updater.lockfile.workspace import load_workspace, select_locks

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 
 from updater.cli import arguments, output
-from updater.cli.summary import write_and_report
+from updater.cli.reports.summary import write_and_report
 from updater.commands.python.add import plan_add
 from updater.commands.python.listing import LockSummary, summarize_locks
 from updater.commands.python.remove import plan_remove

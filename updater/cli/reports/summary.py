@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from updater.cli import changes, output
+from updater.cli import output
+from updater.cli.reports import changes
 from updater.model.errors import Refusal
 from updater.model.finding import has_errors
 from updater.model.wording import count

@@ -1,0 +1,1 @@
+"""The reports that several commands share."""
