@@ -74,6 +74,16 @@ def test_a_module_is_tested_under_the_extra_that_it_needs(wheels, index):
     assert (steps["imports"]["status"], steps["[web] imports"]["status"]) == ("passed", "failed")
 
 
+def test_an_extension_for_another_system_may_be_absent_only_for_that_systems_module(wheels):
+    files = {
+        "app/backend_macosx.py": "from . import _macosx",
+        "app/everywhere.py": "from . import _macosx",
+        "app/windows.py": "from . import gone",
+    }
+    wheels.test(app(files), code=1)
+    assert {summary.split()[1] for summary in summaries(wheels)} == {"app.everywhere", "app.windows"}
+
+
 def test_what_is_not_optional_fails(wheels, index):
     index.publish(wheel("lib 1.0"))
     files = {

@@ -61,7 +61,7 @@ def check_imports(session: VenvSession) -> Verdict:
     outcomes = _load(session, modules, excuse)
     by_cause: dict[tuple[str, Severity], list[str]] = {}
     for module, result in outcomes.failed.items():
-        lacks_own_module = result.raised is not None and excuses.lacks_own_module(result.raised)
+        lacks_own_module = result.raised is not None and bool(excuses.missing_own_module(result.raised))
         is_tolerated = is_test_code(outcomes.failed_parent.get(module, module)) and not lacks_own_module
         severity: Severity = "warning" if is_tolerated and module not in listed else "error"
         by_cause.setdefault((result.failure, severity), []).append(module)
@@ -145,6 +145,7 @@ def _import_failure(modules: Sequence[str], outcomes: _Outcomes, severity: Sever
     return Finding(
         code=Code.IMPORT_FAILED,
         summary=f"import {abbreviate(tried)} failed: {result.failure}",
+        fix="if it is not meant to be imported on its own, list it in skip-imports" if severity == "error" else None,
         severity=severity,
         details=(*details, *result.details),
     )

@@ -28,6 +28,7 @@ _SYSTEM_SPECIFIC_NAME = re.compile(
     r"\b(windll|WinDLL|oledll|OleDLL|WINFUNCTYPE|WinError|HRESULT|WindowsError|getwindowsversion|startfile|O_BINARY"
     r"|STARTUPINFO|CREATE_NEW_\w+|SIGBREAK|CTRL_\w+_EVENT|ProactorEventLoop|Windows\w+Policy|kqueue|kevent|KQ_\w+)\b"
 )
+_OTHER_SYSTEM = "is for another operating system"
 _SYSTEM_ERRORS = ("ImportError", "AttributeError", "AssertionError", "OSError", "ValueError", "RuntimeError")
 _SYSTEM_TEST = re.compile(r"sys\.platform|os\.name|platform\.system")
 _MISSING_LIBRARY = re.compile(r"(?:^|[\s:])([\w.+-]+): cannot open shared object file")
@@ -51,21 +52,24 @@ class Excuses:
         """The wheel's modules."""
         return ModuleTree.from_paths(self.wheel.files)
 
-    def lacks_own_module(self, raised: Raised) -> bool:
-        """Return whether the cause is a module of the wheel's own that is not there."""
+    def missing_own_module(self, raised: Raised) -> str:
+        """Return the module of the wheel's own whose absence is the cause, if there is one."""
         for error in _causes(raised):
             if error.type == "ModuleNotFoundError" and self.own.owns(error.module):
-                return True
+                return error.module
             # `from pkg import gone` looks for the module pkg.gone before it gives up.
             name = re.match(r"cannot import name '(\w+)'", error.message)
             if name and self.own.owns(error.module) and f"{error.module}.{name[1]}" in raised.missed_imports:
-                return True
-        return False
+                return f"{error.module}.{name[1]}"
+        return ""
 
     def for_optional_module(self, module: str, raised: Raised) -> str:
         """Return why a module below a top-level package may fail like this, or nothing if it may not."""
-        if self.lacks_own_module(raised):
-            return ""
+        missing = self.missing_own_module(raised)
+        if missing:
+            # An extension for one system is only in that system's wheel, as matplotlib's _macosx is.
+            both_name_it = all(_names_another_system(name.partition(".")[2]) for name in (module, missing))
+            return _OTHER_SYSTEM if both_name_it else ""
         package = self._missing_package(raised)
         if package:
             extra = self.extra_contents.requiring(package, self.extras)
@@ -81,7 +85,7 @@ class Excuses:
             if error.is_import_error and "lib-dynload" in error.path:
                 return f"needs {error.module}, which this Python's standard library lacks"
             if _is_for_another_system(module, error):
-                return "is for another operating system"
+                return _OTHER_SYSTEM
         if raised.is_import_error and _is_deliberate(raised) and self._asks_to_install(raised):
             first_line = raised.message.strip().partition("\n")[0]
             return f"needs an optional package: {first_line[:100]}"
@@ -89,7 +93,7 @@ class Excuses:
 
     def for_required_module(self, raised: Raised, plugin_group: str = "") -> str:
         """Return why a top-level package or an entry point may fail like this, or nothing if it may not."""
-        if self.lacks_own_module(raised):
+        if self.missing_own_module(raised):
             return ""
         package = self._missing_package(raised)
         if not package:
