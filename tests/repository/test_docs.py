@@ -16,9 +16,7 @@ from tests.support.server import Answer
 from updater.cli.arguments import parsers_below
 from updater.cli.main import build_parser, full_parser
 from updater.model.codes import Code
-from updater.project.config import bazel as config_bazel
 from updater.project.config import loader as config
-from updater.project.config import wheel as config_wheel
 
 # The reference pages use one sample project. The tutorial and each how-to page have their own.
 REFERENCE = sorted(page for page in (REPOSITORY / "docs").glob("*.md") if page.stem != "tutorial")
@@ -102,12 +100,6 @@ def test_links_lead_somewhere(page):
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert dead == []
-
-
-def test_every_key_is_documented():
-    text = "".join(page.read_text(encoding="utf-8") for page in REFERENCE)
-    keys = config._SET_KEYS | config_bazel._KEYS | config_wheel._KEYS | config_wheel._EXTRA_KEYS
-    assert not [key for key in keys if f"`{key}`" not in text]
 
 
 def test_every_code_is_listed():

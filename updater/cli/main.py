@@ -43,6 +43,7 @@ COMMANDS = {
     "export": Command("updater.cli.export", "write the locks as pylock.toml files"),
     "cache": Command("updater.cli.cache", "show or empty the cache"),
     "completion": Command("updater.cli.completion", "print a script that completes commands and flags in a shell"),
+    "schema": Command("updater.cli.schema", "print the JSON Schema of [tool.updater], for editors"),
 }
 _EPILOG = """\
 example:
