@@ -17,7 +17,11 @@ from updater.commands.init.lock_names import DEFAULT_SUFFIX
 from updater.commands.init.readers.recipe import Recipe
 from updater.commands.init.readers.tree import Tree
 from updater.commands.init.starting_locks import render_starting_lock
+from updater.index.client import BuildRequest
+from updater.index.metadata import Metadata
+from updater.model.dependency import parse_dependency
 from updater.model.lock import Pin
+from updater.model.markers import marker_matches
 from updater.model.target import DEFAULT_MIN_VERSIONS, DEFAULT_SET, PLATFORMS, Platform, Python, Target
 from updater.project.config.loader import DEFAULT_INPUT, DEFAULT_OUTPUT, Config, parse_config
 
@@ -78,8 +82,8 @@ class DraftSet:
     """Whether `--python` chose its Pythons."""
     is_complete: bool = False
     """Whether the index has been asked about it."""
-    unbuilt: set[str] = field(default_factory=set)
-    """The packages whose dependencies `lock` will learn from a source build."""
+    unbuilt: list[tuple[BuildRequest, Metadata]] = field(default_factory=list)
+    """The source archives whose dependencies only a build can tell, each with what was assumed instead."""
     evidence: Evidence = field(default_factory=Evidence)
     """What to report if the set is adopted."""
     considered_platforms: list[str] = field(init=False, default_factory=list)
@@ -100,6 +104,17 @@ class DraftSet:
         targets = [Target(python, Platform.named(name)) for python in self.pythons for name in platforms]
         targets = [target for target in targets if target.python in self.locks]
         return {pin for target in targets for pin in self.locks[target.python].pins_for(target).values()}
+
+    def platforms_matching(self, marker: str) -> list[str]:
+        """Return those of `considered_platforms` on which a marker matches some Python. An invalid one matches all."""
+        try:
+            marker = parse_dependency(f"package; {marker}").marker
+        except ValueError:
+            marker = ""
+        targets = [
+            Target(python, Platform.named(name)) for name in self.considered_platforms for python in self.pythons
+        ]
+        return list(dict.fromkeys(target.platform.name for target in targets if marker_matches(marker, target)))
 
     def input_texts(self, tree: Tree) -> dict[str, str]:
         """Return the text of each input and constraints file, and of the files that they include, by path."""

@@ -115,8 +115,9 @@ def _likely_cause(draft_set: DraftSet, lock: ExistingLock, pin: Pin) -> str:
     unread = [mention for mention in recipe.missing_files if f"-r {mention}" in via]
     if unread:
         return f"the lock was also made from {unread[0]}, which is not in the project"
-    if not via and draft_set.unbuilt:
-        return f"{', '.join(sorted(draft_set.unbuilt))} may need them, which only a source build can tell"
+    if draft_set.unbuilt and not lock.records_dependencies:
+        unbuilt = sorted({request.name for request, _ in draft_set.unbuilt})
+        return f"{', '.join(unbuilt)} may need them, which only a source build can tell"
     inputs = ", ".join(recipe.inputs)
     if recipe.is_guessed:
         return f"nothing in {inputs} leads to them; that input is a guess, and --input names others"

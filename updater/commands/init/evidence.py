@@ -59,6 +59,8 @@ class Evidence:
     def fact(self, origin: Origin, statement: str, item: str = "") -> None:
         """Record something that a file states. The items of one statement are listed together."""
         log.debug("%s: %s %s", origin, statement, item)
+        if statement.startswith(f"{origin.path} is "):
+            statement = "it" + statement.removeprefix(origin.path)
         fact = next((fact for fact in self.facts if (fact.origin, fact.statement) == (origin, statement)), None)
         if fact is None:
             fact = Fact(origin, statement, [])

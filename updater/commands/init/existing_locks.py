@@ -38,6 +38,13 @@ class ExistingLock:
         positions = range(len(self.content.packages))
         return _as_pins(self.content, list(positions))
 
+    @property
+    def records_dependencies(self) -> bool:
+        """Whether it says why its pins are there, so that a package that is no pin's parent needs none."""
+        if isinstance(self.content, RequirementLock):
+            return any(self.content.via.values())
+        return any(package.dependencies for package in self.content.packages)
+
     def pins_for(self, target: Target) -> dict[str, Pin]:
         """Return the pins that it installs on a target, by name. Of two for one name, the newer wins."""
         if isinstance(self.content, RequirementLock):

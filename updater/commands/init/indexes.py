@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from packaging.markers import InvalidMarker, Marker
 from packaging.utils import canonicalize_name
 
 from updater.commands.init.draft import DraftIndex, DraftSet
@@ -52,7 +51,7 @@ def read_indexes(project: Project, draft_set: DraftSet) -> None:
     for table in tables:
         for name, url, marker, origin in _uv_sources(table):
             index = add(url, origin)
-            index.packages.setdefault(name, []).extend(_platforms_matching(draft_set, marker))
+            index.packages.setdefault(name, []).extend(draft_set.platforms_matching(marker))
             draft_set.evidence.fact(origin, f"{name} comes from {index.url}")
     bound = {name for index in draft_set.indexes for name in index.packages}
     for name, url, platform, origin in _locked_sources(draft_set):
@@ -173,18 +172,6 @@ def _default_of_project_locks(draft_set: DraftSet) -> str:
     if not urls or any(is_same_index(url, public_index()) for url in urls):
         return public_index()
     return urls.most_common(1)[0][0]
-
-
-def _platforms_matching(draft_set: DraftSet, marker: str) -> list[str]:
-    matching = []
-    for platform in draft_set.considered_platforms:
-        environments = [Target(python, Platform.named(platform)).environment for python in draft_set.pythons]
-        try:
-            if not marker or any(map(Marker(marker).evaluate, environments)):
-                matching.append(platform)
-        except InvalidMarker:
-            matching.append(platform)
-    return matching
 
 
 def _without_literal_login(draft_set: DraftSet, url: str, origin: Origin) -> str:

@@ -16,13 +16,14 @@ from packaging.utils import canonicalize_name
 from updater.commands.init.evidence import Origin
 from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.lock_names import input_stem
-from updater.commands.init.new_inputs import input_from_lock, input_from_tool_tables
+from updater.commands.init.new_inputs import input_from_lists, input_from_lock
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.project_locks import ProjectLock
 from updater.commands.init.readers.pyproject import Pyproject, read_pyproject
 from updater.commands.init.readers.recipe import Recipe
 from updater.commands.init.readers.requirement_locks import RequirementLock, looks_like_a_lock
 from updater.commands.init.readers.tree import Tree, folders_upward, requirement_name
+from updater.system.paths import workspace_path
 
 _BUILD_SCRIPTS = ".py", ".cfg"
 
@@ -41,19 +42,27 @@ def find_recipe(project: Project, lock: ExistingLock, given_inputs: list[str]) -
     elif stated:
         included = tree.includes(recipe.inputs)
         recipe.inputs = [path for path in recipe.inputs if path not in included] or recipe.inputs
-        project.evidence.fact(recipe.origin, f"{lock.path} is locked from {_describe(recipe)}")
     else:
         recipe.inputs = _guess_inputs(tree, lock)
         recipe.is_guessed = True
         if recipe.inputs:
             project.evidence.guess(f"{lock.path} is locked from {', '.join(recipe.inputs)}")
 
-    for path in [path for path in recipe.inputs if path.endswith(".toml")]:
-        _use_pyproject(project, lock, recipe, read_pyproject(tree, path))
-    if not recipe.inputs or any(path.endswith(_BUILD_SCRIPTS) for path in recipe.inputs):
-        _write_input(project, lock, recipe)
     included = tree.includes(recipe.inputs)
     recipe.constraints = [path for path in recipe.constraints if path not in included and path != lock.path]
+    if stated and not given_inputs:
+        project.evidence.fact(recipe.origin, f"{lock.path} is locked from {_describe(recipe)}")
+
+    computed = [path for path in recipe.inputs if path.endswith(_BUILD_SCRIPTS)]
+    for path in [path for path in recipe.inputs if path.endswith(".toml")]:
+        pyproject = read_pyproject(tree, path)
+        _use_pyproject(project, lock, recipe, pyproject)
+        if not pyproject.is_input and path in recipe.inputs and isinstance(lock.content, RequirementLock):
+            computed.append(path)
+    if isinstance(lock.content, ProjectLock):
+        _add_local_projects(project, lock.content, recipe)
+    if computed or not recipe.inputs:
+        _write_input(project, lock, recipe, computed)
     return recipe
 
 
@@ -181,7 +190,7 @@ def _use_pyproject(project: Project, lock: ExistingLock, recipe: Recipe, pyproje
     tool_lists = {"": pyproject.tool_dependencies} | {name: pyproject.tool_groups.get(name, []) for name in groups}
     if any(tool_lists.values()):
         path = _free_path(project.tree, posixpath.join(posixpath.dirname(pyproject.path), "requirements"))
-        recipe.new_inputs[path] = input_from_tool_tables(pyproject.path, tool_lists)
+        recipe.new_inputs[path] = input_from_lists(f"the [tool] tables of {pyproject.path}", tool_lists)
         recipe.inputs.append(path)
         summary = f"the requirements in this file's [tool] tables are copied to {path}, which is the input from now on"
         project.evidence.not_adopted(Origin(pyproject.path), summary)
@@ -222,14 +231,41 @@ def _guess_lists(project: Project, lock: ExistingLock, recipe: Recipe, pyproject
                 project.evidence.guess(f"{lock.path} has the {noun} {name} of {pyproject.path}, going by its pins")
 
 
-def _write_input(project: Project, lock: ExistingLock, recipe: Recipe) -> None:
-    scripts = [path for path in recipe.inputs if path.endswith(_BUILD_SCRIPTS)]
+def _add_local_projects(project: Project, lock: ProjectLock, recipe: Recipe) -> None:
+    """A uv.lock also has the dependencies of its workspace's members, and of other projects in folders."""
+    tree = project.tree
+    lists = {}
+    for position, package in enumerate(lock.packages):
+        path = workspace_path(tree.root, f"{package.folder}/pyproject.toml", posixpath.dirname(lock.path))
+        if package.folder in ("", ".") or not tree.exists(path):
+            continue
+        member = read_pyproject(tree, path)
+        optional = [*member.extras.values(), *member.groups.values()] if position in lock.roots else []
+        recipe.pyprojects.append(path)
+        # `extras` and `groups` are asked of every input.
+        if member.is_input and not (optional or recipe.extras or recipe.groups):
+            recipe.inputs.append(path)
+        else:
+            lists[path] = [text for requirements in (member.dependencies, *optional) for text in requirements]
+    if any(lists.values()):
+        path = _free_path(tree, posixpath.join(posixpath.dirname(lock.path), "members"))
+        recipe.new_inputs[path] = input_from_lists("the pyproject.toml of each project", lists)
+        recipe.inputs.append(path)
+        summary = f"the requirements of the other projects in this lock are copied to {path}"
+        project.evidence.not_adopted(Origin(lock.path), summary, f"keep {path} in step with them")
+
+
+def _write_input(project: Project, lock: ExistingLock, recipe: Recipe, scripts: list[str]) -> None:
+    """`scripts` are the inputs whose requirements only a build can tell."""
     path = _free_path(project.tree, posixpath.splitext(lock.path)[0])
     recipe.new_inputs[path] = input_from_lock(project.tree, lock)
     recipe.is_copy_of_lock = True
     recipe.inputs = [*(path for path in recipe.inputs if path not in scripts), path]
+    if not any(path.endswith(".toml") for path in recipe.inputs):
+        recipe.extras = []
+        recipe.groups = []
     for script in scripts:
-        summary = f"a build script cannot be an input, so {path} lists what {lock.path} took from it"
+        summary = f"only a build can tell this file's requirements, so {path} lists what {lock.path} took from it"
         project.evidence.not_adopted(Origin(script), summary, f"keep {path} in step with it")
     if not scripts:
         project.evidence.guess(f"no input was found for {lock.path}, so {path} is made from its pins")

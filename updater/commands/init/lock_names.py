@@ -50,14 +50,15 @@ def input_stem(path: str) -> str:
 
 def distinctive_words(path: str, other_path: str) -> list[str]:
     """Return the words that tell a lock from another: those of its name or, with none, its folder."""
-    shared = {*_COMMON_WORDS, *_words(other_path)}
+    other_words = set(_words(other_path))
     folder, name = posixpath.split(path)
     for part in name, posixpath.basename(folder):
-        words = [word for word in _words(part) if word not in shared]
-        # Alone, this word only introduces a version.
-        words = [] if words == ["python"] else words
-        if words:
-            return words
+        words = [word for word in _words(part) if word not in _COMMON_WORDS]
+        own_words = [word for word in words if word not in other_words]
+        if own_words == ["python"]:
+            own_words = words if len(words) > 1 else []
+        if own_words:
+            return own_words
     return []
 
 

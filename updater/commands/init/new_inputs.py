@@ -35,9 +35,9 @@ def input_from_lock(tree: Tree, lock: ExistingLock) -> str:
     return f"# Taken from {lock.path}. Keep only what the project itself imports.\n" + "".join(dict.fromkeys(lines))
 
 
-def input_from_tool_tables(pyproject_path: str, lists: Mapping[str, list[str]]) -> str:
-    """Return an input with lists of requirements, by group. The main list has an empty name."""
-    sections = [f"# Taken from the [tool] tables of {pyproject_path}.\n"]
+def input_from_lists(source: str, lists: Mapping[str, list[str]]) -> str:
+    """Return an input with lists of requirements, each under its name as a heading. A name may be empty."""
+    sections = [f"# Taken from {source}.\n"]
     for name, requirements in lists.items():
         if requirements:
             heading = f"# {' '.join(name.split())}\n" if name else ""

@@ -17,7 +17,7 @@ from updater.commands.init.platform_support import assume_targets, choose_target
 from updater.commands.init.readers.project import Project, read_project
 from updater.commands.init.sets import draft_sets, name_sets
 from updater.commands.init.settings import read_settings, read_shared_settings
-from updater.commands.init.source_metadata import metadata_without_a_build
+from updater.commands.init.source_metadata import declare_metadata, metadata_without_a_build
 from updater.index.client import IndexClient
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, UpdaterError, UsageError
@@ -110,6 +110,7 @@ def _complete_set(project: Project, draft: Draft, draft_set: DraftSet, client: I
         policy = read_policy(config, config.sets[draft_set.name], draft.new_inputs)
         if client and not draft_set.is_complete and not has_errors(draft_set.evidence.findings):
             choose_targets(project, draft, draft_set, policy, client)
+            declare_metadata(draft_set, client)
         draft_set.is_complete = True
     except UpdaterError as error:
         if isinstance(error, EnvironmentFailure) and draft_set.is_required:

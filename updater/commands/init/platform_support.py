@@ -78,20 +78,30 @@ def choose_targets(project: Project, draft: Draft, draft_set: DraftSet, policy: 
 
     total = checker.support(draft_set.pythons, draft_set.platforms)
     forbids_markers = _forbids_markers(project, draft_set)
-    for python in draft_set.possible_pythons:
-        support = checker.support([python], draft_set.platforms)
-        if _accept(draft_set, f"Python {python}", _obstacle(draft_set, support, total, forbids_markers)):
-            draft_set.pythons.append(python)
+    left_out = []
+
+    def accept(label: str, support: Support) -> bool:
+        obstacle = _obstacle(draft_set, support, total, forbids_markers)
+        if obstacle:
+            log.debug("%s is not locked for %s: %s", draft_set.output, label, obstacle)
+            left_out.append(f"{label}: {obstacle}")
+        else:
             total.include(support)
+        return not obstacle
+
+    for python in draft_set.possible_pythons:
+        if accept(f"Python {python}", checker.support([python], draft_set.platforms)):
+            draft_set.pythons.append(python)
     for platform in draft_set.possible_platforms:
-        if platform not in draft_set.platforms:
-            support = checker.support(draft_set.pythons, [platform])
-            if _accept(draft_set, platform, _obstacle(draft_set, support, total, forbids_markers)):
-                draft_set.platforms.append(platform)
-                total.include(support)
+        if platform not in draft_set.platforms and accept(platform, checker.support(draft_set.pythons, [platform])):
+            draft_set.platforms.append(platform)
 
     if draft_set.possible_platforms and draft_set.has_pins:
-        draft_set.evidence.guess(f"the pins of {draft_set.output} install on {', '.join(draft_set.platforms)}")
+        draft_set.evidence.guess("the platforms are those that the pins install on")
+    if left_out and (draft_set.hub or draft_set.recipe.universal):
+        summary = "\n".join(["these targets are left out", *left_out])
+        fix = "if you build for one, add it to the configuration; lock then says what it needs"
+        draft_set.evidence.not_adopted(Origin(draft_set.existing_locks[0].path), summary, fix)
     draft_set.possible_pythons = []
     draft_set.possible_platforms = []
     _add_settings(draft_set, total)
@@ -129,7 +139,7 @@ def _obstacle(draft_set: DraftSet, support: Support, total: Support, forbids_mar
         # Leaving the targets out would drop a pin.
         return ""
     for name in sorted(support.source - total.source):
-        return f"{name} has no wheel for it"
+        return f"{name} has no wheel"
     for name in sorted(support.yanked - total.yanked):
         return f"its file of {name} was yanked"
     if forbids_markers and (support.kept != total.kept or support.added != total.added):
@@ -144,15 +154,6 @@ def _obstacle(draft_set: DraftSet, support: Support, total: Support, forbids_mar
     if needed and needed[0] > total.min_versions.get("glibc", ((0, 0), ""))[0]:
         return f"{needed[1]} needs a newer glibc there"
     return ""
-
-
-def _accept(draft_set: DraftSet, targets: str, obstacle: str) -> bool:
-    if obstacle:
-        log.debug("%s is not locked for %s: %s", draft_set.output, targets, obstacle)
-    if obstacle and (draft_set.hub or draft_set.recipe.universal):
-        origin = Origin(draft_set.existing_locks[0].path)
-        draft_set.evidence.not_adopted(origin, f"{targets} is left out, because {obstacle}")
-    return not obstacle
 
 
 def _add_settings(draft_set: DraftSet, support: Support) -> None:
@@ -259,8 +260,7 @@ def _relax(support: Support, forced: dict[str, Version], candidates: Candidates,
     elif rejection.code == Code.YANKED and name not in support.yanked:
         support.yanked.add(name)
     else:
-        suffix = " for it" if rejection.code == Code.NO_WHEEL else ""
-        support.unavailable[name] = f"{name} {version} {rejection.reason}{suffix}"
+        support.unavailable[name] = f"{name} {version} {rejection.reason}"
         del forced[name]
     return True
 

@@ -18,6 +18,7 @@ from updater.commands.init.readers.tree import Tree, requirement_name
 from updater.commands.init.readers.uv_settings import uv_tables
 from updater.model.codes import Code
 from updater.model.errors import UsageError
+from updater.model.finding import Finding
 from updater.project.config.table import Table
 from updater.project.inputs.requirement import BUILD_A_WHEEL
 
@@ -49,12 +50,21 @@ def read_settings(project: Project, draft_set: DraftSet) -> None:
     _copy_files(tree, draft_set, "build-constraint-dependencies", recipe.build_constraints)
     _exclude_omitted(draft_set)
     _allow_requested_source_builds(tree, draft_set)
-    _refuse_other_sources(draft_set)
+    _read_other_sources(draft_set)
     draft_set.settings |= recipe.settings
     for option in recipe.unsupported:
         draft_set.evidence.not_adopted(recipe.origin, f"{option} has no setting, so later upgrades will not use it")
     for mention in recipe.missing_files:
-        draft_set.evidence.note(recipe.origin, f"{mention} is not a file in the project, so it is not read")
+        # Locks that were made together often name the same one, and it is reported once.
+        finding = Finding(
+            code=Code.NOT_ADOPTED,
+            summary=f"{mention} is not a file in the project, so it is not read",
+            path=recipe.origin.path,
+            line=recipe.origin.line,
+            severity="note",
+            in_lock=True,
+        )
+        draft_set.evidence.findings.append(finding)
 
 
 def read_shared_settings(project: Project, draft: Draft) -> None:
@@ -64,6 +74,10 @@ def read_shared_settings(project: Project, draft: Draft) -> None:
     if _share_versions(draft, locks):
         draft.shared["align"] = "all"
         project.evidence.guess('align = "all", since the locks were made together and have one version of each package')
+
+    if any(draft_set.settings.get("hashes") == "all" for draft_set in draft.sets):
+        for draft_set in draft.sets:
+            draft_set.settings["hashes"] = "all"
 
     headers = {_license_header(project.tree.text(lock.path)) for lock in locks}
     if len(headers) == 1 and any(headers):
@@ -82,6 +96,11 @@ def _read_uv_table(draft_set: DraftSet, table: Table) -> None:
             draft_set.settings[key] = [*draft_set.settings.get(key, []), *value]
         elif key in ("resolution", "extra-build-dependencies"):
             draft_set.settings[key] = value
+        elif key == "environments":
+            matching = {name for marker in table.strings(key) for name in draft_set.platforms_matching(marker)}
+            possible = [name for name in draft_set.possible_platforms if name in matching]
+            draft_set.possible_platforms = possible or draft_set.possible_platforms
+            draft_set.considered_platforms = [*draft_set.platforms, *draft_set.possible_platforms]
         elif key == "exclude-newer":
             read_exclude_newer(draft_set.recipe, value.isoformat() if hasattr(value, "isoformat") else str(value))
         else:
@@ -107,19 +126,21 @@ def _read_uv_source(draft_set: DraftSet, name: str, source: dict[str, object], o
         draft_set.evidence.fact(origin, f"{name} is not from an index")
     elif "path" in source or "workspace" in source:
         draft_set.add_names("exclude-dependencies", [name])
-        draft_set.evidence.note(origin, f"{name} is a folder of the project, so it is not locked")
+        draft_set.evidence.fact(origin, f"{name} is a folder of the project, so it is not locked")
     elif "git" in source and (is_pinned or not draft_set.has_pins):
         summary = f"{name} comes from git, which gives no hash, so it cannot be locked"
         draft_set.evidence.add(Code.BAD_INPUT, "error", origin, summary, BUILD_A_WHEEL)
 
 
-def _refuse_other_sources(draft_set: DraftSet) -> None:
+def _read_other_sources(draft_set: DraftSet) -> None:
     for lock in draft_set.existing_locks:
         packages = lock.content.packages if isinstance(lock.content, ProjectLock) else []
         for package in packages:
             if package.other_source in ("git", "vcs"):
                 summary = f"{package.name} comes from version control, which gives no hash, so it cannot be locked"
                 draft_set.evidence.add(Code.BAD_INPUT, "error", package.origin, summary, BUILD_A_WHEEL)
+            elif package.folder not in ("", "."):
+                draft_set.add_names("exclude-dependencies", [package.name])
 
 
 def _copy_files(tree: Tree, draft_set: DraftSet, key: str, paths: list[str]) -> None:

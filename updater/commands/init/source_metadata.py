@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from updater.commands.init.draft import Draft
+from updater.commands.init.draft import Draft, DraftSet
 from updater.index.client import BuildRequest, IndexClient
+from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS, source_files
 from updater.index.metadata import Metadata
 from updater.model.dependency import Dependency
 from updater.model.filenames import name_and_version
+
+_NATIVE_BUILD_FILES = "meson.build", "CMakeLists.txt", "Cargo.toml"
 
 
 def metadata_without_a_build(draft: Draft, client: IndexClient, request: BuildRequest) -> Metadata:
@@ -18,15 +21,52 @@ def metadata_without_a_build(draft: Draft, client: IndexClient, request: BuildRe
         return in_file
 
     draft_set = draft.set_named(request.policy.lock_set.name)
-    draft_set.unbuilt.add(request.name)
     _, version = name_and_version(request.link.name) or ("", None)
     metadata = in_file or Metadata(request.name, version)
-    extras = {extra for line in request.policy.inputs.lines for extra in line.dependency.extras}
     requires = list(metadata.requires)
     lock = draft_set.locks.get(request.target.python)
-    if lock:
-        listed = {dependency.name for dependency in requires}
-        for name, pin in lock.pins_for(request.target).items():
-            if name not in listed and request.name in lock.parents(name):
-                requires.append(Dependency(name, pin.extras))
-    return replace(metadata, requires=tuple(requires), extras=metadata.extras | extras)
+    pins = lock.pins_for(request.target) if lock else {}
+    listed = {dependency.name for dependency in requires}
+    for name, pin in pins.items():
+        if lock and name not in listed and request.name in lock.parents(name):
+            requires.append(Dependency(name, pin.extras, marker=pin.marker))
+    extras = {extra for line in request.policy.inputs.lines for extra in line.dependency.extras}
+    metadata = replace(metadata, requires=tuple(requires))
+    draft_set.unbuilt.append((request, metadata))
+    return replace(metadata, extras=metadata.extras | extras)
+
+
+def declare_metadata(draft_set: DraftSet, client: IndexClient) -> None:
+    """Declare the dependencies of the pins that `lock` could probably not build, from what the existing lock says.
+
+    Native code with no wheel for any Linux usually links a system library, which few machines have.
+    """
+    entries: dict[tuple[str, str], set[str]] = {}
+    for request, metadata in draft_set.unbuilt:
+        lock = draft_set.locks.get(request.target.python)
+        pin = lock.pins_for(request.target).get(request.name) if lock else None
+        is_in_use = request.target.platform.name in draft_set.platforms and request.target.python in draft_set.pythons
+        if not (lock and pin and is_in_use and pin.version == metadata.version and lock.records_dependencies):
+            continue
+        key = request.name, str(pin.version)
+        if key in entries or _needs_system_libraries(client, request, metadata):
+            entries.setdefault(key, set()).update(map(str, metadata.requires))
+    for (name, version), requires in sorted(entries.items()):
+        entry = {"name": name, "version": version, "requires-dist": sorted(requires)}
+        draft_set.settings.setdefault("dependency-metadata", []).append(entry)
+        draft_set.evidence.guess(f"the dependencies of {name} {version} are those in the lock, so it need not be built")
+
+
+def _needs_system_libraries(client: IndexClient, request: BuildRequest, metadata: Metadata) -> bool:
+    lock_set = request.policy.lock_set
+    if not request.link.base or not metadata.version or lock_set.declared_metadata(request.name, metadata.version):
+        return False
+    page = client.project_page(request.name, lock_set.index_for(request.name, request.target.platform), lock_set)
+    if any("linux" in link.tags for link in page.versions.get(metadata.version, [])):
+        return False
+    try:
+        with client.open(request.link) as (file, _):
+            files = source_files(file, request.link.name, ["setup.py", *_NATIVE_BUILD_FILES], "")
+    except DAMAGED_ARCHIVE_ERRORS:
+        return False
+    return b"ext_modules" in files.get("setup.py", b"") or any(name in files for name in _NATIVE_BUILD_FILES)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -53,6 +54,9 @@ class _FileEdit:
 
     def _new_lines(self, old_lines: list[str]) -> list[str]:
         deleted = {number for node in self._replaced for number in range(node.lineno, _last_line(node) + 1)}
+        deleted |= _comments_of_deleted(
+            old_lines, deleted - {node.lineno for node, text in self._replaced.items() if text}
+        )
         replacements = {node.lineno: " " * node.col_offset + text for node, text in self._replaced.items() if text}
         lines: list[str] = []
         for number, line in enumerate(old_lines or [""], 1):
@@ -144,13 +148,14 @@ def _delete_calls(bazel: BazelCalls, calls: list[Call], edits: _Edits) -> None:
 
 def _edit_use_repo(bazel: BazelCalls, replacement: Replacement, edits: _Edits) -> None:
     """Bazel refuses a second import of a name."""
+    prefixes = tuple(f"{name}_3" for name in replacement.repositories)
     for call in bazel.named("use_repo"):
         if not call.arguments or not is_pip_extension(call.arguments[0]):
             continue
         all_names = [*call.arguments[1:], *call.keywords.values()]
-        if not is_constant(all_names):
+        if not all(isinstance(name, str) for name in all_names):
             raise CannotReplace(origin_of(call), "the repositories of this use_repo are not known")
-        if replacement.repositories.isdisjoint(map(str, all_names)):
+        if replacement.repositories.isdisjoint(all_names):
             continue
         file = edits.file(call.span.path)
         statement = file.statement_at(call.statement)
@@ -164,6 +169,10 @@ def _edit_use_repo(bazel: BazelCalls, replacement: Replacement, edits: _Edits) -
         one_per_line = "".join(f"    {argument},\n" for argument in arguments)
         text = f"use_repo(\n{one_per_line})" if len(arguments) > 2 else f"use_repo({', '.join(arguments)})"
         file.replace(call.statement, text if names or aliases else "")
+        internal = [name for name in (*names, *aliases.values()) if name.startswith(prefixes)]
+        if internal:
+            summary = f"rules_python names {internal[0]} and the like after the lock and its platforms, so check them"
+            replacement.evidence.note(origin_of(call), summary, "use the hub's own labels where you can")
 
 
 def _edit_workspace(bazel: BazelCalls, replacement: Replacement, edits: _Edits) -> None:
@@ -213,6 +222,18 @@ def _delete_compile_rules(project: Project, draft: Draft, edits: _Edits) -> None
             project.evidence.not_adopted(origin_of((*call.callers, call)[0]), summary, "remove that target")
         else:
             edits.file(call.span.path).replace(call.statement)
+
+
+def _comments_of_deleted(lines: list[str], deleted: set[int]) -> set[int]:
+    """The numbers of the comment lines in each paragraph that has nothing else left. The first may be a license."""
+    numbered = itertools.groupby(enumerate(lines, 1), key=lambda entry: bool(entry[1].strip()))
+    comments: set[int] = set()
+    for _, paragraph in itertools.islice(numbered, 1, None):
+        is_comment = {number: line.lstrip().startswith("#") for number, line in paragraph}
+        code = {number for number in is_comment if not is_comment[number]}
+        if code and code <= deleted:
+            comments |= is_comment.keys()
+    return comments
 
 
 def _call_node(file: _FileEdit, call: Call) -> ast.Call:

@@ -89,7 +89,7 @@ def _require_rules_python(project: Project, bazel: BazelCalls, draft: Draft, rep
     if declared.release is None:
         raise CannotReplace(origin, "this names no release of rules_python")
     if not declared.release.since(OLDEST_RULES_PYTHON):
-        raise CannotReplace(origin, f"rules_python {declared.release} is too old; they need {OLDEST_RULES_PYTHON}")
+        raise CannotReplace(origin, f"rules_python {declared.release} is too old (the oldest is {OLDEST_RULES_PYTHON})")
     replacement.bazel["rules-python"] = str(declared.release)
     replacement.evidence.fact(origin, f"Bazel uses rules_python {declared.release}, in {bazel.mode} mode")
 

@@ -34,6 +34,8 @@ class LockedPackage:
     dependencies: tuple[str, ...] = ()
     index: str = ""
     """The URL of its index, if the lock says."""
+    folder: str = ""
+    """If it is a project in a folder, the path from the lock's own folder."""
     other_source: str = ""
     """The kind of its source if that is no index and no URL, such as git or editable."""
 
@@ -130,6 +132,7 @@ def _read_uv(path: str, document: _Toml, origins: Iterator[Origin]) -> ProjectLo
             markers=tuple(map(Marker, entry.get("resolution-markers", []))),
             dependencies=tuple(edge["name"] for edges in _uv_edges(entry).values() for edge in edges),
             index=location if kind == "registry" and "://" in location else "",
+            folder=str(location) if kind in ("editable", "virtual", "directory") else "",
             other_source="" if kind in ("registry", "url") else kind,
         )
         packages.append(package)

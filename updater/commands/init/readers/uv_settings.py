@@ -10,9 +10,9 @@ from updater.project.config.table import Table
 
 
 def uv_tables(tree: Tree, pyproject_paths: list[str]) -> Iterator[Table]:
-    """Yield the [tool.uv] of each pyproject.toml, and the uv.toml beside it."""
+    """Yield the [tool.uv] of each pyproject.toml, and the uv.toml beside it, each with its `pip` table."""
     for path in dict.fromkeys(pyproject_paths):
-        yield tree.toml(path).table("tool").table("uv")
-        beside = posixpath.join(posixpath.dirname(path), "uv.toml")
-        if tree.exists(beside):
-            yield tree.toml(beside)
+        beside = tree.toml(posixpath.join(posixpath.dirname(path), "uv.toml"))
+        for table in tree.toml(path).table("tool").table("uv"), beside:
+            yield table
+            yield table.table("pip")
