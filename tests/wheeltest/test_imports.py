@@ -84,6 +84,25 @@ def test_an_extension_for_another_system_may_be_absent_only_for_that_systems_mod
     assert {summary.split()[1] for summary in summaries(wheels)} == {"app.everywhere", "app.windows"}
 
 
+def test_a_package_may_load_the_libraries_of_its_modules_itself(wheels):
+    files = {
+        "app/__init__.py": "loaded = False\ndef __getattr__(name):\n global loaded; loaded = name == 'fft'\n"
+        " if not loaded: raise AttributeError(name)\n return __import__('app.fft').fft",
+        "app/fft.py": "import app\nif not app.loaded: raise ImportError('libown.so.1: cannot open shared object file')",
+        "app/blas.py": "raise ImportError('Failure finding libcublas.so.12')",
+        "app/broken.py": "raise ImportError('Failure finding libother.so.1')",
+    }
+    step = wheels.test(app(files), code=1)["imports"]
+    assert dict(step["rows"]) == {"app.blas": "skipped: needs libcublas.so.12, which is not installed"}
+    assert [summary.split()[1] for summary in summaries(wheels)] == ["app.broken"]
+
+
+def test_a_plugin_may_need_the_host_that_is_released_with_it(wheels):
+    plugin = app({"app/__init__.py": "import front", ENTRY_POINTS: "[front_plugins]\ncuda = app"})
+    wheels.test(plugin, code=1)
+    wheels.test(plugin, wheels.put(wheel("front 1.0")))
+
+
 def test_what_is_not_optional_fails(wheels, index):
     index.publish(wheel("lib 1.0"))
     files = {

@@ -104,6 +104,7 @@ def _excuses(session: VenvSession) -> Excuses:
         extras=split_extra(session.extra),
         extra_contents=session.parent.extra_contents(session.host.target),
         external_libraries=session.settings.external_libraries,
+        released=session.context.locker.wheels,
     )
 
 

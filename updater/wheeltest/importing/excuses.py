@@ -32,6 +32,7 @@ _OTHER_SYSTEM = "is for another operating system"
 _SYSTEM_ERRORS = ("ImportError", "AttributeError", "AssertionError", "OSError", "ValueError", "RuntimeError")
 _SYSTEM_TEST = re.compile(r"sys\.platform|os\.name|platform\.system")
 _MISSING_LIBRARY = re.compile(r"(?:^|[\s:])([\w.+-]+): cannot open shared object file")
+_LIBRARY_NAME = re.compile(r"\b(lib[\w+-]+\.so(?:\.[0-9]+)*)")
 # A manylinux wheel may link these (PEP 599), though a server or a container often has none of them.
 _DESKTOP_LIBRARIES = ("libGL", "libX11", "libXext", "libXrender", "libICE", "libSM", "libg*-2.0")
 
@@ -46,6 +47,8 @@ class Excuses:
     """Those that are installed."""
     extra_contents: ExtraContents
     external_libraries: Sequence[str]
+    released: Sequence[Wheel]
+    """The wheels that are tested together."""
 
     @cached_property
     def own(self) -> ModuleTree:
@@ -101,10 +104,15 @@ class Excuses:
             if cuda.is_driver(elf.library_stem(library)):
                 return "needs the NVIDIA driver, which this host lacks"
             return self._library_of_an_extra(library)
-        if _is_host_of(package, plugin_group):
+        if _is_host_of(package, plugin_group) or self._is_released_with_its_host(package):
             return f"needs {package}, which is what loads it"
         extra = self.extra_contents.requiring(package, self.extras) or self._extra_providing(package)
         return f"needs {package}, of the extra {extra}" if extra else ""
+
+    def _is_released_with_its_host(self, package: str) -> bool:
+        """A plugin that its host requires cannot require the host in turn, as with JAX's CUDA plugin."""
+        is_plugin = any(_is_host_of(package, entry_point.group) for entry_point in self.wheel.entry_points)
+        return is_plugin and any(ModuleTree.from_paths(wheel.files).provides(package) for wheel in self.released)
 
     def _extra_providing(self, module: str) -> str:
         for contents in self.extra_contents.search(besides=self.extras):
@@ -164,6 +172,9 @@ class Excuses:
         """The library that the loader did not find, unless the venv has it in some version."""
         for error in _causes(raised):
             found = _MISSING_LIBRARY.search(error.message)
+            if not found and _is_deliberate(error):
+                # A package that looks for its libraries itself has its own words for not finding one.
+                found = _LIBRARY_NAME.search(error.message)
             if found:
                 stems = {elf.library_stem(path) for wheel in self.installed for path in wheel.libraries}
                 stem = elf.library_stem(found[1])

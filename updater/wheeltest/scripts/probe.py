@@ -121,7 +121,11 @@ def run_code(source: str) -> None:
 def load(reference: str) -> None:
     """Import `module`, or load `module:attribute`. With `()` after it, the attribute must be callable."""
     module, _, attributes = reference.rstrip("()").partition(":")
-    __import__(module)
+    try:
+        __import__(module)
+    except ImportError as error:
+        if "cannot open shared object" not in str(error) or not loads_as_attribute(module):
+            raise
     if not attributes:
         return
     is_script = reference.endswith("()")
@@ -133,6 +137,16 @@ def load(reference: str) -> None:
         value = getattr(value, attribute)
     if is_script and not callable(value):
         raise TypeError(attributes + " is not callable")
+
+
+def loads_as_attribute(module: str) -> bool:
+    """Try `from package import module`. CuPy's packages load a module's libraries in `__getattr__` (PEP 562)."""
+    package, _, name = module.rpartition(".")
+    try:
+        getattr(sys.modules[package], name)
+    except Exception:
+        return False
+    return module in sys.modules
 
 
 class TreeImporter:
