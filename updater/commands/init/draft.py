@@ -84,6 +84,8 @@ class DraftSet:
     """Whether the index has been asked about it."""
     unbuilt: list[tuple[BuildRequest, Metadata]] = field(default_factory=list)
     """The source archives whose dependencies only a build can tell, each with what was assumed instead."""
+    unknown_dependencies: set[str] = field(default_factory=set)
+    """Those of their packages for which nothing could be assumed."""
     evidence: Evidence = field(default_factory=Evidence)
     """What to report if the set is adopted."""
     considered_platforms: list[str] = field(init=False, default_factory=list)

@@ -115,8 +115,8 @@ def _likely_cause(draft_set: DraftSet, lock: ExistingLock, pin: Pin) -> str:
     unread = [mention for mention in recipe.missing_files if f"-r {mention}" in via]
     if unread:
         return f"the lock was also made from {unread[0]}, which is not in the project"
-    if draft_set.unbuilt and not lock.records_dependencies:
-        unbuilt = sorted({request.name for request, _ in draft_set.unbuilt})
+    if draft_set.unknown_dependencies:
+        unbuilt = sorted(draft_set.unknown_dependencies)
         return f"{', '.join(unbuilt)} may need them, which only a source build can tell"
     inputs = ", ".join(recipe.inputs)
     if recipe.is_guessed:

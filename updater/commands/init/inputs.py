@@ -61,8 +61,15 @@ def find_recipe(project: Project, lock: ExistingLock, given_inputs: list[str]) -
             computed.append(path)
     if isinstance(lock.content, ProjectLock):
         _add_local_projects(project, lock.content, recipe)
-    if computed or not recipe.inputs:
+    named_files = _files_named_by(tree, lock, computed)
+    if named_files:
+        recipe.inputs = [path for path in recipe.inputs if path not in computed] + named_files
+        project.evidence.guess(f"for {lock.path}, {computed[0]} takes its requirements from {', '.join(named_files)}")
+    elif computed or not recipe.inputs:
         _write_input(project, lock, recipe, computed)
+    if not any(path.endswith(".toml") for path in recipe.inputs):
+        recipe.extras = []
+        recipe.groups = []
     return recipe
 
 
@@ -255,19 +262,33 @@ def _add_local_projects(project: Project, lock: ProjectLock, recipe: Recipe) -> 
         project.evidence.not_adopted(Origin(lock.path), summary, f"keep {path} in step with them")
 
 
+def _files_named_by(tree: Tree, lock: ExistingLock, scripts: list[str]) -> list[str]:
+    """The requirements files that build scripts mention and that the lock has, if they explain all its pins."""
+    pinned = {pin.name for pin in lock.pins}
+    candidates = set(_input_files(tree)) - {lock.path}
+    paths = []
+    for script in scripts:
+        mentions = re.findall(r"[\w./-]+\.(?:in|txt)\b", tree.text(script))
+        paths += [workspace_path(tree.root, mention, posixpath.dirname(script)) for mention in mentions]
+    paths = sorted(
+        path for path in candidates & set(paths) if tree.required_names([path], unconditional=True) <= pinned
+    )
+    return paths if pinned <= lock.with_dependencies(tree.required_names(paths)) else []
+
+
 def _write_input(project: Project, lock: ExistingLock, recipe: Recipe, scripts: list[str]) -> None:
     """`scripts` are the inputs whose requirements only a build can tell."""
     path = _free_path(project.tree, posixpath.splitext(lock.path)[0])
     recipe.new_inputs[path] = input_from_lock(project.tree, lock)
     recipe.is_copy_of_lock = True
     recipe.inputs = [*(path for path in recipe.inputs if path not in scripts), path]
-    if not any(path.endswith(".toml") for path in recipe.inputs):
-        recipe.extras = []
-        recipe.groups = []
     for script in scripts:
         summary = f"only a build can tell this file's requirements, so {path} lists what {lock.path} took from it"
         project.evidence.not_adopted(Origin(script), summary, f"keep {path} in step with it")
-    if not scripts:
+    if lock.is_copied_to(recipe):
+        summary = f"not every line here is a pin, so the text moves to {path}, and this file becomes its lock"
+        project.evidence.not_adopted(Origin(lock.path), summary)
+    elif not scripts:
         project.evidence.guess(f"no input was found for {lock.path}, so {path} is made from its pins")
 
 

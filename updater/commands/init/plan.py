@@ -43,6 +43,8 @@ class InitPlan:
     """The first `lock`, with any flags that it needs."""
     bazel_patch: str = ""
     """The edits to the project's own Bazel files, as a unified diff."""
+    is_patch_first: bool = False
+    """Whether to apply it before the first `lock`, which writes to one of the same files."""
 
 
 def plan_init(root: Path, name: str, options: InitOptions) -> InitPlan:
@@ -78,6 +80,7 @@ def plan_init(root: Path, name: str, options: InitOptions) -> InitPlan:
         files=text_changes(root, {name: config.text, **draft.new_inputs, **draft.starting_locks(config)}),
         lock_command=["updater", "lock", *(word for package in outcome.upgrades for word in ("-P", str(package)))],
         bazel_patch=bazel_patch,
+        is_patch_first=bool(config.bazel and config.bazel.library),
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from typing import NamedTuple
 
 from updater.commands.init.evidence import Origin
@@ -15,6 +16,7 @@ from updater.model.errors import UsageError
 from updater.model.wording import count
 
 _MAX_LISTED = 8
+_FOREIGN_FOLDER = re.compile(r"(^|/)(vendor|third_party|examples?|tests?|testdata)/")
 
 
 class Selected(NamedTuple):
@@ -104,11 +106,11 @@ def _with_relatives(project: Project, required: list[ExistingLock], locks: list[
     inputs = {path for lock in required for path in _stated_inputs(lock)}
     included = inputs | project.tree.includes(sorted(inputs))
     templates = set(map(_template, required))
-    project_locks = [lock for lock in locks if isinstance(lock.content, ProjectLock)]
+    own_project_locks = [path for path in project.tree.project_locks if not _FOREIGN_FOLDER.search(path)]
 
     def is_relative(lock: ExistingLock) -> bool:
-        if lock in project_locks:
-            return len(project_locks) == 1 or "/" not in lock.path
+        if isinstance(lock.content, ProjectLock):
+            return own_project_locks == [lock.path] or "/" not in lock.path
         is_layer = lock.path in included and bool(_stated_inputs(lock))
         return bool(lock.rule or is_layer or _template(lock) in templates or _stated_inputs(lock) & inputs)
 

@@ -60,6 +60,8 @@ def name_sets(sets: list[DraftSet]) -> None:
             words = re.findall("[a-z0-9]+", draft_set.hub.lower())
         elif all(python.free_threaded for python in draft_set.pythons) and not words:
             words = ["freethreaded"]
+        elif not words and not python_in_name(draft_set.existing_locks[0].path):
+            words = ["base"]
         stem = "_".join(words) or f"py{draft_set.pythons[0].slug()}"
         spellings = [stem, f"{stem}_py{draft_set.pythons[0].slug()}", *(f"{stem}{n}" for n in range(2, len(sets) + 1))]
         draft_set.name = next(name for name in spellings if name not in taken)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 
 from updater.commands.init.draft import Draft, DraftSet
 from updater.index.client import BuildRequest, IndexClient
 from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS, source_files
 from updater.index.metadata import Metadata
-from updater.model.dependency import Dependency
+from updater.model.dependency import Dependency, parse_dependency
 from updater.model.filenames import name_and_version
 
 _NATIVE_BUILD_FILES = "meson.build", "CMakeLists.txt", "Cargo.toml"
@@ -23,8 +24,13 @@ def metadata_without_a_build(draft: Draft, client: IndexClient, request: BuildRe
     draft_set = draft.set_named(request.policy.lock_set.name)
     _, version = name_and_version(request.link.name) or ("", None)
     metadata = in_file or Metadata(request.name, version)
-    requires = list(metadata.requires)
     lock = draft_set.locks.get(request.target.python)
+    requires = list(metadata.requires)
+    if not requires and not (lock and lock.records_dependencies):
+        from_egg_info = _requires_in_egg_info(client, request)
+        requires = from_egg_info or []
+        if from_egg_info is None:
+            draft_set.unknown_dependencies.add(request.name)
     pins = lock.pins_for(request.target) if lock else {}
     listed = {dependency.name for dependency in requires}
     for name, pin in pins.items():
@@ -34,6 +40,36 @@ def metadata_without_a_build(draft: Draft, client: IndexClient, request: BuildRe
     metadata = replace(metadata, requires=tuple(requires))
     draft_set.unbuilt.append((request, metadata))
     return replace(metadata, extras=metadata.extras | extras)
+
+
+def _requires_in_egg_info(client: IndexClient, request: BuildRequest) -> list[Dependency] | None:
+    """What setuptools recorded when the archive was made, or None if it has no such record."""
+    stem = request.link.name.rpartition("-")[0].replace("-", "_")
+    folders = [f"{parent}{stem}.egg-info" for parent in ("", "src/")]
+    names = [f"{folder}/{name}" for folder in folders for name in ("PKG-INFO", "requires.txt")]
+    files = _read_files(client, request, names)
+    if not files:
+        return None
+    text = b"".join(content for name, content in files.items() if name.endswith(".txt")).decode(errors="replace")
+    requires = []
+    marker = ""
+    for line in filter(None, map(str.strip, text.splitlines())):
+        if line.startswith("["):
+            # A section is [extra], [:marker] or [extra:marker].
+            extra, _, condition = line.strip("[]").partition(":")
+            marker = " and ".join(filter(None, [condition and f"({condition})", extra and f'extra == "{extra}"']))
+            continue
+        with contextlib.suppress(ValueError):
+            requires.append(parse_dependency(f"{line} ; {marker}" if marker else line))
+    return requires
+
+
+def _read_files(client: IndexClient, request: BuildRequest, names: list[str]) -> dict[str, bytes]:
+    try:
+        with client.open(request.link) as (file, _):
+            return source_files(file, request.link.name, names, request.link.subdirectory)
+    except DAMAGED_ARCHIVE_ERRORS:
+        return {}
 
 
 def declare_metadata(draft_set: DraftSet, client: IndexClient) -> None:
@@ -64,9 +100,5 @@ def _needs_system_libraries(client: IndexClient, request: BuildRequest, metadata
     page = client.project_page(request.name, lock_set.index_for(request.name, request.target.platform), lock_set)
     if any("linux" in link.tags for link in page.versions.get(metadata.version, [])):
         return False
-    try:
-        with client.open(request.link) as (file, _):
-            files = source_files(file, request.link.name, ["setup.py", *_NATIVE_BUILD_FILES], "")
-    except DAMAGED_ARCHIVE_ERRORS:
-        return False
+    files = _read_files(client, request, ["setup.py", *_NATIVE_BUILD_FILES])
     return b"ext_modules" in files.get("setup.py", b"") or any(name in files for name in _NATIVE_BUILD_FILES)

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from updater.commands.init.bazel.replacement import CannotReplace, Replacement
 from updater.commands.init.draft import DraftSet, Settings
 from updater.commands.init.readers.bazel_calls import BazelCalls, is_constant, origin_of, strings
-from updater.commands.init.readers.bazel_hubs import LOCK_KEYWORDS, Hub
+from updater.commands.init.readers.bazel_hubs import LOCK_KEYWORDS, VARIABLE_WITH_DEFAULT, Hub
 from updater.commands.init.readers.project import Project
 from updater.model.filenames import name_and_version
 from updater.project.config.bazel_attributes import PIP_PARSE
@@ -76,7 +76,7 @@ def replace_hub(project: Project, hub: Hub, sets: list[DraftSet], replacement: R
     replacement.calls += [*hub.calls, *install_calls]
     replacement.repositories.add(hub.name)
     for keyword in first_call.keywords:
-        if keyword in (*attributes, "extra_hub_aliases", "whl_modifications", "annotations"):
+        if keyword in (*settings.attributes, "extra_hub_aliases", "whl_modifications", "annotations"):
             replacement.evidence.fact(origin_of(first_call, keyword), f"@{hub.name} has {keyword}")
 
 
@@ -221,14 +221,13 @@ def _build_content(bazel: BazelCalls, tag: Call) -> Settings:
 
 
 def _without_indexes(arguments: list[str]) -> Iterator[str]:
-    """The generated call names the configured indexes."""
+    """The generated call names the configured indexes. It has no way to say `${VAR:-default}`, so that stays."""
     words = iter(arguments)
     for word in words:
         found = _INDEX_ARGUMENT.match(word)
-        if not found:
-            yield word
-        elif not found[2]:
-            next(words, None)
+        argument = f"{word}={next(words, '')}" if found and not found[2] else word
+        if not found or VARIABLE_WITH_DEFAULT.search(argument):
+            yield argument
 
 
 def _visible_name(bazel: BazelCalls, hub_name: str) -> str:

@@ -26,6 +26,7 @@ from updater.project.config.bazel import OLDEST_RULES_PYTHON, RULES_PYTHON
 from updater.project.config.indexes import is_same_index, public_index
 from updater.project.config.sets import LockSpec
 
+_REGISTRY_TEMPLATE = ".bcr/metadata.template.json"
 _OTHER_PACKAGE_RULES = "rules_pycross", "aspect_rules_py//uv", "rules_python//python/local_toolchains"
 
 
@@ -69,7 +70,7 @@ def _plan_replacement(project: Project, bazel: BazelCalls, draft: Draft) -> Repl
     if bazel.mode == "workspace" and project.rules_python:
         replace_archive(project, replacement)
     if bazel.mode == "bzlmod":
-        _check_library(project, bazel, replacement)
+        _check_library(project, bazel, draft, replacement)
     return replacement
 
 
@@ -113,7 +114,7 @@ def _replace_hubs(project: Project, bazel: BazelCalls, draft: Draft, replacement
     replace_overrides(bazel, replacement)
 
 
-def _check_library(project: Project, bazel: BazelCalls, replacement: Replacement) -> None:
+def _check_library(project: Project, bazel: BazelCalls, draft: Draft, replacement: Replacement) -> None:
     """Only a root module may use `include`, so a module that others depend on needs `library`."""
     for call in bazel.named("use_extension"):
         if call.keywords.get("dev_dependency") and call.arguments[1:2] in (("pip",), ("python",)):
@@ -121,15 +122,22 @@ def _check_library(project: Project, bazel: BazelCalls, replacement: Replacement
     for call in bazel.named("bazel_dep"):
         if call.string("name") == RULES_PYTHON and call.keywords.get("dev_dependency"):
             raise CannotReplace(origin_of(call), "generated calls cannot be a dev_dependency")
-    if bazel.named("include"):
+    module = next(iter(bazel.named("module")), None)
+    if module is None or bazel.named("include"):
         return
-    for call in bazel.named("module"):
-        if project.tree.exists(".bcr/metadata.template.json"):
-            replacement.bazel["library"] = True
-            replacement.evidence.fact(Origin(".bcr/metadata.template.json"), "the module is published to a registry")
-        elif call.string("version") not in (None, "", "0.0.0"):
-            fix = "if other modules depend on this one, set library = true in [tool.updater.bazel], and add no include"
-            replacement.evidence.note(origin_of(call), "only a root module may include the generated file", fix)
+    has_version = module.string("version") not in (None, "", "0.0.0")
+    has_dev_dependency = any(call.keywords.get("dev_dependency") for call in bazel.named("bazel_dep", "use_extension"))
+    if project.tree.exists(_REGISTRY_TEMPLATE) or (has_version and has_dev_dependency):
+        replacement.bazel["library"] = True
+        replacement.evidence.guess("library = true, since other modules seem to depend on this one")
+        # They may import its hubs by the names that it declares now.
+        for draft_set in draft.sets:
+            keys = replacement.set_keys.get(draft_set.name, {})
+            if keys.get("hub"):
+                keys["pip-parse"] = keys["pip-parse"] | {"hub_name": draft_set.hub}
+    elif has_version:
+        fix = "if other modules depend on this one, set library = true in [tool.updater.bazel], and add no include"
+        replacement.evidence.not_adopted(origin_of(module), "only a root module may include the generated file", fix)
 
 
 def _add_settings(draft: Draft, replacement: Replacement) -> None:

@@ -28,6 +28,8 @@ LOCK_KEYWORDS = {
 TARGET_PLATFORM_KEYWORDS = "target_platforms", "experimental_target_platforms"
 COMMON_PLATFORMS = "linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64", "windows-x86_64"
 """Those that a lock is tried on when nothing says which it is for."""
+VARIABLE_WITH_DEFAULT = re.compile(r"\$\{\w+:-([^}]*)\}")
+"""As `envsubst` expands it."""
 
 _PLATFORMS = {
     "linux_x86_64": "linux-x86_64",
@@ -189,4 +191,6 @@ def _indexes_of(call: Call) -> Recipe:
     overrides = call.keywords.get("experimental_index_url_overrides")
     if isinstance(overrides, dict):
         recipe.extra_indexes += strings(list(overrides.values()))
+    recipe.index = VARIABLE_WITH_DEFAULT.sub(r"\1", recipe.index)
+    recipe.extra_indexes = list(filter(None, (VARIABLE_WITH_DEFAULT.sub(r"\1", url) for url in recipe.extra_indexes)))
     return recipe
