@@ -73,6 +73,8 @@ class Excuses:
             # An extension for one system is only in that system's wheel, as matplotlib's _macosx is.
             both_name_it = all(_names_another_system(name.partition(".")[2]) for name in (module, missing))
             return _OTHER_SYSTEM if both_name_it else ""
+        if module.endswith(".setup") and raised.type == "SystemExit":
+            return "is a build script"
         package = self._missing_package(raised)
         if package:
             extra = self.extra_contents.requiring(package, self.extras)
