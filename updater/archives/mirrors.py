@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -19,6 +19,8 @@ from updater.system.http import HttpClient
 from updater.system.threads import parallel_map
 
 _FILES_AT_ONCE = 4
+# After this many files in a row a mirror counts as down, since waiting for each of hundreds would take hours.
+_MAX_UNANSWERED = 4
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -45,6 +47,10 @@ class MirrorReport:
     """By the mirror's URL."""
     findings: list[Finding] = field(default_factory=list)
     """Warnings and notes. An error is raised instead."""
+    uploaded: list[str] = field(default_factory=list)
+    """The URLs of the mirrors that got the file in this run."""
+    kept: list[str] = field(default_factory=list)
+    """The URLs of the mirrors that were unreachable, and count as good because they were verified before."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +64,8 @@ class MirrorClient:
     upload: bool
     """Whether to upload a file to the mirrors that do not have it."""
     http: HttpClient = field(default_factory=HttpClient)
+    _silent: dict[str, list[Probe]] = field(default_factory=dict)
+    """The requests to which each mirror has given no answer since it last gave one."""
 
     def download(self, file: MirroredFile, into: IO[bytes]) -> Probe | None:
         """Download the file from the first mirror that has the right bytes. Return None if no mirror does."""
@@ -79,7 +87,12 @@ class MirrorClient:
             url = mirror.url_of(file.mirror_path)
             if already_tried and already_tried.url == url:
                 return already_tried
-            return probe(self.http, url, file.sha256)
+            silent = self._silent.setdefault(mirror.url, [])
+            if len(silent) >= _MAX_UNANSWERED:
+                return replace(silent[-1], url=url)
+            result = probe(self.http, url, file.sha256)
+            self._silent[mirror.url] = [] if result.answered else [*self._silent[mirror.url], result]
+            return result
 
         results = parallel_map(try_mirror, file.mirrors)
         _refuse_mismatches(file, results)
@@ -89,6 +102,7 @@ class MirrorClient:
             if result.state != GOOD and self.upload and mirror.upload:
                 report.findings.append(self._upload(file, mirror, content()))
                 report.states[mirror.url] = GOOD
+                report.uploaded.append(mirror.url)
             elif result.state == MISSING and self.upload:
                 raise _nowhere_to_upload(file, mirror)
             elif result.state == UNREACHABLE:
@@ -105,6 +119,7 @@ class MirrorClient:
             # A short outage should not rewrite the Bazel files.
             summary += "; it stays, as it was verified before"
             report.findings.append(file.subject.finding(Code.MIRROR_UNREACHABLE, summary, severity="warning"))
+            report.kept.append(mirror.url)
             report.states[mirror.url] = GOOD
         else:
             report.findings.append(file.subject.finding(Code.MIRROR_UNREACHABLE, summary, severity="note"))

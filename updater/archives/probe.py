@@ -29,6 +29,8 @@ class Probe:
     digest: str = ""
     detail: str = ""
     """What is wrong, to follow the URL in a sentence."""
+    answered: bool = True
+    """False if there was not even an HTTP status."""
 
 
 def probe(
@@ -47,7 +49,8 @@ def probe(
         try:
             digest, is_page = _download(http, url, into)
         except HttpError as failure:
-            return Probe(url, MISSING if failure.status in (404, 410) else UNREACHABLE, detail=failure.reason)
+            state = MISSING if failure.status in (404, 410) else UNREACHABLE
+            return Probe(url, state, detail=failure.reason, answered=failure.status is not None)
     if into and algorithm != "sha256":
         digest = digest_of(into, algorithm)
     if expected in ("", digest):

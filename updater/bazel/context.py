@@ -12,6 +12,7 @@ from updater.project.config.bazel import BazelSettings, RulesRelease
 from updater.project.config.bazel_attributes import Value
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet, LockSpec
+from updater.project.policy import Policy, read_policy
 
 REVISION = 2
 """The revision of the generated text. It goes up when a fix changes the text for an unchanged project.
@@ -99,6 +100,11 @@ class Context:
             return self.settings.default_python
         pythons = self.sets[0].pythons
         return next((python for python in pythons if not python.free_threaded), pythons[0])
+
+    @cached_property
+    def policies(self) -> dict[str, Policy]:
+        """The policy of each set that has a hub, by its name."""
+        return {lock_set.name: read_policy(self.config, lock_set) for lock_set in self.sets}
 
     @cached_property
     def cpus_with_both_libcs(self) -> set[str]:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from updater.bazel.context import REVISION, Context, locks_with_hub
+from updater.bazel.downloads.client import GetClient, client_on_demand
 from updater.bazel.generated_files import FileChanges, GeneratedFiles
 from updater.lockfile.verify import RELOCK
 from updater.model.codes import Code
@@ -16,9 +17,11 @@ from updater.model.finding import Finding, has_errors
 from updater.model.lock import Lock
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
+from updater.resolver.options import LockOptions
 
 if TYPE_CHECKING:
     from updater.archives.pinned import PinnedArchive
+    from updater.bazel.downloads.lock import DownloadLock
 
 Files = FileChanges
 
@@ -76,21 +79,52 @@ def find_drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
     from updater.bazel.render import render_files
 
     archives, findings = read_pinned_archives(config)
-    findings += lock_findings(config, locks)
+    downloads, download_findings = recorded_downloads(config, locks)
+    findings += download_findings + lock_findings(config, locks)
     if has_errors(findings):
         return findings
-    drift = _drift_findings(render_files(config, config.bazel, locks, archives))
+    drift = _drift_findings(render_files(config, config.bazel, locks, archives, downloads))
     if drift:
         for revision in range(1, REVISION):
-            if not _drift_findings(render_files(config, config.bazel, locks, archives, revision)):
+            if not _drift_findings(render_files(config, config.bazel, locks, archives, downloads, revision)):
                 return [*findings, _outdated(drift[0])]
     return findings + drift
 
 
+def recorded_downloads(config: Config, locks: Mapping[LockSpec, Lock]) -> tuple[DownloadLock, list[Finding]]:
+    """Return the records of the download lock that are current, and an error for each that is not. Works offline."""
+    from updater.bazel.downloads.lock import DownloadLock
+
+    context = _python_context(config, locks)
+    if context is None or not context.settings.has_downloads:
+        return DownloadLock(), []
+    from updater.bazel.downloads.records import read_downloads
+
+    return read_downloads(context)
+
+
+def plan_downloads(
+    config: Config,
+    locks: Mapping[LockSpec, Lock],
+    options: LockOptions,
+    get_client: GetClient | None = None,
+    *,
+    upload: bool = False,
+) -> tuple[DownloadLock, list[Finding]]:
+    """Return the download lock as it should be. With `upload`, its files are first put on the mirrors."""
+    context = _python_context(config, locks)
+    if context is None or not context.settings.has_downloads:
+        return recorded_downloads(config, locks)
+    from updater.bazel.downloads.update import update_downloads
+
+    with client_on_demand(config.root, options) as get_own_client:
+        return update_downloads(context, options, get_client or get_own_client, upload=upload)
+
+
 def plan_update(
-    config: Config, locks: Mapping[LockSpec, Lock], *, offline: bool, refresh: bool, accept_changed: Collection[str]
+    config: Config, locks: Mapping[LockSpec, Lock], options: LockOptions, get_client: GetClient | None = None
 ) -> tuple[FileChanges, list[Finding]]:
-    """Pin the archives that need it, and return the generated files that change."""
+    """Pin the archives and downloads that need it, and return the generated files that change."""
     if config.bazel is None:
         return GeneratedFiles(config).changes()
     from updater.archives.records import update_records
@@ -98,22 +132,32 @@ def plan_update(
     findings = lock_findings(config, locks)
     if has_errors(findings):
         return {}, findings
-    archives, archive_findings = update_records(config, offline=offline, refresh=refresh, accept_changed=accept_changed)
-    if has_errors(archive_findings):
-        return {}, archive_findings
-    changes, file_findings = plan_files(config, locks, archives)
-    return changes, [*findings, *archive_findings, *file_findings]
+    archives, pin_findings = update_records(
+        config, offline=options.offline, refresh=options.refresh, accept_changed=options.accept_changed
+    )
+    if has_errors(pin_findings):
+        return {}, pin_findings
+    downloads, download_findings = plan_downloads(config, locks, options, get_client)
+    if has_errors(download_findings):
+        return {}, download_findings
+    changes, file_findings = plan_files(config, locks, archives, downloads)
+    return changes, [*findings, *pin_findings, *download_findings, *file_findings]
 
 
 def plan_files(
-    config: Config, locks: Mapping[LockSpec, Lock], archives: Sequence[PinnedArchive]
+    config: Config,
+    locks: Mapping[LockSpec, Lock],
+    archives: Sequence[PinnedArchive],
+    downloads: DownloadLock | None = None,
 ) -> tuple[FileChanges, list[Finding]]:
-    """Return the generated files that change, given archives that are already pinned."""
+    """Return the generated files that change, given pinned archives. The downloads default to the recorded ones."""
     if config.bazel is None:
         return GeneratedFiles(config).changes()
     from updater.bazel.render import render_files, setup_notes
 
-    generated = render_files(config, config.bazel, locks, archives)
+    if downloads is None:
+        downloads, _ = recorded_downloads(config, locks)
+    generated = render_files(config, config.bazel, locks, archives, downloads)
     changes, findings = generated.changes()
     if changes:
         findings += setup_notes(generated)
@@ -125,8 +169,17 @@ def plan_files(
     return changes, findings
 
 
+def locked_build_tools(config: Config) -> set[str]:
+    """Return the names of the build tools that are locked for a hermetic hub."""
+    if config.bazel is None or not config.bazel.hermetic:
+        return set()
+    from updater.bazel.downloads.lock import read_download_lock
+
+    return {tool.name for build in read_download_lock(config).builds.values() for tool in build.tools}
+
+
 def generated_paths(config: Config) -> list[str]:
-    """Return the generated files that are on disk now, the archive lock among them."""
+    """Return the generated files that are on disk now, the records among them."""
     return GeneratedFiles(config).on_disk()
 
 

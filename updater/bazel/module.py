@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from updater.archives.pinned import PinnedArchive
 from updater.bazel import rules_python, targets
 from updater.bazel.context import Context
+from updater.bazel.downloads.lock import DownloadLock
 from updater.bazel.generated_files import MODULE, GeneratedFiles
 from updater.bazel.http_archives import HTTP_RULES, archive_override, http_archive
 from updater.bazel.hubs import Hubs
@@ -24,14 +25,19 @@ INCLUDE = call("include", f"//bazel:{MODULE_FILE}")
 
 
 def render_module(
-    context: Context, hubs: Hubs, archives: Sequence[PinnedArchive], user_module: UserModule, test_files: Sequence[str]
+    context: Context,
+    hubs: Hubs,
+    archives: Sequence[PinnedArchive],
+    downloads: DownloadLock,
+    user_module: UserModule,
+    test_files: Sequence[str],
 ) -> str:
     """Return the statements for rules_python, the toolchains, the hubs and the archives."""
     sections = []
     if not _user_declares_rules_python(context, user_module):
         sections.append(f"bazel_dep(name = {literal(RULES_PYTHON)}, version = {literal(str(context.release))})")
     sections += [archive_override(pinned) for pinned in archives if pinned.archive.name == RULES_PYTHON]
-    sections.append(module_toolchains(context))
+    sections.append(module_toolchains(context, downloads))
     if test_files:
         sections.append(use_repo_rule(REPOSITORY_RULES_LABEL, targets.TEST_FILES))
         sections.append(targets.declare_test_files(test_files))

@@ -11,7 +11,9 @@ from updater.archives.lock import render_archive_lock
 from updater.archives.pinned import PinnedArchive
 from updater.bazel import module, rules, targets, workspace
 from updater.bazel.context import REVISION, Context, locks_with_hub
-from updater.bazel.generated_files import BUILD, FALLBACK_PACKAGE, FOLDER, MODULE, GeneratedFiles
+from updater.bazel.downloads.lock import DownloadLock, render_download_lock
+from updater.bazel.generated_files import BUILD, DOWNLOAD_LOCK, FALLBACK_PACKAGE, FOLDER, MODULE, GeneratedFiles
+from updater.bazel.hermetic.hubs import HermeticHubs
 from updater.bazel.hubs import Hubs
 from updater.bazel.labels import label_package, label_path
 from updater.bazel.pip_parse.hubs import PipHubs
@@ -29,18 +31,21 @@ def render_files(
     settings: BazelSettings,
     locks: Mapping[LockSpec, Lock],
     archives: Sequence[PinnedArchive],
+    downloads: DownloadLock,
     revision: int = REVISION,
 ) -> GeneratedFiles:
-    """Return the Bazel files and the archive lock that follow from the configuration and the locks."""
+    """Return the Bazel files and the records that follow from the configuration and the locks."""
     generated = GeneratedFiles(config)
     if archives:
         generated.add(ARCHIVE_LOCK, render_archive_lock(pinned.record for pinned in archives))
+    if downloads:
+        generated.add(DOWNLOAD_LOCK, render_download_lock(downloads))
     if revision >= 2 and uses_module_file(config, settings):
         archives = [_without_repo_mapping(pinned) for pinned in archives]
     if settings.mode:
         existing = locks_with_hub(config, settings, locks)
         lock_labels = {spec.path: generated.make_label(spec.path) for spec in existing}
-        _add_python_files(generated, Context(config, settings, existing, lock_labels, revision), archives)
+        _add_python_files(generated, Context(config, settings, existing, lock_labels, revision), archives, downloads)
     elif not uses_module_file(config, settings):
         generated.add(f"{FOLDER}/archives.bzl", workspace.render_archives(archives))
     elif archives:
@@ -76,12 +81,14 @@ def setup_notes(generated: GeneratedFiles) -> list[Finding]:
     return [Finding(code=Code.BAZEL_SETUP, summary="\n".join([heading, *lines]), path=path, severity="note")]
 
 
-def _add_python_files(generated: GeneratedFiles, context: Context, archives: Sequence[PinnedArchive]) -> None:
-    hubs: Hubs = PipHubs(context)
+def _add_python_files(
+    generated: GeneratedFiles, context: Context, archives: Sequence[PinnedArchive], downloads: DownloadLock
+) -> None:
+    hubs: Hubs = HermeticHubs(context, downloads) if context.settings.hermetic else PipHubs(context)
     test_files = targets.wheel_test_files(context)
     if context.is_bzlmod:
         user_module = read_user_module(generated)
-        texts = {module.MODULE_FILE: module.render_module(context, hubs, archives, user_module, test_files)}
+        texts = {module.MODULE_FILE: module.render_module(context, hubs, archives, downloads, user_module, test_files)}
     else:
         texts = workspace.render_workspace(context, hubs, archives, test_files)
     texts[rules.REPOSITORY_RULES_FILE] = rules.render_repository_rules("".join(texts.values()))

@@ -18,11 +18,15 @@ from updater.project.config.table import Table
 HUB_ALIASES = "0.27.0"
 PATCHES = "0.27.0"
 CYCLES = "0.28.0"
+UNSET_VERSION_FLAG = "0.29.0"
 HOST_INTERPRETER = "0.29.0"
 ENVSUBST = "0.30.0"
 BY_PLATFORM = "0.33.0"
 MARKERS = "0.35.0"
 NORMALIZED_MODIFICATIONS = "0.33.0"
+LIBC_FLAG = "0.33.0"
+PLATFORM_OVERRIDE = "0.36.0"
+MINOR_VERSION_FLAG = "0.37.0"
 FREE_THREADING = "0.39.0"
 TWO_VERSIONS = "1.0.0"
 ROOT_USER = "1.3.0"
@@ -72,7 +76,18 @@ _INTERPRETERS = {
 # The releases that a finding may suggest.
 _MILESTONES = sorted(
     RulesRelease.parse(release)
-    for release in {*_INTERPRETERS, PATCHES, CYCLES, BY_PLATFORM, MARKERS, "0.38.0", FREE_THREADING, "1.0.0", "1.3.0"}
+    for release in {
+        *_INTERPRETERS,
+        PATCHES,
+        CYCLES,
+        BY_PLATFORM,
+        MARKERS,
+        PLATFORM_OVERRIDE,
+        "0.38.0",
+        FREE_THREADING,
+        "1.0.0",
+        "1.3.0",
+    }
 )
 
 
@@ -100,6 +115,8 @@ def toolchain_features(context: Context) -> Iterator[Feature]:
         yield Feature(f"has no Python {python.version}", partial(_has_interpreter, python), _other_patches(python))
         if python.free_threaded:
             yield Feature("cannot select a free-threaded Python", partial(_has_free_threading, context))
+    if context.settings.mirror_interpreters:
+        yield Feature.since(PLATFORM_OVERRIDE, "cannot take an interpreter from a mirror")
     yield from table_features(context, context.config.table.table("bazel").table("toolchain"), TOOLCHAIN)
 
 
@@ -121,6 +138,20 @@ def attribute_feature(context: Context, attribute: Attribute, name: str, line: i
 
     mode = "bzlmod" if context.is_bzlmod else "WORKSPACE mode"
     return Feature(f"cannot take {name} in {mode}", is_in, f"remove {name}", line)
+
+
+def version_flag(context: Context) -> tuple[str, dict[str, str]]:
+    """Return the flag that tells a bzlmod build's Python, and the minor version that each of its values stands for."""
+    release = context.release
+    versions = {python.short: python.short for python in context.pythons}
+    if release.since(MINOR_VERSION_FLAG):
+        return "python_version_major_minor", versions
+    for full_version in _interpreters(release):
+        minor_version = full_version.rpartition(".")[0]
+        if minor_version in versions:
+            versions[full_version] = minor_version
+    versions["" if release.since(UNSET_VERSION_FLAG) else "3.8.10"] = context.default_python.short
+    return "python_version", versions
 
 
 def has_only_prerelease(release: RulesRelease, python: Python) -> bool:

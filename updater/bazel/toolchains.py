@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from updater.archives.states import GOOD
 from updater.bazel import rules_python
 from updater.bazel.context import Context
+from updater.bazel.downloads.lock import DownloadLock
 from updater.bazel.hubs import Statements
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
 from updater.bazel.syntax import Load, call, indent, lines, literal, use_extension
 from updater.model.target import Python
 
 
-def module_toolchains(context: Context) -> str:
+def module_toolchains(context: Context, downloads: DownloadLock) -> str:
     """Return the statements for MODULE.bazel that register a toolchain for each Python."""
     default_version = context.default_python.version if context.settings.sets_default_python else None
     has_defaults_tag = context.release.since(rules_python.DEFAULTS)
@@ -25,7 +27,7 @@ def module_toolchains(context: Context) -> str:
         if version == default_version and not has_defaults_tag:
             arguments["is_default"] = True
         statements.append(call("python.toolchain", **arguments))
-    return lines(*statements)
+    return lines(*statements, *_mirrored_interpreters(context, downloads))
 
 
 def select_python(context: Context) -> Statements:
@@ -63,6 +65,23 @@ def workspace_toolchains(context: Context) -> Statements:
     label = "@rules_python//python:repositories.bzl"
     loads = [Load(label, "py_repositories"), Load(label, "python_register_toolchains")]
     return Statements(loads, body) + for_selected_python(context, register)
+
+
+def _mirrored_interpreters(context: Context, downloads: DownloadLock) -> list[str]:
+    """rules_python takes one override for each version and platform, and 3.12 and 3.12.8 may be the same."""
+    overrides = {}
+    for key, interpreter in downloads.interpreters.items():
+        record = downloads.files.get(interpreter.file)
+        if record and GOOD in record.mirrors.values():
+            overrides[interpreter.version, key.platform] = call(
+                "python.single_version_platform_override",
+                platform=key.platform,
+                python_version=interpreter.version,
+                sha256=interpreter.sha256,
+                strip_prefix=interpreter.strip_prefix,
+                urls=record.urls(context.settings.mirrors),
+            )
+    return [overrides[key] for key in sorted(overrides)]
 
 
 def _toolchain_arguments(context: Context, version: str) -> dict[str, object]:

@@ -14,6 +14,7 @@ from updater.bazel.rules_python import Feature
 from updater.bazel.user_module import uses_module_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
+from updater.model.target import Platform
 from updater.project.config.bazel import RULES_PYTHON, BazelSettings, RulesRelease, pip_parse_tables
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
@@ -120,7 +121,7 @@ def _overlaps(context: Context) -> Iterator[Finding]:
     """Sets can share a hub only if it can tell from the Python and the platform which of their locks to use."""
     for hub_name in context.hub_names:
         for first, second in combinations(context.sets_of_hub(hub_name), 2):
-            overlap = _overlap(first, second)
+            overlap = _overlap(first, second, tells_libc=context.settings.hermetic)
             if overlap:
                 yield Finding(
                     code=Code.BAZEL_NAME,
@@ -131,9 +132,12 @@ def _overlaps(context: Context) -> Iterator[Finding]:
                 )
 
 
-def _overlap(first: LockSet, second: LockSet) -> str:
-    machines = {(platform.system, platform.machine) for platform in first.platforms}
-    shared = [platform for platform in second.platforms if (platform.system, platform.machine) in machines]
+def _overlap(first: LockSet, second: LockSet, *, tells_libc: bool) -> str:
+    def as_the_hub_sees(platform: Platform) -> tuple[str, str, str]:
+        return platform.system, platform.machine, platform.runtime if tells_libc else ""
+
+    seen = set(map(as_the_hub_sees, first.platforms))
+    shared = [platform for platform in second.platforms if as_the_hub_sees(platform) in seen]
     for one, other in product(first.pythons, second.pythons):
         if one == other and shared:
             return f"both have Python {one} on {shared[0]}"

@@ -95,9 +95,15 @@ def _write(root: Path, outcome: Outcome, output_format: str) -> int:
         mirrors = count(len(pinned.urls) - 1, "verified mirror")
         archive_rows.append((pinned.archive.name, f"sha256:{pinned.record.sha256}", mirrors))
         archives.append({"name": pinned.archive.name, "sha256": pinned.record.sha256, "urls": pinned.urls})
+    for file, urls in outcome.downloads.items():
+        archives.append({"name": file.name, "sha256": file.sha256, "urls": urls})
     file_rows = [(path, "deleted" if outcome.files[path] is None else "written") for path in written]
     text = "\n\n".join(output.table(rows) for rows in (archive_rows, file_rows) if rows)
-    return output.report(outcome.findings, output_format, text=text, data={"archives": archives, "files": written})
+    if outcome.downloads:
+        text += f"\n\n{count(len(outcome.downloads), 'file')} of the download lock verified on every mirror."
+    return output.report(
+        outcome.findings, output_format, text=text.lstrip(), data={"archives": archives, "files": written}
+    )
 
 
 def _run_verify(options: argparse.Namespace) -> int:

@@ -5,8 +5,12 @@ from __future__ import annotations
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from packaging.utils import canonicalize_name
 
 from updater.bazel import generate as bazel
+from updater.bazel.downloads.client import GetClient, client_on_demand
 from updater.lockfile.unused_settings import find_unused_settings
 from updater.lockfile.verify import RELOCK
 from updater.lockfile.workspace import Workspace, select_locks
@@ -14,10 +18,14 @@ from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding, has_errors, merge_findings
 from updater.model.lock import Lock
+from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 from updater.project.config.table import suggest_spelling
 from updater.resolver.options import LockOptions
 from updater.resolver.plan import LockPlan, stale_locks
+
+if TYPE_CHECKING:
+    from updater.index.client import IndexClient
 
 _MAX_QUOTED = 80
 
@@ -29,11 +37,16 @@ def plan_lock(workspace: Workspace, options: LockOptions) -> LockPlan:
 
     A lock that `check` accepts is left alone unless an option says otherwise, so the two commands agree.
     """
+    with client_on_demand(workspace.config.root, options) as get_client:
+        return _plan(workspace, options, get_client)
+
+
+def _plan(workspace: Workspace, options: LockOptions, get_client: GetClient) -> LockPlan:
     config = workspace.config
     specs = select_locks(config, options.sets, options.pythons)
     drift = {spec: workspace.verify_lock(spec, workspace.locks.get(spec)) for spec in specs}
     if stale_locks(drift, options):
-        plan = _relock(workspace, drift, options)
+        plan = _relock(workspace, drift, options, get_client())
     else:
         plan = LockPlan(findings=[finding for findings in drift.values() for finding in findings])
     plan.findings += workspace.warnings
@@ -41,25 +54,24 @@ def plan_lock(workspace: Workspace, options: LockOptions) -> LockPlan:
     plan.locks = {**workspace.locks, **plan.locks}
 
     if not has_errors(plan.findings):
-        _refuse_unknown_packages([*workspace.locks.values(), *plan.locks.values()], options)
+        _refuse_unknown_names(config, [*workspace.locks.values(), *plan.locks.values()], options)
         if options.sets or options.pythons:
             plan.findings += _layers_left_behind(workspace.with_locks(plan.locks), plan.files.keys(), specs)
         else:
             plan.findings += find_unused_settings(workspace.with_locks(plan.locks))
             plan.files |= {lock.path: None for lock in workspace.leftover_locks}
-        files, findings = bazel.plan_update(
-            config, plan.locks, offline=options.offline, refresh=options.refresh, accept_changed=options.accept_changed
-        )
+        files, findings = bazel.plan_update(config, plan.locks, options, get_client)
         plan.files |= files
         plan.findings += findings + bazel.unlisted_hash_findings(config, plan.locks, plan.unlisted_hashes)
     return replace(plan, findings=merge_findings(plan.findings))
 
 
-def _relock(workspace: Workspace, drift: Mapping[LockSpec, list[Finding]], options: LockOptions) -> LockPlan:
+def _relock(
+    workspace: Workspace, drift: Mapping[LockSpec, list[Finding]], options: LockOptions, client: IndexClient
+) -> LockPlan:
     # These bring in the HTTP stack, which a run with nothing to do should not pay for.
     from updater.index.ignored_settings import ignored_index_settings
     from updater.resolver.layers import relock_layers
-    from updater.sdist.client import open_client
 
     dropped_lines = _dropped_lines(workspace, stale_locks(drift, options), options)
     root = workspace.config.root
@@ -67,8 +79,7 @@ def _relock(workspace: Workspace, drift: Mapping[LockSpec, list[Finding]], optio
     if ignored:
         fix = "set index in [tool.updater], or UPDATER_INDEX_URL for a mirror"
         log.warning("note: the index named by %s is ignored; %s", " and ".join(ignored), fix)
-    with open_client(root, offline=options.offline, refresh=options.refresh, options=options) as client:
-        plan = relock_layers(workspace, drift, options, client)
+    plan = relock_layers(workspace, drift, options, client)
     plan.findings += client.warnings + dropped_lines
     return plan
 
@@ -125,10 +136,20 @@ def _dropped_lines(workspace: Workspace, specs: Sequence[LockSpec], options: Loc
     return warnings
 
 
-def _refuse_unknown_packages(locks: Sequence[Lock], options: LockOptions) -> None:
+def _refuse_unknown_names(config: Config, locks: Sequence[Lock], options: LockOptions) -> None:
     """A misspelled name would otherwise do nothing, and say nothing."""
-    pinned = {pin.name for lock in locks for pin in lock.pins}
+    if not options.packages and not options.accept_changed:
+        return
+    pinned = {pin.name for lock in locks for pin in lock.pins} | bazel.locked_build_tools(config)
     for package in options.packages:
         if package.name not in pinned:
             fix = suggest_spelling(package.name, pinned)
             raise UsageError(f"-P {package.name}: no lock has that package", fix=fix)
+
+    known = pinned | {archive.name for archive in (config.bazel.archives if config.bazel else ())}
+    # Each name is given twice, as it was typed and normalized.
+    matched = {canonicalize_name(name) for name in options.accept_changed if name in known}
+    for name in options.accept_changed:
+        if canonicalize_name(name) not in matched:
+            message = f"--accept-changed {name}: there is no such locked package or archive"
+            raise UsageError(message, fix=suggest_spelling(name, known))

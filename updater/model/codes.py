@@ -114,6 +114,7 @@ class Code(str, Enum):
     MIRROR_UNREACHABLE = "mirror-unreachable"
     MIRROR_UNTRIED = "mirror-untried"
     NOT_AN_ARCHIVE = "not-an-archive"
+    NO_ADDRESS = "no-address"
     NO_CHECKSUM = "no-checksum"
     NO_UPLOAD = "no-upload"
     ORIGIN_MISSING = "origin-missing"

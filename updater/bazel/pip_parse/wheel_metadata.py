@@ -14,7 +14,6 @@ from updater.model.codes import Code
 from updater.model.lock import Pin
 from updater.model.target import Target
 from updater.project.config.sets import LockSpec
-from updater.project.policy import read_policy
 
 _ADD_TO_DEPS = f"add it to your targets' deps, or {HERMETIC}"
 # The `platform_machine` that rules_python assumes on Windows, by the true one.
@@ -38,7 +37,7 @@ def dependency_problems(context: Context, python_locks: PythonLocks) -> Iterator
     for spec, lock in python_locks.locks.items():
         lock_set = context.config.sets[spec.set_name]
         has_overrides = bool(lock_set.override_dependencies or lock_set.exclude_dependencies)
-        overrides = read_policy(context.config, lock_set).overrides if has_overrides else NO_OVERRIDES
+        overrides = context.policies[lock_set.name].overrides if has_overrides else NO_OVERRIDES
         for target in spec.targets:
             if has_overrides:
                 yield from _overridden(context, spec, overrides, target)

@@ -36,7 +36,7 @@ def plan_remove(config: Config, python: Python, sets: Sequence[str]) -> tuple[Co
         plan = plan_lock(workspace, LockOptions(sets=tuple(sorted(sets_that_shared)), offline=True))
         files, findings = plan.files, plan.findings
     else:
-        files, findings = bazel.plan_update(edited, workspace.locks, offline=True, refresh=False, accept_changed=())
+        files, findings = bazel.plan_update(edited, workspace.locks, LockOptions(offline=True))
     files |= {path: None for path in deleted_paths if (config.root / path).exists()}
     files |= text_changes(config.root, {config.name: edited.text})
     findings += _unused_lines(workspace, removed)

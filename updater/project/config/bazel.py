@@ -102,6 +102,11 @@ class BazelSettings:
     """A label, or a pattern for paths."""
     gpu_exec_properties: dict[str, str]
 
+    @property
+    def has_downloads(self) -> bool:
+        """Whether the addresses of wheels or interpreters are recorded, in the download lock."""
+        return self.hermetic or self.mirror_interpreters
+
 
 def read_bazel(tool: Table) -> BazelSettings | None:
     """Read the Bazel settings from [tool.updater]. Returns None if it has no bazel table and no archive."""
@@ -140,7 +145,7 @@ def read_bazel(tool: Table) -> BazelSettings | None:
         toolchain=read_attributes(table.table("toolchain"), TOOLCHAIN, allow_unknown=is_newer_release),
         packages=read_packages(table),
         hermetic=table.flag("hermetic"),
-        mirror_interpreters=table.flag("mirror-interpreters"),
+        mirror_interpreters=_mirror_interpreters(table, mode, mirrors),
         library=table.flag("library"),
         updater=_updater(table),
         wheel=_label_or_text(table, "wheel", table.string("wheel").strip()),
@@ -154,6 +159,21 @@ def pip_parse_tables(tool: Table) -> dict[str, Table]:
     for set_name, set_table in tool.tables("sets").items():
         tables[set_name] = set_table if "pip-parse" in set_table else tool.table("bazel")
     return tables
+
+
+def _mirror_interpreters(table: Table, mode: str, mirrors: Collection[Mirror]) -> bool:
+    key = "mirror-interpreters"
+    if not table.flag(key):
+        return False
+    if mode == "workspace":
+        raise table.error(key, f"{key} needs bzlmod", "remove it, and set base_url in toolchain")
+    if table.flag("library"):
+        raise table.error(
+            key, f"{key} cannot work in a library: only the root module chooses interpreters", "remove it"
+        )
+    if not mirrors:
+        raise table.error(key, f"{key} needs a mirror", "set mirrors")
+    return True
 
 
 def _pip_parse(tool: Table, *, allow_unknown: bool) -> dict[str, dict[str, Value]]:

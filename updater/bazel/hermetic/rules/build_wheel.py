@@ -139,7 +139,10 @@ def build(job: dict[str, Any], scratch: Path, output: Path) -> Path:
         environment.setdefault("CC", "cc")
         environment.setdefault("CXX", "c++")
     command = [str(python), "-c", _CALL_BACKEND, job["backend"], str(output), *job.get("backend_path", [])]
-    run(command, f"{job['package']} does not build", cwd=project, env=environment)
+    failure = f"{job['package']} does not build"
+    if job["target"] != current_target():
+        failure += f". If it has compiled code, {cross_build_advice(job)}"
+    run(command, failure, cwd=project, env=environment)
     return next(output.glob("*.whl"))
 
 
@@ -161,6 +164,14 @@ def current_target() -> str:
     return f"{python}/linux-{cpu}" + ("-musl" if is_musl else "")
 
 
+def cross_build_advice(job: dict[str, Any]) -> str:
+    """Return the end of a message about compiled code."""
+    return (
+        f"it cannot be cross built: this host builds for {current_target()}, and the target is {job['target']}."
+        " Build on such a host, or lock a wheel of it."
+    )
+
+
 def main(job: dict[str, Any]) -> None:
     """Write the outputs of the action."""
     output = Path(job["output"]).absolute()
@@ -170,10 +181,7 @@ def main(job: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         wheel = build(job, Path(scratch), output / "dist")
     if not wheel.name.endswith("-none-any.whl") and job["target"] != current_target():
-        sys.exit(
-            f"error: {job['package']} has compiled code, so it cannot be cross built: this host builds for"
-            f" {current_target()}, and the target is {job['target']}. Build on such a host, or lock a wheel of it."
-        )
+        sys.exit(f"error: {job['package']} has compiled code, so {cross_build_advice(job)}")
 
     install(wheel, site_packages, output / "prefix", "/usr/bin/env python3")
     for patch in job["patches"]:

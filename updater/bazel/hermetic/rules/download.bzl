@@ -19,6 +19,8 @@ def _logins(ctx, urls):
 def _locked_file_impl(ctx):
     filename = ctx.attr.filename
     urls = [_local_url(ctx)] if ctx.attr.path else ctx.attr.urls
+    if not urls:
+        fail("{} has no verified mirror and no origin. To see what to do, run: updater check".format(filename))
     ctx.download(urls, filename, sha256 = ctx.attr.sha256, auth = _logins(ctx, urls))
     if ctx.attr.unpack:
         unpack_wheel(ctx, ".", filename, json.decode(ctx.attr.settings))

@@ -2,10 +2,11 @@
 
 load(":download.bzl", "locked_file")
 load(":local_wheels.bzl", "LOCAL_WHEELS", "local_replacements")
+load(":packages.bzl", "FILES", "FLAGS", "HUBS", "PACKAGE_SETTINGS")
 load(":unpack.bzl", "add_startup_hook", "unpack_wheel", "write", "write_build_file")
 
 _REQUIREMENTS = '''\
-"""The locked packages, under the names that pip.parse gives them."""
+"""The locked packages, with the functions that a hub of rules_python has."""
 
 def _label(name, target):
     words = name.lower().replace("-", "_").replace(".", "_").split("_")
@@ -116,7 +117,7 @@ def _add_local_wheels(ctx, pins_by_target, settings):
 def _hub_impl(ctx):
     hub = json.decode(ctx.attr.hub)
     settings = json.decode(ctx.attr.package_settings)
-    builds = hub.get("builds", {})
+    builds = hub["builds"]
     pins_by_target = _pins_by_target(hub, ctx.attr.python)
     _add_source_builds(ctx, builds, pins_by_target, settings)
     local_wheels = _add_local_wheels(ctx, pins_by_target, settings)
@@ -135,12 +136,8 @@ def _hub_impl(ctx):
         aliases = settings.get(package, {}).get("aliases", [])
         call = "hub_package(name = %r, choices = %r, aliases = %r)" % (_folder(package), by_target, aliases)
         write_build_file(ctx, _folder(package), macros, call, {})
-    call = "hub_root(targets = %r, python = %r, fallback_python = %r, flags = %r)" % (
-        pins_by_target.keys(),
-        ctx.attr.python,
-        ctx.attr.fallback_python,
-        ctx.attr.flags,
-    )
+    flags = json.decode(ctx.attr.flags)
+    call = "hub_root(targets = %r, python = %r, flags = %r)" % (pins_by_target.keys(), ctx.attr.python, flags)
     write_build_file(ctx, ".", macros, call, {})
     suffixes = {
         _folder(package): "" if len(by_target) == len(pins_by_target) else "_if_locked"
@@ -152,8 +149,7 @@ def _hub_impl(ctx):
 _hub = repository_rule(
     implementation = _hub_impl,
     attrs = {
-        "fallback_python": attr.string(),
-        "flags": attr.string_list(),
+        "flags": attr.string(doc = "FLAGS, as JSON."),
         "hub": attr.string(doc = "The hub's table in HUBS, as JSON."),
         "package_settings": attr.string(doc = "PACKAGE_SETTINGS, as JSON."),
         "python": attr.string(),
@@ -161,25 +157,45 @@ _hub = repository_rule(
     environ = [LOCAL_WHEELS],
 )
 
+def _package_aliases_impl(ctx):
+    alias = 'alias(name = "{1}", actual = "{0}:{1}", visibility = ["//visibility:public"])\n'
+    write(ctx, "BUILD.bazel", "".join([alias.format(ctx.attr.package, target) for target in ctx.attr.targets]))
+
+_package_aliases = repository_rule(
+    implementation = _package_aliases_impl,
+    doc = "Gives a package of a hub the other name that WORKSPACE builds know it by, as in @pypi_numpy//:pkg.",
+    attrs = {"package": attr.string(), "targets": attr.string_list()},
+)
+
 # buildifier: disable=unnamed-macro
-def declare_repositories(files, hubs, package_settings, **selection):
+def declare_repositories(python = ""):
     """Declares a repository for each locked file, and each hub.
 
     Args:
-      files: FILES in packages.bzl.
-      hubs: HUBS in packages.bzl.
-      package_settings: PACKAGE_SETTINGS in packages.bzl.
-      **selection: `python`, `fallback_python` and `flags`, which hub_root explains.
+      python: in a WORKSPACE build, the one Python. Empty if rules_python's flags tell.
     """
-    for name, file in files.items():
+    for name, file in FILES.items():
         locked_file(
             name = name,
             filename = file["filename"],
             path = file.get("path", ""),
-            settings = json.encode(package_settings.get(file.get("package"), {})),
+            settings = json.encode(PACKAGE_SETTINGS.get(file.get("package"), {})),
             sha256 = file["sha256"],
             unpack = "package" in file,
             urls = file.get("urls", []),
         )
-    for name, hub in hubs.items():
-        _hub(name = name, hub = json.encode(hub), package_settings = json.encode(package_settings), **selection)
+    for name, hub in HUBS.items():
+        _hub(
+            name = name,
+            flags = json.encode(FLAGS),
+            hub = json.encode(hub),
+            package_settings = json.encode(PACKAGE_SETTINGS),
+            python = python,
+        )
+        if python:
+            for package in hub["packages"]:
+                _package_aliases(
+                    name = "{}_{}".format(name, _folder(package)),
+                    package = "@{}//{}".format(name, _folder(package)),
+                    targets = ["data", "dist_info", "pkg", "whl"] + PACKAGE_SETTINGS.get(package, {}).get("aliases", []),
+                )

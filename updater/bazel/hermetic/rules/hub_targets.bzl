@@ -38,38 +38,36 @@ def condition(target):
     """Returns the label of the config_setting that matches a target."""
     return "//:is_" + target.replace("/", "_")
 
-def _flag_is(flag, value, flags):
-    if flag not in flags:
-        return False
-    name = "{}_{}".format(flag, value)
-    native.config_setting(name = name, flag_values = {Label(_PYTHON_SETTINGS + flag): value})
-    return select({name: True, _DEFAULT: False})
+def _by_flag(flag, results, otherwise):
+    """Returns a select with a result for each value of one of rules_python's flags."""
+    branches = {_DEFAULT: otherwise}
+    for value, result in results.items():
+        name = "{}_is_{}".format(flag, value)
+        native.config_setting(name = name, flag_values = {Label(_PYTHON_SETTINGS + flag): value})
+        branches[name] = result
+    return select(branches)
 
 # buildifier: disable=unnamed-macro
-def hub_root(targets, python, fallback_python, flags):
+def hub_root(targets, python, flags):
     """Declares a config_setting for each target.
 
     Args:
       targets: the targets that the hub has locks for.
       python: in a WORKSPACE build, the one Python. Empty if rules_python's flags tell.
-      fallback_python: the version to assume if those flags name none that is locked, or empty.
-      flags: those of py_freethreaded and py_linux_libc that this rules_python has.
+      flags: FLAGS in packages.bzl.
     """
     if python:
         version = python.removesuffix("t")
         free_threaded = python.endswith("t")
     else:
-        versions = [target.partition("/")[0].removesuffix("t") for target in targets]
-        choices = {Label(_PYTHON_SETTINGS + "is_python_" + version): version for version in versions}
-        choices[_DEFAULT] = fallback_python or "other"
-        version = select(choices)
-        free_threaded = _flag_is("py_freethreaded", "yes", flags)
+        version = _by_flag(flags["version_flag"], flags["versions"], "other")
+        free_threaded = flags["has_free_threading"] and _by_flag("py_freethreaded", {"yes": True}, False)
     _current_target(
         name = "current_target",
         python = version,
         free_threaded = free_threaded,
         platform = select(_PLATFORMS),
-        musl = _flag_is("py_linux_libc", "musl", flags),
+        musl = flags["has_libc"] and _by_flag("py_linux_libc", {"musl": True}, False),
     )
     for target in targets:
         native.config_setting(name = condition(target).removeprefix("//:"), flag_values = {":current_target": target})

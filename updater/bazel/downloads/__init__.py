@@ -1,0 +1,1 @@
+"""The files that Bazel downloads for a hermetic hub and its interpreters: their addresses, mirrors and build tools."""

@@ -1,0 +1,1 @@
+"""Hubs in which every wheel is a Bazel download, with no pip and no index."""
