@@ -16,6 +16,7 @@ lockfiles/requirements.in:1: error: no release in the default index (<index>/sim
   lockfiles/requirements.in:1 asks for tf[and-cuda], and tf[and-cuda] 2.0 requires cudnn==9
   the newest is 8
   targets: 3.11 on linux-x86_64
+  fix: as a last resort, add override-dependencies = ["cudnn"]
 
 Nothing was changed.
 """)
@@ -42,7 +43,7 @@ lockfiles/requirements.in:1: error: conflicting requirements for lib [conflict]
   lockfiles/requirements.in:1 asks for a, and a 1.0 requires lib<2
   lockfiles/requirements.in:3 asks for b, and b 1.0 requires lib>=2
   targets: 3.11, 3.12 on linux-x86_64
-  fix: loosen one of these
+  fix: as a last resort, add override-dependencies = ["lib"]
 
 Nothing was changed.
 """)
@@ -120,7 +121,7 @@ def test_no_lock_changes_unless_all_can(project, index):
 def test_an_engine_is_not_believed(project, index, monkeypatch):
     from packaging.version import Version
 
-    index.publish(wheel("app 1.0", "lib>=2"), wheel("lib 1.0"), wheel("lib 2.0"))
+    index.publish(wheel("app 1.0", "lib>=2"), wheel("app 2.0", "gone"), wheel("lib 1.0"), wheel("lib 2.0"))
     monkeypatch.setattr(
         "updater.resolver.engine.run.run_engine", lambda *_: {"app": Version("1.0"), "lib": Version("1.0")}
     )

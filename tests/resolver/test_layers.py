@@ -63,11 +63,12 @@ def test_nothing_is_written_if_a_later_layer_fails(layered):
     layered.write("lockfiles/dev.in", "lib>=2\n")
     before = layered.files()
     assert layered.run("lock", "--python", "3.11", code=1).stdout == snapshot("""\
-lockfiles/requirements_lock_3_11.txt:13: error: conflicting requirements for lib [conflict]
+lockfiles/dev.in:1: error: conflicting requirements for lib [conflict]
   lockfiles/requirements_lock_3_11.txt:13 asks for lib==1.0
   lockfiles/dev.in:1 asks for lib>=2
+  the nearest release that works is lib 1.0
   targets: dev:3.11 on linux-x86_64
-  fix: loosen one of these
+  fix: change lockfiles/dev.in:1 to allow lib 1.0
 
 Nothing was changed.
 """)

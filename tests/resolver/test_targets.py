@@ -89,8 +89,10 @@ def test_every_pin_that_a_platform_cannot_install_is_named(project, index):
     assert project.run("lock", code=1).stdout == snapshot("""\
 lockfiles/requirements.in:1: error: one 1.0 has no wheel for 3.11 on macos-arm64 [no-wheel]
   no release of one installs there yet
+  fix: add the marker sys_platform == 'linux' to lockfiles/requirements.in:1
 lockfiles/requirements.in:2: error: two 1.0 has no wheel for 3.11 on macos-arm64 [no-wheel]
   no release of two installs there yet
+  fix: add the marker sys_platform == 'linux' to lockfiles/requirements.in:2
 
 Nothing was changed.
 """)

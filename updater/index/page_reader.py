@@ -13,7 +13,7 @@ from updater.index.page_parser import parse_page
 from updater.index.pages import ProjectPage
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet
-from updater.system.http import HttpClient, HttpError, Reply
+from updater.system.http import LOGIN_FIX, HttpClient, HttpError, Reply
 from updater.system.secrets import mask_signatures, redact
 from updater.system.threads import ComputeOnce
 
@@ -74,11 +74,18 @@ class PageReader:
         # Every package that is not bound elsewhere may come from wherever the default index sends us.
         rule = RedirectRule(name, index_url, lock_set) if index.name else None
         log.info("reading the index: %s", name)
+        url = f"{index_url}{name}/{separator}{query}"
         try:
-            files = self._fetch(f"{index_url}{name}/{separator}{query}", index, name, rule)
+            files = self._fetch(url, index, name, rule)
         except Forwarded as forwarded:
             return _forwarded_page(name, index, where, forwarded.url)
         except HttpError as error:
+            if error.status == 403:
+                # A bucket answers so for what it lacks. That is not believed, since a wrong login looks the same.
+                fix = f"if it lacks {name}, bind that to another index in [tool.updater.indexes]; else {LOGIN_FIX}"
+                raise HttpError(
+                    url, f"{error.reason}, which may also mean that it lacks the package", 403, fix
+                ) from None
             if error.status not in (404, 410):
                 raise
             hint = self._devpi_hint(name, index, index_url)

@@ -36,6 +36,14 @@ class Dependency:
     overrides: Dependency | None = None
     """If this comes from `override-dependencies`, the declared dependency that it replaces."""
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        # A walk over a graph does little else than look dependencies up.
+        return hash((self.name, self.extras, self.specifier, self.marker, self.url, self.overrides))
+
     def __str__(self) -> str:
         if not self.marker:
             return self.without_marker

@@ -49,6 +49,11 @@ class Finding:
             return f"{self.path}:{self.line}"
         return self.path or ""
 
+    @property
+    def cause(self) -> object:
+        """Equal for findings that are reported as one."""
+        return self.code, self.package, self.summary, None if self.in_lock else self.location
+
 
 def has_errors(findings: Iterable[Finding]) -> bool:
     """Return whether any finding is an error, rather than a warning or a note."""
@@ -59,9 +64,7 @@ def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
     """Return one finding for each cause, listing all the targets that it affects. Errors come first."""
     by_cause: dict[object, list[Finding]] = {}
     for finding in findings:
-        location = None if finding.in_lock else finding.location
-        cause = finding.code, finding.package, finding.summary, location
-        by_cause.setdefault(cause, []).append(finding)
+        by_cause.setdefault(finding.cause, []).append(finding)
     return sorted(map(_merge_same_cause, by_cause.values()), key=_report_order)
 
 

@@ -63,9 +63,16 @@ class Candidates:
 
     def needs_build(self, name: str, version: Version) -> bool:
         """Return whether reading a release's metadata may take a source build."""
-        if self._record(name, version) or self._index.policy.lock_set.declared_metadata(name, version):
+        policy = self._index.policy
+        if not policy.allows_sdist(name) or policy.lock_set.declared_metadata(name, version):
+            return False
+        if self._record(name, version):
             return False
         return self.is_source_only(name, version)
+
+    def needs_new_build(self, name: str, version: Version) -> bool:
+        """Like `needs_build`, but False if the metadata has been read already."""
+        return self.needs_build(name, version) and not self._index.has_read(name, version)
 
     def is_source_only(self, name: str, version: Version) -> bool:
         """Return whether the target would install a version from its source archive."""
@@ -101,8 +108,12 @@ class Candidates:
             listed = sorted([*listed, record.version], reverse=True)
         if self.problem.request.takes_lowest(name):
             listed = sorted(listed)
+        has_files = self._index.file_test(name, assume_source=name in self.problem.assumed_source)
         for version in filter(wanted, listed):
-            if self._record(name, version) or not isinstance(self.installable_files(name, version), Rejection):
+            if record and version == record.version:
+                yield version
+                continue
+            if has_files(version) and (not version.is_prerelease or self.allows_prerelease(name, version)):
                 yield version
 
     def versions(self, name: str, dependencies: Sequence[Dependency] = ()) -> Iterator[Version]:
@@ -130,9 +141,12 @@ class Candidates:
     def best_versions(self, name: str, dependencies: Sequence[Dependency]) -> Iterator[Version]:
         """Like `versions`, but start with the preferred version."""
         preferred = self.preferred_version(name)
-        if preferred and all(dependency.allows(preferred) for dependency in dependencies):
+        if preferred is None:
+            yield from self.versions(name, dependencies)
+            return
+        if self.allows(name, preferred) and all(dependency.allows(preferred) for dependency in dependencies):
             yield preferred
-        yield from self.versions(name, dependencies)
+        yield from (version for version in self.versions(name, dependencies) if version != preferred)
 
     def best_release(self, name: str, dependencies: Sequence[Dependency], max_reads: int) -> Release | None:
         """Return the first of `best_versions` whose metadata is acceptable, after reading at most `max_reads`."""
@@ -151,7 +165,7 @@ class Candidates:
             return True
         if inputs.refuses_prereleases(name):
             return False
-        if self.problem.all_prereleases or inputs.takes_prereleases(name):
+        if self.problem.all_prereleases or name in self.problem.assumed_prereleases or inputs.takes_prereleases(name):
             return True
         return any(map(self._index.asks_for_prerelease, [*dependencies, Dependency(name)]))
 

@@ -52,6 +52,31 @@ def unsatisfiable_packages(candidates: Candidates, graph: Graph, max_reads: int)
     return unsatisfiable
 
 
+def takes_first_choices(candidates: Candidates, solution: Graph) -> bool:
+    """Return whether each package has its best release, given only the inputs and the releases above it.
+
+    An engine can do no better than such a solution.
+    """
+    problem = candidates.problem
+    confirmed: set[str] = set()
+
+    def confirm(name: str, requirements: Sequence[Requirement]) -> Release | None:
+        if name not in confirmed:
+            dependencies = [requirement.dependency for requirement in requirements]
+            best = candidates.best_release(name, dependencies, MAX_READS)
+            if not best or best.version != solution.releases[name].version:
+                return None
+            confirmed.add(name)
+        return solution.releases[name]
+
+    while True:
+        graph = build_graph(problem.target, problem.lines, confirm, solution.overrides)
+        # By now, more of the requirements on the missing packages are known.
+        newly_confirmed = [name for name in graph.missing if confirm(name, graph.requirements[name])]
+        if not newly_confirmed:
+            return not graph.missing
+
+
 def _walk(candidates: Candidates, max_reads: int) -> Graph:
     """A requirement that turns up after its package was chosen is known from the start of the next walk."""
     problem = candidates.problem

@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
+from updater.resolver.diagnose.blockers import Blocker, blockers_of
+from updater.resolver.diagnose.diagnosis import Diagnosis, share_fixes
+from updater.resolver.diagnose.fixes import AllowVersion
+from updater.resolver.diagnose.lost_pins import find_lost_pins
 from updater.resolver.greedy import prefetch
 from updater.resolver.pins.align import align
+from updater.resolver.pins.keep import resolve_keeping_pins
 from updater.resolver.platforms import MatrixResult, solve_platforms
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
@@ -23,10 +28,27 @@ def solve_matrix(solver: Solver, problems: Sequence[ResolutionProblem], upgraded
     for part in parallel_map(lambda platforms: solve_platforms(solver, platforms, upgraded), pythons, _PYTHONS_AT_ONCE):
         result.graphs.update(part.graphs)
         result.blockers += part.blockers
+        result.diagnoses += part.diagnoses
+    for set_name in dict.fromkeys(diagnosis.problem.target_id.set_name for diagnosis in result.diagnoses):
+        share_fixes([diagnosis for diagnosis in result.diagnoses if diagnosis.problem.target_id.set_name == set_name])
+    for diagnosis in result.diagnoses:
+        result.blockers += _blockers_and_lost_pins(solver, diagnosis)
     if not result.blockers:
         for group in align_groups(problems):
             result.graphs.update(align(solver, group, result.graphs, upgraded))
     return result
+
+
+def _blockers_and_lost_pins(solver: Solver, diagnosis: Diagnosis) -> list[Blocker]:
+    """Pins that would be lost once the blockers are fixed are reported in the same run."""
+    blockers = blockers_of(diagnosis)
+    fixed = diagnosis.fixed_problem()
+    graph = resolve_keeping_pins(solver, fixed) if fixed.pinned else None
+    if graph is None:
+        return blockers
+    reported = {blocker.finding.package for blocker in blockers}
+    reported.update(change.name for change in diagnosis.fixes if isinstance(change, AllowVersion))
+    return blockers + [lost for lost in find_lost_pins(fixed, graph) if lost.finding.package not in reported]
 
 
 def align_groups(problems: Sequence[ResolutionProblem]) -> list[list[ResolutionProblem]]:

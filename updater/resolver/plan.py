@@ -15,7 +15,7 @@ from updater.resolver.options import LockOptions
 # A run with nothing to do makes a plan too, and should not pay for importing the resolver.
 if TYPE_CHECKING:
     from updater.lockfile.diff import Change
-    from updater.resolver.diagnose.dead_ends import Blocker
+    from updater.resolver.diagnose.blockers import Blocker
     from updater.resolver.diagnose.held_back import HeldBack
 
 

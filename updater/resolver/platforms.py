@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from updater.model.graph import Graph
 from updater.model.target import TargetId
-from updater.resolver.diagnose.blockers import find_blockers
-from updater.resolver.diagnose.dead_ends import Blocker, conflicting_lines
+from updater.resolver.diagnose.blockers import Blocker
+from updater.resolver.diagnose.diagnosis import Diagnosis
 from updater.resolver.diagnose.lost_pins import find_lost_pins
 from updater.resolver.pins.align import align, kept_pins
 from updater.resolver.pins.keep import resolve_keeping_pins, restore_pins
@@ -23,6 +23,8 @@ class MatrixResult:
 
     graphs: dict[TargetId, Graph] = field(default_factory=dict)
     blockers: list[Blocker] = field(default_factory=list)
+    diagnoses: list[Diagnosis] = field(default_factory=list)
+    """One for each target that has no solution. `solve_matrix` adds what they found to `blockers`."""
 
 
 def solve_platforms(solver: Solver, platforms: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> MatrixResult:
@@ -35,12 +37,14 @@ def solve_platforms(solver: Solver, platforms: Sequence[ResolutionProblem], upgr
     for platform in platforms:
         problem = _following(platform, list(result.graphs.values()))
         problems.append(problem)
-        graph, blockers = _solve_target(solver, problem, upgraded)
-        if graph:
-            result.graphs[problem.target_id] = graph
-        for blocker in blockers:
-            result.blockers.append(replace(blocker, finding=replace(blocker.finding, targets=(problem.target_id,))))
-    if len(platforms) > 1 and not result.blockers:
+        graph = resolve_keeping_pins(solver, problem)
+        if graph is None:
+            result.diagnoses.append(Diagnosis(solver, problem))
+            continue
+        graph = upgrade_packages(solver, problem, graph, upgraded)
+        result.graphs[problem.target_id] = graph
+        result.blockers += find_lost_pins(problem, graph)
+    if len(platforms) > 1 and not result.blockers and not result.diagnoses:
         result.graphs = _align_platforms(solver, problems, result.graphs, upgraded)
     return result
 
@@ -54,23 +58,6 @@ def _following(problem: ResolutionProblem, earlier: Sequence[Graph]) -> Resoluti
             versions.insert(1 if name in problem.pinned else 0, version)
             preferred[name] = tuple(dict.fromkeys(versions))
     return replace(problem, preferred=preferred)
-
-
-def _solve_target(
-    solver: Solver, problem: ResolutionProblem, upgraded: Sequence[str]
-) -> tuple[Graph | None, list[Blocker]]:
-    graph = resolve_keeping_pins(solver, problem)
-    if graph:
-        graph = upgrade_packages(solver, problem, graph, upgraded)
-        return graph, find_lost_pins(problem, graph)
-
-    blockers, relaxed = find_blockers(solver, problem)
-    # Pins that would be lost once those blockers are fixed are reported in the same run.
-    relaxed_graph = resolve_keeping_pins(solver, relaxed)
-    if relaxed_graph:
-        reported = {blocker.finding.package for blocker in blockers}
-        blockers += [lost for lost in find_lost_pins(relaxed, relaxed_graph) if lost.finding.package not in reported]
-    return None, blockers or [conflicting_lines(problem.lines)]
 
 
 def _align_platforms(

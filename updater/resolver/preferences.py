@@ -46,6 +46,7 @@ def request_for(workspace: Workspace, spec: LockSpec, target: Target, options: L
         local_digests=workspace.digests(lock),
         trusted_locks=[other for other in existing if other.header and other.header.set_name == spec.set_name],
         align_group=align_group(spec, options),
+        obeys_overrides=True,
     )
 
 

@@ -59,6 +59,10 @@ class ResolutionProblem:
     """Packages that are treated as if no release required them, to find what else is in the way."""
     assumed_source: frozenset[str] = frozenset()
     """Packages that are treated as if `allow-sdist` named them, for the same purpose. Their code is never run."""
+    assumed_prereleases: frozenset[str] = frozenset()
+    """Packages that are treated as if an input named a pre-release of them."""
+    assumed_overrides: Mapping[str, InputLine] = field(default_factory=dict)
+    """More entries of `override-dependencies`."""
 
     @property
     def request(self) -> TargetRequest:
@@ -77,11 +81,14 @@ class ResolutionProblem:
 
     @property
     def overrides(self) -> Overrides:
-        """The policy's overrides, with the `ignored` packages excluded too."""
+        """The policy's overrides, with the assumed ones, and with the `ignored` packages excluded too."""
         overrides = self.index.policy.overrides
-        if not self.ignored:
+        if not self.ignored and not self.assumed_overrides:
             return overrides
-        return replace(overrides, exclusions=(*overrides.exclusions, *map(Exclusion, sorted(self.ignored))))
+        return Overrides(
+            replacements={**overrides.replacements, **{name: [line] for name, line in self.assumed_overrides.items()}},
+            exclusions=(*overrides.exclusions, *map(Exclusion, sorted(self.ignored))),
+        )
 
     def is_recorded(self, release: Release) -> bool:
         """Return whether a release was taken from the lock, and not from an index."""
@@ -90,6 +97,13 @@ class ResolutionProblem:
     def forcing(self, versions: Mapping[str, Version]) -> ResolutionProblem:
         """Return a copy in which these versions are forced too."""
         return replace(self, forced={**self.forced, **versions})
+
+    def for_request(self, request: TargetRequest) -> ResolutionProblem:
+        """Return a copy for a request that has another target or policy."""
+        own_lines = set(self.request.lines)
+        added_lines = [line for line in self.lines if line not in own_lines]
+        index = TargetIndex(self.index.client, request, cutoff=self.index.cutoff)
+        return replace(self, index=index, lines=[*request.lines, *added_lines])
 
     def allowing_prereleases(self, dependencies: Iterable[Dependency]) -> ResolutionProblem:
         """Return the problem with more pre-releases, if any of these dependencies asks for one. Else return self."""

@@ -10,9 +10,10 @@ from dataclasses import replace
 from updater.index.client import IndexClient
 from updater.lockfile.diff import Change, Comparison, compare
 from updater.lockfile.format import parse_lock, render_lock
+from updater.lockfile.verify import is_new_target
 from updater.lockfile.workspace import Workspace
 from updater.model.finding import has_errors
-from updater.model.lock import Lock, Pin
+from updater.model.lock import Lock
 from updater.model.target import TargetId
 from updater.project.config.sets import LockSpec
 from updater.resolver.diagnose.held_back import HeldBack, reason_for_change
@@ -125,7 +126,7 @@ def find_changes(
     for spec, lock in locks.items():
         for target in spec.targets:
             solution = solutions[spec.header.target_id(target)]
-            comparison = _comparison(workspace, spec, solution.problem.request, lock.pins_for(target))
+            comparison = _comparison(workspace, spec, solution.problem.request, lock)
             if comparison is None:
                 continue
             comparisons.append(comparison)
@@ -136,14 +137,17 @@ def find_changes(
     return compare(comparisons, reasons)
 
 
-def _comparison(
-    workspace: Workspace, spec: LockSpec, request: TargetRequest, pins: dict[str, Pin]
-) -> Comparison | None:
+def _comparison(workspace: Workspace, spec: LockSpec, request: TargetRequest, lock: Lock) -> Comparison | None:
     """A new target is compared with its nearest sibling. With none, there is nothing to compare."""
     old_lock = workspace.locks.get(spec)
-    was_empty = old_lock is not None and not old_lock.pins
-    if request.locked or was_empty:
-        return Comparison(request.target_id, request.target, dict(request.locked), pins, same_target=True)
+    pins = lock.pins_for(request.target)
+    before = dict(request.locked)
+    if old_lock and not old_lock.header:
+        # Another tool's lock has no marker on what only some of the targets need, and adding one removes nothing.
+        before = {name: pin for name, pin in before.items() if name in pins or not lock.pins_named(name)}
+    # A target may have a lock and no pin in it, since every line has a marker for other targets.
+    if request.locked or (old_lock and not (old_lock.pins and is_new_target(request.target, old_lock, spec))):
+        return Comparison(request.target_id, request.target, before, pins, same_target=True)
     siblings = sibling_pins(workspace, spec.set_name, request.target, old_lock)
     if not siblings:
         return None

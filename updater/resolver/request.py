@@ -56,6 +56,8 @@ class TargetRequest:
 
     align_group: str | None = None
     """Targets that name the same group get one version of each package, wherever one fits them all."""
+    obeys_overrides: bool = False
+    """Whether `override-dependencies` and `exclude-dependencies` reach it, so that a refusal may offer them."""
     local_files_name: str = FIND_LINKS_ONLY
     """Ends the message "NAME is not in ..." when `--no-index` leaves only the policy's local files."""
 

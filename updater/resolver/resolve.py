@@ -10,8 +10,7 @@ from updater.index.client import IndexClient
 from updater.model.errors import Refusal
 from updater.model.finding import Finding, has_errors, merge_findings
 from updater.model.target import TargetId
-from updater.resolver.diagnose.blockers import blocker_findings
-from updater.resolver.diagnose.dead_ends import Blocker
+from updater.resolver.diagnose.blockers import Blocker, blocker_findings
 from updater.resolver.diagnose.held_back import HeldBack, find_held_back, unaligned_packages
 from updater.resolver.hashes import add_hashes, unlisted_hashes
 from updater.resolver.matrix import align_groups, solve_matrix

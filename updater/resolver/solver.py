@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -13,10 +14,20 @@ from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.engine.run import Answer, Engines
-from updater.resolver.greedy import MAX_READS, greedy_resolve
+from updater.resolver.greedy import MAX_READS, greedy_resolve, takes_first_choices
 from updater.resolver.problem import ResolutionProblem
+from updater.resolver.search import Conflict, search
 
 log = logging.getLogger(__name__)
+
+
+class Verdict(NamedTuple):
+    """Whether a problem has a solution."""
+
+    is_solvable: bool
+    candidates: Candidates
+    conflict: Conflict | None = None
+    """Why there is none, unless only an engine could tell."""
 
 
 class Solver:
@@ -49,21 +60,26 @@ class Solver:
                 graph = with_final
         return graph
 
-    def is_solvable(self, problem: ResolutionProblem) -> bool:
-        """Return whether there is any solution. This needs an engine less often than `solve` does."""
-        graph = greedy_resolve(problem).graph
-        if graph.is_solution and not _unrequested_prereleases(problem, graph):
-            return True
-        return self.solve(problem) is not None
+    def judge(self, problem: ResolutionProblem) -> Verdict:
+        """Return whether there is any solution. This needs an engine far less often than `solve` does."""
+        candidates, solution, conflict = search(problem)
+        if conflict:
+            return Verdict(False, candidates, conflict)
+        if solution and not _unrequested_prereleases(problem, solution):
+            return Verdict(True, candidates)
+        return Verdict(self.solve(problem) is not None, candidates)
 
     def _search(self, problem: ResolutionProblem) -> Graph | None:
         """Each round but the last ends with a wider problem: more pre-releases, or fewer records."""
         while True:
             guess, candidates = greedy_resolve(problem)
             problem = candidates.problem
-            if guess.is_solution and _keeps_every_preference(candidates, guess):
+            if guess.is_solution and takes_first_choices(candidates, guess):
+                log.debug("%s: the best releases fit together, so no engine is needed", problem.target_id)
                 return guess
             if not all(candidates.has_versions(line.dependency.name) for line in problem.lines if not line.constraint):
+                return None
+            if not guess.is_solution and search(problem).conflict:
                 return None
 
             answer = self._ask_engine(candidates, guess)
@@ -96,10 +112,6 @@ class Solver:
         engine = self._engine or problem.index.policy.lock_set.engine
         log.info("solving %s with %s", problem.target, engine)
         return self._engines.run(engine, candidates, preferred)
-
-
-def _keeps_every_preference(candidates: Candidates, graph: Graph) -> bool:
-    return all(candidates.preferred_version(name) == version for name, version in graph.versions.items())
 
 
 def _engine_preferences(candidates: Candidates, guess: Graph) -> dict[str, Version]:

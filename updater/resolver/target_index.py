@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import cache, partial
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -50,11 +51,13 @@ class TargetIndex:
         self.request = request
         self.policy = request.policy
         self.target = request.target
-        self._cutoff = cutoff
+        self.cutoff = cutoff
         self._pages: ComputeOnce[ProjectPage] = ComputeOnce()
         self._releases: ComputeOnce[Release | Rejection] = ComputeOnce()
         self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}
-        self._compatible_tags: dict[str, bool] = {"": False}
+        # These are asked of every file, and a string is quicker to look up than a string with a target.
+        self._is_compatible = cache(lambda tags: bool(tags) and self.target.rank(tags) is not None)
+        self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
         self._matches_final: dict[Dependency, bool] = {}
 
     def project_page(self, name: str) -> ProjectPage:
@@ -70,6 +73,30 @@ class TargetIndex:
         if key not in self._files:
             self._files[key] = self._select_files(name, version, assume_source)
         return self._files[key]
+
+    def file_test(self, name: str, *, assume_source: bool = False) -> Callable[[Version], bool]:
+        """Return a quick test of whether a listed version has `installable_files`. An engine asks about them all."""
+        if self.cutoff or any(line.hashes for line in self.request.lines_for(name)):
+            select = partial(self.installable_files, name, assume_source=assume_source)
+            return lambda version: not isinstance(select(version), Rejection)
+
+        kinds = self.project_page(name).file_kinds
+        takes_wheels = not self.policy.inputs.source_only(name)
+        takes_source = assume_source or self.policy.allows_sdist(name)
+        takes_yanked = name in self.policy.lock_set.allow_yanked
+
+        def has_files(version: Version) -> bool:
+            for tags, requires_python, yanked in kinds[version]:
+                fits = (takes_wheels and self._is_compatible(tags)) if tags else takes_source
+                if fits and (takes_yanked or not yanked) and self._supports_python(requires_python):
+                    return True
+            return False
+
+        return has_files
+
+    def has_read(self, name: str, version: Version) -> bool:
+        """Return whether `read_release` has been called for a version, so that calling it again runs no build."""
+        return (name, version, False) in self._releases or (name, version, True) in self._releases
 
     def read_release(
         self, name: str, version: Version, links: list[Link], built_before: Release | None
@@ -142,7 +169,7 @@ class TargetIndex:
         if not listed:
             return Rejection(Code.NOT_FOUND, f"is not in {page.where}")
 
-        for_python = [link for link in listed if supports_python(link.requires_python, self.target.python)]
+        for_python = [link for link in listed if self._supports_python(link.requires_python)]
         if not for_python:
             requires_python = normalize_requires_python(listed[0].requires_python)
             return Rejection(Code.REQUIRES_PYTHON, f"needs Python {requires_python}")
@@ -177,12 +204,6 @@ class TargetIndex:
             compatible += [link for link in links if not link.tags]
         return compatible
 
-    def _is_compatible(self, tags: str) -> bool:
-        # This is asked of every file, and looking up a string is quicker than the cache behind `rank`.
-        if tags not in self._compatible_tags:
-            self._compatible_tags[tags] = self.target.rank(tags) is not None
-        return self._compatible_tags[tags]
-
     def _no_wheel(self, name: str, links: list[Link]) -> Rejection:
         has_source = any(not link.tags for link in links) and not self.policy.inputs.wheels_only(name)
         wheels = tuple(link.tags for link in links if link.tags)
@@ -190,7 +211,7 @@ class TargetIndex:
 
     def _before_cutoff(self, name: str, version: Version, links: list[Link]) -> list[Link]:
         is_from_index = bool(links[0].base)
-        if not self._cutoff or not is_from_index or name in self.policy.lock_set.cooldown_exempt:
+        if not self.cutoff or not is_from_index or name in self.policy.lock_set.cooldown_exempt:
             return links
         if version in self.request.known_versions.get(name, ()):
             return links
@@ -201,7 +222,7 @@ class TargetIndex:
                 f"{where} gives no upload times for {name}, so no date can be applied to it",
                 fix=f'add cooldown-exempt = ["{name}"] to [tool.updater]; patterns work too',
             )
-        return [link for link, time in zip(links, times, strict=True) if time and time < self._cutoff]
+        return [link for link, time in zip(links, times, strict=True) if time and time < self.cutoff]
 
     def _read(
         self, name: str, version: Version, links: list[Link], built_before: Release | None

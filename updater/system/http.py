@@ -25,6 +25,7 @@ CONNECTIONS = 32
 """The most connections that are kept open to one host."""
 UNENCODED = {"Accept-Encoding": "identity"}
 """The request header that asks for a file's exact bytes."""
+LOGIN_FIX = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyring with UPDATER_KEYRING=1"
 
 _CHUNK_SIZE = 2**20
 _MAX_REDIRECTS = 30
@@ -276,7 +277,7 @@ def _status_error(url: str, response: requests.Response) -> HttpError:
     status = response.status_code
     fix = None
     if status in (401, 403):
-        fix = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyring with UPDATER_KEYRING=1"
+        fix = LOGIN_FIX
     elif status == 407:
         fix = _PROXY_FIX
     return HttpError(url, f"answered HTTP {status} {response.reason or ''}".strip(), status, fix)

@@ -97,7 +97,7 @@ def _blocked_findings(first_plan: LockPlan, last_plan: LockPlan) -> list[Finding
 
 
 def _is_fixable(config: Config, plan: LockPlan) -> bool:
-    return any(blocker.suggested_version for blocker in plan.blockers) or bazel.rules_python_needed(config) is not None
+    return any(blocker.line_changes for blocker in plan.blockers) or bazel.rules_python_needed(config) is not None
 
 
 def _suggest_fix(python: Python, sets: Sequence[str]) -> Finding:

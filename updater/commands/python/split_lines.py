@@ -48,13 +48,9 @@ def split_blocking_lines(workspace: Workspace, plan: LockPlan, python: Python, d
 def _versions_to_allow(plan: LockPlan) -> dict[InputLine, Version]:
     versions: dict[InputLine, Version] = {}
     for blocker in plan.blockers:
-        suggested = blocker.suggested_version
-        if suggested is None:
-            continue
-        for line in blocker.lines:
-            # A pin of another set's lock is no line to edit.
-            if not line.from_lock and not line.dependency.allows(suggested):
-                versions[line] = max(suggested, versions.get(line, suggested))
+        for change in blocker.line_changes:
+            for line in change.lines:
+                versions[line] = max(change.version, versions.get(line, change.version))
     return versions
 
 

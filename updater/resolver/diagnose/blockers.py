@@ -1,14 +1,9 @@
-"""Everything that keeps a target from being locked.
-
-An engine stops at its first conflict. So find one blocker, relax the problem as if it were fixed, and ask again.
-"""
+"""Putting what keeps targets from being locked into findings."""
 
 from __future__ import annotations
 
-import logging
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
@@ -17,56 +12,53 @@ from updater.model.dependency import InputLine
 from updater.model.finding import Finding, merge_findings
 from updater.model.wording import summarize_targets
 from updater.resolver.candidates import Candidates
-from updater.resolver.diagnose.dead_ends import Blocker, conflicting_lines, find_dead_ends
-from updater.resolver.diagnose.suggestions import Suggestion, suggest_version, with_specifier
-from updater.resolver.greedy import prefetch
+from updater.resolver.diagnose.dead_ends import (
+    DeadEnd,
+    Rejected,
+    conflicting_lines,
+    describe_chain,
+    min_version_details,
+)
+from updater.resolver.diagnose.diagnosis import Diagnosis, Obstacle
+from updater.resolver.diagnose.fixes import AllowSdist, AllowVersion, Exclude, RemoveBounds, RemoveLines
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.solver import Solver
-
-MAX_BLOCKERS = 50
-
-log = logging.getLogger(__name__)
 
 
-def find_blockers(solver: Solver, unsolvable: ResolutionProblem) -> tuple[list[Blocker], ResolutionProblem]:
-    """Return the blockers of a problem that has no solution, and the problem with all of them relaxed."""
-    problem = replace(unsolvable, preferred={}, pinned=frozenset(), minimal_upgrade=frozenset(), movable=None)
-    prefetch(problem)
-    original_lines = {(line.path, line.line, line.dependency.name): line for line in unsolvable.lines}
-    blockers: list[Blocker] = []
-    for _ in range(MAX_BLOCKERS):
-        core = _unsolvable_core(solver, problem)
-        if not core:
-            break
-        log.info("finding what blocks %s", problem.target)
-        failing = replace(problem, lines=core)
-        found = find_dead_ends(failing) or [conflicting_lines(core)]
-        suggestion = suggest_version(solver, failing, found)
-        if suggestion:
-            name = suggestion.name
-            lines = tuple(original_lines[line.path, line.line, name] for line in core if line.dependency.name == name)
-            blockers = _add_with_suggestion(blockers, found, lines, suggestion.version)
-        else:
-            blockers += found
-        problem = _relax(problem, core, found, suggestion)
+@dataclass(frozen=True)
+class Blocker:
+    """One reason why a target cannot be locked."""
 
-    candidates = Candidates(problem)
-    relaxed = replace(unsolvable, lines=problem.lines, ignored=problem.ignored, assumed_source=problem.assumed_source)
-    return [_with_advice(candidates, blocker) for blocker in blockers], relaxed
+    finding: Finding
+    version: Version | None = None
+    """The release that the target cannot use, if that is the reason."""
+    line_changes: tuple[AllowVersion, ...] = ()
+    """Changes to the user's input lines that together would remove it."""
+    source_builds: frozenset[str] = frozenset()
+    """Packages that it would help to name in `allow-sdist`."""
+
+
+def blockers_of(diagnosis: Diagnosis) -> list[Blocker]:
+    """Return a blocker for each obstacle of a target."""
+    problem = diagnosis.problem
+    if not diagnosis.obstacles:
+        # Some choice of versions fits, and it has a pre-release that the rules of locking do not lead to.
+        finding = _finding(conflicting_lines(problem.lines), problem)
+        return [Blocker(replace(finding, fix="name the pre-releases that you want in an input, or lock with --pre"))]
+    source_builds = frozenset(diagnosis.source_builds())
+    obstacles = diagnosis.obstacles_to_report()
+    return [replace(_blocker(diagnosis, obstacle), source_builds=source_builds) for obstacle in obstacles]
 
 
 def blocker_findings(blockers: Sequence[Blocker], allow_sdist: Iterable[str]) -> list[Finding]:
     """Return one finding for each cause, then a note with the `allow-sdist` line for every source build that helps."""
     findings = []
-    for finding in merge_findings(blocker.finding for blocker in blockers):
+    for finding in merge_findings(_with_all_fixes([blocker.finding for blocker in blockers])):
         if finding.code == Code.NO_WHEEL:
             findings.append(replace(finding, summary=f"{finding.summary} for {summarize_targets(finding.targets)}"))
         else:
             findings.append(finding)
 
-    buildable = {
-        blocker.finding.package or "" for blocker in blockers if blocker.rejection and blocker.rejection.has_source
-    }
+    buildable = {name for blocker in blockers for name in blocker.source_builds}
     if buildable:
         names = ", ".join(sorted(buildable))
         setting = ", ".join(f'"{name}"' for name in sorted(buildable.union(allow_sdist)))
@@ -80,88 +72,84 @@ def blocker_findings(blockers: Sequence[Blocker], allow_sdist: Iterable[str]) ->
     return findings
 
 
-def _unsolvable_core(solver: Solver, problem: ResolutionProblem) -> list[InputLine]:
-    """A group of lines that has no solution and none to spare. Empty if the problem has a solution."""
+def _with_all_fixes(findings: Sequence[Finding]) -> list[Finding]:
+    """Targets that share a cause may need different fixes, such as `glibc` on one and `macos` on another."""
+    by_cause: dict[object, list[Finding]] = {}
+    for finding in findings:
+        by_cause.setdefault(finding.cause, []).append(finding)
 
-    def fails(lines: list[InputLine]) -> bool:
-        chosen = set(lines)
-        return not solver.is_solvable(replace(problem, lines=[line for line in problem.lines if line in chosen]))
-
-    rest = list(problem.lines)
-    if not fails(rest):
-        return []
-    candidates = Candidates(problem)
-    for name in dict.fromkeys(line.dependency.name for line in rest if not line.constraint):
-        if not candidates.has_versions(name):
-            return [line for line in rest if line.dependency.name == name]
-
-    # The shortest prefix that fails ends with a line of the core.
-    core: list[InputLine] = []
-    while rest and not (core and fails(core)):
-        last = bisect_left(range(len(rest) - 1), True, key=lambda end: fails(core + rest[: end + 1]))
-        core.insert(0, rest[last])
-        del rest[last:]
-    return core
+    completed = []
+    for same_cause in by_cause.values():
+        by_fix: dict[str, list[Finding]] = {}
+        for finding in same_cause:
+            by_fix.setdefault(finding.fix or "", []).append(finding)
+        if list(by_fix) == [str(AllowSdist(same_cause[0].package or ""))]:
+            # The note after all the blockers has the whole setting.
+            by_fix.clear()
+        parts = []
+        for fix, same_fix in by_fix.items():
+            targets = summarize_targets(target for finding in same_fix for target in finding.targets)
+            parts.append(f"for {targets}: {fix}" if fix and len(by_fix) > 1 else fix)
+        completed += [replace(finding, fix="; ".join(filter(None, parts)) or None) for finding in same_cause]
+    return completed
 
 
-def _add_with_suggestion(
-    blockers: list[Blocker], found: list[Blocker], lines: tuple[InputLine, ...], version: Version
-) -> list[Blocker]:
-    if not any(blocker.lines == lines for blocker in blockers):
-        return blockers + [replace(blocker, lines=lines, suggested_version=version) for blocker in found]
-    # The version that was suggested for these lines before does not fit the other lines, and this one does.
-    return [replace(blocker, suggested_version=version) if blocker.lines == lines else blocker for blocker in blockers]
+def _blocker(diagnosis: Diagnosis, obstacle: Obstacle) -> Blocker:
+    dead_end = obstacle.dead_end
+    problem = diagnosis.problem
+    finding = _finding(dead_end, problem)
+    changes = tuple(fix for fix in obstacle.fixes if isinstance(fix, AllowVersion))
 
-
-def _relax(
-    problem: ResolutionProblem, core: list[InputLine], blockers: list[Blocker], suggestion: Suggestion | None
-) -> ResolutionProblem:
-    """The problem as if these blockers were fixed, in the way that hides the least of the graph."""
-    source_only = set()
-    unavailable = set()
-    for blocker in blockers:
-        name = blocker.finding.package or ""
-        if blocker.rejection and blocker.rejection.has_source and not blocker.rejection.wheels:
-            source_only.add(name)
-        if blocker.finding.code != Code.CONFLICT:
-            unavailable.add(name)
-
-    if source_only - problem.assumed_source:
-        return replace(problem, assumed_source=problem.assumed_source | source_only)
-    if suggestion:
-        return replace(problem, lines=with_specifier(problem.lines, suggestion.name, f"=={suggestion.version}"))
-    if unavailable - problem.ignored:
-        lines = [line for line in problem.lines if line.dependency.name not in unavailable]
-        return replace(problem, lines=lines, ignored=problem.ignored | unavailable)
-    return replace(problem, lines=[line for line in problem.lines if line != core[-1]])
-
-
-def _with_advice(candidates: Candidates, blocker: Blocker) -> Blocker:
-    """Add the nearest release that installs, and the change to an input line, to the blocker's finding."""
-    finding = blocker.finding
-    name = finding.package or ""
     details = list(finding.details)
-    fix = finding.fix
-    suggests_own_version = bool(blocker.lines) and blocker.lines[0].dependency.name == name
-    if blocker.version and finding.code in (Code.NO_WHEEL, Code.REQUIRES_PYTHON) and not suggests_own_version:
-        details.append(_nearest_installable(candidates, name, blocker.version))
-    if blocker.suggested_version:
-        line = next(line for line in blocker.lines if line.dependency.specifier)
-        release = f"{line.dependency.name} {blocker.suggested_version}"
-        details.append(f"the nearest release that works is {release}")
-        change = f"change {line.location} to allow {release}"
-        fix = f"{change}, or {fix}" if fix and blocker.rejection else change
-    return replace(blocker, finding=replace(finding, details=tuple(details), fix=fix))
+    lacks_files = dead_end.code in (Code.NO_WHEEL, Code.REQUIRES_PYTHON)
+    if dead_end.rejected and lacks_files and all(change.name != dead_end.name for change in changes):
+        details.append(_nearest_installable(Candidates(problem), dead_end.rejected))
+    if changes:
+        details.append(f"the nearest release that works is {changes[0].name} {changes[0].version}")
+
+    finding = replace(finding, details=tuple(details), fix=_describe_fixes(diagnosis, obstacle) or None)
+    is_editable = all(line.line and not line.from_lock for change in changes for line in change.lines)
+    version = dead_end.rejected.version if dead_end.rejected else None
+    return Blocker(finding, version, changes if is_editable else ())
 
 
-def _nearest_installable(candidates: Candidates, name: str, rejected: Version) -> str:
-    may_build = candidates.problem.index.policy.allows_sdist(name)
-    versions = [
-        version
-        for version in candidates.installable_versions(name)
-        if may_build or not candidates.is_source_only(name, version)
-    ]
-    later = [version for version in versions if version > rejected]
+def _describe_fixes(diagnosis: Diagnosis, obstacle: Obstacle) -> str:
+    # The note on allow-sdist offers a package's own source build.
+    own_build = AllowSdist(obstacle.dead_end.name)
+    alternatives = [fix for fix in diagnosis.alternatives(obstacle) if fix != own_build]
+    if any(isinstance(fix, AllowVersion) for fix in obstacle.fixes):
+        alternatives = [fix for fix in alternatives if not isinstance(fix, RemoveBounds | RemoveLines | Exclude)]
+    texts = [", and ".join(filter(None, map(str, obstacle.fixes))), *map(str, alternatives)]
+    return ", or ".join(filter(None, texts))
+
+
+def _finding(dead_end: DeadEnd, problem: ResolutionProblem) -> Finding:
+    """A finding at the input line that leads to the first requirement, with the chain that leads to each."""
+    chains = dead_end.chains
+    lines = [chain[0].origin for chain in chains if isinstance(chain[0].origin, InputLine)]
+    # Another set's lock is no place to make a change.
+    line = min(lines, key=lambda line: line.from_lock)
+    is_only_that_line = len(chains) == 1 and len(chains[0]) == 1
+    details = [] if is_only_that_line else list(map(describe_chain, chains))
+    details += dead_end.details
+    for newer in dead_end.passed_over:
+        reasons = [newer.rejection.reason, *min_version_details(newer.rejection, problem.target)]
+        details.append(f"{newer.name} {newer.version} was passed over, since it {': '.join(reasons)}")
+    return Finding(
+        code=dead_end.code,
+        summary=dead_end.summary,
+        path=line.path,
+        line=line.line or None,
+        package=dead_end.name,
+        targets=(problem.target_id,),
+        details=tuple(details),
+    )
+
+
+def _nearest_installable(candidates: Candidates, rejected: Rejected) -> str:
+    name = rejected.name
+    versions = list(candidates.installable_versions(name))
+    later = [version for version in versions if version > rejected.version]
     if later:
         return f"the first {name} that installs is {min(later)}"
     if versions:

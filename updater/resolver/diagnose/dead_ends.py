@@ -3,160 +3,219 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice
 from typing import NamedTuple
 
 from packaging.version import Version
 
+from updater.model.active import active_dependencies
 from updater.model.codes import Code
-from updater.model.dependency import InputLine
-from updater.model.finding import Finding
-from updater.model.graph import Graph, Requirement
+from updater.model.dependency import Dependency, InputLine
+from updater.model.graph import Requirement
+from updater.model.release import Release
 from updater.model.target import Target
 from updater.resolver.candidates import Candidates
+from updater.resolver.diagnose.fixes import RaiseMinVersion
 from updater.resolver.greedy import greedy_resolve, unsatisfiable_packages
 from updater.resolver.problem import ResolutionProblem
+from updater.resolver.search import Conflict
 from updater.resolver.target_index import Rejection
 
 _MAX_READS = 30
 _MAX_CHAINS = 3
-_LOOSEN = "loosen one of these"
+# A target covers many values of these, so dependencies that were never meant to meet can both count.
+_HOST_VARIABLES = ("python_full_version", "implementation_version", "platform_release", "platform_version")
+
+Chain = Sequence[Requirement]
+"""Starts at an input line. Each further requirement comes from a release of the package before it."""
 
 
-@dataclass(frozen=True)
-class Blocker:
-    """One reason why a target has no solution."""
+class Rejected(NamedTuple):
+    """A version that the target cannot use."""
 
-    finding: Finding
-    rejection: Rejection | None = None
-    """Why the target cannot use `version`. None for a conflict, or a package that was not found."""
-    version: Version | None = None
-    lines: tuple[InputLine, ...] = ()
-    """The input lines of one package. Changing them to allow `suggested_version` would remove the blocker."""
-    suggested_version: Version | None = None
+    name: str
+    version: Version
+    rejection: Rejection
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version} {self.rejection.reason}"
 
 
-class Advice(NamedTuple):
-    """What more there is to say about a rejection, and how to get around it."""
+@dataclass(frozen=True, kw_only=True)
+class DeadEnd:
+    """A package that cannot be had, and why."""
 
-    details: tuple[str, ...]
-    fix: str
+    name: str
+    code: Code
+    summary: str
+    chains: Sequence[Chain]
+    """How each requirement that matters is reached."""
+    details: tuple[str, ...] = ()
+    rejected: Rejected | None = None
+    """The release that would do if the target could use it. None for a conflict, or if no release matches."""
+    is_bounded_out: bool = False
+    """Whether a release would do, and only a limit that the problem itself sets keeps it out."""
+    passed_over: tuple[Rejected, ...] = ()
+    """Newer releases of packages in the chains, which a setting would let the target use."""
 
 
-def find_dead_ends(problem: ResolutionProblem) -> list[Blocker]:
-    """Take the best release of everything, and describe each package that no release can then satisfy."""
+def trace(conflict: Conflict, candidates: Candidates, *, newest_first: bool = True) -> DeadEnd:
+    """Follow a conflict down to a dead end, through the newest release of each package or else the preferred one."""
+    problem = candidates.problem
+    chains: dict[Dependency, Chain] = {}
+    for line in problem.lines:
+        if not line.constraint:
+            chains.setdefault(line.dependency, [Requirement(line.dependency, line)])
+
+    passed_over = []
+    while conflict.causes:
+        release, cause = max(conflict.causes, key=lambda pair: pair[0].version) if newest_first else conflict.causes[0]
+        passed_over += _passed_over(candidates, release, conflict.requirements)
+        extras = {extra for dependency in conflict.requirements for extra in dependency.extras} & release.extras
+        for dependency in active_dependencies(release.requires, problem.target, extras, problem.overrides):
+            # A dependency of an extra is there because of whoever requested that extra.
+            requesters = [other for other in conflict.requirements if other.extras & dependency.marker_extras]
+            chain = chains[(requesters or conflict.requirements)[0]]
+            chains.setdefault(dependency, [*chain, Requirement(dependency, release)])
+        conflict = cause
+
+    from_lines = [
+        [Requirement(line.dependency, line)] for line in problem.lines if line.dependency.name == conflict.name
+    ]
+    from_releases = [chains[dependency] for dependency in conflict.requirements if len(chains[dependency]) > 1]
+    dead_end = describe_dead_end(candidates, conflict.name, [*from_lines, *from_releases])
+    return replace(dead_end, passed_over=tuple(passed_over))
+
+
+def first_dead_end(problem: ResolutionProblem) -> DeadEnd | None:
+    """Take the best release of everything, and describe a package that no release can then satisfy.
+
+    Backtracking may get around it, so this is only a guess at what is in the way.
+    """
     graph, candidates = greedy_resolve(problem, _MAX_READS)
-    names = unsatisfiable_packages(candidates, graph, _MAX_READS)
-    return [_DeadEnd(candidates, graph, name).describe() for name in names]
+    for name in unsatisfiable_packages(candidates, graph, _MAX_READS):
+        return describe_dead_end(candidates, name, list(map(graph.shortest_chain, graph.requirements[name])))
+    return None
 
 
-def conflicting_lines(lines: Sequence[InputLine]) -> Blocker:
-    """Return the blocker for lines that have no solution together, when no one package is to blame."""
-    finding = Finding(
+def conflicting_lines(lines: Sequence[InputLine]) -> DeadEnd:
+    """Describe lines that have no solution together, when no one package is to blame."""
+    return DeadEnd(
+        name=lines[0].dependency.name,
         code=Code.CONFLICT,
         summary="no choice of versions meets these lines together",
-        fix=_LOOSEN,
-        path=lines[0].path,
-        line=lines[0].line or None,
-        package=lines[0].dependency.name,
-        details=tuple(str(Requirement(line.dependency, line)) for line in lines),
+        chains=[[Requirement(line.dependency, line)] for line in lines],
     )
-    return Blocker(finding)
 
 
-def advice_for(rejection: Rejection, target: Target) -> Advice:
-    """Return the advice for a rejection. If its wheels need a newer glibc or macOS, that is to raise the setting."""
+def describe_dead_end(candidates: Candidates, name: str, chains: Sequence[Chain]) -> DeadEnd:
+    """Say why no release of a package meets the requirements at the ends of some chains."""
+    page = candidates.problem.index.project_page(name)
+    chains = [[_as_written(requirement, candidates.problem) for requirement in chain] for chain in chains]
+    bounds: list[Chain] = [chain for chain in chains if chain[-1].dependency.specifier] or list(chains[:1])
+    if not page.versions and page.status == "quarantined":
+        summary = f"{name} is quarantined in {page.where}, which no longer serves its files"
+        return DeadEnd(name=name, code=Code.NOT_FOUND, summary=summary, chains=bounds[:1])
+    if not page.found:
+        return DeadEnd(name=name, code=Code.NOT_FOUND, summary=f"{name} is not in {page.where}", chains=bounds[:1])
+
+    def matching(some_chains: Sequence[Chain]) -> list[Version]:
+        dependencies = [chain[-1].dependency for chain in some_chains]
+        return [version for version in page.versions if all(other.allows(version) for other in dependencies)]
+
+    for chain in bounds:
+        if not matching([chain]):
+            summary = f"no release in {page.where} matches {chain[-1].dependency.without_marker}"
+            details = tuple(f"the newest is {version}" for version in islice(page.versions, 1))
+            return DeadEnd(name=name, code=Code.NOT_FOUND, summary=summary, chains=[chain], details=details)
+    versions = matching(bounds)
+    if versions:
+        return _describe_rejection(candidates, name, versions, bounds)
+    conflicting = next((list(pair) for pair in combinations(bounds, 2) if not matching(pair)), bounds)
+    return DeadEnd(name=name, code=Code.CONFLICT, summary=f"conflicting requirements for {name}", chains=conflicting)
+
+
+def describe_chain(chain: Chain) -> str:
+    """Return a chain in words, with each marker that is true on only some hosts of a target."""
+    steps = []
+    for requirement in chain:
+        marker = host_marker(requirement.dependency)
+        steps.append(f"{requirement} if {marker}" if marker else str(requirement))
+    return ", and ".join(steps)
+
+
+def host_marker(dependency: Dependency) -> str:
+    """Return the marker of a dependency if it tells patch releases or OS releases apart, or else nothing."""
+    return dependency.marker if any(variable in dependency.marker for variable in _HOST_VARIABLES) else ""
+
+
+def min_version_fix(rejection: Rejection, target: Target) -> RaiseMinVersion | None:
+    """Return the `glibc` or `macos` setting with which one of a rejected release's wheels installs, if any."""
     min_version = target.min_version_needed(rejection.wheels)
-    if not min_version:
-        return Advice((), rejection.fix)
-    runtime = target.platform.runtime
-    needed = "{}.{}".format(*min_version)
+    return RaiseMinVersion(target.platform.runtime, min_version) if min_version else None
+
+
+def min_version_details(rejection: Rejection, target: Target) -> tuple[str, ...]:
+    """Return a sentence on the `glibc` or `macos` setting, if that is what rejects a release."""
+    fix = min_version_fix(rejection, target)
+    if not fix:
+        return ()
+    needed = "{}.{}".format(*fix.version)
     configured = "{}.{}".format(*target.platform.min_version)
-    detail = f"its wheels need {runtime} {needed}, but `{runtime}` is set to {configured}"
-    return Advice((detail,), f'set {runtime} = "{needed}"')
+    return (f"its wheels need {fix.runtime} {needed}, but `{fix.runtime}` is set to {configured}",)
 
 
-class _DeadEnd:
-    """One unsatisfiable package of a graph."""
+def _as_written(requirement: Requirement, problem: ResolutionProblem) -> Requirement:
+    """Hide an override that is only assumed, along with the bounds that it lifts."""
+    dependency = requirement.dependency
+    if not dependency.overrides or dependency.name not in problem.assumed_overrides:
+        return requirement
+    specifier = dependency.specifier if isinstance(requirement.origin, InputLine) else ""
+    return requirement._replace(dependency=replace(dependency.overrides, specifier=specifier))
 
-    def __init__(self, candidates: Candidates, graph: Graph, name: str) -> None:
-        self._candidates = candidates
-        self._graph = graph
-        self._name = name
-        self._page = candidates.problem.index.project_page(name)
-        self._requirements = graph.requirements[name]
-        with_specifier = [requirement for requirement in self._requirements if requirement.dependency.specifier]
-        self._bounds = with_specifier or self._requirements[:1]
 
-    def describe(self) -> Blocker:
-        page = self._page
-        if not page.found:
-            fix = page.hint or "check the name, or bind the package to its index under [tool.updater.indexes.NAME]"
-            summary = f"{self._name} is not in {page.where}"
-            return Blocker(self._finding(Code.NOT_FOUND, summary, self._bounds[:1], fix=fix))
-        for requirement in self._bounds:
-            if not self._matching([requirement]):
-                summary = f"no release in {page.where} matches {requirement.dependency.without_marker}"
-                details = [f"the newest is {version}" for version in islice(page.versions, 1)]
-                return Blocker(self._finding(Code.NOT_FOUND, summary, [requirement], details=details))
-        versions = self._matching(self._requirements)
-        return self._describe_rejection(versions) if versions else self._describe_conflict()
+def _describe_rejection(candidates: Candidates, name: str, versions: list[Version], bounds: list[Chain]) -> DeadEnd:
+    """Report the newest of the matching releases that a setting would let in, or else the newest."""
+    target = candidates.problem.target
+    finals = [version for version in versions if not version.is_prerelease] or versions
+    rejected = []
+    for version in finals[:_MAX_READS]:
+        release = None if candidates.needs_new_build(name, version) else candidates.release(name, version)
+        if isinstance(release, Rejection):
+            rejected.append(Rejected(name, version, release))
+        else:
+            summary = f"no usable release of {name} was found"
+            return DeadEnd(name=name, code=Code.CONFLICT, summary=summary, chains=bounds, is_bounded_out=True)
+    best = next((entry for entry in rejected if _has_setting(entry.rejection, target)), rejected[0])
 
-    def _describe_conflict(self) -> Blocker:
-        pairs = combinations(self._bounds, 2)
-        conflicting = next((list(pair) for pair in pairs if not self._matching(pair)), self._bounds)
-        summary = f"conflicting requirements for {self._name}"
-        return Blocker(self._finding(Code.CONFLICT, summary, conflicting, fix=_LOOSEN))
+    # One chain shows why the package is needed. Another matters only if it rules out a release that would do.
+    installable = list(candidates.installable_versions(name))
+    relevant = [chain for chain in bounds if not all(map(chain[-1].dependency.allows, installable))]
+    return DeadEnd(
+        name=name,
+        code=best.rejection.code,
+        summary=str(best),
+        chains=relevant[:_MAX_CHAINS] or bounds[:1],
+        details=min_version_details(best.rejection, target),
+        rejected=best,
+    )
 
-    def _describe_rejection(self, versions: list[Version]) -> Blocker:
-        """Report the newest of the matching releases that could be built from source, or else the newest."""
-        name = self._name
-        finals = [version for version in versions if not version.is_prerelease] or versions
-        rejected = []
-        for version in finals[:_MAX_READS]:
-            release = self._candidates.release(name, version)
-            if isinstance(release, Rejection):
-                rejected.append((version, release))
-        if not rejected:
-            return Blocker(self._finding(Code.CONFLICT, f"no usable release of {name} was found", self._bounds))
-        buildable = [(version, rejection) for version, rejection in rejected if rejection.has_source]
-        version, rejection = (buildable or rejected)[0]
 
-        # One chain shows why the package is needed. Another matters only if it rules out a release that would do.
-        installable = list(self._candidates.installable_versions(name))
-        relevant = [bound for bound in self._bounds if not all(map(bound.dependency.allows, installable))]
-        advice = advice_for(rejection, self._graph.target)
-        finding = self._finding(
-            rejection.code,
-            f"{name} {version} {rejection.reason}",
-            relevant[:_MAX_CHAINS] or self._bounds[:1],
-            fix=advice.fix,
-            details=advice.details,
-        )
-        return Blocker(finding, rejection, version)
+def _passed_over(candidates: Candidates, release: Release, requirements: Sequence[Dependency]) -> list[Rejected]:
+    """The newest release above this one that meets the requirements, and that a setting would let in."""
+    name = release.name
+    for version in candidates.problem.index.project_page(name).versions:
+        if version <= release.version:
+            break
+        if candidates.allows(name, version) and all(dependency.allows(version) for dependency in requirements):
+            links = candidates.installable_files(name, version)
+            if isinstance(links, Rejection) and _has_setting(links, candidates.problem.target):
+                return [Rejected(name, version, links)]
+    return []
 
-    def _matching(self, requirements: Sequence[Requirement]) -> list[Version]:
-        dependencies = [requirement.dependency for requirement in requirements]
-        return [
-            version for version in self._page.versions if all(dependency.allows(version) for dependency in dependencies)
-        ]
 
-    def _finding(
-        self, code: Code, summary: str, requirements: list[Requirement], *, fix: str = "", details: Sequence[str] = ()
-    ) -> Finding:
-        """A finding at the input line that leads to the first requirement, with the chain that leads to each."""
-        chains = [self._graph.shortest_chain(requirement) for requirement in requirements]
-        line = chains[0][0].origin
-        assert isinstance(line, InputLine)
-        is_only_that_line = len(chains) == 1 and len(chains[0]) == 1
-        described = [] if is_only_that_line else [", and ".join(map(str, chain)) for chain in chains]
-        return Finding(
-            code=code,
-            summary=summary,
-            fix=fix or None,
-            path=line.path,
-            line=line.line or None,
-            package=self._name,
-            details=(*described, *details),
-        )
+def _has_setting(rejection: Rejection, target: Target) -> bool:
+    if rejection.has_source or rejection.code == Code.TOO_NEW:
+        return True
+    return min_version_fix(rejection, target) is not None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,8 +13,11 @@ from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.graph import Graph
+from updater.model.release import Release
 from updater.model.target import TargetId
 from updater.resolver.candidates import Candidates
+from updater.resolver.diagnose.dead_ends import min_version_details
+from updater.resolver.diagnose.needs import unmet_need
 from updater.resolver.options import LockOptions
 from updater.resolver.pins.align import differing_packages
 from updater.resolver.solution import Solution
@@ -79,7 +82,9 @@ def reason_for_change(solution: Solution, name: str) -> str:
             return ""
         origin = next(requirement.origin for requirement in graph.requirements[name] if not requirement.is_constraint)
         return f"for {origin.location if isinstance(origin, InputLine) else origin.name}"
-    explanation = _why_not(Candidates(problem), graph, name, old_version)
+    candidates = Candidates(problem)
+    explanation = _why_not(candidates, graph, name, old_version)
+    explanation = explanation or _pin_in_the_way(candidates, graph, name, old_version, among=graph.releases)
     if explanation is None and problem.request.align_group:
         return "aligned"
     return (explanation or _UNKNOWN_CONFLICT).sentence(old_version)
@@ -102,10 +107,9 @@ def unaligned_packages(solutions: Sequence[Solution]) -> Iterator[Finding]:
 
 
 def _why_not_others(solution: Solution, name: str, versions: Sequence[Version]) -> str:
-    candidates = Candidates(solution.problem)
     current = solution.graph.releases[name].version
     for version in versions:
-        explanation = _why_not(candidates, solution.graph, name, version) if version != current else None
+        explanation = _what_prevents(solution, name, version) if version != current else None
         if explanation:
             return f"{current}, and not {version}: {explanation.sentence()}"
     return str(current)
@@ -120,8 +124,9 @@ def _held_back(solution: Solution, candidates: Candidates, name: str, solutions:
         return None
     available = next((version for version in newer if not graph.requirements_rejecting(name, version)), newer[0])
     explanation = (
-        _why_not(candidates, graph, name, available)
+        _what_prevents(solution, name, available)
         or _why_not_on_other_target(solution, name, available, solutions)
+        or _pin_in_the_way(candidates, graph, name, available, among=solution.problem.preferred)
         or _UNKNOWN_CONFLICT
     )
     return HeldBack(name, current, available, explanation.cause, explanation.sentence())
@@ -144,33 +149,58 @@ def _why_not_on_other_target(
 ) -> _Explanation | None:
     """Targets share a version, so the cause may lie with another. The platforms of the same Python are asked first."""
     own_id = solution.problem.target_id
+    group = solution.problem.request.align_group
     current = solution.graph.releases[name].version
     for other in sorted(solutions, key=lambda other: other.problem.target.python != own_id.python):
         other_id = other.problem.target_id
         release = other.graph.releases.get(name)
-        if other_id.set_name != own_id.set_name or not release or release.version != current:
+        is_aligned = group is not None and other.problem.request.align_group == group
+        if not (is_aligned or other_id.set_name == own_id.set_name) or other is solution:
             continue
-        explanation = _why_not(Candidates(other.problem), other.graph, name, version)
+        if not release or release.version != current:
+            continue
+        explanation = _what_prevents(other, name, version)
         if explanation:
-            where = other_id.platform if other_id.python == own_id.python else other_id.python
+            where = other_id.platform if other_id.set_and_python == own_id.set_and_python else other_id.set_and_python
             return _Explanation(explanation.cause, f"{explanation.text} on {where}")
     return None
 
 
+def _what_prevents(solution: Solution, name: str, version: Version) -> _Explanation | None:
+    """None if the target could have the version, or it would take a source build to tell."""
+    explanation = _why_not(Candidates(solution.problem), solution.graph, name, version)
+    if explanation:
+        return explanation
+    need = unmet_need(solution, name, version)
+    return _Explanation(_DEPENDENCY, need) if need else None
+
+
 def _why_not(candidates: Candidates, graph: Graph, name: str, version: Version) -> _Explanation | None:
-    """None if neither the requirements on the package nor the release's own metadata tell."""
+    """None if neither the requirements on the package nor the release's own files tell."""
     rejecting = graph.requirements_rejecting(name, version)
     if rejecting:
         cause = _INPUT if isinstance(rejecting[0].origin, InputLine) else _PARENT
         return _Explanation(cause, str(rejecting[0]))
-    # No package's code is run for the sake of an explanation.
-    if candidates.needs_build(name, version):
-        return None
-    release = candidates.release(name, version)
+    release = _release_without_build(candidates, name, version)
     if isinstance(release, Rejection):
-        return _Explanation(release.code, release.reason)
+        return _Explanation(release.code, ": ".join([release.reason, *min_version_details(release, graph.target)]))
+    return None
+
+
+def _pin_in_the_way(
+    candidates: Candidates, graph: Graph, name: str, version: Version, *, among: Container[str]
+) -> _Explanation | None:
+    """Name one of some packages that would have to move for a release."""
+    release = _release_without_build(candidates, name, version)
+    if not isinstance(release, Release):
+        return None
     for dependency in active_dependencies(release.requires, graph.target, graph.extras[name], graph.overrides):
         chosen = graph.releases.get(dependency.name)
-        if chosen and dependency.name != name and not dependency.allows(chosen.version):
+        if chosen and chosen.name != name and chosen.name in among and not dependency.allows(chosen.version):
             return _Explanation(_DEPENDENCY, f"needs {dependency.without_marker}, and {chosen.version} is pinned")
     return None
+
+
+def _release_without_build(candidates: Candidates, name: str, version: Version) -> Release | Rejection | None:
+    """No package's code is run for the sake of an explanation."""
+    return None if candidates.needs_new_build(name, version) else candidates.release(name, version)

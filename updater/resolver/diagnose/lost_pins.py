@@ -9,7 +9,8 @@ from updater.model.graph import Graph
 from updater.model.lock import Pin
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
-from updater.resolver.diagnose.dead_ends import Blocker, advice_for
+from updater.resolver.diagnose.blockers import Blocker
+from updater.resolver.diagnose.dead_ends import min_version_details, min_version_fix
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.target_index import Rejection
 
@@ -35,10 +36,11 @@ def find_lost_pins(problem: ResolutionProblem, graph: Graph) -> list[Blocker]:
 
 
 def _describe(problem: ResolutionProblem, pin: Pin, rejection: Rejection, replacement: Release) -> Blocker:
-    advice = advice_for(rejection, problem.target)
     fix = f"move it with updater lock -P {pin.name}"
-    if advice.fix:
-        fix += f", or {advice.fix}"
+    setting = min_version_fix(rejection, problem.target) or rejection.fix
+    if setting:
+        fix += f", or {setting}"
+    outcome = f"it is pinned, and would have to move to {replacement.version}"
     finding = Finding(
         code=rejection.code,
         summary=f"{pin} {rejection.reason}",
@@ -46,7 +48,8 @@ def _describe(problem: ResolutionProblem, pin: Pin, rejection: Rejection, replac
         path=problem.request.lock_path,
         line=pin.line or None,
         package=pin.name,
-        details=(*advice.details, f"it is pinned, and would have to move to {replacement.version}"),
+        targets=(problem.target_id,),
+        details=(*min_version_details(rejection, problem.target), outcome),
         in_lock=True,
     )
-    return Blocker(finding, rejection, pin.version)
+    return Blocker(finding, pin.version, source_builds=frozenset([pin.name] if rejection.has_source else []))

@@ -1,12 +1,10 @@
-"""Finding the smallest change to an input line that would remove a blocker."""
+"""Finding the smallest change to the versions that input lines allow that would remove a blocker."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
 
 from packaging.version import Version
 
@@ -14,81 +12,135 @@ from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.target import Python
 from updater.resolver.candidates import Candidates
-from updater.resolver.diagnose.dead_ends import Blocker
-from updater.resolver.problem import ResolutionProblem
-from updater.resolver.solver import Solver
+from updater.resolver.diagnose.dead_ends import DeadEnd
+from updater.resolver.diagnose.fixes import AllowVersion, Fix, RemoveBounds, Trials
+from updater.resolver.diagnose.remedies import has_editable_bounds
 
 _TRIED_ONE_BY_ONE = 8
+_MAX_PACKAGES = 12
+"""How many packages' lines to change for one blocker."""
 # These have a fix of their own, which is better than another version.
 _CODES_WITHOUT_SUGGESTION = (Code.WRONG_HASH, Code.PRE_RELEASE, Code.TOO_NEW)
 
 
-class Suggestion(NamedTuple):
-    """A version that the input lines of a package should be changed to allow."""
+def suggest_versions(trials: Trials, other_fixes: Collection[Fix], dead_end: DeadEnd) -> tuple[AllowVersion, ...]:
+    """Return the changes to lines with which, and the other fixes, there is a solution. Empty if none are found.
 
-    name: str
-    version: Version
-
-
-def suggest_version(solver: Solver, failing: ResolutionProblem, blockers: Sequence[Blocker]) -> Suggestion | None:
-    """Return the version nearest to what a line allows that makes a problem solvable. An upgrade is preferred."""
-    if any(blocker.finding.code in _CODES_WITHOUT_SUGGESTION for blocker in blockers):
-        return None
-    candidates = Candidates(failing)
-    bounds = [line for line in failing.lines if line.dependency.specifier and not (line.local_path or line.hashes)]
-    bounds = [line for line in bounds if not line.from_lock]
-    downgrade = None
-    for name in dict.fromkeys(line.dependency.name for line in bounds):
-        allowed = [version for version in failing.index.project_page(name).versions if candidates.allows(name, version)]
-        unbounded = replace(failing, lines=with_specifier(failing.lines, name, ""))
-        if not allowed or not solver.is_solvable(unbounded):
-            continue
-        versions = sorted(Candidates(unbounded).versions(name))
-        upgrade = _first_solvable(solver, unbounded, name, [version for version in versions if version > allowed[0]])
-        if upgrade:
-            return upgrade
-        if not downgrade and _downgrade_may_help(blockers, name, failing.target.python):
-            older = [version for version in reversed(versions) if version < allowed[-1]]
-            downgrade = _first_solvable(solver, unbounded, name, older)
-    return downgrade
+    One package is better than several, an upgrade than a downgrade, and the user's lines than another set's lock.
+    """
+    if dead_end.code in _CODES_WITHOUT_SUGGESTION:
+        return ()
+    for with_locks in False, True:
+        suggester = _Suggester(trials, dead_end, with_locks)
+        changes = suggester.for_one_package(other_fixes) or suggester.for_several_packages(other_fixes)
+        if changes:
+            return changes
+    return ()
 
 
-def with_specifier(lines: Sequence[InputLine], name: str, specifier: str) -> list[InputLine]:
-    """Return the lines with each specifier of one package replaced."""
-    changed = []
-    for line in lines:
-        if line.dependency.name == name and line.dependency.specifier:
-            changed.append(replace(line, dependency=replace(line.dependency, specifier=specifier)))
+class _Suggester:
+    """Looks for versions for one dead end."""
+
+    def __init__(self, trials: Trials, dead_end: DeadEnd, with_locks: bool) -> None:
+        self._trials = trials
+        self._dead_end = dead_end
+        self._bounds: dict[str, tuple[InputLine, ...]] = {}
+        for line in trials.problem.lines:
+            if has_editable_bounds(line) and (with_locks or not line.from_lock):
+                self._bounds[line.dependency.name] = (*self._bounds.get(line.dependency.name, ()), line)
+
+    def for_one_package(self, fixes: Collection[Fix]) -> tuple[AllowVersion, ...]:
+        names = [name for name in self._suspects(fixes) if self._trials.works([*fixes, self._unbound(name)])]
+        for find in self._upgrade, self._downgrade:
+            for name in names:
+                change = find(fixes, name)
+                if change:
+                    return (change,)
+        return ()
+
+    def for_several_packages(self, fixes: Collection[Fix]) -> tuple[AllowVersion, ...]:
+        """The release that removes the dead end may need other lines changed, as a newer scipy needs a newer numpy."""
+        names: list[str] = []
+        while not self._trials.works(unbounded := [*fixes, *map(self._unbound, names)]):
+            more = [name for name in self._suspects(unbounded) if name not in names]
+            if not more or len(names) + len(more) > _MAX_PACKAGES:
+                return ()
+            names += more
+        for name in names[::-1]:
+            if self._trials.works([*fixes, *(self._unbound(other) for other in names if other != name)]):
+                names.remove(name)
+
+        changes: list[AllowVersion] = []
+        for position, name in enumerate(names):
+            context = [*fixes, *changes, *map(self._unbound, names[position + 1 :])]
+            if self._trials.works(context):
+                continue
+            change = self._upgrade(context, name) or self._downgrade(context, name)
+            if not change:
+                return ()
+            changes.append(change)
+        return tuple(changes)
+
+    def _suspects(self, fixes: Collection[Fix]) -> list[str]:
+        """The packages whose bounds have a part in the failure that remains with these fixes."""
+        conflict = self._trials.verdict(fixes).conflict
+        if conflict:
+            involved = {step.name for step in conflict.steps()}
         else:
-            changed.append(line)
-    return changed
+            involved = {requirement.dependency.name for chain in self._dead_end.chains for requirement in chain}
+        return [name for name in self._bounds if name in involved]
+
+    def _unbound(self, name: str) -> RemoveBounds:
+        return RemoveBounds(self._bounds[name])
+
+    def _upgrade(self, fixes: Collection[Fix], name: str) -> AllowVersion | None:
+        start = self._start(name)
+        return self._first_that_works(fixes, name, [other for other in self._rejected(fixes, name) if other >= start])
+
+    def _downgrade(self, fixes: Collection[Fix], name: str) -> AllowVersion | None:
+        if not _downgrade_may_help(self._dead_end, name, self._trials.problem.target.python):
+            return None
+        start = self._start(name)
+        older = [other for other in self._rejected(fixes, name) if other < start]
+        return self._first_that_works(fixes, name, older[::-1])
+
+    def _start(self, name: str) -> Version:
+        """The oldest listed version that the lines allow or, with none, the version that the first of them names."""
+        lines = self._bounds[name]
+        listed = self._trials.problem.index.project_page(name).versions
+        allowed = [version for version in listed if all(line.dependency.allows(version) for line in lines)]
+        named = re.search(r"[0-9]+(\.[0-9]+)*", lines[0].dependency.specifier)
+        return min(allowed, default=Version(named[0] if named else "0"))
+
+    def _rejected(self, fixes: Collection[Fix], name: str) -> list[Version]:
+        """The versions that install and that the lines reject, oldest first."""
+        bounded = Candidates(self._trials.problem_with(fixes))
+        unbounded = Candidates(self._trials.problem_with([*fixes, self._unbound(name)]))
+        return sorted(version for version in unbounded.versions(name) if not bounded.allows(name, version))
+
+    def _first_that_works(self, fixes: Collection[Fix], name: str, versions: Sequence[Version]) -> AllowVersion | None:
+        """Past the first few, this assumes that once a version works the later ones do too."""
+        changes = [
+            AllowVersion(tuple(line for line in self._bounds[name] if not line.dependency.allows(version)), version)
+            for version in versions
+        ]
+
+        def works(change: AllowVersion) -> bool:
+            return self._trials.works([*fixes, change])
+
+        first = next(filter(works, changes[:_TRIED_ONE_BY_ONE]), None)
+        if first:
+            return first
+        rest = changes[_TRIED_ONE_BY_ONE:]
+        position = bisect_left(rest, True, key=works)
+        return rest[position] if position < len(rest) else None
 
 
-def _first_solvable(
-    solver: Solver, problem: ResolutionProblem, name: str, versions: Sequence[Version]
-) -> Suggestion | None:
-    """Past the first few, this assumes that once a version works the later ones do too."""
-
-    def is_solvable(version: Version) -> bool:
-        return solver.is_solvable(problem.forcing({name: version}))
-
-    for version in versions[:_TRIED_ONE_BY_ONE]:
-        if is_solvable(version):
-            return Suggestion(name, version)
-    rest = versions[_TRIED_ONE_BY_ONE:]
-    position = bisect_left(rest, True, key=is_solvable)
-    return Suggestion(name, rest[position]) if position < len(rest) else None
-
-
-def _downgrade_may_help(blockers: Sequence[Blocker], name: str, python: Python) -> bool:
+def _downgrade_may_help(dead_end: DeadEnd, name: str, python: Python) -> bool:
     """A wheel that has yet to be built is no reason to go back to a release from before the compiled code."""
-    for blocker in blockers:
-        rejection = blocker.rejection
-        if not rejection or rejection.code != Code.NO_WHEEL:
-            continue
-        if blocker.finding.package != name or not _has_reached(rejection.wheels, python):
-            return False
-    return True
+    if not dead_end.rejected or dead_end.code != Code.NO_WHEEL:
+        return True
+    return dead_end.name == name and _has_reached(dead_end.rejected.rejection.wheels, python)
 
 
 def _has_reached(wheel_tags: Sequence[str], python: Python) -> bool:

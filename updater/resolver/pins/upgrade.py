@@ -88,7 +88,7 @@ def _skip_impossible(solver: Solver, problem: ResolutionProblem, name: str, vers
 
     def any_fits(count: int) -> bool:
         choices = {**problem.choices, name: frozenset(versions[:count])}
-        return solver.is_solvable(replace(problem, lines=lines, choices=choices, movable=None))
+        return solver.judge(replace(problem, lines=lines, choices=choices, movable=None)).is_solvable
 
     if not versions or not any_fits(len(versions)):
         return []

@@ -1,0 +1,218 @@
+"""Everything that keeps a target from being locked, with fixes that have been tried.
+
+A search stops at its first conflict. So find one dead end, apply a fix for it, and search again until there is a
+solution. Then drop each fix that the solution can do without, and look for a better one in place of each that is left.
+After every step the fixes together give a solution, and none of them can be spared.
+"""
+
+from __future__ import annotations
+
+import logging
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from updater.model.dependency import InputLine
+from updater.model.release import Release
+from updater.resolver.candidates import Candidates
+from updater.resolver.diagnose.dead_ends import DeadEnd, conflicting_lines, first_dead_end, trace
+from updater.resolver.diagnose.fixes import AllowSdist, Fix, LineFix, RaiseMinVersion, RemoveLines, Trials
+from updater.resolver.diagnose.remedies import remedies_for
+from updater.resolver.diagnose.suggestions import suggest_versions
+from updater.resolver.problem import ResolutionProblem
+from updater.resolver.search import Conflict
+from updater.resolver.solver import Solver, Verdict
+
+MAX_BLOCKERS = 50
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Obstacle:
+    """A dead end that is really in the way."""
+
+    dead_end: DeadEnd
+    fixes: tuple[Fix, ...]
+    """Together they remove it. Other obstacles may have the same ones."""
+    options: Sequence[Fix]
+    """What else may remove it, best first."""
+    shares_fixes: bool = False
+    """Whether its fixes were chosen for another obstacle."""
+
+
+class Diagnosis:
+    """The obstacles of one problem that has no solution. It belongs to one thread at a time."""
+
+    def __init__(self, solver: Solver, unsolvable: ResolutionProblem) -> None:
+        self._solver = solver
+        self._proofs: dict[Fix, Conflict | None] = {}
+        """Why there was no solution without each fix, when that was last tried."""
+        self.problem = unsolvable
+        self.obstacles: list[Obstacle] = []
+        # The preferred versions are tried first only because the lock has their metadata.
+        self._trials = Trials(solver, replace(unsolvable, minimal_upgrade=frozenset(), movable=None))
+
+        log.info("finding what blocks %s", unsolvable.target)
+        if self._collect_obstacles():
+            self._drop_needless_obstacles()
+            for obstacle in self.obstacles:
+                self._improve(obstacle)
+
+    @property
+    def fixes(self) -> list[Fix]:
+        """The fixes of all obstacles, once each."""
+        return list(dict.fromkeys(fix for obstacle in self.obstacles for fix in obstacle.fixes))
+
+    def fixed_problem(self) -> ResolutionProblem:
+        """Return the problem as it would be after all the fixes."""
+        fixed = self._trials.problem_with(self.fixes)
+        return replace(fixed, minimal_upgrade=self.problem.minimal_upgrade, movable=self.problem.movable)
+
+    def works(self, fixes: Collection[Fix]) -> bool:
+        """Return whether some fixes give the problem a solution."""
+        return self._trials.works(fixes)
+
+    def alternatives(self, obstacle: Obstacle) -> list[Fix]:
+        """Return the options of an obstacle that work in place of its fixes."""
+        others = [fix for fix in self.fixes if fix not in obstacle.fixes]
+        return [fix for fix in obstacle.options if fix not in obstacle.fixes and self.works([*others, fix])]
+
+    def source_builds(self) -> set[str]:
+        """Return the packages for `allow-sdist`: in place of other fixes too, if that works for all of them at once."""
+        with_builds: list[Fix] = []
+        for obstacle in self.obstacles:
+            build = AllowSdist(obstacle.dead_end.name)
+            has_build = any(isinstance(fix, AllowSdist) for fix in obstacle.fixes)
+            with_builds += [build] if build in obstacle.options and not has_build else obstacle.fixes
+        fixes = with_builds if self.works(with_builds) else self.fixes
+        return {fix.name for fix in fixes if isinstance(fix, AllowSdist)}
+
+    def obstacles_to_report(self) -> list[Obstacle]:
+        """Leave out those that only appeared behind a fix which has since been replaced."""
+        candidates = Candidates(self._trials.problem)
+        return [
+            obstacle
+            for obstacle in self.obstacles
+            if not obstacle.shares_fixes or _is_reached(obstacle.dead_end, candidates)
+        ]
+
+    def adopt(self, old: Fix, new: Sequence[Fix]) -> None:
+        """Use some fixes in place of one, and of any other that they make needless."""
+        self._replace_fix(old, new)
+        self._spare_others(new)
+
+    def _replace_fix(self, old: Fix, new: Sequence[Fix]) -> None:
+        for obstacle in self.obstacles:
+            if old in obstacle.fixes:
+                obstacle.shares_fixes = obstacle.shares_fixes or obstacle.fixes == (old,)
+                obstacle.fixes = tuple(dict.fromkeys([*(fix for fix in obstacle.fixes if fix != old), *new]))
+
+    def _collect_obstacles(self) -> bool:
+        """Returns whether the fixes of the obstacles that were found give a solution."""
+        for _ in range(MAX_BLOCKERS):
+            verdict = self._trials.verdict(self.fixes)
+            if verdict.is_solvable:
+                return True
+            obstacle = self._next_obstacle(verdict)
+            log.debug("%s: %s", self.problem.target_id, obstacle.dead_end.summary)
+            (fix,) = obstacle.fixes
+            if isinstance(fix, RaiseMinVersion):
+                for lower in [other for other in self.fixes if isinstance(other, RaiseMinVersion)]:
+                    self._replace_fix(lower, [fix])
+            self.obstacles.append(obstacle)
+        return False
+
+    def _next_obstacle(self, verdict: Verdict) -> Obstacle:
+        candidates = verdict.candidates
+        dead_end = trace(verdict.conflict, candidates) if verdict.conflict else first_dead_end(candidates.problem)
+        if dead_end is None:
+            core = self._unsolvable_core(candidates.problem)
+            return Obstacle(conflicting_lines(core), (RemoveLines((core[-1],)),), [])
+        remedies = remedies_for(dead_end, candidates)
+        untried = [fix for fix in remedies.most_revealing if fix not in self.fixes]
+        return Obstacle(dead_end, (untried[0],), remedies.options)
+
+    def _unsolvable_core(self, problem: ResolutionProblem) -> list[InputLine]:
+        """A group of lines that has no solution and none to spare."""
+
+        def fails(lines: list[InputLine]) -> bool:
+            chosen = set(lines)
+            fewer = replace(problem, lines=[line for line in problem.lines if line in chosen])
+            return not self._solver.judge(fewer).is_solvable
+
+        # The shortest prefix that fails ends with a line of the core.
+        rest = list(problem.lines)
+        core: list[InputLine] = []
+        while rest and not (core and fails(core)):
+            last = bisect_left(range(len(rest) - 1), True, key=lambda end: fails(core + rest[: end + 1]))
+            core.insert(0, rest[last])
+            del rest[last:]
+        return core
+
+    def _drop_needless_obstacles(self) -> None:
+        for fix in self.fixes:
+            if self._can_spare(fix):
+                self.obstacles = [obstacle for obstacle in self.obstacles if fix not in obstacle.fixes]
+
+    def _can_spare(self, fix: Fix) -> bool:
+        verdict = self._trials.verdict(other for other in self.fixes if other != fix)
+        self._proofs[fix] = verdict.conflict
+        return verdict.is_solvable
+
+    def _improve(self, obstacle: Obstacle) -> None:
+        """Give an obstacle the best fix that works. It may remove other obstacles too, which then share it."""
+        others = {fix for other in self.obstacles if other is not obstacle for fix in other.fixes}
+        if others.issuperset(obstacle.fixes):
+            return
+        better: tuple[Fix, ...] = suggest_versions(self._trials, others, obstacle.dead_end)
+        if not better:
+            best_option = next((fix for fix in obstacle.options if self.works([*others, fix])), None)
+            better = (best_option,) if best_option else obstacle.fixes
+        if better == obstacle.fixes:
+            return
+
+        obstacle.fixes = better
+        self._spare_others(better)
+
+    def _spare_others(self, added: Sequence[Fix]) -> None:
+        for fix in self.fixes:
+            if fix not in added and self._may_be_needless(fix, added) and self._can_spare(fix):
+                self._replace_fix(fix, added)
+
+    def _may_be_needless(self, fix: Fix, added: Sequence[Fix]) -> bool:
+        """A change to the lines of packages that have no part in a proof leaves that proof standing."""
+        proof = self._proofs.get(fix)
+        if proof is None:
+            return True
+        involved = {step.name for step in proof.steps()}
+        return any(not isinstance(other, LineFix) or other.name in involved for other in added)
+
+
+def _is_reached(dead_end: DeadEnd, candidates: Candidates) -> bool:
+    """Whether the releases that lead to a dead end are candidates with no fix at all."""
+    if dead_end.rejected and not candidates.allows(dead_end.name, dead_end.rejected.version):
+        return False
+    origins = [requirement.origin for chain in dead_end.chains for requirement in chain]
+    releases = [origin for origin in origins if isinstance(origin, Release)]
+    return all(release.version in candidates.versions(release.name) for release in releases)
+
+
+def share_fixes(diagnoses: Sequence[Diagnosis]) -> None:
+    """Replace each fix that the fixes for other targets make needless. The targets must be those of one set."""
+    for fix in dict.fromkeys(fix for diagnosis in diagnoses for fix in diagnosis.fixes):
+        others = list(dict.fromkeys(other for diagnosis in diagnoses for other in diagnosis.fixes if other != fix))
+        users = [diagnosis for diagnosis in diagnoses if fix in diagnosis.fixes]
+        if all(set(others) - set(user.fixes) and user.works(others) for user in users):
+            for user in users:
+                user.adopt(fix, _fewest(user, others, [other for other in others if other not in user.fixes]))
+
+
+def _fewest(diagnosis: Diagnosis, fixes: Sequence[Fix], doubtful: Sequence[Fix]) -> list[Fix]:
+    """Those of the doubtful fixes that the rest cannot do without."""
+    kept = list(fixes)
+    for fix in doubtful:
+        without = [other for other in kept if other != fix]
+        if diagnosis.works(without):
+            kept = without
+    return [fix for fix in doubtful if fix in kept]

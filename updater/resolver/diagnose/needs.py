@@ -1,0 +1,77 @@
+"""What a release needs and cannot get, when a solution has another release of its package."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from packaging.version import Version
+
+from updater.model.codes import Code
+from updater.model.dependency import Dependency, InputLine
+from updater.resolver.diagnose.dead_ends import Chain, DeadEnd, trace
+from updater.resolver.search import search
+from updater.resolver.solution import Solution
+
+_MAX_DOWNGRADES = 8
+
+
+def unmet_need(solution: Solution, name: str, version: Version) -> str | None:
+    """Return why a solution cannot take a release, in words that follow the release's name.
+
+    None if it can without a downgrade of anything else, or if the search cannot tell.
+    """
+    graph = solution.graph
+    # As a line, the package cannot be avoided by changing whatever asks for it.
+    line = InputLine(Dependency(name, graph.active_extras(name)), name, 0)
+    lower_bounds = {other: current for other, current in graph.versions.items() if other != name}
+    if version < graph.releases[name].version:
+        lower_bounds = {}
+    problem = replace(
+        solution.problem.forcing({name: version}),
+        lines=[*solution.problem.lines, line],
+        preferred={other: (current,) for other, current in graph.versions.items()},
+        minimal_upgrade=frozenset(),
+        movable=None,
+    )
+
+    first_downgrade = None
+    for _ in range(_MAX_DOWNGRADES):
+        candidates, _, conflict = search(replace(problem, lower_bounds=dict(lower_bounds)))
+        if conflict is None:
+            break
+        dead_end = trace(conflict, candidates, newest_first=False)
+        needs = _needs_of(name, dead_end)
+        if not dead_end.is_bounded_out:
+            return f"{needs}, but {_describe(dead_end, name)}" if needs else None
+        if dead_end.name not in lower_bounds:
+            break
+        if needs and not first_downgrade:
+            first_downgrade = f"{needs}, which would downgrade {graph.releases[dead_end.name]}"
+        # An obstacle that no downgrade removes is the better answer, if there is one.
+        del lower_bounds[dead_end.name]
+    return first_downgrade
+
+
+def _chain_from(name: str, dead_end: DeadEnd) -> Chain | None:
+    """The part below a package of the chain that passes through it."""
+    for chain in dead_end.chains:
+        for position, requirement in enumerate(chain[:-1]):
+            if requirement.dependency.name == name:
+                return chain[position + 1 :]
+    return None
+
+
+def _needs_of(name: str, dead_end: DeadEnd) -> str:
+    chain = _chain_from(name, dead_end)
+    if not chain:
+        return ""
+    return "needs " + ", which needs ".join(requirement.dependency.without_marker for requirement in chain)
+
+
+def _describe(dead_end: DeadEnd, name: str) -> str:
+    if dead_end.rejected:
+        return ": ".join([dead_end.summary, *dead_end.details])
+    if dead_end.code == Code.NOT_FOUND:
+        return "its index has no such release"
+    own = _chain_from(name, dead_end) or ()
+    return " and ".join(str(chain[-1]) for chain in dead_end.chains if chain[-1] not in own)
