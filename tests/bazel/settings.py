@@ -39,3 +39,10 @@ def _value(node):
         return ast.literal_eval(node)
     except ValueError:
         return ast.unparse(node)
+
+
+def hermetic_table(project, name):
+    """The value of a variable in the tables of a hermetic hub."""
+    statements = ast.parse(project.read("bazel/hermetic/packages.bzl")).body
+    (value,) = [node.value for node in statements if isinstance(node, ast.Assign) and node.targets[0].id == name]
+    return ast.literal_eval(value)

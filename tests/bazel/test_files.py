@@ -244,3 +244,15 @@ def test_buildifier_has_nothing_to_change_or_warn_about(project, index, tables, 
     command = [tool("misc", "buildifier"), "-mode=check", "-lint=warn", "-r", "."]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("path", ["bazel/BUILD.bazel", "bazel/updater.MODULE.bazel"])
+def test_a_lock_cannot_have_the_name_of_a_generated_file(project, packages, path):
+    project.configure(output=path, tables="[tool.updater.bazel]\n")
+    assert "cannot be a lock" in project.run("lock", code=2).text
+    assert path not in project.files()
+
+
+def test_accepting_a_change_to_an_unknown_name_is_an_error(project, packages):
+    project.configure(tables="[tool.updater.bazel]\n")
+    assert "no such locked package or archive" in project.run("lock", "--accept-changed", "nothing", code=2).text

@@ -48,7 +48,7 @@ def test_bzlmod(project, index, other, tables, version, release, origin_up):
         assert "new==1.0" not in bazel.file("@pypi_gil//:3.12.txt")
         free_threaded = bazel.file("@pypi_ft//:3.13.txt")
         assert "# python: 3.13t" in free_threaded
-        assert f"--find-links=file://{project.root}/my%20wheels\n" in free_threaded
+        assert f"mine @ file://{project.root}/my%20wheels/mine-1.0-py3-none-any.whl" in free_threaded
         assert {"@pypi_gil//new:pkg", "@pypi_ft//new:pkg"} <= set(bazel("query", "deps(@pypi//new:pkg, 1)").split())
         assert bazel("query", "//bazel:all").split() == ["//bazel:check", "//bazel:lock"]
 

@@ -38,7 +38,7 @@ def test_a_local_wheel_is_named_hashed_and_relative(project, index, line):
     project.configure(line.format(local.filename) + "\n")
     project.run("lock")
     assert (project.pins(), project.hashes("x")) == ("lib==1.0 x==1.0", {local.sha256})
-    assert "\n--find-links wheels\n" in project.read(project.lock_path())
+    assert f"\n./wheels/{local.filename} \\\n" in project.read(project.lock_path())
 
 
 def test_a_rebuilt_local_wheel_is_drift(project):

@@ -26,13 +26,15 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
 """
 
 
-def source(pin, *requires, tools=(), asks_for=(), runs="pass", files=None, requires_python=None, **listing):
+def source(
+    pin, *requires, tools=(), asks_for=(), runs="pass", files=None, requires_python=None, tag="py3-none-any", **listing
+):
     """A source archive whose PKG-INFO has no dependencies, and whose backend reports `requires`."""
-    built = wheel(pin, *requires, requires_python=requires_python)
+    built = wheel(pin, *requires, requires_python=requires_python, tag=tag)
     backend = BACKEND.format(
         asks_for=list(asks_for),
         runs=runs,
-        info=built.filename.replace("-py3-none-any.whl", ".dist-info"),
+        info=built.filename.replace(f"-{tag}.whl", ".dist-info"),
         metadata=built.metadata,
         filename=built.filename,
         data=base64.b64encode(built.data),

@@ -1,6 +1,7 @@
 """Real Bazel, allowed to reach loopback only."""
 
 import os
+import platform
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,44 @@ from tests.support.tools import tool
 
 # Bazel's own module depends on these.
 _STUBS = "rules_cc rules_java rules_license buildozer platforms protobuf zlib apple_support"
+_DO_NOTHING = "def {}(**kwargs):\n    pass\n"
+_SYSTEMS = "android freebsd ios linux macos openbsd osx qnx windows"
+_CPUS = "aarch64 arm x86_32 x86_64"
+
+
+def _constraints(setting, values):
+    declared = [f'constraint_value(name = "{value}", constraint_setting = ":{setting}")' for value in values.split()]
+    return "\n".join(
+        ['package(default_visibility = ["//visibility:public"])', f'constraint_setting(name = "{setting}")', *declared]
+    )
+
+
+# What building and testing need of those modules.
+_HOST = f'["@platforms//os:linux", "@platforms//cpu:{platform.machine()}"]'
+_STUB_FILES = {
+    "platforms": {
+        "os/BUILD": _constraints("os", _SYSTEMS),
+        "cpu/BUILD": _constraints("cpu", _CPUS) + '\nalias(name = "arm64", actual = ":aarch64")',
+        "host/BUILD": f'platform(name = "host", constraint_values = {_HOST}, visibility = ["//visibility:public"])',
+        "host/constraints.bzl": f"HOST_CONSTRAINTS = {_HOST}",
+        "host/extension.bzl": "host_platform = module_extension(lambda ctx: None)",
+    },
+    "rules_cc": {"cc/BUILD": "", "cc/defs.bzl": _DO_NOTHING.format("cc_toolchain_suite")},
+    "rules_shell": {
+        "shell/BUILD": "",
+        "shell/sh_binary.bzl": "def sh_binary(name, srcs, **kwargs):\n    native.filegroup(name = name, srcs = srcs)",
+    },
+}
+_WORKSPACE_STUBS = {
+    "rules_cc": _STUB_FILES["rules_cc"],
+    "rules_java_builtin": {
+        "java/BUILD": "",
+        "java/repositories.bzl": "".join(map(_DO_NOTHING.format, ["rules_java_dependencies", "rules_java_toolchains"])),
+        "toolchains/BUILD": "",
+        "toolchains/jdk_build_file.bzl": 'JDK_BUILD_TEMPLATE = ""',
+        "toolchains/local_java_repository.bzl": _DO_NOTHING.format("local_java_repository"),
+    },
+}
 
 
 def write_tree(folder, files):
@@ -30,12 +69,17 @@ class Bazel:
         options += [f"--{kind}_env={libraries}" for kind in ("action", "host_action", "test")] + ["--symlink_prefix=/"]
         if rules_python:
             names = [*_STUBS.split(), "rules_proto" if version.startswith("7") else "rules_shell"]
-            modules = {name: {"MODULE.bazel": f'module(name = "{name}")'} for name in names}
+            modules = {
+                name: {"MODULE.bazel": f'module(name = "{name}")', **_STUB_FILES.get(name, {})} for name in names
+            }
             for name, files in {**modules, "rules_python": rules_python}.items():
                 options.append(f"--override_module={name}={write_tree(scratch / name, files)}")
+            options.append("--noenable_workspace")
         else:
-            files = {"WORKSPACE": "", "cc/BUILD": "", "cc/defs.bzl": "def cc_toolchain_suite(**kwargs):\n    pass\n"}
-            options += ["--noenable_bzlmod", f"--override_repository=rules_cc={write_tree(scratch / 'cc', files)}"]
+            options.append("--noenable_bzlmod")
+            for name, files in _WORKSPACE_STUBS.items():
+                options.append(f"--override_repository={name}={write_tree(scratch / name, {'WORKSPACE': '', **files})}")
+        if version.startswith("7"):
             # Bazel itself, or Python, may be installed under /tmp.
             options.append("--noincompatible_sandbox_hermetic_tmp")
         write_tree(scratch, {"bazelrc": "".join(f"common {option}\n" for option in options)})

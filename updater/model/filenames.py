@@ -36,5 +36,5 @@ def name_and_version(filename: str) -> tuple[str, Version] | None:
 
 def url_filename(url: str) -> str:
     """Return the last part of a URL's path, with percent-escapes decoded."""
-    path = re.split("[?#]", url)[0]
+    path = re.split("[?#]", url)[0].removeprefix("file:")
     return unquote(path.rpartition("/")[2])

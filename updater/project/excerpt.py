@@ -8,7 +8,7 @@ from updater.system.secrets import USERINFO, VARIABLE, has_literal_credentials
 
 _MAX_LENGTH = 80
 _HOST = re.compile(r"[\w.${}-]+(:[0-9]{1,5})?(?=[/?#]|$)")
-_LONG_WORD = re.compile(r"[A-Za-z0-9]{16,}")
+_LONG_WORD = re.compile(r"(?<![A-Za-z0-9])(?<!--hash=sha256:)[A-Za-z0-9]{16,}")
 _TOKEN_VARIABLE = "${TOKEN}"
 
 
