@@ -59,7 +59,9 @@ def write_tree(folder, files):
 class Bazel:
     def __init__(self, version, project, rules_python=None):
         """With the files of a rules_python this is bzlmod, and else WORKSPACE."""
-        self.program, self.project = tool(f"bazel-{version}", "bazel"), project
+        # conda-forge's wrapper would start a JVM for every command.
+        self.program = tool(f"bazel-{version}", "bazel-real")
+        self.project = project
         self.scratch = scratch = project.root.with_name("bazel")
         write_tree(scratch, {"downloader": "allow 127.0.0.1\nblock *\n", "registry/bazel_registry.json": "{}"})
         flag = "experimental_downloader_config" if version.startswith("7") else "downloader_config"
@@ -90,15 +92,23 @@ class Bazel:
     def __exit__(self, *error):
         self("shutdown")
 
-    def __call__(self, *arguments, ok=True):
-        """Returns stdout or, for a failure, all that was printed."""
+    @property
+    def command(self):
+        """The program, with its start-up options."""
         startup = [f"--output_base={self.scratch}/out", f"--bazelrc={self.scratch}/bazelrc", "--nohome_rc"]
-        startup += ["--host_jvm_args=-XX:TieredStopAtLevel=1", "--max_idle_secs=60"]
+        startup.append(f"--output_user_root={self.program.parents[1] / 'share/bazel'}")
+        return [str(self.program), *startup, "--host_jvm_args=-XX:TieredStopAtLevel=1", "--max_idle_secs=60"]
+
+    @property
+    def environment(self):
         prefix = self.program.parents[1]
         path = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
-        env = self.project.environment({"JAVA_HOME": str(prefix / "lib/jvm"), "PATH": path})
+        return self.project.environment({"JAVA_HOME": str(prefix / "lib/jvm"), "PATH": path})
+
+    def __call__(self, *arguments, ok=True):
+        """Returns stdout or, for a failure, all that was printed."""
         done = subprocess.run(
-            [self.program, *startup, *arguments], cwd=self.project.root, env=env, capture_output=True, text=True
+            [*self.command, *arguments], cwd=self.project.root, env=self.environment, capture_output=True, text=True
         )
         assert (done.returncode == 0) == ok, done.stdout + done.stderr
         return done.stdout if ok else done.stdout + done.stderr

@@ -30,7 +30,7 @@ def tables(base_url, release):
 def configure(project, index, mirror, release, members):
     path = f"/rules_python-{release}.tar.gz"
     index.files[path] = tar_of({f"rules_python-{release}/{name}": text for name, text in members.items()})
-    settings = f'rules-python = "{release}"\nmirror-interpreters = true\n{mirror.setting}'
+    settings = f'rules-python = "{release}"\nmirror-interpreters = true\nhermetic = true\n{mirror.setting}'
     archive = f'[tool.updater.archives.rules_python]\nurl = "{index.base}{path}"\n'
     project.configure("", tables=f"[tool.updater.bazel]\n{settings}{archive}")
 

@@ -172,6 +172,8 @@ def _apply_patch(ctx, folder, data_folder, patch, strip):
 def _is_file_header(lines, number):
     """A removed line may also start with ---, so this looks for all three lines that begin a file's changes."""
     first = number - 1 if lines[number].startswith("+++ ") else number
+
+    # buildifier: disable=canonical-repository
     return [line[:3] for line in lines[max(first, 0):first + 3]] == ["---", "+++", "@@ "]
 
 def _fix_shebangs(ctx, folder, sizes):

@@ -1,0 +1,100 @@
+"""Time a cold Bazel test with the hermetic hub, and with rules_python's own hub, on the same pins."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shlex
+import tempfile
+from pathlib import Path
+
+from timing import UPDATER, Cost, heading, machine, measure, row, summarize
+
+from updater.bazel.render import setup_lines
+
+MODULES = {
+    "fixtures==4.1.0": "fixtures",
+    "google-auth": "google.auth",
+    "greenlet": "greenlet",
+    "jaraco.context": "jaraco.context",
+    "jaraco.functools": "jaraco.functools",
+    "libclang": "clang.cindex",
+    "ninja": "ninja",
+    "numpy": "numpy",
+    "protobuf": "google.protobuf.message",
+    "pygments": "pygments",
+    "requests[socks]": "requests",
+    "testtools==2.7.1": "testtools",
+}
+"""Each requirement, and a module of it for the test to import."""
+
+BUILD = """\
+load("@pypi//:requirements.bzl", "all_requirements")
+load("@rules_python//python:defs.bzl", "py_test")
+
+py_test(name = "import_test", srcs = ["import_test.py"], deps = all_requirements)
+"""
+
+
+def create_project(folder: Path, options: argparse.Namespace, *, hermetic: bool) -> None:
+    """Write and lock a workspace with one test."""
+    configuration = [
+        "[tool.updater]",
+        'python = ["3.11"]',
+        'input = "requirements.in"',
+        "[tool.updater.bazel]",
+        f'mode = "{options.mode}"',
+        f'rules-python = "{options.rules_python}"',
+        f"hermetic = {json.dumps(hermetic)}",
+    ]
+    if options.archive:
+        configuration += ["[tool.updater.archives.rules_python]", f"url = {json.dumps(options.archive)}"]
+    files = {
+        "pyproject.toml": configuration,
+        "requirements.in": list(MODULES),
+        "import_test.py": [f"import {module}" for module in MODULES.values()],
+        "BUILD.bazel": [BUILD],
+        "MODULE.bazel" if options.mode == "bzlmod" else "WORKSPACE": setup_lines(options.mode),
+    }
+    folder.mkdir()
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join(lines) + "\n")
+    measure([[*UPDATER, "lock"]], folder, folder.with_name("cache"))
+
+
+def cold_test(folder: Path, bazel: list[str]) -> Cost:
+    """Run the test with a new server and nothing fetched, and leave nothing behind."""
+    with tempfile.TemporaryDirectory() as name:
+        cache = Path(name)
+        cost = measure([[*bazel, "test", "//:import_test", "--repository_cache="]], folder, cache)
+        measure([[*bazel, "clean", "--expunge"]], folder, cache)
+    return cost
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bazel", default="bazel", help="the command, with any start-up options")
+    parser.add_argument("--mode", choices=["bzlmod", "workspace"], default="bzlmod")
+    parser.add_argument("--rules-python", default="2.3.2", help="the release (default: %(default)s)")
+    parser.add_argument("--archive", help="another URL for the archive of that release")
+    parser.add_argument("--rounds", type=int, default=5, help="the median counts (default: %(default)s)")
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as scratch:
+        ours = Path(scratch, "hermetic")
+        theirs = Path(scratch, "pip")
+        create_project(ours, options, hermetic=True)
+        create_project(theirs, options, hermetic=False)
+        bazel = shlex.split(options.bazel)
+        rounds = [(cold_test(ours, bazel), cold_test(theirs, bazel)) for _ in range(options.rounds)]
+        pin_count = (ours / "lockfiles/requirements_lock_3_11.txt").read_text().count("# seal")
+
+    our_seconds, their_seconds = (summarize(costs).seconds for costs in zip(*rounds, strict=True))
+    print(f"{machine()}; {pin_count} pins; median of {options.rounds}")
+    heading("Mode", "rules_python", "Hermetic hub", "rules_python's hub", "Ratio")
+    ratio = f"{our_seconds / their_seconds:.2f}"
+    row(options.mode, options.rules_python, f"{our_seconds:.1f} s", f"{their_seconds:.1f} s", ratio)
+
+
+if __name__ == "__main__":
+    main()
