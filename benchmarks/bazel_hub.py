@@ -7,8 +7,9 @@ import json
 import shlex
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from timing import UPDATER, Cost, heading, machine, measure, row, summarize
+from timing import UPDATER, heading, machine, measure, row
 
 from updater.bazel.render import setup_lines
 
@@ -34,10 +35,15 @@ load("@rules_python//python:defs.bzl", "py_test")
 
 py_test(name = "import_test", srcs = ["import_test.py"], deps = all_requirements)
 """
+EMPTY_BUILD = """\
+load("@rules_python//python:defs.bzl", "py_test")
+
+py_test(name = "empty_test", srcs = ["empty_test.py"])
+"""
 
 
 def create_project(folder: Path, options: argparse.Namespace, *, hermetic: bool) -> None:
-    """Write and lock a workspace with one test."""
+    """Write and lock a workspace with two tests: one that needs no wheel, and one that imports them all."""
     configuration = [
         "[tool.updater]",
         'python = ["3.11"]',
@@ -54,21 +60,24 @@ def create_project(folder: Path, options: argparse.Namespace, *, hermetic: bool)
         "requirements.in": list(MODULES),
         "import_test.py": [f"import {module}" for module in MODULES.values()],
         "BUILD.bazel": [BUILD],
+        "empty/empty_test.py": [],
+        "empty/BUILD.bazel": [EMPTY_BUILD],
         "MODULE.bazel" if options.mode == "bzlmod" else "WORKSPACE": setup_lines(options.mode),
     }
-    folder.mkdir()
+    (folder / "empty").mkdir(parents=True)
     for name, lines in files.items():
         (folder / name).write_text("\n".join(lines) + "\n")
     measure([[*UPDATER, "lock"]], folder, folder.with_name("cache"))
 
 
-def cold_test(folder: Path, bazel: list[str]) -> Cost:
-    """Run the test with a new server and nothing fetched, and leave nothing behind."""
+def cold_test(folder: Path, bazel: list[str]) -> tuple[float, float]:
+    """Return the seconds that the wheels take, and the total with Bazel's start, rules_python and the interpreter."""
     with tempfile.TemporaryDirectory() as name:
         cache = Path(name)
-        cost = measure([[*bazel, "test", "//:import_test", "--repository_cache="]], folder, cache)
+        start = measure([[*bazel, "test", "//empty:empty_test", "--repository_cache="]], folder, cache)
+        wheels = measure([[*bazel, "test", "//:import_test", "--repository_cache="]], folder, cache)
         measure([[*bazel, "clean", "--expunge"]], folder, cache)
-    return cost
+    return wheels.seconds, start.seconds + wheels.seconds
 
 
 def main() -> None:
@@ -89,11 +98,12 @@ def main() -> None:
         rounds = [(cold_test(ours, bazel), cold_test(theirs, bazel)) for _ in range(options.rounds)]
         pin_count = (ours / "lockfiles/requirements_lock_3_11.txt").read_text().count("# seal")
 
-    our_seconds, their_seconds = (summarize(costs).seconds for costs in zip(*rounds, strict=True))
-    print(f"{machine()}; {pin_count} pins; median of {options.rounds}")
-    heading("Mode", "rules_python", "Hermetic hub", "rules_python's hub", "Ratio")
-    ratio = f"{our_seconds / their_seconds:.2f}"
-    row(options.mode, options.rules_python, f"{our_seconds:.1f} s", f"{their_seconds:.1f} s", ratio)
+    print(f"{machine()}; {options.mode}, rules_python {options.rules_python}, {pin_count} pins")
+    heading(f"Median of {options.rounds}", "Hermetic hub", "rules_python's hub", "Ratio")
+    for position, title in enumerate(["The wheels: fetch, build and test", "With Bazel's start and the interpreter"]):
+        our_seconds = median(hermetic[position] for hermetic, _ in rounds)
+        their_seconds = median(pip[position] for _, pip in rounds)
+        row(title, f"{our_seconds:.1f} s", f"{their_seconds:.1f} s", f"{our_seconds / their_seconds:.2f}")
 
 
 if __name__ == "__main__":

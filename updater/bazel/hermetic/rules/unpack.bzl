@@ -100,10 +100,21 @@ def _extract(ctx, folder, filename):
         for scheme in ctx.path("{}/{}".format(site_packages, data_folder)).readdir():
             if scheme.basename not in _SCHEMES:
                 fail("{} is not a valid wheel: {} is no install scheme".format(filename, scheme.basename))
-            ctx.extract(archive, "{}/{}".format(folder, _SCHEMES[scheme.basename]), data_folder + "/" + scheme.basename)
+            destination = "{}/{}".format(folder, _SCHEMES[scheme.basename])
+            if not _move_contents(ctx, scheme, destination):
+                ctx.extract(archive, destination, data_folder + "/" + scheme.basename)
         ctx.delete("{}/{}".format(site_packages, data_folder))
     ctx.delete(archive)
     return dist_infos[0], data_folder
+
+def _move_contents(ctx, source, destination):
+    """This is quicker than extracting again. Returns False if this Bazel cannot rename, or folders must be merged."""
+    moves = {entry: "{}/{}".format(destination, entry.basename) for entry in source.readdir()}
+    if not hasattr(ctx, "rename") or any([ctx.path(path).exists for path in moves.values()]):
+        return False
+    for entry, path in moves.items():
+        ctx.rename(entry, path)
+    return True
 
 def _make_readable(ctx, folder):
     """Bazel gives each file the mode that the wheel states. An installer keeps only the executable bit."""
