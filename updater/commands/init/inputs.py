@@ -53,6 +53,16 @@ def find_recipe(project: Project, lock: ExistingLock, given_inputs: list[str]) -
     if stated and not given_inputs:
         project.evidence.fact(recipe.origin, f"{lock.path} is locked from {_describe(recipe)}")
 
+    _make_inputs_readable(project, lock, recipe)
+    if not any(path.endswith(".toml") for path in recipe.inputs):
+        recipe.extras = []
+        recipe.groups = []
+    return recipe
+
+
+def _make_inputs_readable(project: Project, lock: ExistingLock, recipe: Recipe) -> None:
+    """Replace each input that `lock` cannot read, such as a setup.py, and write one if there is none."""
+    tree = project.tree
     computed = [path for path in recipe.inputs if path.endswith(_BUILD_SCRIPTS)]
     for path in [path for path in recipe.inputs if path.endswith(".toml")]:
         pyproject = read_pyproject(tree, path)
@@ -67,10 +77,6 @@ def find_recipe(project: Project, lock: ExistingLock, given_inputs: list[str]) -
         project.evidence.guess(f"for {lock.path}, {computed[0]} takes its requirements from {', '.join(named_files)}")
     elif computed or not recipe.inputs:
         _write_input(project, lock, recipe, computed)
-    if not any(path.endswith(".toml") for path in recipe.inputs):
-        recipe.extras = []
-        recipe.groups = []
-    return recipe
 
 
 def inputs_without_a_lock(tree: Tree) -> list[str]:
@@ -141,15 +147,19 @@ def _guess_inputs(tree: Tree, lock: ExistingLock) -> list[str]:
     pinned = {pin.name for pin in lock.pins}
     folder = posixpath.dirname(lock.path)
     files = [path for path in _input_files(tree) if path != lock.path]
-    beside = [path for path in files if posixpath.dirname(path) == folder]
     in_files = [path for path in files if path.endswith(".in")]
     if len(in_files) == 1 and (not pinned or pinned & tree.required_names(in_files)) and not lock.uses:
         return in_files
-    for candidates in [path for path in beside if path.endswith(".in")], beside:
-        fitting = [path for path in candidates if set() < tree.required_names([path], unconditional=True) <= pinned]
-        if fitting:
-            return [path for path in fitting if path not in tree.includes(fitting)]
-    return _nearest_pyproject(tree, folder, pinned)
+    beside = [path for path in files if posixpath.dirname(path) == folder]
+    return _fitting_inputs(tree, beside, pinned) or _nearest_pyproject(tree, folder, pinned)
+
+
+def _fitting_inputs(tree: Tree, files: list[str], pinned: set[str]) -> list[str]:
+    """The files that ask only for pinned packages. If any of them is an .in file, only those count."""
+    fitting = [path for path in files if set() < tree.required_names([path], unconditional=True) <= pinned]
+    fitting = [path for path in fitting if path.endswith(".in")] or fitting
+    included = tree.includes(fitting)
+    return [path for path in fitting if path not in included]
 
 
 def _nearest_pyproject(tree: Tree, folder: str, pinned: set[str]) -> list[str]:

@@ -34,10 +34,7 @@ def select_locks(project: Project, locks: list[ExistingLock], options: InitOptio
     locks = [lock for lock in locks if lock.path not in options.inputs]
     locks = [lock for lock in locks if not _is_superseded(project, lock, locks)]
     if options.output:
-        required = [lock for lock in locks if options.output in (lock.path, _template(lock))]
-        required = required or [
-            lock for lock in locks if isinstance(lock.content, ProjectLock) and "/" not in lock.path
-        ]
+        required = _locks_for_output(locks, options.output)
         chosen = required
     else:
         required = [lock for lock in locks if lock.uses] or [lock for lock in locks if lock.rule]
@@ -132,6 +129,12 @@ def _main_locks(locks: list[ExistingLock], options: InitOptions) -> list[Existin
         outputs = list(dict.fromkeys(map(_template, nearest)))
         raise ambiguous("there are locks in several folders, and none names its input", outputs, "--output")
     return nearest
+
+
+def _locks_for_output(locks: list[ExistingLock], output: str) -> list[ExistingLock]:
+    """`--output` names existing locks, or else the new file for the pins of the root's uv.lock or the like."""
+    named = [lock for lock in locks if output in (lock.path, _template(lock))]
+    return named or [lock for lock in locks if isinstance(lock.content, ProjectLock) and "/" not in lock.path]
 
 
 def _locks_for_inputs(required: list[ExistingLock], options: InitOptions) -> list[ExistingLock]:

@@ -97,19 +97,28 @@ def _pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> tuple[list
     if stated:
         # A header does not say whether its interpreter was free-threaded.
         python = in_name.python if in_name and in_name.python.free_threaded else stated
-        is_open_ended = recipe.universal and not in_name
         origin = content.comments.origin if content.comments.python == stated else recipe.origin
-        evidence.fact(origin, f"{lock.path} is for Python {python}{' and later' if is_open_ended else ''}")
-        later = [other for other in RELEASED_PYTHONS if other.minor > python.minor and is_open_ended]
-        return [python], [other for other in later if _allows(recipe.requires_python, other)]
+        if recipe.universal and not in_name:
+            evidence.fact(origin, f"{lock.path} is for Python {python} and later")
+            return [python], _later_pythons(python, recipe.requires_python)
+        evidence.fact(origin, f"{lock.path} is for Python {python}")
+        return [python], []
+    return _guess_pythons(project, lock, recipe), []
 
+
+def _later_pythons(python: Python, allowed: SpecifierSet) -> list[Python]:
+    return [other for other in RELEASED_PYTHONS if other.minor > python.minor and _allows(allowed, other)]
+
+
+def _guess_pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> list[Python]:
+    """For a lock that names no Python."""
     default = project.default_python
     if default and default.python and not recipe.universal:
-        evidence.guess(f"{lock.path} is for Python {default.python}, which is Bazel's default")
-        return [default.python], []
+        project.evidence.guess(f"{lock.path} is for Python {default.python}, which is Bazel's default")
+        return [default.python]
     if recipe.universal and recipe.requires_python and not project.toolchains:
-        return _range(recipe.requires_python) or project_pythons(project, recipe.requires_python), []
-    return project_pythons(project, recipe.requires_python), []
+        return _range(recipe.requires_python) or project_pythons(project, recipe.requires_python)
+    return project_pythons(project, recipe.requires_python)
 
 
 def _hub_pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> list[Python]:

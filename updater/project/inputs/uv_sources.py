@@ -63,15 +63,8 @@ def _applicable_sources(pyproject: Pyproject, lock_set: LockSet) -> Iterator[_So
     """As in uv, a source applies only to what the project itself requires, and wins over the workspace's."""
     tables = [settings.table("sources") for settings in pyproject.uv_tables if not settings.flag("no-sources")]
     table_of = {name: table for table in reversed(tables) for name in table.keys_by_normalized_name}
-    all_targets = [target for spec in lock_set.locks for target in spec.targets]
     for package, table in table_of.items():
-        lines = [line for line in pyproject.lines if line.dependency.name == package]
-        required_on = [
-            target
-            for target in all_targets
-            if any(line.applies_to(target) for line in lines)
-            if not any(exclusion.matches(package, target) for exclusion in lock_set.exclude_dependencies)
-        ]
+        required_on = _targets_that_require(package, pyproject, lock_set)
         key = table.keys_by_normalized_name[package][0]
         entries = [table.table(key)] if isinstance(table.values[key], dict) else table.array_of_tables(key)
         for entry in entries:
@@ -79,6 +72,17 @@ def _applicable_sources(pyproject: Pyproject, lock_set: LockSet) -> Iterator[_So
             targets = tuple(target for target in required_on if marker_matches(marker, target))
             if targets and _is_selected(entry, pyproject):
                 yield _Source(package, entry, table.line(key), targets)
+
+
+def _targets_that_require(package: str, pyproject: Pyproject, lock_set: LockSet) -> list[Target]:
+    lines = [line for line in pyproject.lines if line.dependency.name == package]
+    all_targets = [target for spec in lock_set.locks for target in spec.targets]
+    return [
+        target
+        for target in all_targets
+        if any(line.applies_to(target) for line in lines)
+        if not any(exclusion.matches(package, target) for exclusion in lock_set.exclude_dependencies)
+    ]
 
 
 def _marker(entry: Table) -> str:

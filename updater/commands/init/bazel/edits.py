@@ -53,10 +53,7 @@ class _FileEdit:
         return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
     def _new_lines(self, old_lines: list[str]) -> list[str]:
-        deleted = {number for node in self._replaced for number in range(node.lineno, _last_line(node) + 1)}
-        deleted |= _comments_of_deleted(
-            old_lines, deleted - {node.lineno for node, text in self._replaced.items() if text}
-        )
+        deleted = self._deleted_lines(old_lines)
         replacements = {node.lineno: " " * node.col_offset + text for node, text in self._replaced.items() if text}
         lines: list[str] = []
         for number, line in enumerate(old_lines or [""], 1):
@@ -72,6 +69,12 @@ class _FileEdit:
         while len(old_lines) in deleted and lines and not lines[-1].strip():
             lines.pop()
         return lines
+
+    def _deleted_lines(self, old_lines: list[str]) -> set[int]:
+        """The numbers of the lines of deleted and replaced statements, and of the comments that go with them."""
+        deleted = {number for node in self._replaced for number in range(node.lineno, _last_line(node) + 1)}
+        replaced = {node.lineno for node, text in self._replaced.items() if text}
+        return deleted | _comments_of_deleted(old_lines, deleted - replaced)
 
     def _delete_unused_definitions(self) -> None:
         """Delete the loads and variables that only the deleted statements used. A .bzl file exports its variables."""
@@ -164,15 +167,23 @@ def _edit_use_repo(bazel: BazelCalls, replacement: Replacement, edits: _Edits) -
             raise CannotReplace(origin_of(call), "this use_repo is part of a larger statement")
         names = [name for name in call.arguments[1:] if name not in replacement.repositories]
         aliases = {alias: name for alias, name in call.keywords.items() if name not in replacement.repositories}
-        arguments = [ast.unparse(node.args[0]), *map(syntax.literal, names)]
-        arguments += [f"{alias} = {syntax.literal(name)}" for alias, name in aliases.items()]
-        one_per_line = "".join(f"    {argument},\n" for argument in arguments)
-        text = f"use_repo(\n{one_per_line})" if len(arguments) > 2 else f"use_repo({', '.join(arguments)})"
-        file.replace(call.statement, text if names or aliases else "")
+        file.replace(call.statement, _use_repo_text(ast.unparse(node.args[0]), names, aliases))
         internal = [name for name in (*names, *aliases.values()) if name.startswith(prefixes)]
         if internal:
             summary = f"rules_python names {internal[0]} and the like after the lock and its platforms, so check them"
             replacement.evidence.note(origin_of(call), summary, "use the hub's own labels where you can")
+
+
+def _use_repo_text(extension: str, names: list[str], aliases: dict[str, str]) -> str:
+    """Return the call as buildifier would write it, or nothing if it imports nothing."""
+    if not names and not aliases:
+        return ""
+    arguments = [extension, *map(syntax.literal, names)]
+    arguments += [f"{alias} = {syntax.literal(name)}" for alias, name in aliases.items()]
+    if len(arguments) <= 2:
+        return f"use_repo({', '.join(arguments)})"
+    one_per_line = "".join(f"    {argument},\n" for argument in arguments)
+    return f"use_repo(\n{one_per_line})"
 
 
 def _edit_workspace(bazel: BazelCalls, replacement: Replacement, edits: _Edits) -> None:

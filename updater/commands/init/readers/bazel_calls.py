@@ -66,12 +66,7 @@ def read_bazel_calls(tree: Tree, evidence: Evidence) -> BazelCalls | None:
     if not scanners:
         return None
 
-    # A project on its way to bzlmod has both files. The one that says more about Python decides.
-    weights = {path: _weight(scanner.calls) for path, scanner in scanners.items()}
-    path = max(scanners, key=weights.__getitem__)
-    has_hubs, _ = weights[path]
-    if workspace and not has_hubs and _BZLMOD_OFF.search(tree.text(".bazelrc")):
-        path = workspace
+    path = _file_to_follow(tree, scanners, workspace)
     for other, scanner in scanners.items():
         evidence.unreadable(scanner.errors)
         hubs = [call for call in scanner.calls if call.name in HUB_CALLS]
@@ -136,6 +131,16 @@ def _concerns_python(call: Call) -> bool:
     if call.name in HUB_CALLS or call.name in _OTHER_CALLS or is_compile_rule(call):
         return True
     return call.name.startswith(("pip.", "python.")) or is_about_rules_python(call)
+
+
+def _file_to_follow(tree: Tree, scanners: dict[str, Scanner], workspace: str | None) -> str:
+    """A project on its way to bzlmod has both files. The one that says more about Python decides."""
+    weights = {path: _weight(scanner.calls) for path, scanner in scanners.items()}
+    path = max(scanners, key=weights.__getitem__)
+    has_hubs, _ = weights[path]
+    if workspace and not has_hubs and _BZLMOD_OFF.search(tree.text(".bazelrc")):
+        return workspace
+    return path
 
 
 def _weight(calls: list[Call]) -> tuple[bool, bool]:

@@ -92,8 +92,8 @@ def _read_uses(
 ) -> Iterator[LockUse]:
     python = _python_of(call, toolchains)
     locks = list(_locks_of(call))
-    claimed = {platform for _, _, patterns, _ in locks for platform in _match_platforms(patterns)}
     targets = [pattern for keyword in TARGET_PLATFORM_KEYWORDS for pattern in strings(call.keywords.get(keyword))]
+    unclaimed = _unclaimed_platforms([patterns for _, _, patterns, _ in locks], targets)
     if python is None and "python_version" in call.keywords:
         evidence.unevaluated(origin_of(call, "python_version"), f"the Python of this {call.name} is not known")
         hub.is_complete = False
@@ -103,10 +103,7 @@ def _read_uses(
         path = bazel.path_of(label, call)
         if isinstance(label, Unknown):
             evidence.unevaluated(origin, f"the lock of this {call.name} is not known: {label.source} is not constant")
-        platforms = _match_platforms(patterns)
-        if not patterns:
-            known = dict.fromkeys([*COMMON_PLATFORMS, *_named_platforms(targets)])
-            platforms = [platform for platform in known if platform not in claimed]
+        platforms = _match_platforms(patterns) if patterns else unclaimed
         if path is None or not platforms:
             hub.is_complete = hub.is_complete and not patterns and path is not None
             continue
@@ -123,6 +120,13 @@ def _read_uses(
             named_platforms=tuple(platform for platform in platforms if platform in named),
             indexes=_indexes_of(call),
         )
+
+
+def _unclaimed_platforms(patterns_of_locks: list[list[str]], targets: list[str]) -> list[str]:
+    """The platforms that no lock of a call names. Its general lock is for those."""
+    claimed = {platform for patterns in patterns_of_locks for platform in _match_platforms(patterns)}
+    known = dict.fromkeys([*COMMON_PLATFORMS, *_named_platforms(targets)])
+    return [platform for platform in known if platform not in claimed]
 
 
 def _locks_of(call: Call) -> Iterator[tuple[str, Any, list[str], str]]:

@@ -21,6 +21,7 @@ from updater.system.text import read_text
 _SKIPPED_FOLDER = re.compile(r"\..*|node_modules|site-packages|__pycache__")
 _REQUIREMENTS_PATH = re.compile(r"requirement|lock|constraint|(^|/)(reqs|deps)")
 _PROJECT_LOCK = re.compile(r"(uv|pdm|poetry)\.lock|pylock(\.[^.]+)?\.toml")
+_PIN = re.compile(r"(?m)^[\w.\[\],-]+==[0-9]")
 _INCLUDE = re.compile(r"(?m)^\s*(?:-([rc])|--([rc])(?:equirement|onstraint))[\s=]*(\S+)")
 
 
@@ -45,8 +46,18 @@ class Tree:
                 self.build_files.append(path)
             elif _PROJECT_LOCK.fullmatch(name):
                 self.project_locks.append(path)
-            elif name.endswith((".in", ".txt", ".lock")) and _REQUIREMENTS_PATH.search(path.lower()):
+            elif self._is_requirement_file(path):
                 self.requirement_files.append(path)
+
+    def _is_requirement_file(self, path: str) -> bool:
+        """Its name says so, or it is one of a pair such as dev.in and dev.txt, as pip-compile names them."""
+        stem, suffix = posixpath.splitext(path)
+        if suffix not in (".in", ".txt", ".lock"):
+            return False
+        if _REQUIREMENTS_PATH.search(path.lower()):
+            return True
+        is_pair = self.exists(f"{stem}.in") and self.exists(f"{stem}.txt")
+        return is_pair and bool(_PIN.search(self.text(f"{stem}.txt")))
 
     def exists(self, path: str) -> bool:
         """Return whether a path is a file in the project."""
