@@ -26,7 +26,9 @@ def request_for(workspace: Workspace, spec: LockSpec, target: Target, options: L
 
     siblings = _merge(sibling_pins(workspace, spec.set_name, target, lock))
     for name, pin in siblings.items():
-        preferred.setdefault(name, []).append(pin.version)
+        # A preferred pre-release is allowed, so an upgrade would spread it from one target to the others.
+        if not (pin.version.is_prerelease and options.upgrades(name)):
+            preferred.setdefault(name, []).append(pin.version)
     # A set follows the default set, and never the other way around: sets exist to differ.
     if spec.set_name != DEFAULT_SET:
         for name, pin in _merge(sibling_pins(workspace, DEFAULT_SET, target, lock)).items():

@@ -29,6 +29,24 @@ def align(
 
     Neither do the packages in `upgraded`, those of `-P`, if they have one version already.
     """
+    best = {problem.target_id: graphs[problem.target_id] for problem in problems}
+    # Aligning one package may make room for another that was tried before it.
+    while True:
+        aligned = _align_each_once(solver, problems, best, upgraded)
+        if _extra_versions(aligned.values()) >= _extra_versions(best.values()):
+            return best
+        best = aligned
+
+
+def _extra_versions(graphs: Collection[Graph]) -> int:
+    """How many more versions than packages some graphs have between them."""
+    pins = {pin for graph in graphs for pin in graph.versions.items()}
+    return len(pins) - len({name for name, _ in pins})
+
+
+def _align_each_once(
+    solver: Solver, problems: Sequence[ResolutionProblem], graphs: Mapping[TargetId, Graph], upgraded: Collection[str]
+) -> dict[TargetId, Graph]:
     alignment = _Alignment(solver, problems, graphs)
     for name in set(upgraded).difference(differing_packages(alignment.graphs.values())):
         for graph in alignment.graphs.values():
@@ -114,11 +132,14 @@ class _Alignment:
 
     def _may_fit(self, candidates: Candidates, name: str, version: Version) -> bool:
         problem = candidates.problem
-        return (
-            problem.forced.get(name, version) == version
-            and not self.graphs[problem.target_id].requirements_rejecting(name, version)
-            and candidates.is_usable(name, version)
-        )
+        if problem.forced.get(name, version) != version:
+            return False
+        # Whatever rejects the target's old pin came in with the new version, and may go with it.
+        pin = problem.request.locked.get(name)
+        is_old_pin = pin is not None and pin.version == version
+        if not is_old_pin and self.graphs[problem.target_id].requirements_rejecting(name, version):
+            return False
+        return candidates.is_usable(name, version)
 
     def _move_all(
         self, name: str, version: Version, users: Sequence[ResolutionProblem]
