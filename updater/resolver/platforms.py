@@ -12,6 +12,7 @@ from updater.resolver.diagnose.diagnosis import Diagnosis
 from updater.resolver.diagnose.lost_pins import find_lost_pins
 from updater.resolver.pins.align import align, kept_pins
 from updater.resolver.pins.keep import resolve_keeping_pins, restore_pins
+from updater.resolver.pins.prerelease import resolve_with_prerelease
 from updater.resolver.pins.upgrade import upgrade_packages
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
@@ -37,7 +38,7 @@ def solve_platforms(solver: Solver, platforms: Sequence[ResolutionProblem], upgr
     for platform in platforms:
         problem = _following(platform, list(result.graphs.values()))
         problems.append(problem)
-        graph = resolve_keeping_pins(solver, problem)
+        graph = resolve_keeping_pins(solver, problem) or resolve_with_prerelease(solver, problem)
         if graph is None:
             result.diagnoses.append(Diagnosis(solver, problem))
             continue

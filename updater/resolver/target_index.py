@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cache, partial
@@ -129,14 +129,19 @@ class TargetIndex:
     def asks_for_prerelease(self, dependency: Dependency) -> bool:
         """Return whether a dependency names a pre-release, or matches no final release (PEP 440).
 
-        The whole page decides. If only installable releases did, a missing wheel would let a pre-release in.
+        Every release that is not yanked counts. If only installable ones did, a missing wheel would let one in.
         """
         if dependency.names_prerelease:
             return True
         if dependency not in self._matches_final:
-            finals = (version for version in self.project_page(dependency.name).versions if not version.is_prerelease)
-            self._matches_final[dependency] = any(map(dependency.allows, finals))
+            self._matches_final[dependency] = any(map(dependency.allows, self._final_versions(dependency.name)))
         return not self._matches_final[dependency]
+
+    def _final_versions(self, name: str) -> Iterator[Version]:
+        takes_yanked = name in self.policy.lock_set.allow_yanked
+        for version, kinds in self.project_page(name).file_kinds.items():
+            if not version.is_prerelease and (takes_yanked or not all(yanked for _, _, yanked in kinds)):
+                yield version
 
     def _fetch_page(self, name: str) -> ProjectPage:
         lines = self.request.lines_for(name)

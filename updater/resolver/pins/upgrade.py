@@ -34,7 +34,7 @@ def keeping_parents(problem: ResolutionProblem, graph: Graph, name: str) -> Reso
 
     Otherwise a version that does not fit could be "reached" by going back to a parent that does not need the package.
     """
-    above = _graph_above(graph, problem.lines, name)
+    above = graph_above(graph, problem.lines, name)
     lower_bounds = dict(problem.lower_bounds)
     seen = {name}
     children = [name]
@@ -48,8 +48,8 @@ def keeping_parents(problem: ResolutionProblem, graph: Graph, name: str) -> Reso
     return replace(problem, lower_bounds=lower_bounds)
 
 
-def _graph_above(graph: Graph, lines: Sequence[InputLine], name: str) -> Graph:
-    """The part of a graph that is there whichever release a package has."""
+def graph_above(graph: Graph, lines: Sequence[InputLine], name: str) -> Graph:
+    """Return the part of a graph that is there whichever release a package has."""
     releases = {other: release for other, release in graph.releases.items() if other != name}
     return build_graph(graph.target, lines, lambda other, _: releases.get(other), graph.overrides)
 
@@ -57,7 +57,7 @@ def _graph_above(graph: Graph, lines: Sequence[InputLine], name: str) -> Graph:
 def _upgrade(solver: Solver, problem: ResolutionProblem, graph: Graph, name: str) -> Graph:
     candidates = Candidates(problem)
     current = graph.releases[name].version
-    above = _graph_above(graph, problem.lines, name)
+    above = graph_above(graph, problem.lines, name)
 
     def is_wanted(version: Version) -> bool:
         is_better = version < current if problem.request.takes_lowest(name) else version > current
