@@ -137,6 +137,8 @@ class Server:
         """Return the true answer for a path, which `intercept` may ask for another path than the request's."""
         if self.login and headers["Authorization"] != basic_auth(self.login):
             return Answer(401)
+        # pip escapes the plus sign of a local version.
+        path = path if path in self.files else path.replace("%2B", "+")
         if path in self.files and (self.metadata_files or not path.endswith(".metadata")):
             return self._file(self.files[path], headers["Range"])
         found = re.fullmatch(r"/simple/([^/]+)/", path)
