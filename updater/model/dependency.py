@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -21,6 +21,7 @@ MAX_NESTING = 32
 MAX_DIGITS = 100
 
 _LONG_NUMBER = re.compile(rf"[0-9]{{{MAX_DIGITS + 1}}}")
+_ENDS_WITH_EXTRA = re.compile(r'(.* and )?extra == "([a-z0-9-]+)"')
 _SAMPLE_TARGET = Target(Python(12), Platform.named("linux-x86_64"))
 
 
@@ -69,11 +70,19 @@ class Dependency:
         """Whether the specifier mentions a pre-release, as `>=2.0rc1` does."""
         return bool(parse_specifier(self.specifier).prereleases)
 
-    def applies_to(self, target: Target, extras: Iterable[str] = ()) -> bool:
+    def applies_to(self, target: Target, extras: Collection[str] = ()) -> bool:
         """Return whether the marker matches on a target, with no extra or with any of `extras`."""
-        if marker_matches(self.marker, target):
+        if not self.marker:
             return True
-        return any(marker_matches(self.marker, target, extra) for extra in extras)
+        if self._only_extra:
+            return self._only_extra in extras and marker_matches(self.marker, target, self._only_extra)
+        return any(marker_matches(self.marker, target, extra) for extra in ("", *extras))
+
+    @cached_property
+    def _only_extra(self) -> str:
+        """The one extra without which the marker cannot match, if that is plain to see. Most markers are such."""
+        match = _ENDS_WITH_EXTRA.fullmatch(self.marker)
+        return match[2] if match and " or " not in self.marker else ""
 
     @cached_property
     def marker_extras(self) -> frozenset[str]:
