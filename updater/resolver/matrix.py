@@ -28,15 +28,23 @@ def solve_matrix(solver: Solver, problems: Sequence[ResolutionProblem], upgraded
     for part in parallel_map(lambda platforms: solve_platforms(solver, platforms, upgraded), pythons, _PYTHONS_AT_ONCE):
         result.graphs.update(part.graphs)
         result.blockers += part.blockers
-        result.diagnoses += part.diagnoses
-    for set_name in dict.fromkeys(diagnosis.problem.target_id.set_name for diagnosis in result.diagnoses):
-        share_fixes([diagnosis for diagnosis in result.diagnoses if diagnosis.problem.target_id.set_name == set_name])
-    for diagnosis in result.diagnoses:
-        result.blockers += _blockers_and_lost_pins(solver, diagnosis)
+        result.unsolvable += part.unsolvable
+    for unsolvable in _group_by(result.unsolvable, lambda problem: problem.target_id.set_name):
+        for diagnosis in _diagnose(solver, unsolvable):
+            result.blockers += _blockers_and_lost_pins(solver, diagnosis)
     if not result.blockers:
         for group in align_groups(problems):
             result.graphs.update(align(solver, group, result.graphs, upgraded))
     return result
+
+
+def _diagnose(solver: Solver, problems: Sequence[ResolutionProblem]) -> list[Diagnosis]:
+    """The targets of one set mostly fail alike, so the others start from the fixes that were found for the first."""
+    first = Diagnosis(solver, problems[0])
+    others = parallel_map(lambda problem: Diagnosis(solver, problem, first.obstacles), problems[1:], _PYTHONS_AT_ONCE)
+    diagnoses = [first, *others]
+    share_fixes(diagnoses)
+    return diagnoses
 
 
 def _blockers_and_lost_pins(solver: Solver, diagnosis: Diagnosis) -> list[Blocker]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from updater.model.graph import Graph
 from updater.model.target import TargetId
 from updater.resolver.diagnose.blockers import Blocker
-from updater.resolver.diagnose.diagnosis import Diagnosis
 from updater.resolver.diagnose.lost_pins import find_lost_pins
 from updater.resolver.pins.align import align, kept_pins
 from updater.resolver.pins.keep import resolve_keeping_pins, restore_pins
@@ -24,8 +23,8 @@ class MatrixResult:
 
     graphs: dict[TargetId, Graph] = field(default_factory=dict)
     blockers: list[Blocker] = field(default_factory=list)
-    diagnoses: list[Diagnosis] = field(default_factory=list)
-    """One for each target that has no solution. `solve_matrix` adds what they found to `blockers`."""
+    unsolvable: list[ResolutionProblem] = field(default_factory=list)
+    """The problems that have no solution. `solve_matrix` adds the reasons to `blockers`."""
 
 
 def solve_platforms(solver: Solver, platforms: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> MatrixResult:
@@ -40,12 +39,12 @@ def solve_platforms(solver: Solver, platforms: Sequence[ResolutionProblem], upgr
         problems.append(problem)
         graph = resolve_keeping_pins(solver, problem) or resolve_with_prerelease(solver, problem)
         if graph is None:
-            result.diagnoses.append(Diagnosis(solver, problem))
+            result.unsolvable.append(problem)
             continue
         graph = upgrade_packages(solver, problem, graph, upgraded)
         result.graphs[problem.target_id] = graph
         result.blockers += find_lost_pins(problem, graph)
-    if len(platforms) > 1 and not result.blockers and not result.diagnoses:
+    if len(platforms) > 1 and not result.blockers and not result.unsolvable:
         result.graphs = _align_platforms(solver, problems, result.graphs, upgraded)
     return result
 

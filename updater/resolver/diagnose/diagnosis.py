@@ -16,7 +16,7 @@ from updater.model.dependency import InputLine
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.dead_ends import DeadEnd, conflicting_lines, first_dead_end, trace
-from updater.resolver.diagnose.fixes import AllowSdist, Fix, LineFix, RaiseMinVersion, RemoveLines, Trials
+from updater.resolver.diagnose.fixes import AllowSdist, AllowVersion, Fix, LineFix, RaiseMinVersion, RemoveLines, Trials
 from updater.resolver.diagnose.remedies import remedies_for
 from updater.resolver.diagnose.suggestions import suggest_versions
 from updater.resolver.problem import ResolutionProblem
@@ -44,8 +44,10 @@ class Obstacle:
 class Diagnosis:
     """The obstacles of one problem that has no solution. It belongs to one thread at a time."""
 
-    def __init__(self, solver: Solver, unsolvable: ResolutionProblem) -> None:
+    def __init__(self, solver: Solver, unsolvable: ResolutionProblem, known: Sequence[Obstacle] = ()) -> None:
+        """`known` are the obstacles of another target. The versions that remove them are tried first."""
         self._solver = solver
+        self._known = known
         self._proofs: dict[Fix, Conflict | None] = {}
         """Why there was no solution without each fix, when that was last tried."""
         self.problem = unsolvable
@@ -165,7 +167,7 @@ class Diagnosis:
         others = {fix for other in self.obstacles if other is not obstacle for fix in other.fixes}
         if others.issuperset(obstacle.fixes):
             return
-        better: tuple[Fix, ...] = suggest_versions(self._trials, others, obstacle.dead_end)
+        better = self._known_versions(obstacle, others) or suggest_versions(self._trials, others, obstacle.dead_end)
         if not better:
             best_option = next((fix for fix in obstacle.options if self.works([*others, fix])), None)
             better = (best_option,) if best_option else obstacle.fixes
@@ -174,6 +176,15 @@ class Diagnosis:
 
         obstacle.fixes = better
         self._spare_others(better)
+
+    def _known_versions(self, obstacle: Obstacle, other_fixes: Collection[Fix]) -> tuple[Fix, ...]:
+        """The change of version that removes the same obstacle on another target, if it does here too."""
+        for known in self._known:
+            match known.fixes:
+                case (AllowVersion() as fix,) if known.dead_end.summary == obstacle.dead_end.summary:
+                    if set(fix.lines) <= set(self.problem.lines) and self.works([*other_fixes, fix]):
+                        return (fix,)
+        return ()
 
     def _spare_others(self, added: Sequence[Fix]) -> None:
         for fix in self.fixes:
