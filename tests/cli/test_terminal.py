@@ -11,7 +11,8 @@ pty = pytest.importorskip("pty")
 
 
 def test_progress_shows_on_a_terminal_and_stays_out_of_the_result(project, index):
-    index.publish(wheel("a 1.0"))
+    # The newest release does not work, so an engine has to run.
+    index.publish(wheel("a 1.0"), wheel("a 2.0", "gone"))
     project.configure("a\n")
     ours, theirs = pty.openpty()
     command, env = [sys.executable, "-m", "updater", "lock"], project.environment({"TERM": "xterm"})
@@ -21,6 +22,11 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_result(project, index
         with os.fdopen(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
             while chunk := terminal.read(4096):
                 shown += chunk
-        assert child.stdout.read() == b"lockfiles/requirements_lock_3_11.txt  3.11  linux-x86_64  1 pin  written\n"
+        assert child.stdout.read().splitlines() == [
+            b"Held back",
+            b"  a  1.0, not 2.0  it needs gone, but its index has no such release",
+            b"",
+            b"lockfiles/requirements_lock_3_11.txt  3.11  linux-x86_64  1 pin  written",
+        ]
     assert b"solving 3.11/linux-x86_64 with uv" in shown
     assert project.run("lock", "--upgrade").stderr == ""

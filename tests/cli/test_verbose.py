@@ -37,7 +37,8 @@ def test_abbreviations_of_version_still_work(project, flag):
 
 
 def test_a_lock_logs_its_work_and_no_secret(project, index):
-    index.publish(wheel("a 1.0"))
+    # The newest release does not work, so an engine has to run.
+    index.publish(wheel("a 1.0"), wheel("a 2.0", "gone"))
     index.login = "ci:hunter22"
     project.configure("a\n", index=index.url.replace("://", "://ci:${TOKEN}@"))
     run = project.run("lock", "-v", "--format", "json", env={"TOKEN": "hunter22"})
