@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 from updater.archives.sealed_toml import parse_blocks, quote, render_blocks, seal_of
 from updater.archives.states import UNTRIED
 from updater.project.config.archives import parse_checksum
+from updater.project.config.loader import ARCHIVE_LOCK
 from updater.project.config.table import Table
-
-PATH = "lockfiles/archives.lock"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +42,7 @@ def render_archive_lock(records: Iterable[ArchiveRecord]) -> str:
 
 def parse_archive_lock(text: str) -> list[ArchiveRecord]:
     """Return the records of an archive lock. After a merge conflict, return those of both sides."""
-    return parse_blocks(text, PATH, _parse_records)
+    return parse_blocks(text, ARCHIVE_LOCK, _parse_records)
 
 
 def _block(record: ArchiveRecord) -> list[str]:

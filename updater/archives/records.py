@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from updater.archives.findings import REFRESH, SYNC, Subject, describe_mirror_state, generated_tarball_findings
-from updater.archives.lock import PATH, ArchiveRecord, parse_archive_lock
+from updater.archives.lock import ArchiveRecord, parse_archive_lock
 from updater.archives.pinned import PinnedArchive
 from updater.archives.states import GOOD, MISSING, UNTRIED
 from updater.lockfile.verify import RELOCK
@@ -14,7 +14,7 @@ from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure
 from updater.model.finding import Finding, Severity
 from updater.project.config.archives import Archive
-from updater.project.config.loader import Config
+from updater.project.config.loader import ARCHIVE_LOCK, Config
 from updater.system.text import read_text
 
 
@@ -23,7 +23,7 @@ def read_records(config: Config) -> dict[str, ArchiveRecord]:
     archives = _configured_archives(config)
     if not archives:
         return {}
-    records = parse_archive_lock(read_text(config.root, PATH) or "")
+    records = parse_archive_lock(read_text(config.root, ARCHIVE_LOCK) or "")
     by_name = {}
     for archive in archives:
         matching = [record for record in records if record.url == archive.url]
@@ -166,7 +166,7 @@ def _drift(config: Config, archive: Archive, record: ArchiveRecord | None) -> Fi
     elif record.sealed:
         summary = f"{archive.name} is locked with sha256 {record.sha256}, which is not the declared one"
     else:
-        subject = Subject(archive.name, PATH)
+        subject = Subject(archive.name, ARCHIVE_LOCK)
         summary = f"the record of {archive.name} was edited: its seal is broken"
     return subject.finding(Code.ARCHIVE_DRIFT, summary, fix=RELOCK)
 

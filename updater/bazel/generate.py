@@ -8,8 +8,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from updater.bazel.context import REVISION, Context, locks_with_hub
-from updater.bazel.downloads.client import GetClient, client_on_demand
 from updater.bazel.generated_files import FileChanges, GeneratedFiles
 from updater.lockfile.verify import RELOCK
 from updater.model.codes import Code
@@ -17,11 +15,13 @@ from updater.model.finding import Finding, has_errors
 from updater.model.lock import Lock
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
-from updater.resolver.options import LockOptions
 
 if TYPE_CHECKING:
     from updater.archives.pinned import PinnedArchive
+    from updater.bazel.context import Context
+    from updater.bazel.downloads.client import GetClient
     from updater.bazel.downloads.lock import DownloadLock
+    from updater.resolver.options import LockOptions
 
 Files = FileChanges
 
@@ -76,6 +76,7 @@ def find_drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
     if config.bazel is None:
         return _drift_findings(GeneratedFiles(config))
     from updater.archives.records import read_pinned_archives
+    from updater.bazel.context import REVISION
     from updater.bazel.render import render_files
 
     archives, findings = read_pinned_archives(config)
@@ -115,6 +116,7 @@ def plan_downloads(
     context = _python_context(config, locks)
     if context is None or not context.settings.has_downloads:
         return recorded_downloads(config, locks)
+    from updater.bazel.downloads.client import client_on_demand
     from updater.bazel.downloads.update import update_downloads
 
     with client_on_demand(config.root, options) as get_own_client:
@@ -187,6 +189,8 @@ def _python_context(config: Config, locks: Mapping[LockSpec, Lock]) -> Context |
     """None if nothing is generated for rules_python."""
     if config.bazel is None or not config.bazel.mode:
         return None
+    from updater.bazel.context import Context, locks_with_hub
+
     return Context(config, config.bazel, locks_with_hub(config, config.bazel, locks))
 
 

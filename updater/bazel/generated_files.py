@@ -7,12 +7,11 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from updater.archives.lock import PATH as ARCHIVE_LOCK
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.target import DEFAULT_SET
-from updater.project.config.loader import Config
+from updater.project.config.loader import ARCHIVE_LOCK, Config
 from updater.system.text import encode_like, read_text
 
 FOLDER = "bazel"

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from updater.archives.lock import PATH as ARCHIVE_LOCK
 from updater.archives.lock import render_archive_lock
 from updater.archives.pinned import PinnedArchive
 from updater.bazel import module, rules, targets, workspace
@@ -22,7 +21,7 @@ from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.lock import Lock
 from updater.project.config.bazel import BazelSettings
-from updater.project.config.loader import Config
+from updater.project.config.loader import ARCHIVE_LOCK, Config
 from updater.project.config.sets import LockSpec
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from updater.model.lock import Pin
-from updater.model.release import files_for, is_wheel
+from updater.model.release import files_for
 from updater.model.target import Target, TargetId
 
 _KINDS_BY_IMPORTANCE = ("downgraded", "upgraded", "added", "removed", "files")
@@ -71,12 +71,6 @@ def compare(comparisons: list[Comparison], reasons: Mapping[str, str] | None = N
     return [change for change in changes if change.moves]
 
 
-def builds_from_source(pin: Pin, target: Target) -> bool:
-    """Return whether the lock records that the target installs this pin from a source archive."""
-    files = files_for(target, pin.files)
-    return pin.sealed and bool(files) and not is_wheel(files[0].name)
-
-
 def _change_of(name: str, comparisons: list[Comparison], reason: str) -> Change:
     targets_by_versions: dict[tuple[Version | None, Version | None], list[TargetId]] = {}
     marks: list[str] = []
@@ -114,7 +108,7 @@ def _marks(old: Pin | None, new: Pin, comparison: Comparison) -> Iterator[str]:
         yield "major"
     if new.version.is_prerelease and (old is None or old.version != new.version):
         yield "pre-release"
-    if builds_from_source(new, comparison.target) and not _may_have_built_from_source(old, comparison):
+    if new.builds_from_source(comparison.target) and not _may_have_built_from_source(old, comparison):
         yield "source build"
     if old and old.sealed and new.sealed and old.source != new.source:
         yield "new source"
@@ -123,7 +117,7 @@ def _marks(old: Pin | None, new: Pin, comparison: Comparison) -> Iterator[str]:
 def _may_have_built_from_source(old: Pin | None, comparison: Comparison) -> bool:
     if old is None or not comparison.same_target:
         return False
-    return not old.sealed or builds_from_source(old, comparison.target)
+    return not old.sealed or old.builds_from_source(comparison.target)
 
 
 def _is_major_change(old: Version, new: Version) -> bool:

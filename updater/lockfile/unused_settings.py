@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from updater.lockfile.diff import builds_from_source
 from updater.lockfile.verify import locked_graph
 from updater.lockfile.workspace import Workspace
 from updater.model.active import recorded_dependencies
@@ -91,7 +90,7 @@ def _check_entries(policy: Policy, lock: Lock, target: Target) -> Iterator[tuple
         yield _Entry("dependency-metadata", metadata.name, metadata.line), has_effect
     for name, lines in lock_set.extra_build_dependencies.items():
         if lines:
-            has_effect = name in pins and builds_from_source(pins[name], target)
+            has_effect = name in pins and pins[name].builds_from_source(target)
             yield _Entry("extra-build-dependencies", name, lines[0].line), has_effect
 
 

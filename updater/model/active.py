@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from updater.model.dependency import Dependency, InputLine
 from updater.model.markers import marker_matches
 from updater.model.target import Target
 
 
-@dataclass(frozen=True)
-class Exclusion:
+class Exclusion(NamedTuple):
     """An entry of `exclude-dependencies`."""
 
     pattern: str

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
 from updater.model.dependency import Dependency
 from updater.model.markers import marker_matches
-from updater.model.release import File, Release, Source
+from updater.model.release import File, Release, Source, files_for, is_wheel
 from updater.model.target import DEFAULT_SET, Platform, Python, Target, TargetId
 
 Alignment = bool | Literal["all"]
 """The `align` setting: one version of each package across a set's targets or, with "all", across sets too."""
 
 
-@dataclass(frozen=True)
-class Edge:
+class Edge(NamedTuple):
     """A dependency that a pinned release declares."""
 
     dependency: Dependency
@@ -58,6 +57,11 @@ class Pin:
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
+
+    def builds_from_source(self, target: Target) -> bool:
+        """Return whether the lock records that the target installs this pin from a source archive."""
+        files = files_for(target, self.files)
+        return self.sealed and bool(files) and not is_wheel(files[0].name)
 
     def release(self, target: Target) -> Release:
         """Return the release as the lock records it for a target."""
@@ -101,8 +105,7 @@ class LockHeader:
         return TargetId(self.set_name, target.python, target.platform.name)
 
 
-@dataclass(frozen=True)
-class UnexpectedLine:
+class UnexpectedLine(NamedTuple):
     """A line of a lock that is not a pin, a comment or an option that we write."""
 
     line: int
@@ -111,8 +114,7 @@ class UnexpectedLine:
     """Whether it cannot be parsed. It may have been a pin, so dropping it could lose one."""
 
 
-@dataclass(frozen=True)
-class SyntaxProblem:
+class SyntaxProblem(NamedTuple):
     """Something in a lock that we can read, and that pip or uv would misread or refuse."""
 
     line: int

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from updater.lockfile.diff import builds_from_source
 from updater.lockfile.workspace import Workspace
 from updater.model.lock import Pin
 from updater.model.target import Target, TargetId
@@ -46,4 +45,4 @@ def summarize_locks(workspace: Workspace, specs: Sequence[LockSpec]) -> list[Loc
 def _install_kind(pin: Pin, target: Target) -> str:
     if not pin.sealed:
         return "unverified"
-    return "source" if builds_from_source(pin, target) else "wheel"
+    return "source" if pin.builds_from_source(target) else "wheel"

@@ -6,7 +6,7 @@ import base64
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from updater.project.config.table import Table
@@ -39,8 +39,7 @@ _S3_URL = re.compile(
 _AWS_REGION = re.compile(r"(?<=[.-])[a-z]{2}(?:-[a-z]+)+-[0-9]+$")
 
 
-@dataclass(frozen=True)
-class Mirror:
+class Mirror(NamedTuple):
     """A server that keeps copies of downloads."""
 
     url: str

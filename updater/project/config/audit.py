@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import date, datetime
+from typing import NamedTuple
 
 from updater.project.config.table import Table
 
 OSV_URL = "https://api.osv.dev"
 
 
-@dataclass(frozen=True)
-class Ignore:
+class Ignore(NamedTuple):
     """A decision to accept an advisory for a time."""
 
     reason: str
@@ -20,8 +19,7 @@ class Ignore:
     line: int | None
 
 
-@dataclass(frozen=True)
-class AuditSettings:
+class AuditSettings(NamedTuple):
     """The values of [tool.updater.audit]."""
 
     url: str

@@ -108,12 +108,10 @@ class BazelSettings:
         return self.hermetic or self.mirror_interpreters
 
 
-def read_bazel(tool: Table) -> BazelSettings | None:
-    """Read the Bazel settings from [tool.updater]. Returns None if it has no bazel table and no archive."""
+def read_bazel(tool: Table) -> BazelSettings:
+    """Read the Bazel settings from a [tool.updater] that has a bazel table or an archive."""
     table = tool.table("bazel")
     archive_tables = tool.tables("archives")
-    if "bazel" not in tool and not archive_tables:
-        return None
     table.allow_only(_KEYS)
     mode = table.choice("mode", ("bzlmod", "workspace"), "bzlmod") if "bazel" in tool else ""
     release = _release(table, tool.table("archives").table(RULES_PYTHON))

@@ -1,4 +1,7 @@
-"""[tool.updater]: finding it, and reading its sets and indexes."""
+"""[tool.updater]: finding it, and reading its sets and indexes.
+
+The reader of each optional table is imported only if the table is there, since imports are most of a `check`.
+"""
 
 from __future__ import annotations
 
@@ -7,24 +10,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from itertools import combinations
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.target import DEFAULT_SET, PLATFORMS
 from updater.project.config import dependencies, values
-from updater.project.config.audit import read_audit
-from updater.project.config.bazel import BazelSettings, read_bazel
 from updater.project.config.indexes import TABLE_NAME, Index, read_indexes
 from updater.project.config.sets import LockSet, LockSpec
 from updater.project.config.table import Table, parse_toml, suggest_spelling
-from updater.project.config.wheel import read_wheel
 from updater.system.text import read_text
+
+if TYPE_CHECKING:
+    from updater.project.config.bazel import BazelSettings
 
 ENGINES = ("uv", "pip-tools")
 RESOLUTIONS = ("highest", "lowest-direct", "lowest")
 DEFAULT_INPUT = "lockfiles/requirements.in"
 DEFAULT_OUTPUT = "lockfiles/requirements_lock_{python}.txt"
+ARCHIVE_LOCK = "lockfiles/archives.lock"
 MAX_CONFIG_SIZE = 2**20
 
 # The fields of LockSet whose keys are not simply their names with dashes.
@@ -135,12 +140,30 @@ def parse_config(text: str, root: Path, name: str = "pyproject.toml") -> Config:
         table.allow_only(_SET_KEYS | _BAZEL_SET_KEYS)
         sets[set_name] = _read_set(set_name, table.inheriting(tool, _INHERITED_KEYS), root, indexes)
 
-    config = Config(root=root, name=name, table=tool, sets=sets, bazel=read_bazel(tool))
+    config = Config(root=root, name=name, table=tool, sets=sets, bazel=_read_bazel_tables(tool))
     _refuse_shared_paths(config)
-    # Every command reports a mistyped key, not only the one that uses the table.
-    read_wheel(tool)
-    read_audit(tool)
+    _validate_command_tables(tool)
     return config
+
+
+def _read_bazel_tables(tool: Table) -> BazelSettings | None:
+    if "bazel" not in tool and not tool.tables("archives"):
+        return None
+    from updater.project.config.bazel import read_bazel
+
+    return read_bazel(tool)
+
+
+def _validate_command_tables(tool: Table) -> None:
+    """Every command reports a mistyped key, not only the one that uses the table."""
+    if "wheel" in tool:
+        from updater.project.config.wheel import read_wheel
+
+        read_wheel(tool)
+    if "audit" in tool:
+        from updater.project.config.audit import read_audit
+
+        read_audit(tool)
 
 
 def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -> LockSet:

@@ -60,8 +60,7 @@ def suggest_spelling(word: str, known: Iterable[str]) -> str:
     return "check the spelling"
 
 
-@dataclass(frozen=True)
-class ListItem:
+class ListItem(NamedTuple):
     """One string of a list, and where it is written."""
 
     text: str

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
@@ -22,8 +23,7 @@ from updater.project.inputs.pyproject import Pyproject
 from updater.system.secrets import VARIABLE, without_credentials
 
 
-@dataclass(frozen=True)
-class _Source:
+class _Source(NamedTuple):
     """One source that uv would use for a package."""
 
     package: str
