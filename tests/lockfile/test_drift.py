@@ -141,3 +141,12 @@ def test_a_clean_merge_that_breaks_an_edge_is_caught(locked, index):
     locked.run("lock", "-P", "app")
     locked.replace(LOCK, block(locked, "lib"), old)
     assert locked.codes("check") == ["unmet-edge"]
+
+
+@pytest.mark.parametrize(("command", "code"), [("check", 1), ("lock", 0)])
+@pytest.mark.parametrize("address", ["https://ci:{}@index.example/simple", "https://index.example/{}/simple"])
+def test_a_token_in_a_stray_line_is_not_printed(locked, command, code, address):
+    locked.write(LOCK, f"{locked.read(LOCK)}--extra-index-url {address.format('S3cret' * 12)}\n")
+    output = locked.run(command, code=code).text
+    assert "is not a pin" in output
+    assert "S3cret" not in output

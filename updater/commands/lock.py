@@ -21,13 +21,13 @@ from updater.model.lock import Lock
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 from updater.project.config.table import suggest_spelling
+from updater.project.excerpt import excerpt
 from updater.resolver.options import LockOptions
 from updater.resolver.plan import LockPlan, stale_locks
 
 if TYPE_CHECKING:
     from updater.index.client import IndexClient
 
-_MAX_QUOTED = 80
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def _dropped_lines(workspace: Workspace, specs: Sequence[LockSpec], options: Loc
         if spec not in workspace.locks:
             continue
         for unexpected in workspace.locks[spec].unexpected_lines:
-            quoted = repr(unexpected.text[:_MAX_QUOTED])
+            quoted = repr(excerpt(unexpected.text))
             if unexpected.unreadable and not options.upgrade:
                 error = Finding(
                     code=UsageError.code,
