@@ -155,3 +155,13 @@ def test_every_entry_point_is_loaded_and_none_is_called(wheels):
         "undeclared",
     }
     assert step["rows"] == [["plugin", "skipped: needs pytest, which is what loads it"]]
+
+
+def test_a_step_that_could_load_nothing_is_skipped(wheels):
+    files = {
+        "app/__init__.py": "",
+        "app/plugin.py": "import pytest",
+        "app-1.0.dist-info/entry_points.txt": "[pytest11]\nplugin = app.plugin\n",
+    }
+    step = wheels.test(app(files))["entry-points"]
+    assert (step["status"], step["rows"]) == ("skipped", [["plugin", "skipped: needs pytest, which is what loads it"]])

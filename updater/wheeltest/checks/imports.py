@@ -15,7 +15,7 @@ from updater.wheeltest.importing.excuses import Excuses
 from updater.wheeltest.importing.importer import Importer
 from updater.wheeltest.importing.modules import is_test_code, matches_module, select_modules
 from updater.wheeltest.probe import ProbeResult, Raised
-from updater.wheeltest.steps import Row, Verdict, abbreviate, skipped
+from updater.wheeltest.steps import Verdict, abbreviate, skipped
 from updater.wheeltest.wheel import EntryPoint
 
 _REFERENCE = re.compile(r"\w+(\.\w+)*(:\w+(\.\w+)*)?")
@@ -37,11 +37,15 @@ class _Outcomes:
         text = count(len(self.passed), noun)
         return f"{text}, and {excused} skipped" if excused else text
 
-    def rows(self, describe: Callable[[str], str] = str) -> list[Row]:
-        return [
+    def verdict(self, findings: list[Finding], noun: str, describe: Callable[[str], str] = str) -> Verdict:
+        """A step in which every name was excused has proved nothing, so it is skipped."""
+        rows = tuple(
             (abbreviate([describe(name) for name in names], 2), f"skipped: {reason}")
             for reason, names in sorted(self.excused.items())
-        ]
+        )
+        if not self.passed and not findings:
+            return Verdict("skipped", f"no {noun} can be loaded in this venv", rows=rows)
+        return Verdict.from_findings(findings, self.summary(noun), rows)
 
 
 def check_imports(session: VenvSession) -> Verdict:
@@ -66,7 +70,7 @@ def check_imports(session: VenvSession) -> Verdict:
         severity: Severity = "warning" if is_tolerated and module not in listed else "error"
         by_cause.setdefault((result.failure, severity), []).append(module)
     findings = [_import_failure(names, outcomes, severity) for (_, severity), names in by_cause.items()]
-    return Verdict.from_findings(findings, outcomes.summary("module"), outcomes.rows())
+    return outcomes.verdict(findings, "module")
 
 
 def check_entry_points(session: VenvSession) -> Verdict:
@@ -93,8 +97,7 @@ def check_entry_points(session: VenvSession) -> Verdict:
         names = abbreviate([str(entry_point) for entry_point in by_reference[reference]])
         summary = f"the entry point {names} cannot load {reference.removesuffix('()')}: {result.failure}"
         findings.append(Finding(code=Code.BAD_ENTRY_POINT, summary=summary, details=result.details))
-    rows = outcomes.rows(lambda reference: by_reference[reference][0].name)
-    return Verdict.from_findings(findings, outcomes.summary("entry point"), rows)
+    return outcomes.verdict(findings, "entry point", lambda reference: by_reference[reference][0].name)
 
 
 def _excuses(session: VenvSession) -> Excuses:
