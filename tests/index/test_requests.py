@@ -175,3 +175,37 @@ def wait_until(condition):
             return
         time.sleep(0.05)
     pytest.fail("it never happened")
+
+
+def test_an_unchanged_page_is_not_sent_again_and_a_changed_one_is(project, index):
+    index.etags = True
+    index.publish(wheel("lib 1.0"))
+    project.configure("lib\n")
+    project.run("lock")
+    index.answers.clear()
+    project.run("lock", "--upgrade")
+    assert index.answers == [("/simple/lib/", 304)]
+    index.publish(wheel("lib 2.0"))
+    project.run("lock", "--upgrade")
+    assert project.pins() == "lib==2.0"
+
+
+@pytest.mark.parametrize("engine", ["uv", "pip-tools"])
+def test_an_engine_cannot_take_an_older_release_to_avoid_a_failed_request(project, index, engine):
+    index.publish(wheel("app 1.0"), wheel("app 2.0", "lib"), wheel("app 3.0", "gone"), wheel("lib 1.0"))
+    index.fail("/simple/lib/", 500)
+    project.configure("app\n", engine=engine)
+    assert "500" in project.run("lock", code=3).text
+    assert project.lock() is None
+
+
+def test_devpis_short_address_gets_the_long_one_as_its_fix(project, index):
+    index.publish(wheel("lib 1.0"))
+
+    def devpi(request, _):
+        return index.answer(request.path.replace("/root/dev/+simple/", "/simple/"), request.headers)
+
+    index.intercept = devpi
+    project.configure("lib\n", index=f"{index.base}/root/dev")
+    assert "use devpi's long address, <index>/root/dev/+simple/" in project.run("lock", code=None).text
+    assert project.lock() is None

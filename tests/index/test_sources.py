@@ -140,3 +140,12 @@ def test_pip_installs_the_lock_with_hashes_required(project, index, tmp_path):
     command += ["--no-cache-dir", "-i", index.url, "--target", tmp_path / "site", "-r", project.lock_path(THIS_PYTHON)]
     subprocess.run(command, cwd=project.root, env=project.environment(), check=True)
     assert sorted(path.name for path in (tmp_path / "site").iterdir() if "." not in path.name) == ["app", "lib", "x"]
+
+
+def test_a_url_in_a_packages_metadata_is_not_followed(project, index, other):
+    lib = other.publish(wheel("lib 1.0"))
+    index.publish(wheel("app 1.0", f"lib @ {other.base}/files/{lib.filename}"), wheel("lib 1.0"))
+    project.configure("app\n")
+    assert lib.filename in project.run("lock", code=1).text
+    assert other.requests == []
+    assert project.lock() is None

@@ -74,3 +74,10 @@ def test_a_setting_that_does_nothing_gets_a_warning(project, keys, says):
     (finding,) = project.findings("check", code=0)
     assert (finding["code"], finding["line"]) == ("unused-setting", 4)
     assert says in finding["message"]
+
+
+def test_a_lock_cannot_have_the_path_of_a_generated_bazel_file(project):
+    project.configure("", output="bazel/updater.MODULE.bazel", tables="[tool.updater.bazel]\n")
+    before = project.files()
+    assert "generated for Bazel" in project.run("lock", code=2).text
+    assert project.files() == before

@@ -150,3 +150,15 @@ def test_a_renamed_output_keeps_the_pins_and_leaves_nothing(locked):
 def test_a_lock_of_a_later_format_is_left_alone(locked):
     locked.replace(locked.lock_path(), "# format: 1", "# format: 99")
     assert "upgrade hermetic-updater" in locked.run("lock", code=2).text
+
+
+def test_a_marker_on_a_package_to_upgrade_is_refused(locked):
+    assert "has a marker" in locked.run("lock", "-P", "lib; python_version < '3'", code=2).text
+
+
+def test_an_input_of_20_000_equal_lines_locks_as_one_line_does(project, index):
+    index.publish(wheel("app 1.0"))
+    project.configure("app\n" * 20_000)
+    project.run("lock")
+    project.run("check")
+    assert project.pins() == "app==1.0"
