@@ -139,3 +139,12 @@ def test_a_login_in_the_projects_files_is_not_copied(project, index, adoption):
     report = project.run("init")
     assert adoption.settings["index"] == index.url
     assert "hunter2" not in report.text
+
+
+def test_a_pin_for_another_python_is_no_loss_to_a_lock_that_is_named_for_its_own(project, adoption):
+    project.write("requirements.in", "alpha\n")
+    pins = "alpha==1.0 ; python_version < '3.12'", "alpha==2.0 ; python_version >= '3.12'"
+    project.write("requirements_lock_3_11.txt", adoption.compiled(*pins))
+    (warning,) = [finding for finding in adoption.complete()["findings"] if finding["code"] == "not-adopted"]
+    assert "alpha==2.0" in warning["message"]
+    assert project.pins("requirements_lock_3_11.txt") == "alpha==1.0"
