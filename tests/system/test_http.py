@@ -1,13 +1,16 @@
 """Time-outs, retries, redirects and limits."""
 
 import logging
+import socket
 from unittest import mock
+from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support.server import Answer
 from updater.model.errors import UsageError
 from updater.system.http import HttpClient, HttpError
+from updater.system.threads import ComputeOnce, parallel_map
 
 pytestmark = pytest.mark.usefixtures("environment")
 
@@ -102,3 +105,45 @@ def test_each_request_and_retry_is_logged_without_its_query(index, environment, 
     retry, request = [record.getMessage() for record in caplog.records if record.name.startswith("updater")]
     assert retry == "a request failed with 503; trying again"
     assert request.startswith(f"GET {index.base}/file bytes=-9: 206 in ")
+
+
+@pytest.fixture
+def name_server(monkeypatch):
+    """Answers for names that end in .invalid from a dict, and counts the queries."""
+    real = socket.getaddrinfo
+    server = mock.Mock(records={}, queries=[])
+
+    def getaddrinfo(host, *more):
+        if not host.endswith(".invalid"):
+            return real(host, *more)
+        server.queries.append(host)
+        if host not in server.records:
+            raise socket.gaierror(socket.EAI_NONAME, "no such host")
+        return [entry for address in server.records[host] for entry in real(address, *more)]
+
+    monkeypatch.setattr("socket.getaddrinfo", getaddrinfo)
+    monkeypatch.setattr("updater.system.dns._lookups", ComputeOnce())
+    monkeypatch.setattr("updater.system.dns._SECONDS_KEPT", 10**12)
+    return server
+
+
+def test_many_connections_to_a_host_take_one_lookup_and_keep_its_name(index, name_server):
+    name_server.records["index.invalid"] = ["127.0.0.1"]
+    index.intercept = lambda request, _: Answer(200, request.headers["Host"].partition(":")[0].encode())
+    url = index.base.replace("127.0.0.1", "index.invalid")
+    assert {reply.body for reply in parallel_map(get, [url] * 12)} == {b"index.invalid"}
+    assert name_server.queries == ["index.invalid"]
+
+
+def test_the_next_address_of_a_host_is_tried(index, name_server):
+    name_server.records["index.invalid"] = ["127.0.0.1", "127.0.0.1"]
+    index.files["/file"] = b"content"
+    with socket.create_connection(("127.0.0.1", urlsplit(index.base).port)) as connection:
+        results = [ConnectionRefusedError(), connection]
+        with mock.patch("urllib3.util.connection.create_connection", side_effect=results):
+            assert get("http://index.invalid/file").body == b"content"
+
+
+def test_an_unknown_host_is_reported(name_server):
+    with pytest.raises(HttpError, match=r"cannot be reached \(no such host\)"):
+        get("http://index.invalid/")

@@ -15,10 +15,12 @@ from typing import Any
 
 from requests.adapters import HTTPAdapter
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
+from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry, create_urllib3_context
 
 from updater.model.errors import EnvironmentFailure
+from updater.system.dns import SharedLookupConnection
 from updater.system.process import ca_bundle
 from updater.system.threads import ComputeOnce
 
@@ -55,7 +57,7 @@ class Transport(HTTPAdapter):
 
     def get_connection_with_tls_context(self, request: Any, verify: Any, proxies: Any = None, cert: Any = None) -> Any:
         pool: Any = super().get_connection_with_tls_context(request, verify, proxies, cert)
-        pool.ConnectionCls = _with_rate_check(type(pool).ConnectionCls)
+        pool.ConnectionCls = _extended(type(pool).ConnectionCls)
         return pool
 
 
@@ -118,9 +120,13 @@ class _LenientRetry(Retry):
 
 
 @cache
-def _with_rate_check(connection_class: type) -> type:
+def _extended(connection_class: type) -> type:
     """Return a subclass of a pool's connection class, which differs for HTTP, HTTPS and SOCKS."""
-    return type(connection_class.__name__, (connection_class,), {"response_class": _RateCheckedResponse})
+    bases: tuple[type, ...] = (connection_class,)
+    # Through SOCKS, it may be the proxy that looks the host up.
+    if connection_class in (HTTPConnection, HTTPSConnection):
+        bases = (SharedLookupConnection, connection_class)
+    return type(connection_class.__name__, bases, {"response_class": _RateCheckedResponse})
 
 
 class _RateCheckedResponse(http.client.HTTPResponse):
