@@ -35,6 +35,9 @@ class _ListedFile(msgspec.Struct, rename="kebab", gc=False):
     yanked: Any = False
 
 
+_FILE_DECODER = msgspec.json.Decoder(_ListedFile)
+
+
 class _Outline(msgspec.Struct, rename="kebab"):
     files: list[_ListedFile]
     meta: dict[str, Any] = msgspec.field(default_factory=dict)
@@ -60,7 +63,8 @@ def _parse_json(body: bytes, url: str) -> FileList:
 
     status = outline.project_status if isinstance(outline.project_status, dict) else {}
     return FileList(
-        groups=group_files(outline.files),
+        groups=group_files([file.filename for file in outline.files]),
+        listed_file=lambda position: _FILE_DECODER.decode(raw_files[position]),
         entry=entry,
         base=url,
         status=str(status.get("status") or ""),
@@ -84,7 +88,8 @@ def _parse_html(body: bytes, url: str, name: str | None, length_was_checked: boo
     if not has_files and not (name and page.is_page_of(name)):
         raise ValueError("it lists no files, and may be a login or outage page")
     return FileList(
-        groups=group_files(files),
+        groups=group_files([file.filename for file in files]),
+        listed_file=files.__getitem__,
         entry=lambda position: anchor_entry(page.anchors[position]),
         base=urljoin(url, page.base_href),
         status=page.meta.get("pypi:project-status", ""),

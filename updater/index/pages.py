@@ -15,7 +15,7 @@ from updater.project.config.indexes import Index
 
 
 class FileKind(NamedTuple):
-    """What decides whether a target can install a file. Far more files than kinds are on a page."""
+    """What decides whether a target can install a file."""
 
     tags: str
     """Empty for a source archive."""
