@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -14,9 +15,10 @@ from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.engine.run import Answer, Engines
+from updater.resolver.engine.short_pages import run_on_short_pages
 from updater.resolver.greedy import MAX_READS, greedy_resolve, takes_first_choices
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search import Conflict, search
+from updater.resolver.search import Conflict, Outcome, search
 
 log = logging.getLogger(__name__)
 
@@ -79,10 +81,11 @@ class Solver:
                 return guess
             if not all(candidates.has_versions(line.dependency.name) for line in problem.lines if not line.constraint):
                 return None
-            if not guess.is_solution and search(problem).conflict:
+            outcome = Outcome(candidates, solution=guess) if guess.is_solution else search(problem)
+            if outcome.conflict:
                 return None
 
-            answer = self._ask_engine(candidates, guess)
+            answer = self._ask_engine(candidates, guess, outcome.solution)
             if answer.versions is not None:
                 graph = _graph_of(candidates, answer.versions)
                 widened = problem.knowing_extras(graph.extras)
@@ -100,18 +103,19 @@ class Solver:
                 return None
             problem = widened
 
-    def _ask_engine(self, candidates: Candidates, guess: Graph) -> Answer:
+    def _ask_engine(self, candidates: Candidates, guess: Graph, solution: Graph | None) -> Answer:
         problem = candidates.problem
-        preferred = _engine_preferences(candidates, guess)
+        engine = self._engine or problem.index.policy.lock_set.engine
+        run = partial(self._engines.run, engine, preferred=_engine_preferences(candidates, guess))
+        log.info("solving %s with %s", problem.target, engine)
         if guess.is_solution:
             # Hiding everything older than a known solution spares reading the long history of each package.
             known = {
                 name: version for name, version in guess.versions.items() if not problem.request.takes_lowest(name)
             }
-            candidates = Candidates(replace(problem, lower_bounds={**problem.lower_bounds, **known}))
-        engine = self._engine or problem.index.policy.lock_set.engine
-        log.info("solving %s with %s", problem.target, engine)
-        return self._engines.run(engine, candidates, preferred)
+            return run(Candidates(replace(problem, lower_bounds={**problem.lower_bounds, **known})))
+        likely = dict(guess.versions.items() & solution.versions.items()) if solution else {}
+        return run_on_short_pages(run, candidates, likely)
 
 
 def _engine_preferences(candidates: Candidates, guess: Graph) -> dict[str, Version]:

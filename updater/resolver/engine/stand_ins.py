@@ -32,8 +32,10 @@ class StandIns:
     def __init__(self, candidates: Candidates) -> None:
         self._candidates = candidates
         self._problem = candidates.problem
-        self._dependencies: list[Dependency] = []
+        self._dependencies: dict[tuple[str, str], list[Dependency]] = {}
+        """Those that have been served, by the package that has them and the extra that they need."""
         self._pages_read: set[str] = set()
+        self.releases_served: set[tuple[str, Version]] = set()
 
     def requirements(self) -> list[str]:
         """Return the problem's requirements. Its constraints are applied by leaving versions off the pages."""
@@ -51,6 +53,7 @@ class StandIns:
 
     def metadata(self, name: str, version: Version) -> bytes:
         """Return the core metadata of a stand-in."""
+        self.releases_served.add((name, version))
         fields = ["Metadata-Version: 2.3", f"Name: {name}", f"Version: {version}"]
         release = self._candidates.release(name, version)
         if isinstance(release, Rejection):
@@ -58,7 +61,7 @@ class StandIns:
         else:
             fields += [f"Provides-Extra: {extra}" for extra in sorted(release.extras)]
             for dependency, extra in self._active_dependencies(release):
-                self._dependencies.append(dependency)
+                self._dependencies.setdefault((name, extra), []).append(dependency)
                 marker = f'; extra == "{extra}"' if extra else ""
                 fields.append(f"Requires-Dist: {self._plain(dependency)}{marker}")
         return "\n".join([*fields, ""]).encode()
@@ -74,8 +77,17 @@ class StandIns:
         return buffer.getvalue()
 
     def dependencies_served(self) -> set[Dependency]:
-        """Return the dependencies that the engine has been shown, on the packages that it went on to look up."""
-        return {dependency for dependency in self._dependencies if dependency.name in self._pages_read}
+        """Return the dependencies that the engine may have followed, on the packages that it went on to look up."""
+        unreached = dict(self._dependencies)
+        queue = [line.dependency for line in self._problem.lines]
+        served = set()
+        while queue:
+            dependency = queue.pop()
+            for extra in "", *dependency.extras:
+                reached = unreached.pop((dependency.name, extra), [])
+                served.update(reached)
+                queue += reached
+        return {dependency for dependency in served if dependency.name in self._pages_read}
 
     def _active_dependencies(self, release: Release) -> list[tuple[Dependency, str]]:
         """Each dependency that counts on the target, with the extra that it needs, or "" if it needs none."""
