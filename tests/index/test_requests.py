@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.packages import sdist, tar_of, wheel
+from tests.support.packages import native, sdist, tar_of, wheel
 from tests.support.project import INPUT
 from tests.support.server import Answer
 
@@ -188,6 +188,15 @@ def test_an_unchanged_page_is_not_sent_again_and_a_changed_one_is(project, index
     index.publish(wheel("lib 2.0"))
     project.run("lock", "--upgrade")
     assert project.pins() == "lib==2.0"
+
+
+def test_wheels_whose_metadata_has_one_listed_hash_share_one_request(project, index):
+    index.metadata_hashes = True
+    index.publish(native("lib 1.0", "311 312"), native("lib 1.0", "313", "shim"), wheel("shim 1.0"))
+    project.configure("lib\n", python="3.11 3.12 3.13")
+    project.run("lock")
+    assert len([path for path in index.requests if path.startswith("/files/lib-")]) == 2
+    assert (project.pins("3.12"), project.pins("3.13")) == ("lib==1.0", "lib==1.0 shim==1.0")
 
 
 @pytest.mark.parametrize("engine", ["uv", "pip-tools"])

@@ -83,6 +83,7 @@ class Server:
         self.html = False
         self.hashes = True
         self.metadata_files = True
+        self.metadata_hashes = False
         self.ranges = True
         self.etags = False
         self.intercept = None
@@ -159,13 +160,18 @@ class Server:
         end = min(int(last) + 1, len(data)) if first and last else len(data)
         return Answer(206, data[start:end], {"Content-Range": f"bytes {start}-{end - 1}/{len(data)}"})
 
+    def _metadata_listing(self, package):
+        if not (self.metadata_files and package.filename.endswith(".whl")):
+            return False
+        return {"sha256": hashlib.sha256(package.metadata.encode()).hexdigest()} if self.metadata_hashes else True
+
     def _entry(self, package):
         return {
             "filename": package.filename,
             "url": f"../../files/{package.filename}",
             "hashes": {"sha256": package.sha256} if self.hashes else {},
             "requires-python": package.requires_python,
-            "core-metadata": self.metadata_files and package.filename.endswith(".whl"),
+            "core-metadata": self._metadata_listing(package),
             "yanked": package.yanked,
             "size": len(package.data),
             "upload-time": package.uploaded,

@@ -8,6 +8,7 @@ import os
 import shutil
 import threading
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -35,30 +36,34 @@ class Cache:
     def __init__(self, kind: str, *, refresh: bool = False) -> None:
         self._folder = cache_root() / f"{kind}-v1"
         self._refresh = refresh
+        self._has_folder = False
 
     def get(self, key: str) -> bytes | None:
         """Return the value that is stored under a key, or None."""
         if self._refresh:
             return None
         try:
-            stored = self._path(key).read_bytes()
+            with self._path(key).open("rb", buffering=0) as file:
+                checksum = file.read(_CHECKSUM_SIZE)
+                data = file.read()
         except OSError:
             return None
-        data = stored[_CHECKSUM_SIZE:]
-        return data if stored[:_CHECKSUM_SIZE] == _checksum(key, data) else None
+        return data if checksum == _checksum(key, [data]) else None
 
-    def put(self, key: str, data: bytes) -> None:
-        """Store a value, unless it contains a secret."""
+    def put(self, key: str, *parts: bytes) -> None:
+        """Store the concatenation of some parts, unless one contains a secret."""
         path = self._path(key)
-        if contains_secret(data):
+        if any(map(contains_secret, parts)):
             # An older value would now be out of date.
             _remove(path)
             return
         partial = _partial_path(path)
         try:
-            self._folder.mkdir(mode=_FOLDER_MODE, parents=True, exist_ok=True)
+            if not self._has_folder:
+                self._folder.mkdir(mode=_FOLDER_MODE, parents=True, exist_ok=True)
+                self._has_folder = True
             with partial.open("wb") as file:
-                file.writelines([_checksum(key, data), data])
+                file.writelines([_checksum(key, parts), *parts])
             partial.replace(path)
         except OSError:
             _remove(partial)
@@ -118,5 +123,8 @@ def _encode(key: str) -> bytes:
     return key.encode(errors="backslashreplace")
 
 
-def _checksum(key: str, data: bytes) -> bytes:
-    return zlib.crc32(data, zlib.crc32(_encode(key))).to_bytes(_CHECKSUM_SIZE, "big")
+def _checksum(key: str, parts: Iterable[bytes]) -> bytes:
+    checksum = zlib.crc32(_encode(key))
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return checksum.to_bytes(_CHECKSUM_SIZE, "big")

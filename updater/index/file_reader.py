@@ -55,6 +55,7 @@ class FileReader:
         self._http = http
         self._cache = cache
         self._metadata: ComputeOnce[bytes] = ComputeOnce()
+        self._metadata_files: ComputeOnce[bytes | None] = ComputeOnce()
         self._contents: ComputeOnce[_Content] = ComputeOnce()
 
     def url(self, link: Link) -> str:
@@ -135,6 +136,19 @@ class FileReader:
         """PEP 658. For a source archive the file need not be the truth, so it is used for wheels only."""
         if not link.metadata or not link.tags or self._http.offline:
             return None
+        listed_sha256 = str(link.metadata.get("sha256") or "").lower() if isinstance(link.metadata, dict) else ""
+        # Most wheels of a release have the same metadata, and equal hashes on one page show it with no request.
+        key = link.base, listed_sha256 or link.href
+        headers = self._metadata_files.get(key, lambda: self._fetch_metadata_file(link, listed_sha256))
+        if headers is None:
+            return None
+        metadata = parse_metadata(headers)
+        if not metadata or (metadata.name, metadata.version) != name_and_version(link.name):
+            log.debug("the metadata file of %s is not that release's, so the wheel is read", link.name)
+            return None
+        return headers
+
+    def _fetch_metadata_file(self, link: Link, listed_sha256: str) -> bytes | None:
         address, separator, query = self.url(link).partition("?")
         url = f"{address}.metadata{separator}{query}"
         try:
@@ -143,16 +157,10 @@ class FileReader:
             if error.status in (403, 404):
                 return None
             raise
-        listed_sha256 = link.metadata.get("sha256") if isinstance(link.metadata, dict) else None
-        if listed_sha256 and str(listed_sha256).lower() != hashlib.sha256(body).hexdigest():
+        if listed_sha256 and listed_sha256 != hashlib.sha256(body).hexdigest():
             log.debug("the metadata file of %s does not have its listed hash, so the wheel is read", link.name)
             return None
-        headers = headers_of(body)
-        metadata = parse_metadata(headers)
-        if not metadata or (metadata.name, metadata.version) != name_and_version(link.name):
-            log.debug("the metadata file of %s is not that release's, so the wheel is read", link.name)
-            return None
-        return headers
+        return headers_of(body)
 
     def _from_ranges(self, link: Link, extract: Callable[[IO[bytes]], bytes], *, keep: bool) -> bytes | None:
         """With `keep`, a whole file that arrives in place of a range becomes the link's content."""
@@ -200,11 +208,12 @@ class FileReader:
             content = _Content(sha256, _extract_metadata(link, file), _conditions_for(response.headers))
         if not link.sha256:
             first_line = json.dumps([content.sha256, content.conditions]).encode()
-            self._cache.put(self._content_key(link), first_line + b"\n" + content.metadata)
+            self._cache.put(self._content_key(link), first_line, b"\n", content.metadata)
         return content
 
     def _load_content(self, link: Link) -> _Content | None:
-        entry = self._cache.get(self._content_key(link))
+        """The content is cached only for a link with no sha256."""
+        entry = None if link.sha256 else self._cache.get(self._content_key(link))
         if not entry:
             return None
         first_line, _, metadata = entry.partition(b"\n")

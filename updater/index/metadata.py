@@ -17,6 +17,7 @@ from updater.system.secrets import excerpt
 
 MAX_METADATA_SIZE = 16 * 2**20
 
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 _VALID_EXTRA = re.compile("[a-z0-9]([a-z0-9-]*[a-z0-9])?")
 
 
@@ -47,7 +48,8 @@ class Metadata:
 
 def headers_of(data: bytes) -> bytes:
     """Return a metadata file without its description, which is most of it."""
-    return re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]
+    blank_line = _BLANK_LINE.search(data)
+    return data[: blank_line.start()].removesuffix(b"\r") if blank_line else data
 
 
 @cache

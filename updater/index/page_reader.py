@@ -109,7 +109,7 @@ class PageReader:
             return _parse(url, cached.body, cached.final_url, name)
 
         headers = dict(_HEADERS)
-        if cached and cached.etag:
+        if cached:
             headers["If-None-Match"] = cached.etag
         reply = self._http.get(
             url,
@@ -126,12 +126,15 @@ class PageReader:
         return files
 
     def _load(self, url: str) -> _CachedPage | None:
+        """None too if the cached page is of no use, since the index cannot be asked whether it is still current."""
         entry = self._cache.get(url)
         if not entry:
             return None
-        first_line, _, body = entry.partition(b"\n")
-        final_url, etag = json.loads(first_line)
-        return _CachedPage(final_url or url, etag, body)
+        end_of_line = entry.index(b"\n")
+        final_url, etag = json.loads(entry[:end_of_line])
+        if not etag and not self._http.offline:
+            return None
+        return _CachedPage(final_url or url, etag, entry[end_of_line + 1 :])
 
     def _store(self, url: str, reply: Reply) -> None:
         etag = reply.headers.get("ETag", "")
@@ -143,7 +146,7 @@ class PageReader:
             etag = ""
         # The URL is left out if it can be, since it may contain a token.
         final_url = "" if reply.url == url else reply.url.partition("?")[0]
-        self._cache.put(url, json.dumps([final_url, etag]).encode() + b"\n" + body)
+        self._cache.put(url, json.dumps([final_url, etag]).encode(), b"\n", body)
 
     def _devpi_hint(self, name: str, index: Index, index_url: str) -> str:
         """devpi serves its short address, USER/INDEX, only to the installers that it knows by name."""

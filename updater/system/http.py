@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import logging
 import os
 import ssl
@@ -250,14 +251,13 @@ def _number_setting(name: str, default: float) -> float:
 
 
 def _read_reply(url: str, response: requests.Response, limit: int) -> Reply:
-    chunks = []
-    size = 0
+    # Joining a list of chunks would hold a large page twice.
+    body = io.BytesIO()
     for chunk in response.iter_content(_CHUNK_SIZE):
-        size += len(chunk)
-        if size > limit:
+        body.write(chunk)
+        if body.tell() > limit:
             raise HttpError(url, f"the answer is over the limit of {limit >> 20} MiB")
-        chunks.append(chunk)
-    return Reply(response.url, response.status_code, response.headers, b"".join(chunks))
+    return Reply(response.url, response.status_code, response.headers, body.getvalue())
 
 
 def _skip_redirect_body(response: requests.Response, **_: object) -> None:
