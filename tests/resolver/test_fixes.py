@@ -1,4 +1,4 @@
-"""On random indexes, the fixes that a refusal prints make `lock` succeed, and none of them can be spared."""
+"""On random indexes, all that a refusal says is true: its fixes make `lock` succeed, and none can be spared."""
 
 import random
 import re
@@ -61,6 +61,9 @@ def configure(project, lines, edits):
         if found := re.fullmatch(r"change .* to allow \w (\d)", edit):
             for position in positions:
                 allowed[position].add(found[1])
+        elif edit.startswith(f"remove {INPUT}"):
+            for position in positions:
+                markers[position].append("os_name == 'none'")
         elif edit.startswith("remove the bounds"):
             allowed[positions[0]] = set(VERSIONS)
         elif found := re.fullmatch(r"add the marker (.*) to \S+( and \S+)*", edit):
@@ -84,8 +87,8 @@ def configure(project, lines, edits):
     project.configure(text, python="3.11 3.12", platforms=PLATFORMS, **keys)
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_the_printed_fixes_are_enough_and_none_is_needless(project, index, seed):
+def refuse(project, index, seed):
+    """Add random lines until `lock` refuses them. Returns the lines and the findings."""
     chance = random.Random(seed)
     index.publish(*(release(chance, name, version) for name in NAMES for version in VERSIONS))
     lines = []
@@ -94,12 +97,44 @@ def test_the_printed_fixes_are_enough_and_none_is_needless(project, index, seed)
         configure(project, lines, [])
         refusal = project.run("lock", "--dry-run", "--format", "json", code=None)
         if refusal.code and len(lines) > 1:
-            break
+            assert refusal.code == 1
+            return lines, refusal.json["findings"]
 
-    assert refusal.code == 1
-    edits = printed_fixes(refusal.json["findings"])
+
+def locks_with(project, lines, edits):
     configure(project, lines, edits)
-    assert project.run("lock", "--dry-run", code=None).code == 0, (lines, edits)
+    code = project.run("lock", "--dry-run", code=None).code
+    assert code in (0, 1)
+    return code == 0
+
+
+def assert_quotes_are_true(index, lines, findings):
+    for finding in findings:
+        for number, asked in re.findall(rf"{INPUT}:(\d+) asks for (\w[<>=\d]*)", finding["message"]):
+            assert lines[int(number) - 1] == asked, finding
+        for name, version, required in re.findall(r"(\w) (\d) requires (\w[<>=\d]*)", finding["message"]):
+            files = [file for file in index.projects[name].values() if file.filename.startswith(f"{name}-{version}")]
+            assert f"Requires-Dist: {required}\n" in files[0].metadata, finding
+
+
+def nearer_changes(lines, edit):
+    """The same edit with each version that lies between the one it names and what the line allows."""
+    found = re.fullmatch(rf"(change {INPUT}:(\d+) to allow \w) (\d)", edit)
+    allowed = list(Requirement(lines[int(found[2]) - 1]).specifier.filter(VERSIONS)) if found else []
+    if not allowed:
+        return []
+    between = [other for other in VERSIONS if allowed[-1] < other < found[3] or found[3] < other < allowed[0]]
+    return [f"{found[1]} {version}" for version in between]
+
+
+@pytest.mark.parametrize("seed", [*range(30), 140, 208, 418, 667, 805, 965])
+def test_the_printed_fixes_are_enough_and_none_is_needless(project, index, seed):
+    lines, findings = refuse(project, index, seed)
+    assert_quotes_are_true(index, lines, findings)
+    edits = printed_fixes(findings)
+    assert locks_with(project, lines, edits), (lines, edits)
     for edit in edits:
-        configure(project, lines, [other for other in edits if other != edit])
-        assert project.run("lock", "--dry-run", code=None).code == 1, (lines, edits, edit)
+        others = [other for other in edits if other != edit]
+        assert not locks_with(project, lines, others), (lines, edits, edit)
+    for nearer in nearer_changes(lines, edits[0]) if len(edits) == 1 else ():
+        assert not locks_with(project, lines, [nearer]), (lines, edits, nearer)

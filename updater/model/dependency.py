@@ -66,6 +66,11 @@ class Dependency:
         return not self.specifier or _specifier_contains(self.specifier, version)
 
     @property
+    def is_pin(self) -> bool:
+        """Whether the specifier names one version, as `==1.0` does."""
+        return self.specifier.startswith("==") and "*" not in self.specifier
+
+    @property
     def names_prerelease(self) -> bool:
         """Whether the specifier mentions a pre-release, as `>=2.0rc1` does."""
         return bool(parse_specifier(self.specifier).prereleases)

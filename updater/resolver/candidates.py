@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -14,6 +15,7 @@ from updater.model.release import Release, wheels_for
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.target_index import Rejection
 
+_MAX_EXTRAS_LISTED = 20
 _PRERELEASE = Rejection(Code.PRE_RELEASE, "is a pre-release", "name it in an input, or lock with --pre")
 
 
@@ -53,7 +55,7 @@ class Candidates:
         requested = {extra for dependency in self._from_lines.get(name, ()) for extra in dependency.extras}
         missing = sorted(requested - release.extras)
         if missing:
-            declared = f"it has {', '.join(sorted(release.extras))}" if release.extras else "it declares none"
+            declared = _describe_extras(release, missing[0])
             return Rejection(Code.NO_SUCH_EXTRA, f"has no extra {missing[0]}", f"correct the extra: {declared}")
         return release
 
@@ -125,6 +127,9 @@ class Candidates:
         only_version = self.only_version(name)
         if only_version:
             return filter(wanted, [only_version])
+        if name in self.problem.choices:
+            installable = set(self.installable_versions(name, wanted))
+            return (version for version in self.problem.choices[name] if version in installable)
         return self.installable_versions(name, wanted)
 
     def has_versions(self, name: str) -> bool:
@@ -199,3 +204,13 @@ class Candidates:
             for version in self.installable_versions(name):
                 if not self.is_source_only(name, version):
                     yield version
+
+
+def _describe_extras(release: Release, missing: str) -> str:
+    if not release.extras:
+        return "it declares none"
+    if len(release.extras) > _MAX_EXTRAS_LISTED:
+        similar = difflib.get_close_matches(missing, sorted(release.extras))
+        if similar:
+            return f"it has {', '.join(similar)} and {len(release.extras) - len(similar)} others"
+    return f"it has {', '.join(sorted(release.extras))}"

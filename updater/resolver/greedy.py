@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from updater.model.active import active_dependencies
 from updater.model.dependency import Dependency
-from updater.model.errors import UpdaterError
 from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
@@ -98,53 +95,3 @@ def _walk(candidates: Candidates, max_reads: int) -> Graph:
         for dependency in new:
             seen_late.setdefault(dependency.name, []).append(dependency)
     return graph
-
-
-def prefetch(problem: ResolutionProblem) -> None:
-    """Start reading, on other threads, the pages and metadata that a solution is likely to need."""
-    prefetcher = _Prefetcher(Candidates(problem))
-    for line in problem.lines:
-        if not line.constraint:
-            prefetcher.submit(line.dependency)
-
-
-class _Prefetcher:
-    """Follows the best version of each dependency, and so fills the caches of the index."""
-
-    def __init__(self, candidates: Candidates) -> None:
-        self._candidates = candidates
-        self._problem = candidates.problem
-        self._submitted: set[Dependency] = set()
-
-    def submit(self, dependency: Dependency) -> None:
-        if dependency not in self._submitted and not self._is_met_by_record(dependency):
-            self._submitted.add(dependency)
-            self._problem.index.client.ahead.submit(lambda: self._follow(dependency))
-
-    def _is_met_by_record(self, dependency: Dependency) -> bool:
-        record = self._problem.records.get(dependency.name)
-        return record is not None and dependency.name in self._problem.pinned and dependency.allows(record.version)
-
-    def _follow(self, dependency: Dependency) -> None:
-        problem = self._problem
-        # The error is cached, and is raised again if the solution really needs this package.
-        with contextlib.suppress(UpdaterError):
-            release = self._likely_release(dependency)
-            if release:
-                for child in active_dependencies(
-                    release.requires, problem.target, dependency.extras, problem.overrides
-                ):
-                    self.submit(child)
-
-    def _likely_release(self, dependency: Dependency) -> Release | None:
-        """None if it may take a source build to tell: no package's code is run on a guess."""
-        candidates = self._candidates
-        name = dependency.name
-        preferred = filter(dependency.allows, self._problem.preferred.get(name, ()))
-        if any(candidates.needs_build(name, version) for version in preferred):
-            return None
-        version = next(candidates.best_versions(name, [dependency]), None)
-        if version is None or candidates.needs_build(name, version):
-            return None
-        release = candidates.release(name, version)
-        return release if isinstance(release, Release) else None

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from updater.resolver.diagnose.blockers import Blocker, blockers_of
-from updater.resolver.diagnose.diagnosis import Diagnosis, share_fixes
+from updater.resolver.diagnose.diagnosis import Diagnosis
 from updater.resolver.diagnose.fixes import AllowVersion
 from updater.resolver.diagnose.lost_pins import find_lost_pins
-from updater.resolver.greedy import prefetch
+from updater.resolver.diagnose.shared_fixes import helpful_source_builds, share_fixes
 from updater.resolver.pins.align import align
 from updater.resolver.pins.keep import resolve_keeping_pins
 from updater.resolver.platforms import MatrixResult, solve_platforms
+from updater.resolver.prefetch import prefetch_lines
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.solver import Solver
 from updater.system.threads import parallel_map
@@ -22,7 +23,7 @@ _PYTHONS_AT_ONCE = 6
 def solve_matrix(solver: Solver, problems: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> MatrixResult:
     """Solve each target, take the packages of `-P` as high as they go, and align the targets that must be."""
     for problem in problems:
-        prefetch(problem)
+        prefetch_lines(problem)
     pythons = _group_by(problems, lambda problem: (problem.target_id.set_name, problem.target.python))
     result = MatrixResult()
     for part in parallel_map(lambda platforms: solve_platforms(solver, platforms, upgraded), pythons, _PYTHONS_AT_ONCE):
@@ -30,8 +31,10 @@ def solve_matrix(solver: Solver, problems: Sequence[ResolutionProblem], upgraded
         result.blockers += part.blockers
         result.unsolvable += part.unsolvable
     for unsolvable in _group_by(result.unsolvable, lambda problem: problem.target_id.set_name):
-        for diagnosis in _diagnose(solver, unsolvable):
-            result.blockers += _blockers_and_lost_pins(solver, diagnosis)
+        diagnoses = _diagnose(solver, unsolvable)
+        builds = helpful_source_builds(diagnoses)
+        for diagnosis in diagnoses:
+            result.blockers += _blockers_and_lost_pins(solver, diagnosis, builds)
     if not result.blockers:
         for group in align_groups(problems):
             result.graphs.update(align(solver, group, result.graphs, upgraded))
@@ -41,15 +44,15 @@ def solve_matrix(solver: Solver, problems: Sequence[ResolutionProblem], upgraded
 def _diagnose(solver: Solver, problems: Sequence[ResolutionProblem]) -> list[Diagnosis]:
     """The targets of one set mostly fail alike, so the others start from the fixes that were found for the first."""
     first = Diagnosis(solver, problems[0])
-    others = parallel_map(lambda problem: Diagnosis(solver, problem, first.obstacles), problems[1:], _PYTHONS_AT_ONCE)
+    others = parallel_map(lambda problem: Diagnosis(solver, problem, first), problems[1:], _PYTHONS_AT_ONCE)
     diagnoses = [first, *others]
     share_fixes(diagnoses)
     return diagnoses
 
 
-def _blockers_and_lost_pins(solver: Solver, diagnosis: Diagnosis) -> list[Blocker]:
+def _blockers_and_lost_pins(solver: Solver, diagnosis: Diagnosis, source_builds: frozenset[str]) -> list[Blocker]:
     """Pins that would be lost once the blockers are fixed are reported in the same run."""
-    blockers = blockers_of(diagnosis)
+    blockers = blockers_of(diagnosis, source_builds)
     fixed = diagnosis.fixed_problem()
     graph = resolve_keeping_pins(solver, fixed) if fixed.pinned else None
     if graph is None:

@@ -40,7 +40,7 @@ class ResolutionProblem:
     forced: Mapping[str, Version] = field(default_factory=dict)
     """If one of these packages is needed, it has this version."""
     choices: Mapping[str, Collection[Version]] = field(default_factory=dict)
-    """If one of these packages is needed, it has one of these versions."""
+    """If one of these packages is needed, it has one of these versions. A search tries them in this order."""
     lower_bounds: Mapping[str, Version] = field(default_factory=dict)
 
     all_prereleases: bool = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -18,7 +18,8 @@ from updater.resolver.engine.run import Answer, Engines
 from updater.resolver.engine.short_pages import run_on_short_pages
 from updater.resolver.greedy import MAX_READS, greedy_resolve, takes_first_choices
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search import Conflict, Outcome, search
+from updater.resolver.search.conflicts import Conflict
+from updater.resolver.search.walks import Outcome, search
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +27,16 @@ log = logging.getLogger(__name__)
 class Verdict(NamedTuple):
     """Whether a problem has a solution."""
 
-    is_solvable: bool
+    solution: Graph | None
+    """Any one, and not the one to lock."""
     candidates: Candidates
     conflict: Conflict | None = None
     """Why there is none, unless only an engine could tell."""
+
+    @property
+    def is_solvable(self) -> bool:
+        """Whether there is a solution."""
+        return self.solution is not None
 
 
 class Solver:
@@ -62,14 +69,14 @@ class Solver:
                 graph = with_final
         return graph
 
-    def judge(self, problem: ResolutionProblem) -> Verdict:
+    def judge(self, problem: ResolutionProblem, suspected: Collection[Conflict] = ()) -> Verdict:
         """Return whether there is any solution. This needs an engine far less often than `solve` does."""
-        candidates, solution, conflict = search(problem)
+        candidates, solution, conflict = search(problem, suspected)
         if conflict:
-            return Verdict(False, candidates, conflict)
+            return Verdict(None, candidates, conflict)
         if solution and not _unrequested_prereleases(problem, solution):
-            return Verdict(True, candidates)
-        return Verdict(self.solve(problem) is not None, candidates)
+            return Verdict(solution, candidates)
+        return Verdict(self.solve(problem), candidates)
 
     def _search(self, problem: ResolutionProblem) -> Graph | None:
         """Each round but the last ends with a wider problem: more pre-releases, or fewer records."""

@@ -52,6 +52,8 @@ class TargetIndex:
         self.policy = request.policy
         self.target = request.target
         self.cutoff = cutoff
+        self.prefetched: set[Dependency] = set()
+        """The dependencies that `prefetch` has been given. No answer depends on this."""
         self._pages: ComputeOnce[ProjectPage] = ComputeOnce()
         self._releases: ComputeOnce[Release | Rejection] = ComputeOnce()
         self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}

@@ -21,8 +21,9 @@ from updater.model.patterns import NamePatterns
 from updater.model.target import Platform, Python, Target
 from updater.project.policy import Policy
 from updater.resolver.candidates import Candidates
-from updater.resolver.greedy import greedy_resolve, prefetch
+from updater.resolver.greedy import greedy_resolve
 from updater.resolver.options import LockOptions
+from updater.resolver.prefetch import prefetch_lines
 from updater.resolver.problem import ResolutionProblem, initial_problem
 from updater.resolver.request import Reuse, TargetRequest
 from updater.resolver.target_index import Rejection
@@ -200,7 +201,7 @@ class _SupportChecker:
         forced = {name: pin.version for name, pin in pins.items() if candidates.allows(name, pin.version)}
         while True:
             problem = self._problem(target, pins, support).forcing(forced)
-            prefetch(problem)
+            prefetch_lines(problem)
             graph, candidates = greedy_resolve(problem)
             progress = [_relax(support, forced, candidates, graph, name) for name in graph.missing]
             if not any(progress):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
@@ -10,17 +10,20 @@ from packaging.version import Version
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding, merge_findings
+from updater.model.graph import Requirement
+from updater.model.release import Release
 from updater.model.wording import summarize_targets
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.dead_ends import (
+    Chain,
     DeadEnd,
     Rejected,
     conflicting_lines,
-    describe_chain,
+    host_marker,
     min_version_details,
 )
 from updater.resolver.diagnose.diagnosis import Diagnosis, Obstacle
-from updater.resolver.diagnose.fixes import AllowSdist, AllowVersion, Exclude, RemoveBounds, RemoveLines
+from updater.resolver.diagnose.fixes import AllowSdist, AllowVersion, Exclude, Override, RemoveBounds, RemoveLines
 from updater.resolver.problem import ResolutionProblem
 
 
@@ -31,20 +34,25 @@ class Blocker:
     finding: Finding
     version: Version | None = None
     """The release that the target cannot use, if that is the reason."""
-    line_changes: tuple[AllowVersion, ...] = ()
-    """Changes to the user's input lines that together would remove it."""
+    version_changes: tuple[AllowVersion, ...] = ()
+    """Changes to input lines that together would remove it."""
     source_builds: frozenset[str] = frozenset()
     """Packages that it would help to name in `allow-sdist`."""
 
+    @property
+    def line_changes(self) -> tuple[AllowVersion, ...]:
+        """The `version_changes`, if all their lines are in files that the user may edit."""
+        lines = [line for change in self.version_changes for line in change.lines]
+        return self.version_changes if all(line.line and not line.from_lock for line in lines) else ()
 
-def blockers_of(diagnosis: Diagnosis) -> list[Blocker]:
+
+def blockers_of(diagnosis: Diagnosis, source_builds: frozenset[str]) -> list[Blocker]:
     """Return a blocker for each obstacle of a target."""
     problem = diagnosis.problem
     if not diagnosis.obstacles:
         # Some choice of versions fits, and it has a pre-release that the rules of locking do not lead to.
         finding = _finding(conflicting_lines(problem.lines), problem)
         return [Blocker(replace(finding, fix="name the pre-releases that you want in an input, or lock with --pre"))]
-    source_builds = frozenset(diagnosis.source_builds())
     obstacles = diagnosis.obstacles_to_report()
     return [replace(_blocker(diagnosis, obstacle), source_builds=source_builds) for obstacle in obstacles]
 
@@ -53,10 +61,11 @@ def blocker_findings(blockers: Sequence[Blocker], allow_sdist: Iterable[str]) ->
     """Return one finding for each cause, then a note with the `allow-sdist` line for every source build that helps."""
     findings = []
     for finding in merge_findings(_with_all_fixes([blocker.finding for blocker in blockers])):
+        summary = finding.summary
         if finding.code == Code.NO_WHEEL:
-            findings.append(replace(finding, summary=f"{finding.summary} for {summarize_targets(finding.targets)}"))
-        else:
-            findings.append(finding)
+            summary += f" for {summarize_targets(finding.targets)}"
+        details = (*finding.details, *_nearest_releases(finding, blockers))
+        findings.append(replace(finding, summary=summary, details=details))
 
     buildable = {name for blocker in blockers for name in blocker.source_builds}
     if buildable:
@@ -70,6 +79,19 @@ def blocker_findings(blockers: Sequence[Blocker], allow_sdist: Iterable[str]) ->
         )
         findings.append(note)
     return findings
+
+
+def _nearest_releases(finding: Finding, blockers: Sequence[Blocker]) -> Iterator[str]:
+    """Targets share a fix, so a release is the nearest only for all the targets that it was chosen for."""
+    changes = [
+        (f"{blocker.version_changes[0].name} {blocker.version_changes[0].version}", blocker.finding)
+        for blocker in blockers
+        if blocker.version_changes
+    ]
+    for release in dict.fromkeys(release for release, other in changes if other.cause == finding.cause):
+        targets = [target for same, other in changes if same == release for target in other.targets]
+        where = "" if set(targets) == set(finding.targets) else f" for {summarize_targets(targets)}"
+        yield f"the nearest release that works{where} is {release}"
 
 
 def _with_all_fixes(findings: Sequence[Finding]) -> list[Finding]:
@@ -104,13 +126,10 @@ def _blocker(diagnosis: Diagnosis, obstacle: Obstacle) -> Blocker:
     lacks_files = dead_end.code in (Code.NO_WHEEL, Code.REQUIRES_PYTHON)
     if dead_end.rejected and lacks_files and all(change.name != dead_end.name for change in changes):
         details.append(_nearest_installable(Candidates(problem), dead_end.rejected))
-    if changes:
-        details.append(f"the nearest release that works is {changes[0].name} {changes[0].version}")
 
     finding = replace(finding, details=tuple(details), fix=_describe_fixes(diagnosis, obstacle) or None)
-    is_editable = all(line.line and not line.from_lock for change in changes for line in change.lines)
     version = dead_end.rejected.version if dead_end.rejected else None
-    return Blocker(finding, version, changes if is_editable else ())
+    return Blocker(finding, version, changes)
 
 
 def _describe_fixes(diagnosis: Diagnosis, obstacle: Obstacle) -> str:
@@ -119,6 +138,8 @@ def _describe_fixes(diagnosis: Diagnosis, obstacle: Obstacle) -> str:
     alternatives = [fix for fix in diagnosis.alternatives(obstacle) if fix != own_build]
     if any(isinstance(fix, AllowVersion) for fix in obstacle.fixes):
         alternatives = [fix for fix in alternatives if not isinstance(fix, RemoveBounds | RemoveLines | Exclude)]
+    if any(isinstance(fix, Override) for fix in obstacle.fixes):
+        alternatives = [fix for fix in alternatives if not isinstance(fix, Override)]
     texts = [", and ".join(filter(None, map(str, obstacle.fixes))), *map(str, alternatives)]
     return ", or ".join(filter(None, texts))
 
@@ -130,7 +151,7 @@ def _finding(dead_end: DeadEnd, problem: ResolutionProblem) -> Finding:
     # Another set's lock is no place to make a change.
     line = min(lines, key=lambda line: line.from_lock)
     is_only_that_line = len(chains) == 1 and len(chains[0]) == 1
-    details = [] if is_only_that_line else list(map(describe_chain, chains))
+    details = [] if is_only_that_line else [_describe_chain(chain, problem) for chain in chains]
     details += dead_end.details
     for newer in dead_end.passed_over:
         reasons = [newer.rejection.reason, *min_version_details(newer.rejection, problem.target)]
@@ -144,6 +165,35 @@ def _finding(dead_end: DeadEnd, problem: ResolutionProblem) -> Finding:
         targets=(problem.target_id,),
         details=tuple(details),
     )
+
+
+def _describe_chain(chain: Chain, problem: ResolutionProblem) -> str:
+    """A chain in words, with each marker that is true on only some hosts of a target."""
+    steps = []
+    for requirement in chain:
+        written = _as_written(requirement, problem)
+        step = str(written)
+        marker = host_marker(requirement.dependency)
+        if marker:
+            step += f" if {marker}"
+        if written.dependency.specifier != requirement.dependency.specifier:
+            step += " (once that is fixed)"
+        steps.append(step)
+    return ", and ".join(steps)
+
+
+def _as_written(requirement: Requirement, problem: ResolutionProblem) -> Requirement:
+    """A dead end may lie behind the fix for another, and that fix may have changed a requirement that leads to it."""
+    dependency, origin = requirement
+    if isinstance(origin, Release):
+        is_assumed = dependency.name not in problem.overrides.replacements
+        return Requirement(dependency.overrides, origin) if dependency.overrides and is_assumed else requirement
+    if origin in problem.lines:
+        return requirement
+    for line in problem.lines:
+        if line.location == origin.location and line.dependency.name == dependency.name:
+            return Requirement(line.dependency, line)
+    return Requirement(dependency.overrides or dependency, origin)
 
 
 def _nearest_installable(candidates: Candidates, rejected: Rejected) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.fixes import RaiseMinVersion
 from updater.resolver.greedy import greedy_resolve, unsatisfiable_packages
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search import Conflict
+from updater.resolver.search.conflicts import Conflict
 from updater.resolver.target_index import Rejection
 
 _MAX_READS = 30
@@ -29,6 +29,8 @@ _HOST_VARIABLES = ("python_full_version", "implementation_version", "platform_re
 
 Chain = Sequence[Requirement]
 """Starts at an input line. Each further requirement comes from a release of the package before it."""
+_Path = Sequence[tuple[Release, Conflict]]
+"""A way down from a conflict: one of its `causes`, then one of that cause's, and so on."""
 
 
 class Rejected(NamedTuple):
@@ -62,15 +64,34 @@ class DeadEnd:
 
 def trace(conflict: Conflict, candidates: Candidates, *, newest_first: bool = True) -> DeadEnd:
     """Follow a conflict down to a dead end, through the newest release of each package or else the preferred one."""
-    problem = candidates.problem
-    chains: dict[Dependency, Chain] = {}
-    for line in problem.lines:
-        if not line.constraint:
-            chains.setdefault(line.dependency, [Requirement(line.dependency, line)])
+    path = []
+    step = conflict
+    while step.causes:
+        release, step = max(step.causes, key=lambda pair: pair[0].version) if newest_first else step.causes[0]
+        path.append((release, step))
+    return _describe_path(conflict, path, candidates)
 
+
+def dead_ends_on(name: str, conflict: Conflict, candidates: Candidates) -> Iterator[DeadEnd]:
+    """Yield each dead end on one package that a conflict follows from. Those below newer releases come first."""
+    seen = set()
+    stack: list[tuple[Conflict, _Path]] = [(conflict, [])]
+    while stack:
+        step, path = stack.pop()
+        if step in seen:
+            continue
+        seen.add(step)
+        if step.name == name and not step.causes:
+            yield _describe_path(conflict, path, candidates)
+        for release, cause in sorted(step.causes, key=lambda pair: pair[0].version):
+            stack.append((cause, [*path, (release, cause)]))
+
+
+def _describe_path(conflict: Conflict, path: _Path, candidates: Candidates) -> DeadEnd:
+    problem = candidates.problem
+    chains = _chains_of_lines(problem)
     passed_over = []
-    while conflict.causes:
-        release, cause = max(conflict.causes, key=lambda pair: pair[0].version) if newest_first else conflict.causes[0]
+    for release, cause in path:
         passed_over += _passed_over(candidates, release, conflict.requirements)
         extras = {extra for dependency in conflict.requirements for extra in dependency.extras} & release.extras
         for dependency in active_dependencies(release.requires, problem.target, extras, problem.overrides):
@@ -86,6 +107,19 @@ def trace(conflict: Conflict, candidates: Candidates, *, newest_first: bool = Tr
     from_releases = [chains[dependency] for dependency in conflict.requirements if len(chains[dependency]) > 1]
     dead_end = describe_dead_end(candidates, conflict.name, [*from_lines, *from_releases])
     return replace(dead_end, passed_over=tuple(passed_over))
+
+
+def _chains_of_lines(problem: ResolutionProblem) -> dict[Dependency, Chain]:
+    """Of two lines for the same thing, the one with bounds is shown: it says why no other release was taken."""
+    lines = [line for line in problem.lines if not line.constraint]
+    shown: dict[tuple[str, frozenset[str]], InputLine] = {}
+    for line in sorted(lines, key=lambda line: not line.dependency.specifier):
+        shown.setdefault((line.dependency.name, line.dependency.extras), line)
+    chains: dict[Dependency, Chain] = {}
+    for line in lines:
+        start = line if line.dependency.specifier else shown[line.dependency.name, line.dependency.extras]
+        chains.setdefault(line.dependency, [Requirement(start.dependency, start)])
+    return chains
 
 
 def first_dead_end(problem: ResolutionProblem) -> DeadEnd | None:
@@ -112,7 +146,7 @@ def conflicting_lines(lines: Sequence[InputLine]) -> DeadEnd:
 def describe_dead_end(candidates: Candidates, name: str, chains: Sequence[Chain]) -> DeadEnd:
     """Say why no release of a package meets the requirements at the ends of some chains."""
     page = candidates.problem.index.project_page(name)
-    chains = [[_as_written(requirement, candidates.problem) for requirement in chain] for chain in chains]
+    chains = [[_without_lifted_bounds(requirement, candidates.problem) for requirement in chain] for chain in chains]
     bounds: list[Chain] = [chain for chain in chains if chain[-1].dependency.specifier] or list(chains[:1])
     if not page.versions and page.status == "quarantined":
         summary = f"{name} is quarantined in {page.where}, which no longer serves its files"
@@ -136,15 +170,6 @@ def describe_dead_end(candidates: Candidates, name: str, chains: Sequence[Chain]
     return DeadEnd(name=name, code=Code.CONFLICT, summary=f"conflicting requirements for {name}", chains=conflicting)
 
 
-def describe_chain(chain: Chain) -> str:
-    """Return a chain in words, with each marker that is true on only some hosts of a target."""
-    steps = []
-    for requirement in chain:
-        marker = host_marker(requirement.dependency)
-        steps.append(f"{requirement} if {marker}" if marker else str(requirement))
-    return ", and ".join(steps)
-
-
 def host_marker(dependency: Dependency) -> str:
     """Return the marker of a dependency if it tells patch releases or OS releases apart, or else nothing."""
     return dependency.marker if any(variable in dependency.marker for variable in _HOST_VARIABLES) else ""
@@ -166,13 +191,14 @@ def min_version_details(rejection: Rejection, target: Target) -> tuple[str, ...]
     return (f"its wheels need {fix.runtime} {needed}, but `{fix.runtime}` is set to {configured}",)
 
 
-def _as_written(requirement: Requirement, problem: ResolutionProblem) -> Requirement:
-    """Hide an override that is only assumed, along with the bounds that it lifts."""
+def _without_lifted_bounds(requirement: Requirement, problem: ResolutionProblem) -> Requirement:
+    """An assumed override only repeats the bounds of the input, so a release's requirement is left with none."""
     dependency = requirement.dependency
     if not dependency.overrides or dependency.name not in problem.assumed_overrides:
         return requirement
     specifier = dependency.specifier if isinstance(requirement.origin, InputLine) else ""
-    return requirement._replace(dependency=replace(dependency.overrides, specifier=specifier))
+    declared = dependency.overrides
+    return requirement._replace(dependency=replace(declared, specifier=specifier, overrides=declared))
 
 
 def _describe_rejection(candidates: Candidates, name: str, versions: list[Version], bounds: list[Chain]) -> DeadEnd:

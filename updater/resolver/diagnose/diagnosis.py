@@ -11,19 +11,22 @@ import logging
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from updater.model.dependency import InputLine
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
-from updater.resolver.diagnose.dead_ends import DeadEnd, conflicting_lines, first_dead_end, trace
-from updater.resolver.diagnose.fixes import AllowSdist, AllowVersion, Fix, LineFix, RaiseMinVersion, RemoveLines, Trials
+from updater.resolver.diagnose.dead_ends import DeadEnd, conflicting_lines, dead_ends_on, first_dead_end, trace
+from updater.resolver.diagnose.fixes import AllowSdist, AllowVersion, Fix, LineFix, RaiseMinVersion, RemoveLines
 from updater.resolver.diagnose.remedies import remedies_for
 from updater.resolver.diagnose.suggestions import suggest_versions
+from updater.resolver.diagnose.trials import Trials
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search import Conflict
+from updater.resolver.search.conflicts import Conflict
 from updater.resolver.solver import Solver, Verdict
 
 MAX_BLOCKERS = 50
+_MAX_DESCRIPTIONS = 10
 
 log = logging.getLogger(__name__)
 
@@ -44,16 +47,17 @@ class Obstacle:
 class Diagnosis:
     """The obstacles of one problem that has no solution. It belongs to one thread at a time."""
 
-    def __init__(self, solver: Solver, unsolvable: ResolutionProblem, known: Sequence[Obstacle] = ()) -> None:
-        """`known` are the obstacles of another target. The versions that remove them are tried first."""
+    def __init__(self, solver: Solver, unsolvable: ResolutionProblem, similar: Diagnosis | None = None) -> None:
+        """`similar` is that of another target. The versions that worked there are tried first."""
         self._solver = solver
-        self._known = known
+        self._known: Sequence[Obstacle] = similar.obstacles if similar else ()
         self._proofs: dict[Fix, Conflict | None] = {}
         """Why there was no solution without each fix, when that was last tried."""
         self.problem = unsolvable
         self.obstacles: list[Obstacle] = []
         # The preferred versions are tried first only because the lock has their metadata.
-        self._trials = Trials(solver, replace(unsolvable, minimal_upgrade=frozenset(), movable=None))
+        all_movable = replace(unsolvable, minimal_upgrade=frozenset(), movable=None)
+        self._trials: Trials = Trials(solver, all_movable, similar._trials if similar else None)
 
         log.info("finding what blocks %s", unsolvable.target)
         if self._collect_obstacles():
@@ -80,28 +84,30 @@ class Diagnosis:
         others = [fix for fix in self.fixes if fix not in obstacle.fixes]
         return [fix for fix in obstacle.options if fix not in obstacle.fixes and self.works([*others, fix])]
 
-    def source_builds(self) -> set[str]:
-        """Return the packages for `allow-sdist`: in place of other fixes too, if that works for all of them at once."""
+    def fixes_with_builds(self) -> list[Fix]:
+        """Return the fixes with a source build in place of each that has one, if that works for all at once."""
         with_builds: list[Fix] = []
         for obstacle in self.obstacles:
             build = AllowSdist(obstacle.dead_end.name)
             has_build = any(isinstance(fix, AllowSdist) for fix in obstacle.fixes)
             with_builds += [build] if build in obstacle.options and not has_build else obstacle.fixes
-        fixes = with_builds if self.works(with_builds) else self.fixes
-        return {fix.name for fix in fixes if isinstance(fix, AllowSdist)}
+        return with_builds if self.works(with_builds) else self.fixes
 
     def obstacles_to_report(self) -> list[Obstacle]:
-        """Leave out those that only appeared behind a fix which has since been replaced."""
+        """Leave out those that only appeared behind a fix which has since been replaced, if no fix goes unsaid."""
         candidates = Candidates(self._trials.problem)
-        return [
+        reached = [
             obstacle
             for obstacle in self.obstacles
             if not obstacle.shares_fixes or _is_reached(obstacle.dead_end, candidates)
         ]
+        shown = {fix for obstacle in reached for fix in obstacle.fixes}
+        return [obstacle for obstacle in self.obstacles if obstacle in reached or not shown.issuperset(obstacle.fixes)]
 
     def adopt(self, old: Fix, new: Sequence[Fix]) -> None:
         """Use some fixes in place of one, and of any other that they make needless."""
         self._replace_fix(old, new)
+        self.obstacles = [obstacle for obstacle in self.obstacles if obstacle.fixes]
         self._spare_others(new)
 
     def _replace_fix(self, old: Fix, new: Sequence[Fix]) -> None:
@@ -153,9 +159,25 @@ class Diagnosis:
         return core
 
     def _drop_needless_obstacles(self) -> None:
+        count = len(self.obstacles)
         for fix in self.fixes:
             if self._can_spare(fix):
                 self.obstacles = [obstacle for obstacle in self.obstacles if fix not in obstacle.fixes]
+        if len(self.obstacles) < count:
+            for obstacle in self.obstacles:
+                self._describe_again(obstacle)
+
+    def _describe_again(self, obstacle: Obstacle) -> None:
+        """A dead end that was found behind a needless fix may name releases that only that fix led to."""
+        old = obstacle.dead_end
+        verdict = self._trials.verdict(fix for fix in self.fixes if fix not in obstacle.fixes)
+        if not verdict.conflict or sum(other.fixes == obstacle.fixes for other in self.obstacles) > 1:
+            return
+        for dead_end in islice(dead_ends_on(old.name, verdict.conflict, verdict.candidates), _MAX_DESCRIPTIONS):
+            if dead_end.code == old.code:
+                obstacle.dead_end = dead_end
+                obstacle.options = remedies_for(dead_end, verdict.candidates).options
+                return
 
     def _can_spare(self, fix: Fix) -> bool:
         verdict = self._trials.verdict(other for other in self.fixes if other != fix)
@@ -167,7 +189,10 @@ class Diagnosis:
         others = {fix for other in self.obstacles if other is not obstacle for fix in other.fixes}
         if others.issuperset(obstacle.fixes):
             return
-        better = self._known_versions(obstacle, others) or suggest_versions(self._trials, others, obstacle.dead_end)
+        # One version that removes all the obstacles of a package is better than a version and a setting.
+        name = obstacle.dead_end.name
+        unrelated = {fix for other in self.obstacles if other.dead_end.name != name for fix in other.fixes}
+        better = self._version_changes(obstacle, unrelated) or self._version_changes(obstacle, others)
         if not better:
             best_option = next((fix for fix in obstacle.options if self.works([*others, fix])), None)
             better = (best_option,) if best_option else obstacle.fixes
@@ -177,19 +202,23 @@ class Diagnosis:
         obstacle.fixes = better
         self._spare_others(better)
 
-    def _known_versions(self, obstacle: Obstacle, other_fixes: Collection[Fix]) -> tuple[Fix, ...]:
-        """The change of version that removes the same obstacle on another target, if it does here too."""
+    def _version_changes(self, obstacle: Obstacle, other_fixes: Collection[Fix]) -> tuple[Fix, ...]:
+        """The change that removes the same obstacle on another target is tried first."""
         for known in self._known:
             match known.fixes:
                 case (AllowVersion() as fix,) if known.dead_end.summary == obstacle.dead_end.summary:
                     if set(fix.lines) <= set(self.problem.lines) and self.works([*other_fixes, fix]):
                         return (fix,)
-        return ()
+        return suggest_versions(self._trials, other_fixes, obstacle.dead_end)
 
     def _spare_others(self, added: Sequence[Fix]) -> None:
-        for fix in self.fixes:
-            if fix not in added and self._may_be_needless(fix, added) and self._can_spare(fix):
-                self._replace_fix(fix, added)
+        """An override hides any change to its package's lines, so sparing one fix may let an earlier one be spared."""
+        while True:
+            doubtful = [fix for fix in self.fixes if fix not in added and self._may_be_needless(fix, added)]
+            needless = next(filter(self._can_spare, doubtful), None)
+            if needless is None:
+                return
+            self._replace_fix(needless, added)
 
     def _may_be_needless(self, fix: Fix, added: Sequence[Fix]) -> bool:
         """A change to the lines of packages that have no part in a proof leaves that proof standing."""
@@ -207,23 +236,3 @@ def _is_reached(dead_end: DeadEnd, candidates: Candidates) -> bool:
     origins = [requirement.origin for chain in dead_end.chains for requirement in chain]
     releases = [origin for origin in origins if isinstance(origin, Release)]
     return all(release.version in candidates.versions(release.name) for release in releases)
-
-
-def share_fixes(diagnoses: Sequence[Diagnosis]) -> None:
-    """Replace each fix that the fixes for other targets make needless. The targets must be those of one set."""
-    for fix in dict.fromkeys(fix for diagnosis in diagnoses for fix in diagnosis.fixes):
-        others = list(dict.fromkeys(other for diagnosis in diagnoses for other in diagnosis.fixes if other != fix))
-        users = [diagnosis for diagnosis in diagnoses if fix in diagnosis.fixes]
-        if all(set(others) - set(user.fixes) and user.works(others) for user in users):
-            for user in users:
-                user.adopt(fix, _fewest(user, others, [other for other in others if other not in user.fixes]))
-
-
-def _fewest(diagnosis: Diagnosis, fixes: Sequence[Fix], doubtful: Sequence[Fix]) -> list[Fix]:
-    """Those of the doubtful fixes that the rest cannot do without."""
-    kept = list(fixes)
-    for fix in doubtful:
-        without = [other for other in kept if other != fix]
-        if diagnosis.works(without):
-            kept = without
-    return [fix for fix in doubtful if fix in kept]

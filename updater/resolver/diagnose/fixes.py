@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
@@ -13,7 +12,6 @@ from updater.model.patterns import NamePatterns
 from updater.model.target import Python
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.request import TargetRequest
-from updater.resolver.solver import Solver, Verdict
 
 
 @dataclass(frozen=True)
@@ -130,7 +128,7 @@ class Override(Fix):
 
     dependency: Dependency
     is_configurable: bool
-    """Whether `override-dependencies` reaches the request."""
+    """Whether one entry of `override-dependencies` does this, and no harm to other targets."""
 
     def __str__(self) -> str:
         if not self.is_configurable:
@@ -143,7 +141,7 @@ class Override(Fix):
         # As in uv, it replaces the input's own requirements, even those whose markers do not match.
         written = problem.index.policy.written_lines(problem.target) if self.is_configurable else []
         for line in [*problem.lines, *written]:
-            if line.dependency.name == name and not line.constraint:
+            if line.dependency.name == name and not line.constraint and self.dependency.applies_to(problem.target):
                 lines.append(replace(line, dependency=replace(self.dependency, overrides=line.dependency)))
                 break
         entry = InputLine(self.dependency, "override-dependencies", 0)
@@ -246,55 +244,6 @@ class AllowVersion(LineFix):
         return ", and ".join(steps)
 
 
-class Trials:
-    """Solves one problem with various fixes applied, and remembers the answers. It belongs to one thread."""
-
-    def __init__(self, solver: Solver, problem: ResolutionProblem) -> None:
-        self._solver = solver
-        self._problems: dict[frozenset[RequestFix], ResolutionProblem] = {frozenset(): problem}
-        self._verdicts: dict[frozenset[Fix], Verdict] = {}
-        self.problem = problem
-
-    def verdict(self, fixes: Iterable[Fix]) -> Verdict:
-        """Return whether these fixes give the problem a solution and, if not, why."""
-        key = frozenset(fixes)
-        if key not in self._verdicts:
-            self._verdicts[key] = self._solver.judge(self.problem_with(key))
-        return self._verdicts[key]
-
-    def works(self, fixes: Iterable[Fix]) -> bool:
-        """Return whether these fixes give the problem a solution."""
-        return self.verdict(fixes).is_solvable
-
-    def problem_with(self, fixes: Collection[Fix]) -> ResolutionProblem:
-        """Return the problem as it would be after these fixes."""
-        request_fixes = frozenset(fix for fix in fixes if isinstance(fix, RequestFix))
-        if request_fixes not in self._problems:
-            request = self.problem.request
-            for request_fix in sorted(request_fixes, key=str):
-                request = request_fix.edit(request)
-            self._problems[request_fixes] = self.problem.for_request(request)
-
-        problem = self._problems[request_fixes]
-        for fix in sorted(fixes, key=lambda fix: (not isinstance(fix, Override), str(fix))):
-            problem = fix.apply(problem)
-        return _allowing_versions(problem, [fix for fix in fixes if isinstance(fix, AllowVersion)])
-
-
 def _without_package(problem: ResolutionProblem, name: str) -> ResolutionProblem:
     lines = [line for line in problem.lines if line.dependency.name != name]
     return replace(problem, lines=lines, ignored=problem.ignored | {name})
-
-
-def _allowing_versions(problem: ResolutionProblem, fixes: Collection[AllowVersion]) -> ResolutionProblem:
-    """A specifier cannot say "or", so the bounds of the lines are replaced by a list of versions."""
-    for name in sorted({fix.name for fix in fixes}):
-        lines = tuple(line for line in problem.lines if line.dependency.name == name)
-        if not lines:
-            continue
-        versions = set(problem.index.project_page(name).versions)
-        for line in lines:
-            added = {fix.version for fix in fixes if fix.covers(line)}
-            versions = {version for version in versions if version in added or line.dependency.allows(version)}
-        problem = replace(RemoveBounds(lines).apply(problem), choices={**problem.choices, name: versions})
-    return problem

@@ -9,7 +9,7 @@ from packaging.version import Version
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
 from updater.resolver.diagnose.dead_ends import Chain, DeadEnd, trace
-from updater.resolver.search import search
+from updater.resolver.search.walks import search
 from updater.resolver.solution import Solution
 
 _MAX_DOWNGRADES = 8

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
-from updater.model.target import Target
+from updater.model.target import Target, TargetScope
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose import fixes
 from updater.resolver.diagnose.dead_ends import DeadEnd, Rejected, host_marker, min_version_fix
@@ -34,7 +34,7 @@ def remedies_for(dead_end: DeadEnd, candidates: Candidates) -> Remedies:
     """Return the fixes that are worth trying for a dead end."""
     problem = candidates.problem
     rejected = dead_end.rejected
-    remedies = _for_rejection(dead_end, rejected, candidates) if rejected else _for_requirements(dead_end, problem)
+    remedies = _for_rejection(dead_end, rejected, candidates) if rejected else _for_requirements(dead_end, candidates)
     for_newer = [fix for newer in dead_end.passed_over for fix in _settings(newer, problem.target)[:1]]
     leave_out = fixes.Supply(dead_end.name, "")
     return Remedies([*for_newer, *remedies.options], [*remedies.most_revealing, leave_out])
@@ -49,8 +49,9 @@ def _is_plain(line: InputLine) -> bool:
     return not (line.local_path or line.hashes or line.dependency.url)
 
 
-def _for_requirements(dead_end: DeadEnd, problem: ResolutionProblem) -> Remedies:
+def _for_requirements(dead_end: DeadEnd, candidates: Candidates) -> Remedies:
     """No release matches the requirements."""
+    problem = candidates.problem
     name = dead_end.name
     page = problem.index.project_page(name)
     options: list[Fix]
@@ -65,7 +66,7 @@ def _for_requirements(dead_end: DeadEnd, problem: ResolutionProblem) -> Remedies
         options = [*_patch_releases(dead_end, problem.target), *(fixes.RemoveBounds((line,)) for line in written)]
         return Remedies(options, options + [fixes.RemoveBounds((line,)) for line in bounds if line.from_lock])
     else:
-        options = [*_patch_releases(dead_end, problem.target), *_override(dead_end, problem)]
+        options = [*_patch_releases(dead_end, problem.target), *_override(dead_end, candidates)]
     return Remedies(options, options)
 
 
@@ -83,9 +84,9 @@ def _for_rejection(dead_end: DeadEnd, rejected: Rejected, candidates: Candidates
     lacks_platform = "python_version" not in blocked
     lines = _requirement_lines(dead_end, problem)
     markers: list[Fix] = [fixes.RemoveLines(lines, elsewhere)] if lines and (is_direct or lacks_platform) else []
-    exclusions: list[Fix] = []
-    if problem.request.obeys_overrides and not is_direct:
-        exclusions.append(fixes.Exclude(dead_end.name, blocked))
+    last_resort: list[Fix] = [fixes.Exclude(dead_end.name, blocked)] if problem.request.obeys_overrides else []
+    # A marker on the input's own line says the same more plainly.
+    exclusions = [] if is_direct else last_resort
 
     prereleases = _installable_prerelease(dead_end, rejected, candidates)
     if not lacks_platform or not rejection.wheels or min_version_fix(rejection, problem.target):
@@ -95,7 +96,7 @@ def _for_rejection(dead_end: DeadEnd, rejected: Rejected, candidates: Candidates
         options = [*prereleases, *markers, *settings]
     else:
         options = [*prereleases, *settings, *markers, *exclusions]
-    return Remedies(options, [*settings, *prereleases, *exclusions, *markers])
+    return Remedies(options, [*settings, *prereleases, *exclusions, *markers, *last_resort])
 
 
 def _settings(rejected: Rejected, target: Target) -> list[Fix]:
@@ -136,8 +137,9 @@ def _markers(rejection: Rejection, target: Target) -> tuple[str, str]:
     tags = " ".join(rejection.wheels)
     systems = [name for tag, name in _SYSTEMS_BY_TAG.items() if tag in tags]
     if systems and system not in systems:
-        elsewhere = f"sys_platform == '{systems[0]}'" if len(systems) == 1 else f"sys_platform != '{system}'"
-        return f"sys_platform == '{system}'", elsewhere
+        if len(systems) == 1:
+            return f"sys_platform != '{systems[0]}'", f"sys_platform == '{systems[0]}'"
+        return f"sys_platform == '{system}'", f"sys_platform != '{system}'"
     if systems and not any(tag in tags for tag in target.platform.tags()):
         machine = target.platform.machine
         blocked = f"sys_platform == '{system}' and platform_machine == '{machine}'"
@@ -156,8 +158,9 @@ def _patch_releases(dead_end: DeadEnd, target: Target) -> Iterator[Fix]:
         yield fixes.NamePatch(replace(target.python, patch=max(map(int, named))))
 
 
-def _override(dead_end: DeadEnd, problem: ResolutionProblem) -> Sequence[Fix]:
+def _override(dead_end: DeadEnd, candidates: Candidates) -> Sequence[Fix]:
     """An override replaces the input's requirement too, so it repeats what that says."""
+    problem = candidates.problem
     name = dead_end.name
     lines = [line for line in problem.lines if line.dependency.name == name and not line.constraint]
     if name in problem.index.policy.overrides.replacements:
@@ -166,6 +169,26 @@ def _override(dead_end: DeadEnd, problem: ResolutionProblem) -> Sequence[Fix]:
         return []
     dependencies = [line.dependency for line in lines]
     specifier = ",".join(dict.fromkeys(dependency.specifier for dependency in dependencies if dependency.specifier))
-    dependencies += [chain[-1].dependency for chain in dead_end.chains]
-    extras = frozenset(extra for dependency in dependencies for extra in dependency.extras)
-    return [fixes.Override(Dependency(name, extras, specifier), problem.request.obeys_overrides)]
+    extras = {extra for chain in dead_end.chains for extra in chain[-1].dependency.extras}
+    if lines and extras:
+        # In an input, an extra that the release lacks is an error.
+        extras &= _declared_extras(candidates, name)
+    extras.update(extra for dependency in dependencies for extra in dependency.extras)
+    override = Dependency(name, frozenset(extras), specifier)
+    return [fixes.Override(override, problem.request.obeys_overrides and not _bounds_differ_by_target(name, problem))]
+
+
+def _bounds_differ_by_target(name: str, problem: ResolutionProblem) -> bool:
+    """One override would then replace the lines of other targets with those of this one."""
+    written = problem.index.policy.written_lines(problem.target)
+    lines = [line for line in written if line.dependency.name == name and not line.constraint]
+    return any(line.dependency.specifier and (line.dependency.marker or line.scope != TargetScope()) for line in lines)
+
+
+def _declared_extras(candidates: Candidates, name: str) -> frozenset[str]:
+    """Those of the best release that the inputs allow. No package's code is run."""
+    version = next(candidates.versions(name), None)
+    if version is None or candidates.needs_new_build(name, version):
+        return frozenset()
+    release = candidates.release(name, version)
+    return frozenset() if isinstance(release, Rejection) else release.extras

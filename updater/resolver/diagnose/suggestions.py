@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 from collections.abc import Collection, Sequence
 
 from packaging.version import Version
@@ -13,10 +12,10 @@ from updater.model.dependency import InputLine
 from updater.model.target import Python
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.dead_ends import DeadEnd
-from updater.resolver.diagnose.fixes import AllowVersion, Fix, RemoveBounds, Trials
+from updater.resolver.diagnose.fixes import AllowVersion, Fix, RemoveBounds
 from updater.resolver.diagnose.remedies import has_editable_bounds
+from updater.resolver.diagnose.trials import Trials
 
-_TRIED_ONE_BY_ONE = 8
 _MAX_PACKAGES = 12
 """How many packages' lines to change for one blocker."""
 # These have a fix of their own, which is better than another version.
@@ -50,7 +49,7 @@ class _Suggester:
                 self._bounds[line.dependency.name] = (*self._bounds.get(line.dependency.name, ()), line)
 
     def for_one_package(self, fixes: Collection[Fix]) -> tuple[AllowVersion, ...]:
-        names = [name for name in self._suspects(fixes) if self._trials.works([*fixes, self._unbound(name)])]
+        names = self._suspects(fixes)
         for find in self._upgrade, self._downgrade:
             for name in names:
                 change = find(fixes, name)
@@ -119,21 +118,19 @@ class _Suggester:
         return sorted(version for version in unbounded.versions(name) if not bounded.allows(name, version))
 
     def _first_that_works(self, fixes: Collection[Fix], name: str, versions: Sequence[Version]) -> AllowVersion | None:
-        """Past the first few, this assumes that once a version works the later ones do too."""
-        changes = [
-            AllowVersion(tuple(line for line in self._bounds[name] if not line.dependency.allows(version)), version)
-            for version in versions
-        ]
-
-        def works(change: AllowVersion) -> bool:
-            return self._trials.works([*fixes, change])
-
-        first = next(filter(works, changes[:_TRIED_ONE_BY_ONE]), None)
-        if first:
-            return first
-        rest = changes[_TRIED_ONE_BY_ONE:]
-        position = bisect_left(rest, True, key=works)
-        return rest[position] if position < len(rest) else None
+        """A version may work where the next does not, so every one before the answer is ruled out."""
+        if not versions:
+            return None
+        found = self._trials.version_that_works([*fixes, self._unbound(name)], name, versions)
+        if found is None:
+            return None
+        earlier = versions[: versions.index(found)]
+        middle = len(earlier) // 2
+        return (
+            self._first_that_works(fixes, name, earlier[:middle])
+            or self._first_that_works(fixes, name, earlier[middle:])
+            or AllowVersion(tuple(line for line in self._bounds[name] if not line.dependency.allows(found)), found)
+        )
 
 
 def _downgrade_may_help(dead_end: DeadEnd, name: str, python: Python) -> bool:

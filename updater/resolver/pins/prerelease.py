@@ -18,7 +18,7 @@ from updater.resolver.candidates import Candidates
 from updater.resolver.pins.keep import resolve_keeping_pins
 from updater.resolver.pins.upgrade import graph_above
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search import search
+from updater.resolver.search.walks import search
 from updater.resolver.solver import Solver
 
 _MAX_RELEASES = 8

@@ -87,7 +87,7 @@ def _skip_impossible(solver: Solver, problem: ResolutionProblem, name: str, vers
     lines = [*problem.lines, InputLine(Dependency(name), "-P", 0)]
 
     def any_fits(count: int) -> bool:
-        choices = {**problem.choices, name: frozenset(versions[:count])}
+        choices = {**problem.choices, name: dict.fromkeys(versions[:count])}
         return solver.judge(replace(problem, lines=lines, choices=choices, movable=None)).is_solvable
 
     if not versions or not any_fits(len(versions)):

@@ -1,0 +1,120 @@
+"""A refusal says nothing that is false or beside the point, and reads no more than it must."""
+
+from inline_snapshot import snapshot
+
+from tests.support.packages import MANYLINUX, native, sdist, wheel
+from tests.support.project import INPUT
+
+
+def test_an_extra_that_only_a_dependency_asks_for_is_not_blamed_on_the_input(project, index):
+    index.publish(wheel("flow 1.0", "orm[async]>=2"), wheel("orm 1.0"), wheel("orm 2.0", extras=["async"]))
+    project.configure("flow\norm<2\n")
+    (finding,) = project.findings("lock")
+    assert finding["code"] == "conflict"
+    assert finding["fix"].endswith('add override-dependencies = ["orm<2"]')
+
+
+def test_the_nearest_release_is_found_though_later_ones_fail(project, index):
+    index.publish(*(wheel(f"lib {version}", *([] if version in (12, 30) else ["gone"])) for version in range(1, 31)))
+    project.configure("lib==1\n")
+    (finding,) = project.findings("lock")
+    assert finding["fix"].startswith(f"change {INPUT}:1 to allow lib 12,")
+
+
+def test_one_release_serves_all_targets_and_a_build_that_would_not_help_is_not_offered(project, index):
+    index.publish(wheel("app 1.0", "array>=2"), sdist("array 1.0"), native("array 2.0", "311"), sdist("array 2.0"))
+    index.publish(native("array 3.0", "311 312"))
+    project.configure("app\narray<2\n", python="3.11 3.12")
+    assert project.run("lock", code=1).stdout == snapshot("""\
+lockfiles/requirements.in:2: error: conflicting requirements for array [conflict]
+  lockfiles/requirements.in:2 asks for array<2
+  lockfiles/requirements.in:1 asks for app, and app 1.0 requires array>=2
+  the nearest release that works is array 3.0
+  targets: 3.11, 3.12 on linux-x86_64
+lockfiles/requirements.in:2: error: array 1.0 has no wheel for 3.11, 3.12 on linux-x86_64 [no-wheel]
+  the nearest release that works is array 3.0
+  fix: change lockfiles/requirements.in:2 to allow array 3.0
+
+Nothing was changed.
+""")
+
+
+def test_a_release_that_another_target_calls_for_names_all_those_targets(project, index):
+    index.publish(native("lib 1.0", "311", "gone"), native("lib 2.0", "311"), native("lib 3.0", "311 312"))
+    project.configure("lib==1.0\n", python="3.11 3.12")
+    assert project.run("lock", code=1).stdout == snapshot("""\
+lockfiles/requirements.in:1: error: gone is not in the default index (<index>/simple/) [not-found]
+  lockfiles/requirements.in:1 asks for lib==1.0, and lib 1.0 requires gone
+  the nearest release that works for 3.11, 3.12 on linux-x86_64 is lib 3.0
+  targets: 3.11 on linux-x86_64
+  fix: change lockfiles/requirements.in:1 to allow lib 3.0, or check the name, or bind the package to its index under [tool.updater.indexes.NAME]
+lockfiles/requirements.in:1: error: lib 1.0 has no wheel for 3.12 on linux-x86_64 [no-wheel]
+  the nearest release that works for 3.11, 3.12 on linux-x86_64 is lib 3.0
+  fix: change lockfiles/requirements.in:1 to allow lib 3.0
+
+Nothing was changed.
+""")
+
+
+def test_a_blocker_behind_another_quotes_the_real_requirement(project, index):
+    index.publish(wheel("app 1.0", "lib==4"), wheel("lib 3", "part"), sdist("part 1.0"))
+    project.configure("app\n")
+    assert project.run("lock", code=1).stdout == snapshot("""\
+lockfiles/requirements.in:1: error: no release in the default index (<index>/simple/) matches lib==4 [not-found]
+  lockfiles/requirements.in:1 asks for app, and app 1.0 requires lib==4
+  the newest is 3
+  targets: 3.11 on linux-x86_64
+  fix: as a last resort, add override-dependencies = ["lib"]
+lockfiles/requirements.in:1: error: part 1.0 has no wheel for 3.11 on linux-x86_64 [no-wheel]
+  lockfiles/requirements.in:1 asks for app, and app 1.0 requires lib==4 (once that is fixed), and lib 3 requires part
+  no release of part installs there yet
+note: part can be built from source, which runs code from the index and is opt-in [allow-sdist]
+  fix: to allow it, set allow-sdist = ["part"]
+
+Nothing was changed.
+""")
+
+
+def test_a_blocker_is_described_without_a_fix_that_proved_needless(project, index):
+    index.publish(wheel("app 1.0", "plugin==1.0"), wheel("app 2.0", "plugin==2.0"))
+    index.publish(wheel("plugin 1.0", tag=f"py3-none-{MANYLINUX}"))
+    project.configure("app\n", platforms=["linux-x86_64", "macos-arm64", "windows-x86_64"])
+    assert project.run("lock", code=1).stdout == snapshot("""\
+lockfiles/requirements.in:1: error: plugin 1.0 has no wheel for 3.11 on macos-arm64, windows-x86_64 [no-wheel]
+  lockfiles/requirements.in:1 asks for app, and app 1.0 requires plugin==1.0
+  no release of plugin installs there yet
+  fix: add the marker sys_platform == 'linux' to lockfiles/requirements.in:1, or if plugin is not needed there, add exclude-dependencies = ["plugin; sys_platform != 'linux'"]
+
+Nothing was changed.
+""")
+
+
+def test_no_override_is_offered_that_would_replace_the_line_of_another_python(project, index):
+    index.publish(wheel("app 1.0", "lib>=2"), wheel("lib 1.0"), wheel("lib 2.0"))
+    project.configure(
+        "app\nlib==1.0; python_version < '3.12'\nlib==2.0; python_version >= '3.12'\n", python="3.11 3.12"
+    )
+    (finding,) = project.findings("lock")
+    assert finding["fix"].startswith(f"change {INPUT}:2 to allow lib 2.0")
+    assert "override" not in finding["fix"]
+
+
+def test_the_line_that_rules_out_older_releases_is_the_one_quoted(project, index):
+    index.publish(wheel("app 1.0"), wheel("app 2.0", "lib>=2"), wheel("lib 1.0"), wheel("lib 2.0"))
+    project.configure("app\napp>=2\nlib<2\n")
+    assert f"{INPUT}:2 asks for app>=2, and app 2.0 requires lib>=2" in project.run("lock", code=1).stdout
+
+
+def test_of_many_extras_only_the_similar_ones_are_listed(project, index):
+    index.publish(wheel("app 1.0", extras=["cncf-kubernetes", *(f"other{number}" for number in range(30))]))
+    project.configure("app[kubernetes]\n")
+    (finding,) = project.findings("lock")
+    assert finding["fix"] == "correct the extra: it has cncf-kubernetes and 30 others"
+
+
+def test_a_long_history_is_not_read_if_a_short_one_shows_the_conflict(project, index):
+    index.publish(*(wheel(f"aged {version}", "lib>=2") for version in range(1, 41)), wheel("lib 1"), wheel("lib 2"))
+    index.publish(*(wheel(f"young {version}", "lib>=2") for version in range(1, 7)))
+    project.configure("aged\nyoung\nlib<2\n")
+    assert "young 6 requires lib>=2" in project.run("lock", code=1).stdout
+    assert len([path for path in index.requests if path.startswith("/files/aged-")]) < 10

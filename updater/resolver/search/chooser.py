@@ -1,0 +1,187 @@
+"""Choosing one package's release so that it completes no known conflict."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence, Set
+from itertools import islice
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from updater.model.active import active_dependencies
+from updater.model.dependency import Dependency
+from updater.model.release import Release
+from updater.resolver.candidates import Candidates
+from updater.resolver.prefetch import prefetch
+from updater.resolver.search.conflicts import Conflict, ConflictSet
+
+_READ_AT_ONCE = 2
+"""Once this many releases of a package have failed, more are likely to."""
+_MAX_READ_AHEAD = 32
+_MAX_DEPTH = 40
+"""How far to look below a release before choosing it. A later walk finds what lies deeper."""
+
+
+class NeedsBuild(Exception):
+    """Going on may take a source build."""
+
+
+class Choice(NamedTuple):
+    """The best release that fits, or why there is none. With neither, the package was postponed."""
+
+    release: Release | None = None
+    conflict: Conflict | None = None
+
+
+class Chooser:
+    """Chooses releases for one search, and keeps what that search has learned."""
+
+    def __init__(self, candidates: Candidates, suspected: Collection[Conflict]) -> None:
+        """`suspected` are conflicts of similar problems. One counts only once it has been proved for this problem."""
+        problem = candidates.problem
+        self._candidates = candidates
+        self._overrides = problem.overrides
+        self.from_lines = frozenset(line.dependency for line in problem.lines if not line.constraint)
+        self._bounded = {line.dependency.name for line in problem.lines if line.dependency.specifier}
+        self._bounded.update(problem.forced, problem.choices)
+
+        self.conflicts = ConflictSet()
+        self.proof: Conflict | None = None
+        """A conflict among the input lines alone."""
+        self._suspected = ConflictSet(suspected)
+        self._tested: set[Conflict] = set()
+        self._depth = 0
+
+        self.postponed: dict[str, int] = {}
+        """Packages whose long history has not been read, since the search may do without it. Each with its length."""
+        self._resumed = {conflict.name for conflict in suspected}
+        self._read: set[tuple[str, Version]] = set()
+        self._dependencies: dict[tuple[str, Version, frozenset[str]], list[Dependency]] = {}
+        self._checked: set[Dependency] = set()
+
+    def choose(self, name: str, wanted: Sequence[Dependency], in_force: Set[Dependency]) -> Choice:
+        """Return the best release that meets some requirements and completes no conflict. Raises NeedsBuild."""
+        extras = extras_of(wanted)
+        causes: list[tuple[Release, Conflict]] = []
+        for position, version in enumerate(self._candidates.best_versions(name, wanted)):
+            if (name, version) not in self._read and not self._start_reading(name, version, wanted, position):
+                return Choice()
+            release = self._candidates.release(name, version)
+            if not isinstance(release, Release):
+                continue
+            dependencies = self.dependencies_of(release, extras)
+            conflict = self._completed_conflict(dependencies, in_force)
+            if conflict is None:
+                prefetch(self._candidates, dependencies)
+                return Choice(release)
+            causes.append((release, conflict))
+        return Choice(conflict=self._conflict_on(name, wanted, causes))
+
+    def learn(self, conflict: Conflict) -> None:
+        """Avoid a conflict from now on."""
+        if conflict.dependencies <= self.from_lines:
+            self.proof = self.proof or conflict
+        self.conflicts.add(conflict)
+
+    def resume_shortest(self) -> None:
+        """Read on in the shortest of the postponed histories."""
+        self._resumed.add(min(self.postponed, key=self.postponed.__getitem__))
+
+    def dependencies_of(self, release: Release, extras: frozenset[str]) -> list[Dependency]:
+        """Return the dependencies of a release that count when some extras are requested of it."""
+        key = release.name, release.version, extras
+        if key not in self._dependencies:
+            target = self._candidates.problem.target
+            active = active_dependencies(release.requires, target, extras & release.extras, self._overrides)
+            self._dependencies[key] = active
+        return self._dependencies[key]
+
+    def dependencies_on(self, conflicts: Iterable[Conflict]) -> set[Dependency]:
+        """Return the dependencies, of any release that was considered, on the packages of some conflicts."""
+        names = {conflict.name for conflict in conflicts}
+        return {
+            dependency for listed in self._dependencies.values() for dependency in listed if dependency.name in names
+        }
+
+    def _start_reading(self, name: str, version: Version, wanted: Sequence[Dependency], position: int) -> bool:
+        """Returns False if the package is postponed instead."""
+        candidates = self._candidates
+        if position >= _READ_AT_ONCE:
+            history = islice(candidates.best_versions(name, wanted), position, None)
+            if name not in self._resumed:
+                self.postponed[name] = len(list(history))
+                return False
+            for later in islice(history, min(3 * position, _MAX_READ_AHEAD)):
+                if not candidates.is_source_only(name, later):
+                    self._read.add((name, later))
+                    prefetch(candidates, [Dependency(name, specifier=f"=={later}")], only_pins=True)
+        if candidates.needs_new_build(name, version):
+            raise NeedsBuild(f"{name} {version} may have to be built")
+        self._read.add((name, version))
+        return True
+
+    def _completed_conflict(self, added: Sequence[Dependency], in_force: Set[Dependency]) -> Conflict | None:
+        """The conflict that a release's dependencies would complete. The likely ones are looked for without a walk."""
+        unchecked = [dependency for dependency in added if dependency not in self._checked]
+        for dependency in unchecked:
+            if dependency.name in self._bounded:
+                self._check_against_lines(dependency)
+        known = next(self.conflicts.completed_by(added, in_force), None)
+        if known or self._depth == _MAX_DEPTH:
+            return known
+
+        for suspect in self._suspected.completed_by(added, in_force):
+            if suspect not in self._tested:
+                self._tested.add(suspect)
+                assumed = suspect.dependencies | self.from_lines
+                if conflict := self._look_below(suspect.name, suspect.requirements, assumed):
+                    return conflict
+        self._checked.update(unchecked)
+        # A release that is pinned stands or falls with its parent.
+        for pin in [dependency for dependency in unchecked if dependency.is_pin]:
+            if conflict := self._look_below(pin.name, [pin], {*in_force, *added}):
+                return conflict
+        return None
+
+    def _check_against_lines(self, dependency: Dependency) -> None:
+        """Most conflicts are between one dependency and an input line."""
+        if next(self._candidates.best_versions(dependency.name, [dependency]), None) is None:
+            self.learn(Conflict(frozenset([dependency]), dependency.name, (dependency,)))
+
+    def _look_below(self, name: str, wanted: Sequence[Dependency], in_force: Set[Dependency]) -> Conflict | None:
+        self._depth += 1
+        conflict = self.choose(name, wanted, in_force).conflict
+        self._depth -= 1
+        if conflict:
+            self.learn(conflict)
+        return conflict
+
+    def _conflict_on(self, name: str, wanted: Sequence[Dependency], causes: list[tuple[Release, Conflict]]) -> Conflict:
+        requirements = self._essential(name, wanted)
+        dependencies = set(requirements)
+        for release, cause in causes:
+            dependencies |= cause.dependencies.difference(self.dependencies_of(release, extras_of(wanted)))
+        return Conflict(frozenset(dependencies), name, tuple(requirements), tuple(causes))
+
+    def _essential(self, name: str, wanted: Sequence[Dependency]) -> list[Dependency]:
+        """Leave out the requirements that change nothing, the deepest first, so that the conflict recurs more often."""
+        kept = list(dict.fromkeys(wanted))
+        if len(kept) == 1:
+            return kept
+        versions = list(self._candidates.versions(name))
+
+        def effect(dependencies: Sequence[Dependency]) -> tuple[int, frozenset[str]]:
+            allowed = [version for version in versions if all(other.allows(version) for other in dependencies)]
+            return len(allowed), extras_of(dependencies) if allowed else frozenset()
+
+        full_effect = effect(kept)
+        for dependency in reversed(kept.copy()):
+            rest = [other for other in kept if other != dependency]
+            if rest and effect(rest) == full_effect:
+                kept = rest
+        return kept
+
+
+def extras_of(dependencies: Iterable[Dependency]) -> frozenset[str]:
+    """Return the extras that some dependencies request."""
+    return frozenset().union(*[dependency.extras for dependency in dependencies])
