@@ -118,3 +118,25 @@ def test_a_long_history_is_not_read_if_a_short_one_shows_the_conflict(project, i
     project.configure("aged\nyoung\nlib<2\n")
     assert "young 6 requires lib>=2" in project.run("lock", code=1).stdout
     assert len([path for path in index.requests if path.startswith("/files/aged-")]) < 10
+
+
+def test_held_back_names_the_requirement_that_sets_the_pin(project, index):
+    index.publish(wheel("loose 1", "hub<3"), wheel("tight 1", "hub<2"), *(wheel(f"hub {major}") for major in "123"))
+    project.configure("loose\ntight\n")
+    (held,) = project.run("lock", "--upgrade", "--format", "json").json["held"]
+    assert (held["version"], held["available"], held["reason"]) == ("1", "3", "tight 1 requires hub<2")
+
+
+def test_held_back_says_which_other_platform_has_the_cause(project, index):
+    index.publish(wheel("lib 1"), wheel("lib 2", tag=f"py3-none-{MANYLINUX}"))
+    index.publish(wheel("lib 2", tag="py3-none-macosx_14_0_arm64"))
+    project.configure("lib\n", platforms=["linux-x86_64", "macos-arm64"])
+    assert "it has no wheel on macos-arm64: its wheels need macos 14.0" in project.run("lock").stdout
+
+
+def test_a_large_source_archive_is_not_downloaded_for_a_refusal(project, index, monkeypatch):
+    monkeypatch.setattr("updater.resolver.target_index._MAX_ASSUMED_SIZE", 10)
+    index.publish(sdist("spark 1.0"))
+    project.configure("spark\n")
+    assert 'allow-sdist = ["spark"]' in project.run("lock", code=1).stdout
+    assert index.requests == ["/simple/spark/"]

@@ -25,6 +25,9 @@ from updater.resolver.request import TargetRequest
 from updater.system.secrets import has_literal_credentials
 from updater.system.threads import ComputeOnce
 
+_MAX_ASSUMED_SIZE = 64 * 2**20
+"""A larger source archive is not downloaded only to learn what else a refusal could say."""
+
 
 class Rejection(NamedTuple):
     """Why a target cannot use a version."""
@@ -277,6 +280,8 @@ class TargetIndex:
         A wheel for another target says more than most source archives do, and costs less to read.
         """
         wheels = [link for link in self.project_page(name).versions[version] if link.tags]
+        if not wheels and archive.size > _MAX_ASSUMED_SIZE:
+            return Metadata(name, version)
         return self.client.metadata_in_file(wheels[0] if wheels else archive) or Metadata(name, version)
 
     def _check_metadata(self, name: str, version: Version, source: Source, metadata: Metadata) -> Rejection | None:

@@ -12,7 +12,7 @@ from updater.model.active import active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
-from updater.model.graph import Graph
+from updater.model.graph import Graph, Requirement
 from updater.model.release import Release
 from updater.model.target import TargetId
 from updater.resolver.candidates import Candidates
@@ -49,9 +49,11 @@ class _Explanation(NamedTuple):
     cause: str
     text: str
     """For an input or a parent, its requirement. Otherwise what follows the release in a sentence."""
+    details: tuple[str, ...] = ()
 
     def sentence(self, subject: object = "it") -> str:
-        return self.text if self.cause in (_INPUT, _PARENT) else f"{subject} {self.text}"
+        start = self.text if self.cause in (_INPUT, _PARENT) else f"{subject} {self.text}"
+        return ": ".join([start, *self.details])
 
 
 _UNKNOWN_CONFLICT = _Explanation(_DEPENDENCY, "does not fit the other pins")
@@ -162,7 +164,7 @@ def _why_not_on_other_target(
         explanation = _what_prevents(other, name, version)
         if explanation:
             where = other_id.platform if other_id.set_and_python == own_id.set_and_python else other_id.set_and_python
-            return _Explanation(explanation.cause, f"{explanation.text} on {where}")
+            return explanation._replace(text=f"{explanation.text} on {where}")
     return None
 
 
@@ -172,19 +174,29 @@ def _what_prevents(solution: Solution, name: str, version: Version) -> _Explanat
     if explanation:
         return explanation
     need = unmet_need(solution, name, version)
-    return _Explanation(_DEPENDENCY, need) if need else None
+    return _Explanation(_DEPENDENCY, need.text, need.details) if need else None
 
 
 def _why_not(candidates: Candidates, graph: Graph, name: str, version: Version) -> _Explanation | None:
     """None if neither the requirements on the package nor the release's own files tell."""
     rejecting = graph.requirements_rejecting(name, version)
     if rejecting:
-        cause = _INPUT if isinstance(rejecting[0].origin, InputLine) else _PARENT
-        return _Explanation(cause, str(rejecting[0]))
+        tightest = rejecting[0]
+        if len(rejecting) > 1 and not candidates.problem.is_recorded(graph.releases[name]):
+            tightest = _tightest(rejecting, candidates, graph.releases[name], version)
+        return _Explanation(_INPUT if isinstance(tightest.origin, InputLine) else _PARENT, str(tightest))
     release = _release_without_build(candidates, name, version)
     if isinstance(release, Rejection):
-        return _Explanation(release.code, ": ".join([release.reason, *min_version_details(release, graph.target)]))
+        return _Explanation(release.code, release.reason, min_version_details(release, graph.target))
     return None
+
+
+def _tightest(rejecting: Sequence[Requirement], candidates: Candidates, chosen: Release, other: Version) -> Requirement:
+    """The requirement that allows the fewest versions between the chosen one and another. It is what sets the pin."""
+    low, high = sorted([chosen.version, other])
+    listed = candidates.problem.index.project_page(chosen.name).versions
+    between = [version for version in listed if low < version < high and not version.is_prerelease]
+    return min(rejecting, key=lambda requirement: sum(map(requirement.dependency.allows, between)))
 
 
 def _pin_in_the_way(

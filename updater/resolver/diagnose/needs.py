@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -15,8 +16,16 @@ from updater.resolver.solution import Solution
 _MAX_DOWNGRADES = 8
 
 
-def unmet_need(solution: Solution, name: str, version: Version) -> str | None:
-    """Return why a solution cannot take a release, in words that follow the release's name.
+class UnmetNeed(NamedTuple):
+    """Why a solution cannot take a release."""
+
+    text: str
+    """Follows the release's name in a sentence."""
+    details: tuple[str, ...] = ()
+
+
+def unmet_need(solution: Solution, name: str, version: Version) -> UnmetNeed | None:
+    """Return why a solution cannot take a release.
 
     None if it can without a downgrade of anything else, or if the search cannot tell.
     """
@@ -42,11 +51,12 @@ def unmet_need(solution: Solution, name: str, version: Version) -> str | None:
         dead_end = trace(conflict, candidates, newest_first=False)
         needs = _needs_of(name, dead_end)
         if not dead_end.is_bounded_out:
-            return f"{needs}, but {_describe(dead_end, name)}" if needs else None
+            details = dead_end.details if dead_end.rejected else ()
+            return UnmetNeed(f"{needs}, but {_describe(dead_end, name)}", details) if needs else None
         if dead_end.name not in lower_bounds:
             break
         if needs and not first_downgrade:
-            first_downgrade = f"{needs}, which would downgrade {graph.releases[dead_end.name]}"
+            first_downgrade = UnmetNeed(f"{needs}, which would downgrade {graph.releases[dead_end.name]}")
         # An obstacle that no downgrade removes is the better answer, if there is one.
         del lower_bounds[dead_end.name]
     return first_downgrade
@@ -70,7 +80,7 @@ def _needs_of(name: str, dead_end: DeadEnd) -> str:
 
 def _describe(dead_end: DeadEnd, name: str) -> str:
     if dead_end.rejected:
-        return ": ".join([dead_end.summary, *dead_end.details])
+        return dead_end.summary
     if dead_end.code == Code.NOT_FOUND:
         return "its index has no such release"
     own = _chain_from(name, dead_end) or ()

@@ -68,7 +68,6 @@ class Answer(NamedTuple):
     """None if there is no solution."""
     dependencies_seen: set[Dependency]
     """The dependencies of the releases that the engine considered."""
-    releases_seen: set[tuple[str, Version]]
 
 
 class Engines:
@@ -99,7 +98,7 @@ class Engines:
                 versions = run_engine(engine, url, requirements, {}, resolution, Path(scratch.name))
         result = "no solution" if versions is None else f"{len(versions)} packages"
         log.debug("%s for %s: %s in %.2f s", engine, candidates.problem.target, result, time.monotonic() - started)
-        return Answer(versions, stand_ins.dependencies_served(), stand_ins.releases_served)
+        return Answer(versions, stand_ins.dependencies_served())
 
     def _start(self) -> tuple[StandInServer, tempfile.TemporaryDirectory[str]]:
         with self._lock:

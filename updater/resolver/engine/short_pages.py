@@ -2,7 +2,7 @@
 
 Listing every version of every package is most of the cost of a run, and an engine rarely goes far back. So each page
 ends a few versions below a known solution. An answer counts only if the engine never came to the end of a page, since
-it would then have done the same with whole pages.
+it would then have done the same with whole pages. Otherwise it runs again, with whole pages.
 """
 
 from __future__ import annotations
@@ -14,27 +14,56 @@ from itertools import islice
 
 from packaging.version import Version
 
+from updater.model.dependency import Dependency
+from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.engine.run import Answer
+from updater.resolver.target_index import Rejection
 
 _OLDER_VERSIONS = 4
 
 log = logging.getLogger(__name__)
 
 
+class _EndOfPage(Exception):
+    """The engine has come to the end of a package's page."""
+
+
 def run_on_short_pages(
     run: Callable[[Candidates], Answer], candidates: Candidates, likely: Mapping[str, Version]
 ) -> Answer:
     """Return what `run` answers for the candidates. `likely` are versions that it will probably choose."""
-    problem = candidates.problem
-    oldest = {name: end for name, version in likely.items() if (end := _end_of_page(candidates, name, version))}
-    while True:
-        answer = run(Candidates(replace(problem, lower_bounds={**problem.lower_bounds, **oldest})))
-        too_short = _pages_too_short(candidates, oldest, answer)
-        if not too_short:
-            return answer
-        log.debug("%s: the engine needs older versions of %s", problem.target_id, ", ".join(sorted(too_short)))
-        oldest = {name: end for name, end in oldest.items() if name not in too_short}
+    newer = _NewerCandidates(candidates, likely)
+    try:
+        answer = run(newer)
+        for dependency in answer.dependencies_seen:
+            newer.require_enough_versions_for(dependency)
+    except _EndOfPage as name:
+        log.debug("%s: the engine needs older versions of %s", candidates.problem.target_id, name)
+        return run(candidates)
+    return answer
+
+
+class _NewerCandidates(Candidates):
+    """The candidates down to a few versions below the likely ones."""
+
+    def __init__(self, whole: Candidates, likely: Mapping[str, Version]) -> None:
+        self._oldest = {name: end for name, version in likely.items() if (end := _end_of_page(whole, name, version))}
+        super().__init__(replace(whole.problem, lower_bounds={**whole.problem.lower_bounds, **self._oldest}))
+
+    def release(self, name: str, version: Version) -> Release | Rejection:
+        """Raises _EndOfPage for a package's oldest version, which stops the engine."""
+        if self._oldest.get(name) == version:
+            raise _EndOfPage(name)
+        return super().release(name, version)
+
+    def require_enough_versions_for(self, dependency: Dependency) -> None:
+        """Raise _EndOfPage if a dependency skips a package's oldest version, and allows one that was left out."""
+        oldest = self._oldest.get(dependency.name)
+        if oldest and not dependency.allows(oldest):
+            listed = self.problem.index.project_page(dependency.name).versions
+            if any(version < oldest and dependency.allows(version) for version in listed):
+                raise _EndOfPage(dependency.name)
 
 
 def _end_of_page(candidates: Candidates, name: str, likely: Version) -> Version | None:
@@ -44,15 +73,3 @@ def _end_of_page(candidates: Candidates, name: str, likely: Version) -> Version 
     start = min(likely, candidates.preferred_version(name) or likely)
     older = (version for version in candidates.versions(name) if version < start)
     return next(islice(older, _OLDER_VERSIONS - 1, None), None)
-
-
-def _pages_too_short(candidates: Candidates, oldest: Mapping[str, Version], answer: Answer) -> set[str]:
-    """The packages whose oldest listed version the engine tried, or for which a dependency looks past that version."""
-    too_short = {name for name, version in answer.releases_seen if oldest.get(name) == version}
-    for dependency in answer.dependencies_seen:
-        name = dependency.name
-        if name in oldest and not dependency.allows(oldest[name]):
-            listed = candidates.problem.index.project_page(name).versions
-            if any(version < oldest[name] and dependency.allows(version) for version in listed):
-                too_short.add(name)
-    return too_short

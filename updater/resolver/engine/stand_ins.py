@@ -35,7 +35,6 @@ class StandIns:
         self._dependencies: dict[tuple[str, str], list[Dependency]] = {}
         """Those that have been served, by the package that has them and the extra that they need."""
         self._pages_read: set[str] = set()
-        self.releases_served: set[tuple[str, Version]] = set()
 
     def requirements(self) -> list[str]:
         """Return the problem's requirements. Its constraints are applied by leaving versions off the pages."""
@@ -53,7 +52,6 @@ class StandIns:
 
     def metadata(self, name: str, version: Version) -> bytes:
         """Return the core metadata of a stand-in."""
-        self.releases_served.add((name, version))
         fields = ["Metadata-Version: 2.3", f"Name: {name}", f"Version: {version}"]
         release = self._candidates.release(name, version)
         if isinstance(release, Rejection):
