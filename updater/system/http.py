@@ -29,6 +29,8 @@ UNENCODED = {"Accept-Encoding": "identity"}
 LOGIN_FIX = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyring with UPDATER_KEYRING=1"
 
 _CHUNK_SIZE = 2**20
+_REPLY_CHUNK_SIZE = 2**16
+"""Smaller, since many pages are read at once, and each thread's heap keeps the size of its largest chunks."""
 _MAX_REDIRECTS = 30
 _MAX_SETTING = 86_400
 _PROXY_FIX = "check HTTPS_PROXY and HTTP_PROXY, and the login in them, or add this host to NO_PROXY"
@@ -253,7 +255,7 @@ def _number_setting(name: str, default: float) -> float:
 def _read_reply(url: str, response: requests.Response, limit: int) -> Reply:
     # Joining a list of chunks would hold a large page twice.
     body = io.BytesIO()
-    for chunk in response.iter_content(_CHUNK_SIZE):
+    for chunk in response.iter_content(_REPLY_CHUNK_SIZE):
         body.write(chunk)
         if body.tell() > limit:
             raise HttpError(url, f"the answer is over the limit of {limit >> 20} MiB")
