@@ -13,15 +13,13 @@ from timing import Cost, heading, machine, row, summarize
 PYTHONS = ["3.11", "3.12", "3.13"]
 LARGE_INPUT = ["jupyterlab", "ray[all]", "apache-airflow"]
 ADDED = "humanfriendly"
-CONFLICTING = ["apache-airflow>=3", "pydantic<2"]
-"""No release meets both, and an engine has to try many to find that out."""
-
-FIRST_LOCK = "First lock, empty cache"
+REFUSED = [["pyspark"], ["apache-airflow>=3", "pydantic<2"], ["numpy<1.24"]]
+"""With any of these added there is no solution. For the last two, many releases must be read to find that out."""
 
 
 def run_jobs(ours: Project, theirs: Project) -> dict[str, tuple[Cost, Cost]]:
     """Run each job once with both tools, in turn."""
-    costs = {FIRST_LOCK: (ours.updater("lock"), theirs.uv_lock())}
+    costs = {"First lock, empty cache": (ours.updater("lock"), theirs.uv_lock())}
     costs["`lock -U`, warm cache"] = ours.updater("lock", "-U"), theirs.uv_lock("--upgrade")
     ours.add(ADDED)
     theirs.add(ADDED)
@@ -33,8 +31,8 @@ def run_jobs(ours: Project, theirs: Project) -> dict[str, tuple[Cost, Cost]]:
     return costs
 
 
-def compare(scratch: Path, title: str, requirements: list[str], round_count: int) -> Cost:
-    """Print the table for one input, and return the cost of our first lock."""
+def compare(scratch: Path, title: str, requirements: list[str], round_count: int) -> None:
+    """Print the table for one input."""
     rounds = []
     for _ in range(round_count):
         ours = Project(scratch / "updater", requirements, PYTHONS, THREE_PLATFORMS)
@@ -55,21 +53,29 @@ def compare(scratch: Path, title: str, requirements: list[str], round_count: int
             f"{uv_cost.cpu_seconds:.2f} s",
             f"{our_cost.megabytes:.0f} MB",
         )
-    return summarize([costs[FIRST_LOCK][0] for costs in rounds])
 
 
-def time_refusal(scratch: Path, first_lock: Cost, round_count: int) -> None:
-    """Print how long it takes to refuse the large input with a conflict added, from an empty cache."""
-    rounds = []
-    for _ in range(round_count):
-        project = Project(scratch / "updater", LARGE_INPUT + CONFLICTING, PYTHONS, THREE_PLATFORMS)
-        rounds.append(project.updater("lock", exit_code=1))
-    cost = summarize(rounds)
-    print(
-        f"\nRefusing it with {' and '.join(CONFLICTING)}: {cost.seconds:.2f} s, "
-        f"{cost.seconds / first_lock.seconds:.2f} times its first lock; "
-        f"{cost.cpu_seconds:.2f} s of CPU, {cost.megabytes:.0f} MB"
-    )
+def time_refusals(scratch: Path, round_count: int) -> None:
+    """Print how long it takes to refuse the large input with some lines added, in turn with locking it as it is."""
+    print("\nRefusals of the large input, from an empty cache")
+    heading("Lines added", "Refusal", "Lock", "Ratio", "Refusal CPU", "Refusal peak memory")
+    for added in REFUSED:
+        locks = []
+        refusals = []
+        for _ in range(round_count):
+            locks.append(Project(scratch / "updater", LARGE_INPUT, PYTHONS, THREE_PLATFORMS).updater("lock"))
+            project = Project(scratch / "updater", LARGE_INPUT + added, PYTHONS, THREE_PLATFORMS)
+            refusals.append(project.updater("lock", exit_code=1))
+        lock = summarize(locks)
+        refusal = summarize(refusals)
+        row(
+            ", ".join(added),
+            f"{refusal.seconds:.2f} s",
+            f"{lock.seconds:.2f} s",
+            f"{refusal.seconds / lock.seconds:.2f}",
+            f"{refusal.cpu_seconds:.2f} s",
+            f"{refusal.megabytes:.0f} MB",
+        )
 
 
 def main() -> None:
@@ -85,8 +91,8 @@ def main() -> None:
         for path in options.inputs:
             compare(scratch, str(path), read_requirements(path), options.rounds)
         if not options.no_large:
-            first_lock = compare(scratch, ", ".join(LARGE_INPUT), LARGE_INPUT, options.rounds)
-            time_refusal(scratch, first_lock, options.rounds)
+            compare(scratch, ", ".join(LARGE_INPUT), LARGE_INPUT, options.rounds)
+            time_refusals(scratch, options.rounds)
 
 
 if __name__ == "__main__":
