@@ -140,3 +140,12 @@ def test_a_large_source_archive_is_not_downloaded_for_a_refusal(project, index, 
     project.configure("spark\n")
     assert 'allow-sdist = ["spark"]' in project.run("lock", code=1).stdout
     assert index.requests == ["/simple/spark/"]
+
+
+def test_held_back_prefers_a_cause_that_no_other_pin_changes(project, index):
+    index.publish(wheel("lab 1"), wheel("lab 2", "lock<2", "client"), sdist("cloud 1"))
+    index.publish(*(wheel(f"client {version}", "cloud") for version in "1234"))
+    index.publish(wheel("env 1"), wheel("env 2", "lock>=2"), wheel("lock 1"), wheel("lock 2"))
+    project.configure("env\nlab\n")
+    (held,) = project.run("lock", "--format", "json").json["held"]
+    assert held["reason"] == "it needs client, which needs cloud, but cloud 1 has no wheel"

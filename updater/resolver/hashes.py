@@ -86,14 +86,17 @@ def _target_files(index: TargetIndex, release: Release, listed: list[Link]) -> l
 
     Otherwise it takes the best tag for its host, which may be newer than the target's oldest. So those count too.
     """
-    same_source = [link for link in listed if index.source_of(release.name, link) == release.source]
+
+    def from_same_source(links: Iterable[Link]) -> list[Link]:
+        return [link for link in links if index.source_of(release.name, link) == release.source]
+
     names = {file.name for file in release.files}
-    links = [link for link in same_source if link.name in names]
+    links = from_same_source(link for link in listed if link.name in names)
     if all(link.sha256 for link in links) or index.policy.inputs.source_only(release.name):
         return links
     for_newer_hosts = [
         link
-        for link in _wheels_for_any_host(index.target, same_source)
+        for link in _wheels_for_any_host(index.target, from_same_source(listed))
         if index.target.rank(link.tags) is None and (release.yanked or not link.yanked)
     ]
     return links + index.with_input_hashes(release.name, for_newer_hosts)

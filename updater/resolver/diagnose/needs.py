@@ -10,6 +10,7 @@ from packaging.version import Version
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
 from updater.resolver.diagnose.dead_ends import Chain, DeadEnd, trace
+from updater.resolver.problem import ResolutionProblem
 from updater.resolver.search.walks import search
 from updater.resolver.solution import Solution
 
@@ -43,23 +44,40 @@ def unmet_need(solution: Solution, name: str, version: Version) -> UnmetNeed | N
         movable=None,
     )
 
+    return _need_of_its_own(problem, line) or _need_beside_others(problem, name, lower_bounds)
+
+
+def _need_of_its_own(problem: ResolutionProblem, line: InputLine) -> UnmetNeed | None:
+    """What keeps the release out even with no other package. This is the best answer, since no other pin changes it."""
+    constraints = [replace(other, constraint=True) for other in problem.lines if other is not line]
+    candidates, _, conflict = search(replace(problem, lines=[*constraints, line]))
+    return _explain(line.dependency.name, trace(conflict, candidates, newest_first=False)) if conflict else None
+
+
+def _need_beside_others(problem: ResolutionProblem, name: str, lower_bounds: dict[str, Version]) -> UnmetNeed | None:
     first_downgrade = None
     for _ in range(_MAX_DOWNGRADES):
         candidates, _, conflict = search(replace(problem, lower_bounds=dict(lower_bounds)))
         if conflict is None:
             break
         dead_end = trace(conflict, candidates, newest_first=False)
-        needs = _needs_of(name, dead_end)
         if not dead_end.is_bounded_out:
-            details = dead_end.details if dead_end.rejected else ()
-            return UnmetNeed(f"{needs}, but {_describe(dead_end, name)}", details) if needs else None
+            return _explain(name, dead_end)
         if dead_end.name not in lower_bounds:
             break
-        if needs and not first_downgrade:
-            first_downgrade = UnmetNeed(f"{needs}, which would downgrade {graph.releases[dead_end.name]}")
         # An obstacle that no downgrade removes is the better answer, if there is one.
-        del lower_bounds[dead_end.name]
+        current = lower_bounds.pop(dead_end.name)
+        needs = _needs_of(name, dead_end)
+        if needs and not first_downgrade:
+            first_downgrade = UnmetNeed(f"{needs}, which would downgrade {dead_end.name} {current}")
     return first_downgrade
+
+
+def _explain(name: str, dead_end: DeadEnd) -> UnmetNeed | None:
+    needs = _needs_of(name, dead_end)
+    if not needs or dead_end.is_bounded_out:
+        return None
+    return UnmetNeed(f"{needs}, but {_describe(dead_end, name)}", dead_end.details if dead_end.rejected else ())
 
 
 def _chain_from(name: str, dead_end: DeadEnd) -> Chain | None:

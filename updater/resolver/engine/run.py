@@ -156,7 +156,8 @@ def _uv_command(index_url: str, cache: Path, resolution: str) -> tuple[list[str]
         "--python",
         sys.executable,
     ]
-    return command, {"UV_CACHE_DIR": str(cache), "UV_HTTP_TIMEOUT": str(_TIMEOUT)}
+    # Each connection takes a thread of our index.
+    return command, {"UV_CACHE_DIR": str(cache), "UV_HTTP_TIMEOUT": str(_TIMEOUT), "UV_CONCURRENT_DOWNLOADS": "16"}
 
 
 def _pip_tools_command(index_url: str, cache: Path, preference_count: int) -> tuple[list[str], dict[str, str]]:
