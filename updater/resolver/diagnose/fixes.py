@@ -144,6 +144,7 @@ class Override(Fix):
             if line.dependency.name == name and not line.constraint and self.dependency.applies_to(problem.target):
                 lines.append(replace(line, dependency=replace(self.dependency, overrides=line.dependency)))
                 break
+        problem = problem.knowing_extras({name: self.dependency.extras})
         entry = InputLine(self.dependency, "override-dependencies", 0)
         return replace(problem, lines=lines, assumed_overrides={**problem.assumed_overrides, name: entry})
 

@@ -34,7 +34,7 @@ def remedies_for(dead_end: DeadEnd, candidates: Candidates) -> Remedies:
     """Return the fixes that are worth trying for a dead end."""
     problem = candidates.problem
     rejected = dead_end.rejected
-    remedies = _for_rejection(dead_end, rejected, candidates) if rejected else _for_requirements(dead_end, candidates)
+    remedies = _for_rejection(dead_end, rejected, candidates) if rejected else _for_requirements(dead_end, problem)
     for_newer = [fix for newer in dead_end.passed_over for fix in _settings(newer, problem.target)[:1]]
     leave_out = fixes.Supply(dead_end.name, "")
     return Remedies([*for_newer, *remedies.options], [*remedies.most_revealing, leave_out])
@@ -49,9 +49,8 @@ def _is_plain(line: InputLine) -> bool:
     return not (line.local_path or line.hashes or line.dependency.url)
 
 
-def _for_requirements(dead_end: DeadEnd, candidates: Candidates) -> Remedies:
+def _for_requirements(dead_end: DeadEnd, problem: ResolutionProblem) -> Remedies:
     """No release matches the requirements."""
-    problem = candidates.problem
     name = dead_end.name
     page = problem.index.project_page(name)
     options: list[Fix]
@@ -66,7 +65,7 @@ def _for_requirements(dead_end: DeadEnd, candidates: Candidates) -> Remedies:
         options = [*_patch_releases(dead_end, problem.target), *(fixes.RemoveBounds((line,)) for line in written)]
         return Remedies(options, options + [fixes.RemoveBounds((line,)) for line in bounds if line.from_lock])
     else:
-        options = [*_patch_releases(dead_end, problem.target), *_override(dead_end, candidates)]
+        options = [*_patch_releases(dead_end, problem.target), *_override(dead_end, problem)]
     return Remedies(options, options)
 
 
@@ -158,9 +157,8 @@ def _patch_releases(dead_end: DeadEnd, target: Target) -> Iterator[Fix]:
         yield fixes.NamePatch(replace(target.python, patch=max(map(int, named))))
 
 
-def _override(dead_end: DeadEnd, candidates: Candidates) -> Sequence[Fix]:
+def _override(dead_end: DeadEnd, problem: ResolutionProblem) -> Sequence[Fix]:
     """An override replaces the input's requirement too, so it repeats what that says."""
-    problem = candidates.problem
     name = dead_end.name
     lines = [line for line in problem.lines if line.dependency.name == name and not line.constraint]
     if name in problem.index.policy.overrides.replacements:
@@ -172,7 +170,7 @@ def _override(dead_end: DeadEnd, candidates: Candidates) -> Sequence[Fix]:
     extras = {extra for chain in dead_end.chains for extra in chain[-1].dependency.extras}
     if lines and extras:
         # In an input, an extra that the release lacks is an error.
-        extras &= _declared_extras(candidates, name)
+        extras -= _undeclared(extras, name, problem)
     extras.update(extra for dependency in dependencies for extra in dependency.extras)
     override = Dependency(name, frozenset(extras), specifier)
     return [fixes.Override(override, problem.request.obeys_overrides and not _bounds_differ_by_target(name, problem))]
@@ -185,10 +183,11 @@ def _bounds_differ_by_target(name: str, problem: ResolutionProblem) -> bool:
     return any(line.dependency.specifier and (line.dependency.marker or line.scope != TargetScope()) for line in lines)
 
 
-def _declared_extras(candidates: Candidates, name: str) -> frozenset[str]:
-    """Those of the best release that the inputs allow. No package's code is run."""
+def _undeclared(extras: set[str], name: str, problem: ResolutionProblem) -> set[str]:
+    """The extras that the best release which the inputs allow is known to lack. No package's code is run."""
+    candidates = Candidates(problem.knowing_extras({name: extras}))
     version = next(candidates.versions(name), None)
     if version is None or candidates.needs_new_build(name, version):
-        return frozenset()
+        return set()
     release = candidates.release(name, version)
-    return frozenset() if isinstance(release, Rejection) else release.extras
+    return set() if isinstance(release, Rejection) else extras - release.extras
