@@ -1,7 +1,7 @@
-"""The last way to a solution: an older release that names a pre-release of a package with no usable final one.
+"""The last way to a solution: a release that the search had no reason to read names a pre-release that would do.
 
-A search learns of a dependency's pre-release bound only from the releases that it reads. It does not read further
-once an input line has left a package with no version at all.
+A search learns of a dependency's pre-release bound only from the releases that it reads, and it stops reading once it
+has ruled out every final release of a package.
 """
 
 from __future__ import annotations
@@ -22,36 +22,54 @@ from updater.resolver.search.walks import search
 from updater.resolver.solver import Solver
 
 _MAX_RELEASES = 8
-"""How many releases of each parent to read."""
+"""How many releases of each parent to read, and how many pre-releases of a package that has final releases too."""
 
 
 def resolve_with_prerelease(solver: Solver, problem: ResolutionProblem) -> Graph | None:
-    """Return a solution in which some release asks for the pre-release that an input line needs, or None."""
-    candidates = Candidates(replace(problem, movable=None))
-    required = {line.dependency.name for line in problem.lines if not line.constraint}
-    stuck = frozenset(name for name in required if not candidates.has_versions(name))
-    hopeful = Candidates(replace(candidates.problem, assumed_prereleases=stuck))
-    if not stuck or not all(map(hopeful.has_versions, stuck)):
+    """Return a solution in which some release asks for the pre-release that it takes, or None."""
+    all_movable = replace(problem, movable=None)
+    stuck = _stuck_packages(all_movable)
+    if not stuck:
         return None
-    graph = search(hopeful.problem).solution
+    hopeful, graph, _ = search(replace(all_movable, assumed_prereleases=stuck))
     if graph is None:
         return None
-    for parent, dependency in _asking_releases(hopeful, graph, min(stuck)):
-        attempt = problem.forcing({parent.name: parent.version}).allowing_prereleases([dependency])
-        solution = resolve_keeping_pins(solver, attempt)
-        if solution:
-            return solution
+    for name in sorted(name for name in stuck if name in graph.releases and graph.releases[name].version.is_prerelease):
+        for parent, dependency in _asking_releases(hopeful, graph, name):
+            attempt = problem.forcing({parent.name: parent.version}).allowing_prereleases([dependency])
+            solution = resolve_keeping_pins(solver, attempt)
+            if solution:
+                return solution
     return None
+
+
+def _stuck_packages(problem: ResolutionProblem) -> frozenset[str]:
+    """The packages that have a part in the failure, and pre-releases that are worth reading."""
+    candidates, _, conflict = search(problem)
+    names = {step.name for step in conflict.steps()} if conflict else set()
+    required = [line.dependency.name for line in problem.lines if not line.constraint]
+    names.update(name for name in required if not candidates.has_versions(name))
+
+    with_prereleases = Candidates(replace(candidates.problem, assumed_prereleases=frozenset(names)))
+    stuck = set()
+    for name in names:
+        allowed = set(candidates.versions(name))
+        added = set(with_prereleases.versions(name)) - allowed
+        if added and (not allowed or len(added) <= _MAX_RELEASES):
+            stuck.add(name)
+    return frozenset(stuck)
 
 
 def _asking_releases(candidates: Candidates, graph: Graph, name: str) -> Iterator[tuple[Release, Dependency]]:
     """The releases of a package's parents that ask for a pre-release of it. No package's code is run."""
     problem = candidates.problem
-    # A pre-release must not be its own ground, through a dependency that asks for it in turn.
     above = graph_above(graph, problem.lines, name)
-    origins = [requirement.origin for requirement in above.requirements[name]]
+    origins = [requirement.origin for requirement in graph.requirements[name]]
     for parent in dict.fromkeys(origin.name for origin in origins if isinstance(origin, Release)):
         for version in islice(candidates.best_versions(parent, ()), _MAX_RELEASES):
+            # Packages that are released together pin each other, and their pre-releases must not be their own ground.
+            if version.is_prerelease and parent not in above.releases:
+                continue
             release = None if candidates.needs_new_build(parent, version) else candidates.release(parent, version)
             if not isinstance(release, Release):
                 continue
