@@ -167,3 +167,9 @@ def test_an_extra_that_the_locked_release_lacks_is_not_blamed_on_the_input(proje
     project.configure("flow\norm<2\n")
     (finding,) = project.findings("lock")
     assert finding["fix"].endswith('add override-dependencies = ["orm<2"]')
+
+
+def test_a_line_for_another_platform_is_not_blamed(project, index):
+    index.publish(wheel("app 1", "lib<1"), wheel("app 2"), wheel("lib 2", requires_python=">=3.12"))
+    project.configure("app==1\nlib; sys_platform == 'win32'\n")
+    assert [(finding["code"], finding["line"]) for finding in project.findings("lock")] == [("not-found", 1)]

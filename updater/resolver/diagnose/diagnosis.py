@@ -173,8 +173,11 @@ class Diagnosis:
         verdict = self._trials.verdict(fix for fix in self.fixes if fix not in obstacle.fixes)
         if not verdict.conflict or sum(other.fixes == obstacle.fixes for other in self.obstacles) > 1:
             return
+        # An override also brings in the lines that are meant for other targets.
+        required = {line.dependency.name for line in self.problem.lines}
+        is_real = all(chain[0].dependency.name in required for chain in old.chains)
         for dead_end in islice(dead_ends_on(old.name, verdict.conflict, verdict.candidates), _MAX_DESCRIPTIONS):
-            if dead_end.code == old.code:
+            if dead_end.code == old.code or not is_real:
                 obstacle.dead_end = dead_end
                 obstacle.options = remedies_for(dead_end, verdict.candidates).options
                 return
