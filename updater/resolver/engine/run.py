@@ -31,32 +31,9 @@ _INPUT = "wanted.in"
 _OUTPUT = "pins.txt"
 _SHARED_ARGUMENTS = (_INPUT, "-o", _OUTPUT, "--no-config", "--no-header", "--no-annotate", "--quiet")
 
-# uv exits with 1 if there is no solution, and with 2 on other errors. pip-tools lets pip's exception escape, with
-# the same exit code as any crash, so this script gives it a code of its own. pip has no option for the lowest
-# versions either, so the script reverses its order of preference for the packages in LOWEST, where * stands for all.
+# uv exits with 1 if there is no solution, and with 2 on other errors. pip_compile.py sets its own code.
 _NO_SOLUTION_CODE = {"uv": 1, "pip-tools": 10}
-_PIP_COMPILE = """\
-import os
-import sys
-from piptools.scripts.compile import cli
-from pip._internal.exceptions import DistributionNotFound
-from pip._internal.index.package_finder import CandidateEvaluator
-
-lowest = os.environ["LOWEST"].split()
-newest_last = CandidateEvaluator.get_applicable_candidates
-
-def best_last(evaluator, candidates):
-    ordered = newest_last(evaluator, candidates)
-    if ordered and ("*" in lowest or ordered[0].name in lowest):
-        ordered.reverse()
-    return ordered
-
-CandidateEvaluator.get_applicable_candidates = best_last
-try:
-    cli()
-except DistributionNotFound:
-    sys.exit(10)
-"""
+_PIP_COMPILE = Path(__file__).with_name("pip_compile.py")
 
 log = logging.getLogger(__name__)
 
@@ -161,7 +138,7 @@ def _uv_command(index_url: str, cache: Path, resolution: str) -> tuple[list[str]
 
 
 def _pip_tools_command(index_url: str, cache: Path, preference_count: int) -> tuple[list[str], dict[str, str]]:
-    command = [sys.executable, "-c", _PIP_COMPILE, *_SHARED_ARGUMENTS]
+    command = [sys.executable, str(_PIP_COMPILE), *_SHARED_ARGUMENTS]
     command += ["--index-url", index_url, "--pre", "--allow-unsafe", "--strip-extras", "--cache-dir", str(cache)]
     # Dropping a preference takes a round.
     command += ["--max-rounds", str(10 + preference_count)]
