@@ -14,6 +14,12 @@ def test_an_extra_that_only_a_dependency_asks_for_is_not_blamed_on_the_input(pro
     assert finding["fix"].endswith('add override-dependencies = ["orm<2"]')
 
 
+def test_nor_is_it_when_the_input_allows_only_a_source_archive(project, index):
+    index.publish(wheel("flow 1.0", "orm[async]>=2"), sdist("orm 1.0"), wheel("orm 2.0", extras=["async"]))
+    project.configure("flow\norm<2\n")
+    assert sorted(project.codes("lock")) == ["conflict", "no-wheel"]
+
+
 def test_the_nearest_release_is_found_though_later_ones_fail(project, index):
     index.publish(*(wheel(f"lib {version}", *([] if version in (12, 30) else ["gone"])) for version in range(1, 31)))
     project.configure("lib==1\n")
@@ -173,3 +179,24 @@ def test_a_line_for_another_platform_is_not_blamed(project, index):
     index.publish(wheel("app 1", "lib<1"), wheel("app 2"), wheel("lib 2", requires_python=">=3.12"))
     project.configure("app==1\nlib; sys_platform == 'win32'\n")
     assert [(finding["code"], finding["line"]) for finding in project.findings("lock")] == [("not-found", 1)]
+
+
+def test_held_back_blames_the_platform_that_cannot_downgrade(project, index):
+    index.publish(wheel("web 1", "watch"), wheel("web 2", "watch<2"), wheel("watch 2"), native("watch 1", "311"))
+    project.configure("watch\nweb\n", platforms=["linux-x86_64", "macos-arm64"])
+    reasons = [held["reason"] for held in project.run("lock", "--format", "json").json["held"]]
+    assert sorted(reasons) == [
+        "it needs watch<2, but watch 1 has no wheel",
+        "it needs watch<2, but watch 1 has no wheel on macos-arm64",
+    ]
+
+
+def test_a_history_longer_than_the_limit_of_walks_is_ruled_out_with_no_engine(project, index, monkeypatch):
+    monkeypatch.setattr("updater.resolver.search.walks._MAX_WALKS", 10)
+    for version in range(1, 31):
+        index.publish(wheel(f"sdk {version}", f"core>={version}"), wheel(f"core {version}", "http>=2"))
+    index.publish(wheel("http 1"), wheel("http 2"))
+    project.configure("sdk\nhttp<2\n")
+    run = project.run("lock", "-v", code=1)
+    assert "core 30 requires http>=2" in run.stdout
+    assert "gave up" not in run.stderr

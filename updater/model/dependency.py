@@ -65,7 +65,13 @@ class Dependency:
             return parse_specifier(self.specifier).contains(version, prereleases=True)
         return not self.specifier or _specifier_contains(self.specifier, version)
 
-    @property
+    @cached_property
+    def lower_bound(self) -> Version | None:
+        """A version below which the specifier allows none, if it names one."""
+        clauses = [clause for clause in parse_specifier(self.specifier) if clause.operator in (">=", ">", "~=", "==")]
+        return max((Version(clause.version) for clause in clauses if "*" not in clause.version), default=None)
+
+    @cached_property
     def is_pin(self) -> bool:
         """Whether the specifier names one version, as `==1.0` does."""
         return self.specifier.startswith("==") and "*" not in self.specifier

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from packaging.version import Version
 
@@ -98,16 +98,21 @@ class Candidates:
             self._preferred_versions[name] = next(usable, None)
         return self._preferred_versions[name]
 
-    def installable_versions(self, name: str, wanted: Callable[[Version], bool] | None = None) -> Iterator[Version]:
+    def installable_versions(
+        self, name: str, wanted: Callable[[Version], bool] | None = None, oldest: Version | None = None
+    ) -> Iterator[Version]:
         """Yield the versions that have a file for the target, whatever the lines and bounds say.
 
         The best comes first: the newest or, if `resolution` says so, the oldest.
         `wanted` is a filter that is applied first, since it costs less than looking at a version's files.
+        Nothing below `oldest` is looked at.
         """
         listed: Iterable[Version] = self._index.project_page(name).versions
         record = self.problem.records.get(name)
         if record and record.version not in listed:
             listed = sorted([*listed, record.version], reverse=True)
+        if oldest:
+            listed = takewhile(lambda version: version >= oldest, listed)
         if self.problem.request.takes_lowest(name):
             listed = sorted(listed)
         has_files = self._index.file_test(name, assume_source=name in self.problem.assumed_source)
@@ -127,10 +132,11 @@ class Candidates:
         only_version = self.only_version(name)
         if only_version:
             return filter(wanted, [only_version])
+        oldest = max(filter(None, [dependency.lower_bound for dependency in dependencies]), default=None)
+        installable = self.installable_versions(name, wanted, oldest)
         if name in self.problem.choices:
-            installable = set(self.installable_versions(name, wanted))
-            return (version for version in self.problem.choices[name] if version in installable)
-        return self.installable_versions(name, wanted)
+            return filter(set(installable).__contains__, self.problem.choices[name])
+        return installable
 
     def has_versions(self, name: str) -> bool:
         """Return whether `versions` yields any."""

@@ -50,6 +50,7 @@ class _Explanation(NamedTuple):
     text: str
     """For an input or a parent, its requirement. Otherwise what follows the release in a sentence."""
     details: tuple[str, ...] = ()
+    is_downgrade: bool = False
 
     def sentence(self, subject: object = "it") -> str:
         start = self.text if self.cause in (_INPUT, _PARENT) else f"{subject} {self.text}"
@@ -62,12 +63,13 @@ _UNKNOWN_CONFLICT = _Explanation(_DEPENDENCY, "does not fit the other pins")
 def find_held_back(solutions: Sequence[Solution], options: LockOptions) -> list[HeldBack]:
     """Return each upgraded package that is held back, and each new one whose cause the user may not expect."""
     targets: dict[HeldBack, list[TargetId]] = {}
+    explainer = _Explainer(solutions)
     for solution in solutions:
         candidates = Candidates(solution.problem)
         for name in solution.graph.releases:
             if name in solution.problem.preferred or solution.problem.request.takes_lowest(name):
                 continue
-            held_back = _held_back(solution, candidates, name, solutions)
+            held_back = _held_back(solution, candidates, name, explainer)
             if held_back and (options.upgrades(name) or held_back.cause not in _EXPECTED_CAUSES):
                 targets.setdefault(held_back, []).append(solution.problem.target_id)
     merged = [replace(held_back, targets=tuple(target_ids)) for held_back, target_ids in targets.items()]
@@ -117,7 +119,7 @@ def _why_not_others(solution: Solution, name: str, versions: Sequence[Version]) 
     return str(current)
 
 
-def _held_back(solution: Solution, candidates: Candidates, name: str, solutions: Sequence[Solution]) -> HeldBack | None:
+def _held_back(solution: Solution, candidates: Candidates, name: str, explainer: _Explainer) -> HeldBack | None:
     """Explain the newest release that the inputs and the parents allow or, with none, the newest of all."""
     graph = solution.graph
     current = graph.releases[name].version
@@ -126,8 +128,7 @@ def _held_back(solution: Solution, candidates: Candidates, name: str, solutions:
         return None
     available = next((version for version in newer if not graph.requirements_rejecting(name, version)), newer[0])
     explanation = (
-        _what_prevents(solution, name, available)
-        or _why_not_on_other_target(solution, name, available, solutions)
+        explainer.explain(solution, name, available)
         or _pin_in_the_way(candidates, graph, name, available, among=solution.problem.preferred)
         or _UNKNOWN_CONFLICT
     )
@@ -146,26 +147,45 @@ def _newer_versions(candidates: Candidates, name: str, current: Version) -> Iter
             yield version
 
 
-def _why_not_on_other_target(
-    solution: Solution, name: str, version: Version, solutions: Sequence[Solution]
-) -> _Explanation | None:
-    """Targets share a version, so the cause may lie with another. The platforms of the same Python are asked first."""
-    own_id = solution.problem.target_id
-    group = solution.problem.request.align_group
-    current = solution.graph.releases[name].version
-    for other in sorted(solutions, key=lambda other: other.problem.target.python != own_id.python):
-        other_id = other.problem.target_id
-        release = other.graph.releases.get(name)
-        is_aligned = group is not None and other.problem.request.align_group == group
-        if not (is_aligned or other_id.set_name == own_id.set_name) or other is solution:
-            continue
-        if not release or release.version != current:
-            continue
-        explanation = _what_prevents(other, name, version)
-        if explanation:
-            where = other_id.platform if other_id.set_and_python == own_id.set_and_python else other_id.set_and_python
-            return explanation._replace(text=f"{explanation.text} on {where}")
-    return None
+class _Explainer:
+    """Targets share a version, so what keeps a release from one may lie with another."""
+
+    def __init__(self, solutions: Sequence[Solution]) -> None:
+        self._solutions = solutions
+        self._known: dict[tuple[TargetId, str, Version], _Explanation | None] = {}
+
+    def explain(self, solution: Solution, name: str, version: Version) -> _Explanation | None:
+        own = self._on_target(solution, name, version)
+        if own and not own.is_downgrade:
+            return own
+        own_id = solution.problem.target_id
+        for other in self._with_same_version(solution, name):
+            other_id = other.problem.target_id
+            is_same_lock = other_id.set_and_python == own_id.set_and_python
+            explanation = self._on_target(other, name, version)
+            # A downgrade is a choice, which matters only if the other platforms could make it too.
+            if explanation and (not own or (is_same_lock and not explanation.is_downgrade)):
+                where = other_id.platform if is_same_lock else other_id.set_and_python
+                return explanation._replace(text=f"{explanation.text} on {where}")
+        return own
+
+    def _with_same_version(self, solution: Solution, name: str) -> Iterator[Solution]:
+        """The other targets that a solution may have followed. The platforms of the same Python come first."""
+        own_id = solution.problem.target_id
+        group = solution.problem.request.align_group
+        current = solution.graph.releases[name].version
+        for other in sorted(self._solutions, key=lambda other: other.problem.target.python != own_id.python):
+            is_aligned = group is not None and other.problem.request.align_group == group
+            is_related = is_aligned or other.problem.target_id.set_name == own_id.set_name
+            release = other.graph.releases.get(name)
+            if is_related and other is not solution and release and release.version == current:
+                yield other
+
+    def _on_target(self, solution: Solution, name: str, version: Version) -> _Explanation | None:
+        key = solution.problem.target_id, name, version
+        if key not in self._known:
+            self._known[key] = _what_prevents(solution, name, version)
+        return self._known[key]
 
 
 def _what_prevents(solution: Solution, name: str, version: Version) -> _Explanation | None:
@@ -174,7 +194,7 @@ def _what_prevents(solution: Solution, name: str, version: Version) -> _Explanat
     if explanation:
         return explanation
     need = unmet_need(solution, name, version)
-    return _Explanation(_DEPENDENCY, need.text, need.details) if need else None
+    return _Explanation(_DEPENDENCY, need.text, need.details, need.is_downgrade) if need else None
 
 
 def _why_not(candidates: Candidates, graph: Graph, name: str, version: Version) -> _Explanation | None:

@@ -23,6 +23,8 @@ class UnmetNeed(NamedTuple):
     text: str
     """Follows the release's name in a sentence."""
     details: tuple[str, ...] = ()
+    is_downgrade: bool = False
+    """Whether the release would fit if another package were downgraded."""
 
 
 def unmet_need(solution: Solution, name: str, version: Version) -> UnmetNeed | None:
@@ -69,7 +71,7 @@ def _need_beside_others(problem: ResolutionProblem, name: str, lower_bounds: dic
         current = lower_bounds.pop(dead_end.name)
         needs = _needs_of(name, dead_end)
         if needs and not first_downgrade:
-            first_downgrade = UnmetNeed(f"{needs}, which would downgrade {dead_end.name} {current}")
+            first_downgrade = UnmetNeed(f"{needs}, which would downgrade {dead_end.name} {current}", is_downgrade=True)
     return first_downgrade
 
 

@@ -185,9 +185,13 @@ def _bounds_differ_by_target(name: str, problem: ResolutionProblem) -> bool:
 
 def _undeclared(extras: set[str], name: str, problem: ResolutionProblem) -> set[str]:
     """The extras that the best release which the inputs allow is known to lack. No package's code is run."""
-    candidates = Candidates(problem.knowing_extras({name: extras}))
+    # A source build may be the next fix.
+    with_source = fixes.AllowSdist(name).apply(problem)
+    candidates = Candidates(with_source.knowing_extras({name: extras}))
     version = next(candidates.versions(name), None)
-    if version is None or candidates.needs_new_build(name, version):
+    if version is None:
+        return extras
+    if candidates.needs_new_build(name, version):
         return set()
     release = candidates.release(name, version)
     return set() if isinstance(release, Rejection) else extras - release.extras

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence, Set
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -48,6 +49,7 @@ class Chooser:
         self.conflicts = ConflictSet()
         self.proof: Conflict | None = None
         """A conflict among the input lines alone."""
+        self._failed: set[str] = set()
         self._suspected = ConflictSet(suspected)
         self._tested: set[Conflict] = set()
         self._depth = 0
@@ -55,16 +57,17 @@ class Chooser:
         self.postponed: dict[str, int] = {}
         """Packages whose long history has not been read, since the search may do without it. Each with its length."""
         self._resumed = {conflict.name for conflict in suspected}
-        self._read: set[tuple[str, Version]] = set()
+        self._read: defaultdict[str, set[Version]] = defaultdict(set)
         self._dependencies: dict[tuple[str, Version, frozenset[str]], list[Dependency]] = {}
         self._checked: set[Dependency] = set()
+        self._looked_below: set[Dependency] = set()
 
     def choose(self, name: str, wanted: Sequence[Dependency], in_force: Set[Dependency]) -> Choice:
         """Return the best release that meets some requirements and completes no conflict. Raises NeedsBuild."""
         extras = extras_of(wanted)
         causes: list[tuple[Release, Conflict]] = []
         for position, version in enumerate(self._candidates.best_versions(name, wanted)):
-            if (name, version) not in self._read and not self._start_reading(name, version, wanted, position):
+            if version not in self._read[name] and not self._start_reading(name, version, wanted, position):
                 return Choice()
             release = self._candidates.release(name, version)
             if not isinstance(release, Release):
@@ -82,6 +85,7 @@ class Chooser:
         if conflict.dependencies <= self.from_lines:
             self.proof = self.proof or conflict
         self.conflicts.add(conflict)
+        self._failed.add(conflict.name)
 
     def resume_shortest(self) -> None:
         """Read on in the shortest of the postponed histories."""
@@ -107,24 +111,28 @@ class Chooser:
         """Returns False if the package is postponed instead."""
         candidates = self._candidates
         if position >= _READ_AT_ONCE:
-            history = islice(candidates.best_versions(name, wanted), position, None)
             if name not in self._resumed:
-                self.postponed[name] = len(list(history))
+                self.postponed[name] = len(list(candidates.versions(name, wanted)))
                 return False
-            for later in islice(history, min(3 * position, _MAX_READ_AHEAD)):
-                if not candidates.is_source_only(name, later):
-                    self._read.add((name, later))
-                    prefetch(candidates, [Dependency(name, specifier=f"=={later}")], only_pins=True)
+            self._read_ahead(name, version)
         if candidates.needs_new_build(name, version):
             raise NeedsBuild(f"{name} {version} may have to be built")
-        self._read.add((name, version))
+        self._read[name].add(version)
         return True
+
+    def _read_ahead(self, name: str, start: Version) -> None:
+        """The more releases have been read, the more are read ahead. Those that another parent may ask for count."""
+        candidates = self._candidates
+        history = dropwhile(lambda version: version != start, candidates.versions(name))
+        for version in islice(history, min(3 * len(self._read[name]), _MAX_READ_AHEAD)):
+            if not candidates.is_source_only(name, version):
+                self._read[name].add(version)
+                prefetch(candidates, [Dependency(name, specifier=f"=={version}")], only_pins=True)
 
     def _completed_conflict(self, added: Sequence[Dependency], in_force: Set[Dependency]) -> Conflict | None:
         """The conflict that a release's dependencies would complete. The likely ones are looked for without a walk."""
-        unchecked = [dependency for dependency in added if dependency not in self._checked]
-        for dependency in unchecked:
-            if dependency.name in self._bounded:
+        for dependency in added:
+            if dependency.name in self._bounded and dependency not in self._checked:
                 self._check_against_lines(dependency)
         known = next(self.conflicts.completed_by(added, in_force), None)
         if known or self._depth == _MAX_DEPTH:
@@ -136,15 +144,18 @@ class Chooser:
                 assumed = suspect.dependencies | self.from_lines
                 if conflict := self._look_below(suspect.name, suspect.requirements, assumed):
                     return conflict
-        self._checked.update(unchecked)
-        # A release that is pinned stands or falls with its parent.
-        for pin in [dependency for dependency in unchecked if dependency.is_pin]:
-            if conflict := self._look_below(pin.name, [pin], {*in_force, *added}):
-                return conflict
+        for dependency in added:
+            # A pinned release stands or falls with its parent, and a package that has failed often fails again.
+            if (dependency.name in self._failed or dependency.is_pin) and dependency not in self._looked_below:
+                self._looked_below.add(dependency)
+                conflict = self._look_below(dependency.name, [dependency], {*in_force, *added})
+                if conflict:
+                    return conflict
         return None
 
     def _check_against_lines(self, dependency: Dependency) -> None:
         """Most conflicts are between one dependency and an input line."""
+        self._checked.add(dependency)
         if next(self._candidates.best_versions(dependency.name, [dependency]), None) is None:
             self.learn(Conflict(frozenset([dependency]), dependency.name, (dependency,)))
 
