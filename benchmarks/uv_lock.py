@@ -13,8 +13,8 @@ from timing import Cost, heading, machine, row, summarize
 PYTHONS = ["3.11", "3.12", "3.13"]
 LARGE_INPUT = ["jupyterlab", "ray[all]", "apache-airflow"]
 ADDED = "humanfriendly"
-REFUSED = [["pyspark"], ["apache-airflow>=3", "pydantic<2"], ["numpy<1.24"]]
-"""With any of these added there is no solution. For the last two, many releases must be read to find that out."""
+REFUSED = [["pyspark"], ["apache-airflow>=3", "pydantic<2"], ["numpy<1.24"], ["typing-extensions<3.7"]]
+"""With any of these added there is no solution. For all but the first, many releases must be read to find that out."""
 
 
 def run_jobs(ours: Project, theirs: Project) -> dict[str, tuple[Cost, Cost]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from updater.model.graph import Graph
 from updater.model.target import TargetId
@@ -14,7 +15,9 @@ from updater.resolver.pins.keep import resolve_keeping_pins, restore_pins
 from updater.resolver.pins.prerelease import resolve_with_prerelease
 from updater.resolver.pins.upgrade import upgrade_packages
 from updater.resolver.problem import ResolutionProblem
+from updater.resolver.search.walks import search
 from updater.resolver.solver import Solver
+from updater.system.threads import parallel_map
 
 
 @dataclass
@@ -32,21 +35,46 @@ def solve_platforms(solver: Solver, platforms: Sequence[ResolutionProblem], upgr
 
     Later platforms start from what the earlier ones chose, which usually leaves an engine nothing to do.
     """
+    attempts: list[_Attempt] = []
+    for position, platform in enumerate(platforms):
+        graphs = [attempt.graph for attempt in attempts if attempt.graph]
+        attempts.append(_solve(solver, _following(platform, graphs), upgraded))
+        if attempts[-1].graph is None:
+            # No lock will be written, so the others need not wait for each other. They mostly fail alike.
+            suspected = attempts[-1].problem.suspected
+            rest = [replace(_following(other, graphs), suspected=suspected) for other in platforms[position + 1 :]]
+            attempts += parallel_map(lambda problem: _solve(solver, problem, upgraded), rest)
+            break
+
     result = MatrixResult()
-    problems = []
-    for platform in platforms:
-        problem = _following(platform, list(result.graphs.values()))
-        problems.append(problem)
-        graph = resolve_keeping_pins(solver, problem) or resolve_with_prerelease(solver, problem)
+    for problem, graph in attempts:
         if graph is None:
             result.unsolvable.append(problem)
-            continue
-        graph = upgrade_packages(solver, problem, graph, upgraded)
-        result.graphs[problem.target_id] = graph
-        result.blockers += find_lost_pins(problem, graph)
+        else:
+            result.graphs[problem.target_id] = graph
+            result.blockers += find_lost_pins(problem, graph)
     if len(platforms) > 1 and not result.blockers and not result.unsolvable:
-        result.graphs = _align_platforms(solver, problems, result.graphs, upgraded)
+        result.graphs = _align_platforms(solver, [attempt.problem for attempt in attempts], result.graphs, upgraded)
     return result
+
+
+class _Attempt(NamedTuple):
+    """A target's problem and its solution. With none, the problem's `suspected` conflicts say why."""
+
+    problem: ResolutionProblem
+    graph: Graph | None
+
+
+def _solve(solver: Solver, problem: ResolutionProblem, upgraded: Sequence[str]) -> _Attempt:
+    all_movable = replace(problem, movable=None)
+    outcome = search(all_movable) if problem.suspected else None
+    graph = None if outcome and outcome.conflict else resolve_keeping_pins(solver, problem)
+    if graph is None:
+        outcome = outcome or search(all_movable)
+        if outcome.conflict:
+            problem = replace(problem, suspected=tuple(outcome.conflict.steps()))
+        graph = resolve_with_prerelease(solver, problem, outcome)
+    return _Attempt(problem, graph and upgrade_packages(solver, problem, graph, upgraded))
 
 
 def _following(problem: ResolutionProblem, earlier: Sequence[Graph]) -> ResolutionProblem:

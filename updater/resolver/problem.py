@@ -11,6 +11,7 @@ from packaging.version import Version
 from updater.index.client import IndexClient
 from updater.lockfile.verify_pin import find_pin_problem
 from updater.model.active import Exclusion, Overrides
+from updater.model.conflict import Conflict
 from updater.model.dependency import Dependency, InputLine
 from updater.model.graph import Graph
 from updater.model.release import Release
@@ -63,6 +64,9 @@ class ResolutionProblem:
     """Packages that are treated as if an input named a pre-release of them."""
     assumed_overrides: Mapping[str, InputLine] = field(default_factory=dict)
     """More entries of `override-dependencies`."""
+
+    suspected: tuple[Conflict, ...] = ()
+    """Conflicts of similar problems, which a search looks for first. One counts only once it is proved for this one."""
 
     @property
     def request(self) -> TargetRequest:

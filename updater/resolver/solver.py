@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from packaging.version import Version
 
+from updater.model.conflict import Conflict
 from updater.model.errors import EnvironmentFailure
 from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.release import Release
@@ -18,7 +19,6 @@ from updater.resolver.engine.run import Answer, Engines
 from updater.resolver.engine.short_pages import run_on_short_pages
 from updater.resolver.greedy import MAX_READS, greedy_resolve, takes_first_choices
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search.conflicts import Conflict
 from updater.resolver.search.walks import Outcome, search
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,8 @@ log = logging.getLogger(__name__)
 class Verdict(NamedTuple):
     """Whether a problem has a solution."""
 
-    solution: Graph | None
-    """Any one, and not the one to lock."""
+    versions: Mapping[str, Version] | None
+    """Those of any solution, and not the ones to lock."""
     candidates: Candidates
     conflict: Conflict | None = None
     """Why there is none, unless only an engine could tell."""
@@ -36,7 +36,7 @@ class Verdict(NamedTuple):
     @property
     def is_solvable(self) -> bool:
         """Whether there is a solution."""
-        return self.solution is not None
+        return self.versions is not None
 
 
 class Solver:
@@ -69,14 +69,14 @@ class Solver:
                 graph = with_final
         return graph
 
-    def judge(self, problem: ResolutionProblem, suspected: Collection[Conflict] = ()) -> Verdict:
+    def judge(self, problem: ResolutionProblem) -> Verdict:
         """Return whether there is any solution. This needs an engine far less often than `solve` does."""
-        candidates, solution, conflict = search(problem, suspected)
+        candidates, solution, conflict = search(problem)
         if conflict:
             return Verdict(None, candidates, conflict)
-        if solution and not _unrequested_prereleases(problem, solution):
-            return Verdict(solution, candidates)
-        return Verdict(self.solve(problem), candidates)
+        if not solution or _unrequested_prereleases(problem, solution):
+            solution = self.solve(problem)
+        return Verdict(solution.versions if solution else None, candidates)
 
     def _search(self, problem: ResolutionProblem) -> Graph | None:
         """Each round but the last ends with a wider problem: more pre-releases, or fewer records."""

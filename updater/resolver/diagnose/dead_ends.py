@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from updater.model.active import active_dependencies
 from updater.model.codes import Code
+from updater.model.conflict import Conflict
 from updater.model.dependency import Dependency, InputLine
 from updater.model.graph import Requirement
 from updater.model.release import Release
@@ -19,7 +20,6 @@ from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.fixes import RaiseMinVersion
 from updater.resolver.greedy import greedy_resolve, unsatisfiable_packages
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search.conflicts import Conflict
 from updater.resolver.target_index import Rejection
 
 _MAX_READS = 30

@@ -13,6 +13,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from updater.model.conflict import Conflict
 from updater.model.dependency import InputLine
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
@@ -22,7 +23,6 @@ from updater.resolver.diagnose.remedies import remedies_for
 from updater.resolver.diagnose.suggestions import suggest_versions
 from updater.resolver.diagnose.trials import Trials
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search.conflicts import Conflict
 from updater.resolver.solver import Solver, Verdict
 
 MAX_BLOCKERS = 50

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from updater.model.conflict import Conflict
 from updater.resolver.diagnose.fixes import AllowVersion, Fix, Override, RemoveBounds, RequestFix
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search.conflicts import Conflict
 from updater.resolver.solver import Solver, Verdict
 
 
@@ -24,15 +24,15 @@ class Trials:
         self.problem = problem
         self._similar_verdicts: dict[frozenset[Fix], Verdict] = dict(similar._verdicts) if similar else {}
         self._last_versions: dict[str, Version] = dict(similar._last_versions) if similar else {}
-        self._conflicts: list[Conflict] = list(similar._conflicts) if similar else []
+        self._conflicts: tuple[Conflict, ...] = (similar._conflicts if similar else ()) + problem.suspected
 
     def verdict(self, fixes: Iterable[Fix]) -> Verdict:
         """Return whether these fixes give the problem a solution and, if not, why."""
         key = frozenset(fixes)
         if key not in self._verdicts:
             similar = self._similar_verdicts.get(key)
-            if similar and similar.solution:
-                self._last_versions.update(similar.solution.versions)
+            if similar and similar.versions:
+                self._last_versions.update(similar.versions)
             self._verdicts[key] = self._judge(self.problem_with(key))
         return self._verdicts[key]
 
@@ -43,8 +43,8 @@ class Trials:
     def version_that_works(self, fixes: Collection[Fix], name: str, versions: Sequence[Version]) -> Version | None:
         """Return any of a package's versions with which these fixes give a solution. It is mostly the first such."""
         problem = self.problem_with(fixes)
-        solution = self._judge(replace(problem, choices={**problem.choices, name: dict.fromkeys(versions)})).solution
-        return solution.versions.get(name) if solution else None
+        verdict = self._judge(replace(problem, choices={**problem.choices, name: dict.fromkeys(versions)}))
+        return verdict.versions.get(name) if verdict.versions else None
 
     def problem_with(self, fixes: Collection[Fix]) -> ResolutionProblem:
         """Return the problem as it would be after these fixes."""
@@ -64,11 +64,11 @@ class Trials:
         preferred = {**problem.preferred, **{name: (version,) for name, version in self._last_versions.items()}}
         for name in problem.choices:
             preferred.pop(name, None)
-        verdict = self._solver.judge(replace(problem, preferred=preferred), self._conflicts)
-        if verdict.solution:
-            self._last_versions.update(verdict.solution.versions)
+        verdict = self._solver.judge(replace(problem, preferred=preferred, suspected=self._conflicts))
+        if verdict.versions:
+            self._last_versions.update(verdict.versions)
         if verdict.conflict:
-            self._conflicts += verdict.conflict.steps()
+            self._conflicts += tuple(verdict.conflict.steps())
         return verdict
 
 

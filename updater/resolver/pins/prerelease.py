@@ -18,20 +18,22 @@ from updater.resolver.candidates import Candidates
 from updater.resolver.pins.keep import resolve_keeping_pins
 from updater.resolver.pins.upgrade import graph_above
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search.walks import search
+from updater.resolver.search.walks import Outcome, search
 from updater.resolver.solver import Solver
 
 _MAX_RELEASES = 8
 """How many releases of each parent to read, and how many pre-releases of a package that has final releases too."""
 
 
-def resolve_with_prerelease(solver: Solver, problem: ResolutionProblem) -> Graph | None:
-    """Return a solution in which some release asks for the pre-release that it takes, or None."""
-    all_movable = replace(problem, movable=None)
-    stuck = _stuck_packages(all_movable)
+def resolve_with_prerelease(solver: Solver, problem: ResolutionProblem, failure: Outcome) -> Graph | None:
+    """Return a solution in which some release asks for the pre-release that it takes, or None.
+
+    `failure` is the outcome of a search in which every package could move.
+    """
+    stuck = _stuck_packages(failure)
     if not stuck:
         return None
-    hopeful, graph, _ = search(replace(all_movable, assumed_prereleases=stuck))
+    hopeful, graph, _ = search(replace(problem, movable=None, assumed_prereleases=stuck))
     if graph is None:
         return None
     for name in sorted(name for name in stuck if name in graph.releases and graph.releases[name].version.is_prerelease):
@@ -43,11 +45,11 @@ def resolve_with_prerelease(solver: Solver, problem: ResolutionProblem) -> Graph
     return None
 
 
-def _stuck_packages(problem: ResolutionProblem) -> frozenset[str]:
+def _stuck_packages(failure: Outcome) -> frozenset[str]:
     """The packages that have a part in the failure, and pre-releases that are worth reading."""
-    candidates, _, conflict = search(problem)
+    candidates, _, conflict = failure
     names = {step.name for step in conflict.steps()} if conflict else set()
-    required = [line.dependency.name for line in problem.lines if not line.constraint]
+    required = [line.dependency.name for line in candidates.problem.lines if not line.constraint]
     names.update(name for name in required if not candidates.has_versions(name))
 
     with_prereleases = Candidates(replace(candidates.problem, assumed_prereleases=frozenset(names)))

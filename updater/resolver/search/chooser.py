@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from packaging.version import Version
 
 from updater.model.active import active_dependencies
+from updater.model.conflict import Conflict, ConflictSet
 from updater.model.dependency import Dependency
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.prefetch import prefetch
-from updater.resolver.search.conflicts import Conflict, ConflictSet
 
 _READ_AT_ONCE = 2
 """Once this many releases of a package have failed, more are likely to."""
@@ -37,8 +37,7 @@ class Choice(NamedTuple):
 class Chooser:
     """Chooses releases for one search, and keeps what that search has learned."""
 
-    def __init__(self, candidates: Candidates, suspected: Collection[Conflict]) -> None:
-        """`suspected` are conflicts of similar problems. One counts only once it has been proved for this problem."""
+    def __init__(self, candidates: Candidates) -> None:
         problem = candidates.problem
         self._candidates = candidates
         self._overrides = problem.overrides
@@ -50,13 +49,13 @@ class Chooser:
         self.proof: Conflict | None = None
         """A conflict among the input lines alone."""
         self._failed: set[str] = set()
-        self._suspected = ConflictSet(suspected)
+        self._suspected = ConflictSet(problem.suspected)
         self._tested: set[Conflict] = set()
         self._depth = 0
 
         self.postponed: dict[str, int] = {}
         """Packages whose long history has not been read, since the search may do without it. Each with its length."""
-        self._resumed = {conflict.name for conflict in suspected}
+        self._resumed = {conflict.name for conflict in problem.suspected}
         self._read: defaultdict[str, set[Version]] = defaultdict(set)
         self._dependencies: dict[tuple[str, Version, frozenset[str]], list[Dependency]] = {}
         self._checked: set[Dependency] = set()

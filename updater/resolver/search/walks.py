@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import logging
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from updater.model.conflict import Conflict
 from updater.model.dependency import Dependency
 from updater.model.errors import UpdaterError
 from updater.model.graph import Graph, Requirement, build_graph
@@ -14,7 +15,6 @@ from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.search.chooser import Choice, Chooser, NeedsBuild, extras_of
-from updater.resolver.search.conflicts import Conflict
 
 _MAX_WALKS = 300
 
@@ -30,14 +30,11 @@ class Outcome(NamedTuple):
     """A conflict among the input lines alone."""
 
 
-def search(problem: ResolutionProblem, suspected: Collection[Conflict] = ()) -> Outcome:
-    """Look for a solution, or for a proof that there is none. No package's code is run.
-
-    `suspected` are the steps of proofs for similar problems. They change how soon the answer is found.
-    """
+def search(problem: ResolutionProblem) -> Outcome:
+    """Look for a solution, or for a proof that there is none. No package's code is run."""
     while True:
         candidates = Candidates(problem)
-        chooser = Chooser(candidates, suspected)
+        chooser = Chooser(candidates)
         try:
             solution = _Walks(problem, chooser).run()
         except (NeedsBuild, UpdaterError) as error:

@@ -1,4 +1,4 @@
-"""What a search learns."""
+"""Sets of dependencies that no solution can have. A search learns them, and a refusal is traced through them."""
 
 from __future__ import annotations
 
