@@ -52,9 +52,14 @@ def headers_of(data: bytes) -> bytes:
     return data[: blank_line.start()].removesuffix(b"\r") if blank_line else data
 
 
-@cache
 def parse_metadata(headers: bytes) -> Metadata | None:
     """Parse a metadata file as leniently as pip does. Returns None if it has no name or no version."""
+    # The metadata of a wheel for Windows often differs from that of the others in nothing else.
+    return _parse(headers.replace(b"\r\n", b"\n"))
+
+
+@cache
+def _parse(headers: bytes) -> Metadata | None:
     # `Metadata.from_email` is not used: it refuses many releases that pip and uv install.
     fields = _Fields(headers.decode("utf-8-sig", errors="replace"))
     if not fields.all("name") or not fields.all("version"):

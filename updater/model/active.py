@@ -79,6 +79,9 @@ def recorded_dependencies(
     """
     recorded = []
     for dependency in declared:
+        # A large package has a thousand dependencies, nearly all for extras that were not requested.
+        if dependency.only_extra and dependency.only_extra not in extras:
+            continue
         if dependency.applies_to(target, extras):
             recorded.append(dependency)
         elif dependency.name in overrides.replacements:

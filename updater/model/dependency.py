@@ -85,12 +85,12 @@ class Dependency:
         """Return whether the marker matches on a target, with no extra or with any of `extras`."""
         if not self.marker:
             return True
-        if self._only_extra:
-            return self._only_extra in extras and marker_matches(self.marker, target, self._only_extra)
+        if self.only_extra:
+            return self.only_extra in extras and marker_matches(self.marker, target, self.only_extra)
         return any(marker_matches(self.marker, target, extra) for extra in ("", *extras))
 
     @cached_property
-    def _only_extra(self) -> str:
+    def only_extra(self) -> str:
         """The one extra without which the marker cannot match, if that is plain to see. Most markers are such."""
         match = _ENDS_WITH_EXTRA.fullmatch(self.marker)
         return match[2] if match and " or " not in self.marker else ""

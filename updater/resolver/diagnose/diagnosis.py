@@ -64,6 +64,8 @@ class Diagnosis:
             self._drop_needless_obstacles()
             for obstacle in self.obstacles:
                 self._improve(obstacle)
+            # The other targets start from this solution.
+            self.works(self.fixes)
 
     @property
     def fixes(self) -> list[Fix]:
