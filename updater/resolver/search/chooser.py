@@ -15,10 +15,13 @@ from updater.model.dependency import Dependency
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.prefetch import prefetch
+from updater.resolver.target_index import Rejection
 
 _READ_AT_ONCE = 2
 """Once this many releases of a package have failed, more are likely to."""
 _MAX_READ_AHEAD = 32
+_PLATFORM_WHEEL_COST = 5
+"""A pure wheel is read once for all targets, and a platform's wheel again for each."""
 _MAX_DEPTH = 40
 """How far to look below a release before choosing it. A later walk finds what lies deeper."""
 
@@ -54,7 +57,7 @@ class Chooser:
         self._depth = 0
 
         self.postponed: dict[str, int] = {}
-        """Packages whose long history has not been read, since the search may do without it. Each with its length."""
+        """Packages whose long history has not been read, since the search may do without it. Each with its cost."""
         self._resumed = {conflict.name for conflict in problem.suspected}
         self._read: defaultdict[str, set[Version]] = defaultdict(set)
         self._dependencies: dict[tuple[str, Version, frozenset[str]], list[Dependency]] = {}
@@ -86,8 +89,8 @@ class Chooser:
         self.conflicts.add(conflict)
         self._failed.add(conflict.name)
 
-    def resume_shortest(self) -> None:
-        """Read on in the shortest of the postponed histories."""
+    def resume_cheapest(self) -> None:
+        """Read on in the cheapest of the postponed histories."""
         self._resumed.add(min(self.postponed, key=self.postponed.__getitem__))
 
     def dependencies_of(self, release: Release, extras: frozenset[str]) -> list[Dependency]:
@@ -111,7 +114,7 @@ class Chooser:
         candidates = self._candidates
         if position >= _READ_AT_ONCE:
             if name not in self._resumed:
-                self.postponed[name] = len(list(candidates.versions(name, wanted)))
+                self.postponed[name] = _cost_of_reading(candidates, name, list(candidates.versions(name, wanted)))
                 return False
             self._read_ahead(name, version)
         if candidates.needs_new_build(name, version):
@@ -133,7 +136,8 @@ class Chooser:
         for dependency in added:
             if dependency.name in self._bounded and dependency not in self._checked:
                 self._check_against_lines(dependency)
-        known = next(self.conflicts.completed_by(added, in_force), None)
+        # A direct conflict makes the shortest explanation.
+        known = min(self.conflicts.completed_by(added, in_force), key=lambda known: bool(known.causes), default=None)
         if known or self._depth == _MAX_DEPTH:
             return known
 
@@ -190,6 +194,12 @@ class Chooser:
             if rest and effect(rest) == full_effect:
                 kept = rest
         return kept
+
+
+def _cost_of_reading(candidates: Candidates, name: str, versions: Sequence[Version]) -> int:
+    links = candidates.installable_files(name, versions[0])
+    is_pure = isinstance(links, Rejection) or links[0].tags.endswith("-any")
+    return len(versions) if is_pure else len(versions) * _PLATFORM_WHEEL_COST
 
 
 def extras_of(dependencies: Iterable[Dependency]) -> frozenset[str]:

@@ -82,7 +82,7 @@ class _Walks:
             elif not has_late_requirements:
                 if not chooser.postponed:
                     break
-                chooser.resume_shortest()
+                chooser.resume_cheapest()
         return None
 
     def _walk(self, *, stop_early: bool) -> tuple[Graph, list[str]]:
