@@ -10,6 +10,7 @@ def run() -> int:
     """Run the command line of this process, and return its exit code."""
     # The imports are in here because start-up is most of a short run, and so where most interrupts arrive.
     try:
+        import atexit
         import gc
         import signal
 
@@ -22,17 +23,34 @@ def run() -> int:
 
     # A run makes millions of small objects and few cycles, so collecting as often as usual only costs time.
     gc.set_threshold(200_000)
+    # Registered first, so that it runs after every other handler.
+    exit_codes: list[int] = []
+    atexit.register(_exit_before_teardown, exit_codes)
     from updater.cli import output
     from updater.cli.main import main
 
     try:
-        return main()
+        exit_codes.append(main())
     except Exception as error:
         output.internal_error(error)
-        return _ENVIRONMENT_FAILED
+        exit_codes.append(_ENVIRONMENT_FAILED)
     finally:
         # This spares the last collection, at exit.
         gc.freeze()
+    return exit_codes[0]
+
+
+def _exit_before_teardown(exit_codes: list[int]) -> None:
+    """A thread that fetches ahead may still be inside OpenSSL, and would crash the process as that frees its memory."""
+    import os
+    import threading
+
+    if exit_codes and threading.active_count() > 1:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            os._exit(exit_codes[0])
 
 
 def _exit_interrupted(*signal_arguments: object) -> None:

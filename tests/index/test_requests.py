@@ -177,6 +177,33 @@ def wait_until(condition):
     pytest.fail("it never happened")
 
 
+STILL_FETCHING = """
+import ssl, sys, threading, time
+import updater.cli.main
+from updater.__main__ import run
+
+def use_openssl():
+    while True:
+        ssl.create_default_context()
+
+def main():
+    for _ in range(4):
+        threading.Thread(target=use_openssl, daemon=True).start()
+    time.sleep(0.05)
+    print("refused")
+    return 1
+
+updater.cli.main.main = main
+sys.exit(run())
+"""
+
+
+def test_a_thread_that_is_still_fetching_does_not_crash_the_exit(project):
+    for _ in range(3):
+        process = project.start(python=("-c", STILL_FETCHING), env={"PYTHONUNBUFFERED": ""})
+        assert (process.communicate(timeout=60)[0], process.returncode) == ("refused\n", 1)
+
+
 def test_an_unchanged_page_is_not_sent_again_and_a_changed_one_is(project, index):
     index.etags = True
     index.publish(wheel("lib 1.0"))
