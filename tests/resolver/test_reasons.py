@@ -1,5 +1,6 @@
 """A refusal says nothing that is false or beside the point, and reads no more than it must."""
 
+import pytest
 from inline_snapshot import snapshot
 
 from tests.support.packages import MANYLINUX, native, sdist, wheel
@@ -157,22 +158,14 @@ def test_held_back_prefers_a_cause_that_no_other_pin_changes(project, index):
     assert held["reason"] == "it needs client, which needs cloud, but cloud 1 has no wheel"
 
 
-def test_an_override_keeps_an_extra_that_the_lock_says_nothing_of(project, index):
-    index.publish(wheel("flow 1.0", "orm[async]>=2"), *(wheel(f"orm {major}", extras=["async"]) for major in "12"))
+@pytest.mark.parametrize(("declared", "override"), [(["async"], "orm[async]<2"), ([], "orm<2")])
+def test_an_override_has_an_extra_only_if_the_locked_release_declares_it(project, index, declared, override):
+    index.publish(wheel("flow 1.0", "orm[async]>=2"), wheel("orm 1", extras=declared), wheel("orm 2", extras=["async"]))
     project.configure("orm<2\n")
     project.run("lock")
     project.configure("flow\norm<2\n")
     (finding,) = project.findings("lock")
-    assert finding["fix"].endswith('add override-dependencies = ["orm[async]<2"]')
-
-
-def test_an_extra_that_the_locked_release_lacks_is_not_blamed_on_the_input(project, index):
-    index.publish(wheel("flow 1.0", "orm[async]>=2"), wheel("orm 1"), wheel("orm 2", extras=["async"]))
-    project.configure("orm<2\n")
-    project.run("lock")
-    project.configure("flow\norm<2\n")
-    (finding,) = project.findings("lock")
-    assert finding["fix"].endswith('add override-dependencies = ["orm<2"]')
+    assert finding["fix"].endswith(f'add override-dependencies = ["{override}"]')
 
 
 def test_a_line_for_another_platform_is_not_blamed(project, index):

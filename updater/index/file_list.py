@@ -18,6 +18,7 @@ from packaging.version import Version
 
 from updater.index.pages import FileKind, Link
 from updater.model.filenames import SAFE_FILENAME, source_stem
+from updater.model.release import is_wheel
 from updater.project.config.indexes import Index
 
 # PEP 427: what follows `name-version-` is an optional build number, and three tags.
@@ -94,7 +95,7 @@ def _group_wheels(filenames: Sequence[str]) -> dict[str, list[int]]:
 
 def _wheel_tags(filename: str) -> str | None:
     """Empty for a source archive, and None for a wheel whose name is not valid."""
-    return _tags_in_suffix(filename.split("-", 2)[-1]) if filename.endswith(".whl") else ""
+    return _tags_in_suffix(filename.split("-", 2)[-1]) if is_wheel(filename) else ""
 
 
 @cache

@@ -59,6 +59,10 @@ class Candidates:
             return Rejection(Code.NO_SUCH_EXTRA, f"has no extra {missing[0]}", f"correct the extra: {declared}")
         return release
 
+    def release_without_build(self, name: str, version: Version) -> Release | Rejection | None:
+        """Like `release`, but None if that would run a package's code."""
+        return None if self.needs_new_build(name, version) else self.release(name, version)
+
     def is_usable(self, name: str, version: Version) -> bool:
         """Return whether a version is allowed and installs. Its dependencies are not considered."""
         return self.allows(name, version) and isinstance(self.release(name, version), Release)

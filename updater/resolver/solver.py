@@ -19,7 +19,7 @@ from updater.resolver.engine.run import Answer, Engines
 from updater.resolver.engine.short_pages import run_on_short_pages
 from updater.resolver.greedy import MAX_READS, greedy_resolve, takes_first_choices
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search.walks import Outcome, search
+from updater.resolver.search.walks import search
 
 log = logging.getLogger(__name__)
 
@@ -88,11 +88,13 @@ class Solver:
                 return guess
             if not all(candidates.has_versions(line.dependency.name) for line in problem.lines if not line.constraint):
                 return None
-            outcome = Outcome(candidates, solution=guess) if guess.is_solution else search(problem)
-            if outcome.conflict:
-                return None
+            solution = None
+            if not guess.is_solution:
+                _, solution, conflict = search(problem)
+                if conflict:
+                    return None
 
-            answer = self._ask_engine(candidates, guess, outcome.solution)
+            answer = self._ask_engine(candidates, guess, solution)
             if answer.versions is not None:
                 graph = _graph_of(candidates, answer.versions)
                 widened = problem.knowing_extras(graph.extras)

@@ -207,7 +207,7 @@ def _describe_rejection(candidates: Candidates, name: str, versions: list[Versio
     finals = [version for version in versions if not version.is_prerelease] or versions
     rejected = []
     for version in finals[:_MAX_READS]:
-        release = None if candidates.needs_new_build(name, version) else candidates.release(name, version)
+        release = candidates.release_without_build(name, version)
         if isinstance(release, Rejection):
             rejected.append(Rejected(name, version, release))
         else:

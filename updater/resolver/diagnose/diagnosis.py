@@ -197,7 +197,9 @@ class Diagnosis:
         # One version that removes all the obstacles of a package is better than a version and a setting.
         name = obstacle.dead_end.name
         unrelated = {fix for other in self.obstacles if other.dead_end.name != name for fix in other.fixes}
-        better = self._version_changes(obstacle, unrelated) or self._version_changes(obstacle, others)
+        better = self._version_changes(obstacle, unrelated)
+        if not better and others != unrelated:
+            better = self._version_changes(obstacle, others)
         if not better:
             best_option = next((fix for fix in obstacle.options if self.works([*others, fix])), None)
             better = (best_option,) if best_option else obstacle.fixes

@@ -205,7 +205,7 @@ def _why_not(candidates: Candidates, graph: Graph, name: str, version: Version) 
         if len(rejecting) > 1 and not candidates.problem.is_recorded(graph.releases[name]):
             tightest = _tightest(rejecting, candidates, graph.releases[name], version)
         return _Explanation(_INPUT if isinstance(tightest.origin, InputLine) else _PARENT, str(tightest))
-    release = _release_without_build(candidates, name, version)
+    release = candidates.release_without_build(name, version)
     if isinstance(release, Rejection):
         return _Explanation(release.code, release.reason, min_version_details(release, graph.target))
     return None
@@ -223,7 +223,7 @@ def _pin_in_the_way(
     candidates: Candidates, graph: Graph, name: str, version: Version, *, among: Container[str]
 ) -> _Explanation | None:
     """Name one of some packages that would have to move for a release."""
-    release = _release_without_build(candidates, name, version)
+    release = candidates.release_without_build(name, version)
     if not isinstance(release, Release):
         return None
     for dependency in active_dependencies(release.requires, graph.target, graph.extras[name], graph.overrides):
@@ -231,8 +231,3 @@ def _pin_in_the_way(
         if chosen and chosen.name != name and chosen.name in among and not dependency.allows(chosen.version):
             return _Explanation(_DEPENDENCY, f"needs {dependency.without_marker}, and {chosen.version} is pinned")
     return None
-
-
-def _release_without_build(candidates: Candidates, name: str, version: Version) -> Release | Rejection | None:
-    """No package's code is run for the sake of an explanation."""
-    return None if candidates.needs_new_build(name, version) else candidates.release(name, version)

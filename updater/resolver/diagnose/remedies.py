@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
+from updater.model.release import Release
 from updater.model.target import Target, TargetScope
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose import fixes
@@ -191,7 +192,5 @@ def _undeclared(extras: set[str], name: str, problem: ResolutionProblem) -> set[
     version = next(candidates.versions(name), None)
     if version is None:
         return extras
-    if candidates.needs_new_build(name, version):
-        return set()
-    release = candidates.release(name, version)
-    return set() if isinstance(release, Rejection) else extras - release.extras
+    release = candidates.release_without_build(name, version)
+    return extras - release.extras if isinstance(release, Release) else set()

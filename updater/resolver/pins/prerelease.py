@@ -72,7 +72,7 @@ def _asking_releases(candidates: Candidates, graph: Graph, name: str) -> Iterato
             # Packages that are released together pin each other, and their pre-releases must not be their own ground.
             if version.is_prerelease and parent not in above.releases:
                 continue
-            release = None if candidates.needs_new_build(parent, version) else candidates.release(parent, version)
+            release = candidates.release_without_build(parent, version)
             if not isinstance(release, Release):
                 continue
             extras = graph.extras[parent] & release.extras
