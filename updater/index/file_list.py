@@ -7,6 +7,7 @@ the files of a version are read when that version is asked for.
 from __future__ import annotations
 
 import re
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -55,8 +56,10 @@ class FileList:
     ) -> tuple[Mapping[Version, list[Link]], Mapping[Version, list[FileKind]]]:
         """Return the `versions` and the `file_kinds` of a package's `ProjectPage`."""
         positions = _positions_by_version(name, self.groups)
-        links = _ReadOnDemand(positions, lambda position: _make_link(self.entry(position), self.base, index))
-        kinds = _ReadOnDemand(positions, lambda position: _file_kind(self.listed_file(position)))
+        # The results last for the whole run, and through `self` they would keep `groups` in memory too.
+        entry, listed_file, base = self.entry, self.listed_file, self.base
+        links = _ReadOnDemand(positions, lambda position: _make_link(entry(position), base, index))
+        kinds = _ReadOnDemand(positions, lambda position: _file_kind(listed_file(position)))
         return links, kinds
 
 
@@ -112,11 +115,11 @@ def _file_kind(file: ListedFile) -> FileKind | None:
 _shared_kind = cache(FileKind)
 
 
-def _positions_by_version(name: str, groups: Mapping[str, list[int]]) -> dict[Version, list[int]]:
+def _positions_by_version(name: str, groups: Mapping[str, list[int]]) -> dict[Version, array[int]]:
     """The files of one package, newest first."""
     # Nearly every stem has one of these spellings, and compiling a pattern for each package would take longer.
     usual_prefixes = (f"{name}-", f"{name.replace('-', '_')}-")
-    by_version: dict[Version, list[int]] = {}
+    by_version: dict[Version, array[int]] = {}
     # Sorted, so that the order of a page never decides between two spellings such as 1.0 and 1.0.0.
     for stem, positions in sorted(groups.items()):
         if stem.startswith(usual_prefixes):
@@ -125,7 +128,7 @@ def _positions_by_version(name: str, groups: Mapping[str, list[int]]) -> dict[Ve
             prefix = name_prefix(name).match(stem)
             version = _parse_version(stem[prefix.end() :]) if prefix and SAFE_FILENAME.fullmatch(stem) else None
         if version is not None:
-            by_version.setdefault(version, []).extend(positions)
+            by_version.setdefault(version, array("I")).fromlist(positions)
     return dict(sorted(by_version.items(), key=itemgetter(0), reverse=True))
 
 
@@ -146,14 +149,15 @@ def _make_link(entry: dict[str, Any], base: str, index: Index) -> Link | None:
     if not isinstance(hashes, dict):
         hashes = {}
     sha256 = str(hashes.get("sha256", "")).lower()
+    has_sha256 = _SHA256.fullmatch(sha256)
     size = entry.get("size")
     return Link(
         name=filename,
         href=str(entry["url"]),
         base=base,
         tags=tags,
-        sha256=sha256 if _SHA256.fullmatch(sha256) else "",
-        hashes=hashes,
+        sha256=sha256 if has_sha256 else "",
+        hashes={} if has_sha256 else hashes,
         requires_python=entry.get("requires-python") or "",
         yanked=entry.get("yanked") or False,
         uploaded=str(entry.get("upload-time") or ""),
@@ -166,7 +170,7 @@ def _make_link(entry: dict[str, Any], base: str, index: Index) -> Link | None:
 class _ReadOnDemand(Mapping[Version, list[_Item]]):
     """Reads the files of a version, in the page's order, when they are first asked for."""
 
-    def __init__(self, positions: Mapping[Version, list[int]], read: Callable[[int], _Item | None]) -> None:
+    def __init__(self, positions: Mapping[Version, Sequence[int]], read: Callable[[int], _Item | None]) -> None:
         """`read` returns None for a file that is to be left out."""
         self._positions = positions
         self._read = read

@@ -276,10 +276,12 @@ def _archive_errors(link: Link) -> Iterator[None]:
 
 
 def _check_listed_hashes(link: Link, file: IO[bytes], sha256: str) -> None:
-    algorithms = {"sha256"} if link.sha256 else link.hashes.keys() & _OTHER_ALGORITHMS
-    for algorithm in sorted(algorithms):
+    if link.sha256:
+        listed_hashes = {"sha256": link.sha256}
+    else:
+        listed_hashes = {name: str(value).lower() for name, value in link.hashes.items() if name in _OTHER_ALGORITHMS}
+    for algorithm, listed in sorted(listed_hashes.items()):
         actual = sha256 if algorithm == "sha256" else digest_of(file, algorithm)
-        listed = str(link.hashes[algorithm]).lower()
         if actual != listed:
             raise Refusal(f"hash mismatch: {link.name} has {algorithm} {actual}, but its index lists {listed}")
 

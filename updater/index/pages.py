@@ -35,7 +35,7 @@ class Link(NamedTuple):
     sha256: str = ""
     """Empty unless its page lists one."""
     hashes: Mapping[str, str] = {}
-    """All that its page lists, by algorithm."""
+    """What its page lists in place of a sha256, by algorithm."""
     requires_python: str = ""
     yanked: bool | str = False
     """True, or the reason (PEP 592)."""

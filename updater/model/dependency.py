@@ -95,13 +95,10 @@ class Dependency:
         match = _ENDS_WITH_EXTRA.fullmatch(self.marker)
         return match[2] if match and " or " not in self.marker else ""
 
-    @cached_property
+    @property
     def marker_extras(self) -> frozenset[str]:
         """The extras of the parent package that the marker mentions."""
-        if self.overrides:
-            return self.overrides.marker_extras
-        matches = re.findall(r'extra == "([^"]+)"|"([^"]+)" == extra', self.marker)
-        return frozenset(on_right or on_left for on_right, on_left in matches)
+        return self.overrides.marker_extras if self.overrides else _extras_in_marker(self.marker)
 
 
 @dataclass(frozen=True)
@@ -150,6 +147,18 @@ def _specifier_contains(specifier: str, version: Version) -> bool:
 
 
 @cache
+def _extras_in_marker(marker: str) -> frozenset[str]:
+    matches = re.findall(r'extra == "([^"]+)"|"([^"]+)" == extra', marker)
+    return frozenset(on_right or on_left for on_right, on_left in matches)
+
+
+@cache
+def _normalize_extras(*extras: str) -> frozenset[str]:
+    """Thousands of dependencies share the result for no extras, since even an empty set takes 200 bytes."""
+    return frozenset(map(canonicalize_name, extras))
+
+
+@cache
 def parse_dependency(text: str) -> Dependency:
     """Parse and normalize a PEP 508 string. Raises ValueError with the reason if it is not valid."""
     if len(text) > MAX_LENGTH or _deepest_nesting(text) > MAX_NESTING:
@@ -160,7 +169,7 @@ def parse_dependency(text: str) -> Dependency:
         raise ValueError(str(error).splitlines()[0]) from None
     dependency = Dependency(
         name=canonicalize_name(requirement.name),
-        extras=frozenset(map(canonicalize_name, requirement.extras)),
+        extras=_normalize_extras(*requirement.extras),
         specifier=str(requirement.specifier),
         marker=str(requirement.marker or ""),
         url=requirement.url or "",

@@ -35,6 +35,8 @@ class Task(Generic[_Result]):
             self._error = error
         finally:
             self._unfinished.release()
+        # A memo keeps its tasks for the whole run, and would keep all that their functions refer to.
+        del self._function
 
     def result(self) -> _Result:
         """Wait for the call, then return its result or raise its exception."""
