@@ -65,7 +65,6 @@ def test_two_configurations_leave_each_others_locks_alone(project, index):
     [
         ({"extras": ["gpu"]}, "extras has no effect"),
         ({"groups": ["dev"]}, "groups has no effect"),
-        ({"platforms": ["musl", "musl-x86_64"]}, "two names of one platform"),
     ],
 )
 def test_a_setting_that_does_nothing_gets_a_warning(project, keys, says):
@@ -81,3 +80,9 @@ def test_a_lock_cannot_have_the_path_of_a_generated_bazel_file(project):
     before = project.files()
     assert "generated for Bazel" in project.run("lock", code=2).text
     assert project.files() == before
+
+
+def test_every_spelling_of_musl_is_one_platform(project):
+    project.configure("", platforms=["linux-x86_64-musl", "musl"], output="lock_{platform}.txt")
+    project.run("lock")
+    assert [path for path in project.files() if path.startswith("lock_")] == ["lock_linux_x86_64_musl.txt"]

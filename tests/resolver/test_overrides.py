@@ -109,7 +109,6 @@ def test_declared_metadata_spares_the_build_and_changing_it_is_drift(project, in
     project.configure("kernels\n", engine=engine, allow_sdist=["kernels"], tables=declare("kernels", "tensors"))
     project.run("lock")
     assert project.pins() == "kernels==1.0 tensors==2.0"
-    assert "# format: 2\n" in project.read(project.lock_path())
     assert not [path for path in index.requests if path.endswith(".tar.gz")]
     project.run("check", "--online")
 
@@ -130,7 +129,6 @@ def test_metadata_for_one_version_wins_and_the_real_one_returns_without_it(proje
     project.configure()
     project.run("lock")
     assert project.pins() == "app==1.0 real==1.0"
-    assert "# format: 1\n" in project.read(project.lock_path())
 
 
 def test_settings_with_no_effect_get_a_warning(project, index):

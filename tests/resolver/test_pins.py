@@ -148,7 +148,7 @@ def test_a_renamed_output_keeps_the_pins_and_leaves_nothing(locked):
 
 
 def test_a_lock_of_a_later_format_is_left_alone(locked):
-    locked.replace(locked.lock_path(), "# format: 1", "# format: 99")
+    locked.replace(locked.lock_path(), "# format: 3", "# format: 99")
     assert "upgrade hermetic-updater" in locked.run("lock", code=2).text
 
 

@@ -40,7 +40,7 @@ def test_versions_that_differ_get_markers_and_the_others_all_hashes(shared, engi
         'lib==2.0 ; python_version >= "3.12"',
     ]
     assert len(shared.hashes("fast", LOCK)) == 2
-    assert "# format: 2\n# python: 3.11, 3.12\n" in shared.read(LOCK)
+    assert "# format: 3\n# python: 3.11, 3.12\n" in shared.read(LOCK)
     assert shared.run("check", "--online").stdout == snapshot("No drift: 1 lock, 2 targets.\n")
 
 

@@ -14,13 +14,6 @@ from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet, LockSpec
 from updater.project.policy import Policy, read_policy
 
-REVISION = 2
-"""The revision of the generated text. It goes up when a fix changes the text for an unchanged project.
-
-Writers keep the earlier text behind `context.revision`, so that `check` can tell outdated files from edited ones.
-Revision 2 added ways around rules_python's limits.
-"""
-
 
 @dataclass(frozen=True)
 class PythonLocks:
@@ -56,7 +49,6 @@ class Context:
     """Those of the sets that have a hub."""
     lock_labels: Mapping[str, str] = field(default_factory=dict)
     """The label of each lock, by its path. Empty if the context is only used for findings."""
-    revision: int = REVISION
 
     @property
     def release(self) -> RulesRelease:

@@ -69,14 +69,10 @@ def unlisted_hash_findings(config: Config, locks: Mapping[LockSpec, Lock], packa
 
 
 def find_drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
-    """Return an error for each generated file that `lock` would change, with the other findings. Works offline.
-
-    Files that are exactly as an earlier release of the tool wrote them get only a warning.
-    """
+    """Return an error for each generated file that `lock` would change, with the other findings. Works offline."""
     if config.bazel is None:
         return _drift_findings(GeneratedFiles(config))
     from updater.archives.records import read_pinned_archives
-    from updater.bazel.context import REVISION
     from updater.bazel.render import render_files
 
     archives, findings = read_pinned_archives(config)
@@ -84,12 +80,7 @@ def find_drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:
     findings += download_findings + lock_findings(config, locks)
     if has_errors(findings):
         return findings
-    drift = _drift_findings(render_files(config, config.bazel, locks, archives, downloads))
-    if drift:
-        for revision in range(1, REVISION):
-            if not _drift_findings(render_files(config, config.bazel, locks, archives, downloads, revision)):
-                return [*findings, _outdated(drift[0])]
-    return findings + drift
+    return findings + _drift_findings(render_files(config, config.bazel, locks, archives, downloads))
 
 
 def recorded_downloads(config: Config, locks: Mapping[LockSpec, Lock]) -> tuple[DownloadLock, list[Finding]]:
@@ -208,14 +199,3 @@ def _drift_findings(generated: GeneratedFiles) -> list[Finding]:
             line = generated.first_difference(path)
         findings.append(Finding(code=Code.BAZEL_DRIFT, summary=summary, fix=RELOCK, path=path, line=line))
     return findings + conflicts
-
-
-def _outdated(first_change: Finding) -> Finding:
-    return Finding(
-        code=Code.BAZEL_OUTDATED,
-        summary="an earlier release of the tool wrote the Bazel files, and this one corrects them",
-        fix=RELOCK,
-        path=first_change.path,
-        line=first_change.line,
-        severity="warning",
-    )

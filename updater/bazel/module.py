@@ -8,7 +8,7 @@ from updater.archives.pinned import PinnedArchive
 from updater.bazel import rules_python, targets
 from updater.bazel.context import Context
 from updater.bazel.downloads.lock import DownloadLock
-from updater.bazel.generated_files import MODULE, GeneratedFiles
+from updater.bazel.generated_files import GeneratedFiles
 from updater.bazel.http_archives import HTTP_RULES, archive_override, http_archive
 from updater.bazel.hubs import Hubs
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
@@ -34,7 +34,8 @@ def render_module(
 ) -> str:
     """Return the statements for rules_python, the toolchains, the hubs and the archives."""
     sections = []
-    if not _user_declares_rules_python(context, user_module):
+    # Bazel allows only one bazel_dep on a module.
+    if user_module.rules_python is None:
         sections.append(f"bazel_dep(name = {literal(RULES_PYTHON)}, version = {literal(str(context.release))})")
     sections += [archive_override(pinned) for pinned in archives if pinned.archive.name == RULES_PYTHON]
     sections.append(module_toolchains(context, downloads))
@@ -90,10 +91,3 @@ def _duplicate_tags(context: Context, user_module: UserModule) -> Iterator[Findi
 def _setup_warning(statement: Call, summary: str, fix: str) -> Finding:
     span = statement.span
     return Finding(code=Code.BAZEL_SETUP, summary=summary, fix=fix, path=span.path, line=span.line, severity="warning")
-
-
-def _user_declares_rules_python(context: Context, user_module: UserModule) -> bool:
-    """Bazel allows only one bazel_dep on a module."""
-    if user_module.rules_python is None:
-        return False
-    return context.revision >= 2 or user_module.rules_python.span.path == MODULE

@@ -9,7 +9,7 @@ from dataclasses import replace
 from updater.archives.lock import render_archive_lock
 from updater.archives.pinned import PinnedArchive
 from updater.bazel import module, rules, targets, workspace
-from updater.bazel.context import REVISION, Context, locks_with_hub
+from updater.bazel.context import Context, locks_with_hub
 from updater.bazel.downloads.lock import DownloadLock, render_download_lock
 from updater.bazel.generated_files import BUILD, DOWNLOAD_LOCK, FALLBACK_PACKAGE, FOLDER, MODULE, GeneratedFiles
 from updater.bazel.hermetic.hubs import HermeticHubs
@@ -31,7 +31,6 @@ def render_files(
     locks: Mapping[LockSpec, Lock],
     archives: Sequence[PinnedArchive],
     downloads: DownloadLock,
-    revision: int = REVISION,
 ) -> GeneratedFiles:
     """Return the Bazel files and the records that follow from the configuration and the locks."""
     generated = GeneratedFiles(config)
@@ -39,12 +38,12 @@ def render_files(
         generated.add(ARCHIVE_LOCK, render_archive_lock(pinned.record for pinned in archives))
     if downloads:
         generated.add(DOWNLOAD_LOCK, render_download_lock(downloads))
-    if revision >= 2 and uses_module_file(config, settings):
+    if uses_module_file(config, settings):
         archives = [_without_repo_mapping(pinned) for pinned in archives]
     if settings.mode:
         existing = locks_with_hub(config, settings, locks)
         lock_labels = {spec.path: generated.make_label(spec.path) for spec in existing}
-        _add_python_files(generated, Context(config, settings, existing, lock_labels, revision), archives, downloads)
+        _add_python_files(generated, Context(config, settings, existing, lock_labels), archives, downloads)
     elif not uses_module_file(config, settings):
         generated.add(f"{FOLDER}/archives.bzl", workspace.render_archives(archives))
     elif archives:

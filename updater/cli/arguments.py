@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from updater.cli import github
-from updater.model.target import Python
+from updater.model.target import PLATFORM_NAMES, Python
 from updater.project.config.loader import Config, find_config, load_config
 
 FORMATS = ("text", "json", "github", "junit", "markdown")
@@ -53,6 +53,11 @@ def python_version(text: str) -> Python:
         return Python.parse(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def platform_name(text: str) -> str:
+    """Return the usual spelling of a platform, for argparse's `type`."""
+    return PLATFORM_NAMES.get(text, text)
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:

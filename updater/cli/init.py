@@ -21,7 +21,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--input", metavar="FILE", action="append", default=[], help="a requirements file; may be repeated")
     add("--output", metavar="PATH", help="where the locks are, with {python} for 3_12")
     add("--python", metavar="V", type=arguments.python_version, action="append", default=[], help="may be repeated")
-    add("--platform", metavar="NAME", choices=PLATFORMS, action="append", default=[], help="may be repeated")
+    add(
+        "--platform",
+        metavar="NAME",
+        type=arguments.platform_name,
+        choices=PLATFORMS,
+        action="append",
+        default=[],
+        help="may be repeated",
+    )
     add("--prune", action="store_true", help="go on although the existing locks have pins that no input needs")
     add("--offline", action="store_true", help="do not ask the index, and do not try the first lock")
     add("--dry-run", action="store_true", help="print the configuration, and write nothing")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from updater.lockfile.header import format_needed, parse_header, render_header
+from updater.lockfile.header import parse_header, render_header
 from updater.lockfile.local_files import split_by_file
 from updater.lockfile.pins import parse_pin, render_pin, seal_scope
 from updater.lockfile.statements import NumberedLines, conflict_side, first_conflict_line, split_statements
@@ -20,7 +20,7 @@ from updater.system.text import decode_exactly, normalize_newlines, read_bytes
 def render_lock(header: LockHeader, pins: list[Pin]) -> str:
     """Return the text of a lock. Blank lines between the pins let changes to different pins merge cleanly."""
     pins = list(_as_written(pins, header))
-    sections = [render_header(header, format_needed(header, pins))]
+    sections = [render_header(header)]
     folders = find_links_folders(pins)
     if folders:
         sections.append("\n".join(f"--find-links {shlex.quote(folder)}" for folder in folders))

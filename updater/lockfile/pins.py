@@ -16,6 +16,7 @@ from updater.model.dependency import Dependency, parse_dependency, with_extras
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.lock import Edge, LockHeader, Pin
 from updater.model.release import File, Source
+from updater.model.target import PLATFORM_NAMES
 
 # The comments that a seal covers. A person's comment may start with the same word, so the whole form must match.
 _RECORD = re.compile(
@@ -224,5 +225,8 @@ def _pinned_version(dependency: Dependency, records: _Records) -> Version | None
 @cache
 def _parse_edge(record: str) -> Edge:
     prefix, _, dependency = record.partition("requires ")
-    only_on = prefix.removeprefix("on ").replace(",", " ").split()
+    only_on = []
+    for place in prefix.removeprefix("on ").replace(",", " ").split():
+        python, slash, platform = place.rpartition("/")
+        only_on.append(python + slash + PLATFORM_NAMES.get(platform, platform))
     return Edge(parse_dependency(dependency), tuple(only_on))

@@ -108,14 +108,8 @@ def _verify_file(spec: LockSpec, lock: Lock) -> Iterator[Finding]:
             summary = f"{pin} is unverified: its block was edited, or came from another tool or lock"
             yield Finding(code=Code.EDITED_PIN, summary=summary, fix=RELOCK, line=pin.line, package=pin.name)
         elif pin.find_links and not split_by_file(pin, lock.header.targets)[0].find_links:
-            yield Finding(
-                code=Code.OUTDATED_LOCK,
-                summary=f"{pin} is locked with --find-links, so an installer may take the index's file instead",
-                fix=RELOCK,
-                line=pin.line,
-                package=pin.name,
-                severity="warning",
-            )
+            summary = f"{pin} is locked with --find-links, so an installer may take the index's file instead"
+            yield Finding(code=Code.LOCAL_FILE, summary=summary, fix=RELOCK, line=pin.line, package=pin.name)
 
 
 class _TargetVerifier:

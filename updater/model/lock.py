@@ -26,7 +26,8 @@ class Edge(NamedTuple):
 
     def is_declared_on(self, target: Target) -> bool:
         """Return whether the file that a target installs declares the dependency."""
-        return not self.only_on or target.platform.name in self.only_on or str(target) in self.only_on
+        platform = target.platform.name
+        return not self.only_on or platform in self.only_on or f"{target.python}/{platform}" in self.only_on
 
 
 @dataclass(frozen=True)

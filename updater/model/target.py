@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -86,15 +86,18 @@ PLATFORMS = {
     "linux-x86_64": PlatformFacts("linux", "x86_64", "glibc"),
     "linux-aarch64": PlatformFacts("linux", "aarch64", "glibc"),
     "musl": PlatformFacts("linux", "x86_64", "musl"),
-    "musl-x86_64": PlatformFacts("linux", "x86_64", "musl"),
     "musl-aarch64": PlatformFacts("linux", "aarch64", "musl"),
-    "linux-x86_64-musl": PlatformFacts("linux", "x86_64", "musl"),
-    "linux-aarch64-musl": PlatformFacts("linux", "aarch64", "musl"),
     "macos-arm64": PlatformFacts("darwin", "arm64", "macos"),
     "macos-x86_64": PlatformFacts("darwin", "x86_64", "macos"),
     "windows-x86_64": PlatformFacts("win32", "AMD64", ""),
     "windows-arm64": PlatformFacts("win32", "ARM64", ""),
 }
+PLATFORM_NAMES = {name: name for name in PLATFORMS} | {
+    "musl-x86_64": "musl",
+    "linux-x86_64-musl": "musl",
+    "linux-aarch64-musl": "musl-aarch64",
+}
+"""The name in `PLATFORMS` for each spelling that a configuration or a lock may have."""
 
 
 @dataclass(frozen=True)
@@ -104,14 +107,17 @@ class Platform:
     name: str
     min_version: tuple[int, int] = (0, 0)
     """The oldest glibc, musl or macOS that the locks must install on."""
+    alias: str = field(default="", compare=False)
+    """Another spelling of `name` that the user chose. File names and seals are made from it."""
 
     @classmethod
-    def named(cls, name: str, min_versions: Mapping[str, tuple[int, int]] = DEFAULT_MIN_VERSIONS) -> Platform:
-        """Return a platform of `PLATFORMS`, with the minimum version that `min_versions` gives its runtime."""
-        return cls(name, min_versions.get(PLATFORMS[name].runtime, (0, 0)))
+    def named(cls, spelling: str, min_versions: Mapping[str, tuple[int, int]] = DEFAULT_MIN_VERSIONS) -> Platform:
+        """Return a platform of `PLATFORM_NAMES`, with the minimum version that `min_versions` gives its runtime."""
+        name = PLATFORM_NAMES[spelling]
+        return cls(name, min_versions.get(PLATFORMS[name].runtime, (0, 0)), "" if spelling == name else spelling)
 
     def __str__(self) -> str:
-        return self.name
+        return self.alias or self.name
 
     @property
     def system(self) -> str:
@@ -131,7 +137,7 @@ class Platform:
     @property
     def slug(self) -> str:
         """Its spelling in file names, such as linux_x86_64."""
-        return self.name.replace("-", "_")
+        return str(self).replace("-", "_")
 
     @property
     def sort_key(self) -> int:
@@ -142,7 +148,7 @@ class Platform:
     def description(self) -> str:
         """The name with the minimum version, such as "linux-x86_64 (glibc 2.28)"."""
         major, minor = self.min_version
-        return f"{self.name} ({self.runtime} {major}.{minor})" if self.runtime else self.name
+        return f"{self} ({self.runtime} {major}.{minor})" if self.runtime else str(self)
 
     def tags(self) -> Iterator[str]:
         """Yield the platform tags of the wheels that install here, best first."""
@@ -224,7 +230,7 @@ class TargetScope:
         """Return whether a target is in scope, whatever its patch release and its glibc or macOS."""
         if self.python and self.python.sort_key != target.python.sort_key:
             return False
-        return not self.platform or PLATFORMS[self.platform.name] == PLATFORMS[target.platform.name]
+        return not self.platform or self.platform.name == target.platform.name
 
 
 @dataclass(frozen=True)

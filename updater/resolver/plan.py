@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from updater.model.codes import Code
 from updater.model.finding import Finding, has_errors
 from updater.model.lock import Lock
 from updater.project.config.sets import LockSpec
@@ -40,14 +39,9 @@ def stale_locks(drift: Mapping[LockSpec, list[Finding]], options: LockOptions) -
     """Return which of the selected locks to resolve: those that have drifted, and those aligned with one that has."""
     if options.resolves_current_locks:
         return list(drift)
-    drifted = {spec for spec, findings in drift.items() if has_errors(findings) or _is_outdated(findings)}
+    drifted = {spec for spec, findings in drift.items() if has_errors(findings)}
     groups = {align_group(spec, options) for spec in drifted} - {None}
     return [spec for spec in drift if spec in drifted or align_group(spec, options) in groups]
-
-
-def _is_outdated(findings: list[Finding]) -> bool:
-    """`check` accepts what an earlier release wrote, and `lock` rewrites it."""
-    return any(finding.code == Code.OUTDATED_LOCK for finding in findings)
 
 
 def align_group(spec: LockSpec, options: LockOptions) -> str | None:

@@ -18,7 +18,7 @@ from updater.model.active import NO_OVERRIDES
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.finding import Finding
-from updater.model.target import PLATFORMS, Python, Target, TargetId, TargetScope
+from updater.model.target import Python, Target, TargetId, TargetScope
 from updater.project.policy import Policy
 from updater.resolver.options import LockOptions
 from updater.sdist.errors import BuildError, build_settings_advice
@@ -121,12 +121,12 @@ def policy_on_host(policy: Policy, target: Target, host: Target) -> Policy:
     bound to an index or URL only for the target must then not come from the default index instead.
     """
     lock_set = policy.lock_set
-    if any(PLATFORMS[platform.name] == PLATFORMS[host.platform.name] for platform in lock_set.platforms):
+    if any(platform.name == host.platform.name for platform in lock_set.platforms):
         return policy
     indexes = tuple(
         replace(index, platforms=())
         for index in lock_set.bound_indexes
-        if not index.platforms or PLATFORMS[target.platform.name] in map(PLATFORMS.get, index.platforms)
+        if not index.platforms or target.platform.name in index.platforms
     )
     lines = [
         replace(line, dependency=replace(line.dependency, marker=""), scope=TargetScope())

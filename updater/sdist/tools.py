@@ -28,13 +28,14 @@ from updater.sdist.errors import BuildError
 from updater.system.secrets import excerpt
 from updater.system.text import decode
 
+EVERY_PACKAGE = "*"
+"""As a key of `LockSet.extra_build_dependencies`, for the tools of every build."""
+
 # PEP 517: what a project that declares nothing is built with.
 _LEGACY_REQUIREMENTS = ("setuptools>=40.8.0",)
 
 
-def build_requirements(
-    name: str, archive: Path, policy: Policy, subdirectory: str = "", extra_requires: Sequence[Dependency] = ()
-) -> list[InputLine]:
+def build_requirements(name: str, archive: Path, policy: Policy, subdirectory: str = "") -> list[InputLine]:
     """Return what the archive of a package declares for its build, and what the settings add. No code is run.
 
     Raises Refusal if the archive cannot be read.
@@ -45,7 +46,7 @@ def build_requirements(
     except BuildError as error:
         summary = f"cannot read what {archive.name} needs to build: {error}"
         raise Refusal.from_findings([Finding(code=Code.BUILD_FAILED, summary=summary, package=name)]) from None
-    return [*requirement_lines(archive.name, [*declared, *extra_requires]), *configured_lines(name, policy)]
+    return [*requirement_lines(archive.name, declared), *configured_lines(name, policy)]
 
 
 def declared_requirements(file: IO[bytes], filename: str, subdirectory: str) -> list[Dependency]:
@@ -78,8 +79,8 @@ def requirement_lines(filename: str, dependencies: Iterable[Dependency]) -> list
 
 def configured_lines(name: str, policy: Policy) -> list[InputLine]:
     """Return a package's `extra-build-dependencies`, and the `build-constraint-dependencies`."""
-    lock_set = policy.lock_set
-    return [*lock_set.extra_build_dependencies.get(name, ()), *lock_set.build_constraint_dependencies]
+    extra = policy.lock_set.extra_build_dependencies
+    return [*extra.get(name, ()), *extra.get(EVERY_PACKAGE, ()), *policy.lock_set.build_constraint_dependencies]
 
 
 def lock_build_tools(

@@ -21,7 +21,7 @@ from updater.index.pages import url_subdirectory
 from updater.index.source_traits import read_source_traits
 from updater.lockfile.local_files import local_path
 from updater.model.codes import Code
-from updater.model.dependency import Dependency, InputLine
+from updater.model.dependency import InputLine
 from updater.model.errors import Refusal
 from updater.model.filenames import name_and_version
 from updater.model.finding import Finding
@@ -78,7 +78,7 @@ class PreparedBuild:
 class WheelFetcher:
     """Fetches, verifies and builds each file once. Any thread may use it.
 
-    Built wheels are written under `scratch`, which the caller removes. `extra_requires` are added to every build.
+    Built wheels are written under `scratch`, which the caller removes.
     Build tools are resolved under `policy` with the `preferred` versions, unless `lock_tools` does that instead.
     """
 
@@ -88,7 +88,6 @@ class WheelFetcher:
         policy: Policy,
         scratch: Path,
         *,
-        extra_requires: Sequence[Dependency] = (),
         preferred: Mapping[str, Version] | None = None,
         lock_tools: ToolLocker | None = None,
         options: LockOptions | None = None,
@@ -97,7 +96,6 @@ class WheelFetcher:
         self._client = client
         self._policy = policy
         self._scratch = scratch
-        self._extra_requires = extra_requires
         self._preferred = preferred or {}
         self._custom_locker = lock_tools
         self._options = options
@@ -130,7 +128,7 @@ class WheelFetcher:
             folder = Path(name).resolve()
             project = unpack_project(source.file, source.filename, source.subdirectory, folder / "source")
             declared = declared_requirements(source.file, source.filename, source.subdirectory)
-            lines = requirement_lines(source.filename, [*declared, *self._extra_requires])
+            lines = requirement_lines(source.filename, declared)
             lines += configured_lines(source.name, self._policy)
 
             backend = Backend(project, interpreter, folder, self._processes)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from updater.index.downloads import file_to_install
 from updater.model.codes import Code
-from updater.model.dependency import Dependency, InputLine
+from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.lock import Pin
 from updater.model.release import File
@@ -21,12 +21,10 @@ from updater.wheeltest.wheel import Wheel
 class VenvFetcher:
     """Adds the checks of a wheelhouse to `WheelFetcher`, and opens each wheel once in a run."""
 
-    def __init__(self, locker: Locker, build_requires: Sequence[Dependency], scratch: Path) -> None:
+    def __init__(self, locker: Locker, scratch: Path) -> None:
         self._locker = locker
         self._opened = {wheel.path: wheel for wheel in locker.wheels}
-        self._fetcher = WheelFetcher(
-            locker.client, locker.policy, scratch, extra_requires=build_requires, lock_tools=self._lock_build_tools
-        )
+        self._fetcher = WheelFetcher(locker.client, locker.policy, scratch, lock_tools=self._lock_build_tools)
 
     def wheels(self, lock: VenvLock, interpreter: Path) -> dict[Wheel, str]:
         """Return a wheel for each pin, with its sha256. Source archives are built. Raises Refusal."""

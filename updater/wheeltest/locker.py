@@ -22,13 +22,14 @@ from updater.model.release import wheels_for
 from updater.model.target import DEFAULT_SET, Target
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
-from updater.project.config.wheel import WheelSettings, split_extra
+from updater.project.config.wheel import WheelSettings, read_wheel, split_extra
 from updater.project.policy import Policy, read_policy
 from updater.resolver.options import LockOptions
 from updater.resolver.preferences import nearest_pins
 from updater.resolver.request import FIND_LINKS_ONLY, TargetRequest
 from updater.resolver.resolve import resolve
 from updater.sdist import tools
+from updater.sdist.tools import EVERY_PACKAGE
 from updater.wheeltest.offline import Wheelhouse, files_by_package, pins_for_host
 from updater.wheeltest.wheel import Wheel
 
@@ -206,9 +207,17 @@ def _policy_for_tests(config: Config, lock_set: LockSet, under_test: Collection[
     declared = {key: entry for key, entry in lock_set.dependency_metadata.items() if key[0] not in under_test}
     replacements = {name: lines for name, lines in policy.overrides.replacements.items() if name not in under_test}
     exclusions = [exclusion for exclusion in policy.overrides.exclusions if exclusion.pattern not in under_test]
+    extra_tools = {**lock_set.extra_build_dependencies, EVERY_PACKAGE: read_wheel(config.table).build_requires}
     return replace(
         policy,
-        lock_set=replace(lock_set, all_hashes=False, align=False, resolution="highest", dependency_metadata=declared),
+        lock_set=replace(
+            lock_set,
+            all_hashes=False,
+            align=False,
+            resolution="highest",
+            dependency_metadata=declared,
+            extra_build_dependencies=extra_tools,
+        ),
         overrides=Overrides(replacements, tuple(exclusions)),
         base_locks={lock.path: lock for lock in base_locks if lock},
     )

@@ -141,8 +141,7 @@ def _without_source(line: InputLine) -> InputLine:
 
 
 def _kind(target: Target) -> object:
-    platform = target.platform
-    return target.python.sort_key, platform.system, platform.machine, platform.runtime
+    return target.python.sort_key, target.platform.name
 
 
 def _hashes(pins: Iterable[Pin]) -> dict[object, set[str]]:

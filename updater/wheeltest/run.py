@@ -73,7 +73,7 @@ def _open_context(config: Config, options: WheelTestOptions, results: Results) -
     try:
         with open_client(config.root, offline=bool(options.wheelhouse)) as client:
             locker = load_locker(config, config.lock_set(options.set_name), client, wheels, options.wheelhouse)
-            fetcher = VenvFetcher(locker, settings.build_requires, scratch)
+            fetcher = VenvFetcher(locker, scratch)
             yield TestContext(
                 root=config.root,
                 options=options,

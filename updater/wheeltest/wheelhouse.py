@@ -175,8 +175,7 @@ class _Filler:
         try:
             archive = self._folder / source.name
             subdirectory = url_subdirectory(source.pin.source.url)
-            extra_requires = self._settings.build_requires
-            lines = build_requirements(source.pin.name, archive, locker.policy, subdirectory, extra_requires)
+            lines = build_requirements(source.pin.name, archive, locker.policy, subdirectory)
             return locker.lock_build_tools(source.target, lines)
         except Refusal as refusal:
             warning = Finding(

@@ -20,7 +20,7 @@ _LOCK_ATTRIBUTES = {"linux": "requirements_linux", "darwin": "requirements_darwi
 def parse_arguments(context: Context, python_locks: PythonLocks, cycles: Mapping[str, list[str]]) -> dict[str, object]:
     """Return the arguments for one Python of one hub. The user's `pip-parse` is applied last."""
     indexes = find_indexes(context, python_locks)
-    pip_args = _pip_args(context, python_locks, indexes)
+    pip_args = _pip_args(python_locks, indexes)
     arguments = _lock_arguments(context, python_locks)
     arguments["extra_pip_args"] = pip_args
     arguments["envsubst"] = _variables(context, python_locks, pip_args)
@@ -47,17 +47,16 @@ def login_comment(context: Context) -> str:
     return comment("Logins are left out of the indexes' addresses. Bazel and pip read them from netrc.")
 
 
-def _pip_args(context: Context, python_locks: PythonLocks, indexes: Indexes) -> list[str]:
+def _pip_args(python_locks: PythonLocks, indexes: Indexes) -> list[str]:
     pip_args = [f"--index-url={indexes.default}"] if indexes.default else []
     pip_args += [f"--extra-index-url={url}" for url in indexes.extra]
     pip_args += [f"--find-links={url}" for url in indexes.flat]
-    if context.revision >= 2:
-        # Every file is still checked against its hash.
-        pip_args += [f"--trusted-host={host}" for host in indexes.untrusted_hosts]
+    # Every file is still checked against its hash.
+    pip_args += [f"--trusted-host={host}" for host in indexes.untrusted_hosts]
     if python_locks.python.free_threaded:
         # pip runs on the interpreter with the GIL, so it must be told which wheels to take, and cannot build any.
         pip_args.append(f"--abi={python_locks.python.abi}")
-        if context.revision >= 2 and needs_abi3t(python_locks):
+        if needs_abi3t(python_locks):
             pip_args.append("--abi=abi3t")
     return pip_args
 
@@ -65,7 +64,7 @@ def _pip_args(context: Context, python_locks: PythonLocks, indexes: Indexes) -> 
 def _variables(context: Context, python_locks: PythonLocks, pip_args: list[str]) -> list[str]:
     """The environment variables that rules_python must expand. pip expands those in a pin's URL by itself."""
     texts = list(pip_args)
-    if context.revision >= 2 and context.is_bzlmod and context.release.since(rules_python.DOWNLOADER):
+    if context.is_bzlmod and context.release.since(rules_python.DOWNLOADER):
         texts += [pin.source.url for pin in python_locks.pins]
     return sorted(set(VARIABLE.findall(" ".join(texts))))
 

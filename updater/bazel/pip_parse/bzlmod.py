@@ -21,7 +21,7 @@ def module_sections(context: Context, module_name: str) -> list[str]:
     sections = []
     copies = lock_copies.declare_copies(context)
     if copies:
-        sections += [use_repo_rule(REPOSITORY_RULES_LABEL, lock_copies.rule_name(context)), copies]
+        sections += [use_repo_rule(REPOSITORY_RULES_LABEL, lock_copies.RULE), copies]
 
     hubs: dict[str, list[PythonLocks]] = {}
     abi_switches = []

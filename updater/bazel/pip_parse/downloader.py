@@ -27,7 +27,7 @@ def turns_downloader_on(context: Context, python_locks: PythonLocks) -> bool:
     """Return whether to set experimental_index_url, on a release where pip would give a cross build wrong wheels."""
     release = context.release
     is_optional = release.since(rules_python.SIMPLEAPI_SKIP) and not release.since(rules_python.DOWNLOADER)
-    if context.revision < 2 or not context.is_bzlmod or not is_optional:
+    if not context.is_bzlmod or not is_optional:
         return False
     if context.configured_attribute(python_locks, "experimental_index_url") is not None:
         return False

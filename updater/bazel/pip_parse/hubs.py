@@ -37,7 +37,7 @@ class PipHubs:
         copies = lock_copies.declare_copies(self.context)
         if not copies:
             return Statements()
-        return Statements([Load(REPOSITORY_RULES_LABEL, lock_copies.rule_name(self.context))], [copies])
+        return Statements([Load(REPOSITORY_RULES_LABEL, lock_copies.RULE)], [copies])
 
     def declare_hubs(self) -> Statements:
         """Return a pip_parse for each set, with its lock for the selected Python."""

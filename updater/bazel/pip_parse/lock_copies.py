@@ -15,7 +15,8 @@ from updater.lockfile.local_files import local_path
 from updater.model.lock import Lock, Pin
 from updater.model.target import Platform, Target
 
-_REPOSITORY = "updater_locks"
+RULE = "lock_copies"
+REPOSITORY = "updater_locks"
 
 
 class _Copy(NamedTuple):
@@ -25,16 +26,11 @@ class _Copy(NamedTuple):
     """For a copy with the pins of one target, the markers that are true there."""
 
 
-def rule_name(context: Context) -> str:
-    """Return the name of the repository rule that `declare_copies` calls."""
-    return "lock_copies" if context.revision >= 2 else "locks_with_local_wheels"
-
-
 def lock_labels(context: Context, python_locks: PythonLocks) -> dict[Platform, str]:
     """Return the label of the file that rules_python must read on each platform: the lock, or a copy of it."""
     labels = {}
     for platform, lock, copy in _files_to_read(context, python_locks):
-        labels[platform] = f"@{_REPOSITORY}//:{copy.name}" if copy else context.lock_labels[lock.path]
+        labels[platform] = f"@{REPOSITORY}//:{copy.name}" if copy else context.lock_labels[lock.path]
     return labels
 
 
@@ -62,17 +58,15 @@ def declare_copies(context: Context) -> str:
     folders = {folder for lock in locks.values() for folder in lock.folders}
     if rules_python.drops_url_pins(context):
         folders.update(pin.source.folder for pin in local_pins)
-    arguments: dict[str, object] = {
-        "folders": sorted(map(quote, folders)) or None,
-        "locks": {context.lock_labels[path]: path for path in locks},
-    }
-    if context.revision >= 2:
-        arguments["copies"] = {name: copy.lock.path for name, copy in copies.items()}
-        arguments["local_files"] = {
-            _quoted_path(pin): _absolute_requirement(context, pin) for pin in local_pins
-        } or None
-        arguments["markers"] = _markers_by_copy(copies.values()) or None
-    return call(rule_name(context), name=_REPOSITORY, **arguments)
+    return call(
+        RULE,
+        name=REPOSITORY,
+        copies={name: copy.lock.path for name, copy in copies.items()},
+        folders=sorted(map(quote, folders)) or None,
+        local_files={_quoted_path(pin): _absolute_requirement(context, pin) for pin in local_pins} or None,
+        locks={context.lock_labels[path]: path for path in locks},
+        markers=_markers_by_copy(copies.values()) or None,
+    )
 
 
 def _markers_by_copy(copies: Iterable[_Copy]) -> dict[str, list[str]]:
@@ -93,7 +87,7 @@ def _absolute_requirement(context: Context, pin: Pin) -> str:
 def _files_to_read(context: Context, python_locks: PythonLocks) -> Iterator[tuple[Platform, Lock, _Copy | None]]:
     for spec, lock in python_locks.locks.items():
         misreads_markers = _misreads_markers(context, lock)
-        has_local_files = bool(lock.folders) or (context.revision >= 2 and any(map(_is_named_by_path, lock.pins)))
+        has_local_files = bool(lock.folders) or any(map(_is_named_by_path, lock.pins))
         for target in spec.targets:
             if misreads_markers:
                 yield target.platform, lock, _copy_for_target(lock, target)
@@ -113,7 +107,7 @@ def _is_named_by_path(pin: Pin) -> bool:
 def _misreads_markers(context: Context, lock: Lock) -> bool:
     """Whether rules_python would pick the wrong pins from a lock, so that each target needs a copy with its own."""
     marked = [pin for pin in lock.pins if pin.marker]
-    if context.revision < 2 or not marked:
+    if not marked:
         return False
     markers = " ".join({pin.marker for pin in marked})
     # rules_python calls the machines of Windows x86_64 and aarch64.

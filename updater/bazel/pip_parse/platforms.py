@@ -77,7 +77,7 @@ def can_change_wheel_tags(context: Context) -> bool:
 
 def wheel_tag_defaults(context: Context) -> list[str]:
     """Return the `pip.default` tags that make the downloader accept the locked musl and abi3t wheels."""
-    if context.revision < 2 or not can_change_wheel_tags(context):
+    if not can_change_wheel_tags(context):
         return []
     changes = _platforms_by_libc(context)
     for python_locks in context.all_locks:
@@ -108,7 +108,7 @@ def libc_settings(context: Context) -> dict[str, str]:
 
 
 def _cpus_split_by_libc(context: Context) -> set[str]:
-    return context.cpus_with_both_libcs if context.revision >= 2 and can_change_wheel_tags(context) else set()
+    return context.cpus_with_both_libcs if can_change_wheel_tags(context) else set()
 
 
 def _abi_suffixes(context: Context) -> list[str]:

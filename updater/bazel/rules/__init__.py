@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from importlib import resources
 
 from updater.bazel.syntax import document
@@ -16,7 +15,6 @@ _REPOSITORY_RULES = (
     "select_python",
     "hub_without_lock",
     "lock_copies",
-    "locks_with_local_wheels",
     "hub_by_abi",
     "updater_files",
 )
@@ -29,7 +27,7 @@ def render_target_rules() -> str:
 
 def render_repository_rules(callers: str) -> str:
     """Return one file with the repository rules that `callers` calls, or nothing if it calls none."""
-    used = [_rule_text(name, callers) for name in _REPOSITORY_RULES if f"{name}(\n" in callers]
+    used = [_rule_text(name) for name in _REPOSITORY_RULES if f"{name}(\n" in callers]
     if not used:
         return ""
     return document('"""Repository rules that fit the locks to rules_python."""', *used)
@@ -39,14 +37,6 @@ def _read(filename: str) -> str:
     return resources.files(__name__).joinpath(filename).read_text(encoding="utf-8")
 
 
-def _rule_text(name: str, callers: str) -> str:
-    """A rule's file without its docstring, and without the lines that serve an attribute which no caller sets.
-
-    Such lines end in `# only with: ATTRIBUTE`. This way a new attribute changes no file of a project that lacks it.
-    """
-
-    def keep_if_used(line: re.Match[str]) -> str:
-        return line["code"] + "\n" if f" {line['attribute']} = " in callers else ""
-
-    text = _read(f"{name}.bzl").partition("\n\n")[2]
-    return re.sub(r"(?m)^(?P<code>.*)  # only with: (?P<attribute>\w+)\n", keep_if_used, text)
+def _rule_text(name: str) -> str:
+    """A rule's file without its docstring."""
+    return _read(f"{name}.bzl").partition("\n\n")[2]

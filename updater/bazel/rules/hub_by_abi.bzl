@@ -50,19 +50,16 @@ def _hub_by_abi_impl(ctx):
     for package in depset(ctx.attr.gil + ctx.attr.free_threaded).to_list():
         folder = package.replace("-", "_")
         aliases = []
-        for name in depset([folder, "data", "dist_info", "pkg", "whl"]).to_list():
+        for name in depset([folder, "data", "dist_info", "pkg", "whl"] + ctx.attr.extra_aliases.get(package, [])).to_list():
             choices = {"//:" + abi: "%s//%s:%s" % (hubs[abi], folder, name) for abi in hubs if package in packages[abi]}
             aliases.append(_ABI_ALIAS.format(name = name, choices = repr(choices), package = package))
-        for name in ctx.attr.extra_aliases.get(package, []):  # only with: extra_aliases
-            choices = {"//:" + abi: "%s//%s:%s" % (hubs[abi], folder, name) for abi in hubs if package in packages[abi]}  # only with: extra_aliases
-            aliases.append(_ABI_ALIAS.format(name = name, choices = repr(choices), package = package))  # only with: extra_aliases
         ctx.file(folder + "/BUILD.bazel", "\n".join(aliases))
 
 hub_by_abi = repository_rule(
     implementation = _hub_by_abi_impl,
     doc = "A hub that leads to HUB_gil or HUB_ft by the py_freethreaded flag, and never from one to the other.",
     attrs = {
-        "extra_aliases": attr.string_list_dict(doc = "More targets of each package."),  # only with: extra_aliases
+        "extra_aliases": attr.string_list_dict(doc = "More targets of each package."),
         "free_threaded": attr.string_list(doc = "The packages of HUB_ft."),
         "gil": attr.string_list(doc = "The packages of HUB_gil."),
         "hub": attr.string(mandatory = True),

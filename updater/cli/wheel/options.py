@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from updater.cli import arguments
 from updater.cli.arguments import python_version
 from updater.model.target import DEFAULT_SET
 from updater.project.config.wheel import extra_name
@@ -42,6 +43,7 @@ def add_platforms(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--platform",
         dest="platforms",
+        type=arguments.platform_name,
         metavar="NAME",
         action="append",
         default=[],

@@ -51,7 +51,7 @@ def choose_target(config: Config, set_name: str, python: Python, host: Platform)
     """Return the lock of a set and Python that covers this host, and its target for the host."""
     for spec in select_locks(config, [set_name], [python]):
         for target in spec.targets:
-            if _same_kind(target.platform, host):
+            if target.platform.name == host.name:
                 return spec, target
     raise UsageError(
         f"this host is {host}, and the {set_name} set is not locked for that",
@@ -60,6 +60,3 @@ def choose_target(config: Config, set_name: str, python: Python, host: Platform)
     )
 
 
-def _same_kind(one: Platform, other: Platform) -> bool:
-    """A platform may have several names."""
-    return (one.system, one.machine, one.runtime) == (other.system, other.machine, other.runtime)

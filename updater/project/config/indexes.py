@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from updater.model.patterns import NamePatterns
-from updater.model.target import PLATFORMS, Platform
+from updater.model.target import PLATFORM_NAMES, Platform
 from updater.project.config import values
 from updater.project.config.table import Table, suggest_spelling
 from updater.system.secrets import without_credentials
@@ -34,7 +34,7 @@ class Index:
 
     def serves(self, package: str, platform: Platform) -> bool:
         """Return whether a package is bound to this index on a platform."""
-        if self.platforms and PLATFORMS[platform.name] not in map(PLATFORMS.get, self.platforms):
+        if self.platforms and platform.name not in self.platforms:
             return False
         return package in self.packages
 
@@ -68,7 +68,7 @@ def _read_index(name: str, table: Table, set_names: Collection[str]) -> Index:
         name=name,
         url=values.read_index_url(table, "url"),
         packages=values.read_name_patterns(table, "packages"),
-        platforms=_read_scope(table, "platforms", "platform", PLATFORMS),
+        platforms=tuple(PLATFORM_NAMES[name] for name in _read_scope(table, "platforms", "platform", PLATFORM_NAMES)),
         sets=_read_scope(table, "sets", "set", set_names),
         flat=table.choice("format", ("simple", "flat"), "simple") == "flat",
     )

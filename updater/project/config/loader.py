@@ -8,14 +8,13 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
-from updater.model.target import DEFAULT_SET, PLATFORMS
+from updater.model.target import DEFAULT_SET
 from updater.project.config import dependencies, values
 from updater.project.config.indexes import TABLE_NAME, Index, read_indexes
 from updater.project.config.sets import LockSet, LockSpec
@@ -70,7 +69,7 @@ class Config:
     @property
     def warnings(self) -> list[Finding]:
         """Settings that are accepted and are probably mistakes."""
-        return [*_repeated_platforms(self), *_selections_with_no_pyproject(self)]
+        return list(_selections_with_no_pyproject(self))
 
     @property
     def text(self) -> str:
@@ -211,14 +210,6 @@ def _refuse_shared_paths(config: Config) -> None:
         if other.header != spec.header:
             message = f"{other.target_ids[0]} and {spec.target_ids[0]} would both write {spec.path}"
             raise table.error("output", message, "give each set its own output")
-
-
-def _repeated_platforms(config: Config) -> Iterator[Finding]:
-    for lock_set in config.sets.values():
-        for platform, other in combinations(lock_set.platforms, 2):
-            if PLATFORMS[platform.name] == PLATFORMS[other.name]:
-                summary = f"{platform} and {other} are two names of one platform"
-                yield config.settings_of(lock_set.name).warning("platforms", Code.UNUSED_SETTING, summary, "keep one")
 
 
 def _selections_with_no_pyproject(config: Config) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from updater.model.lock import Alignment
 from updater.model.patterns import NamePatterns
-from updater.model.target import DEFAULT_MIN_VERSIONS, PLATFORMS, Platform, Python
+from updater.model.target import DEFAULT_MIN_VERSIONS, PLATFORM_NAMES, PLATFORMS, Platform, Python
 from updater.project.config.table import Table, suggest_spelling
 from updater.system.paths import is_inside_workspace, workspace_path
 
@@ -48,10 +48,11 @@ def read_platforms(table: Table) -> tuple[Platform, ...]:
     if not names:
         raise table.error("platforms", "platforms must list at least one")
     for name in names:
-        if name not in PLATFORMS:
+        if name not in PLATFORM_NAMES:
             fix = suggest_spelling(name, PLATFORMS)
             raise table.error("platforms", f"there is no platform {name!r}", fix)
-    return tuple(Platform.named(name, min_versions) for name in PLATFORMS if name in names)
+    platforms = {Platform.named(name, min_versions) for name in names}
+    return tuple(sorted(platforms, key=lambda platform: platform.sort_key))
 
 
 def _read_min_version(table: Table, runtime: str) -> tuple[int, int]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from packaging.utils import canonicalize_name
 
-from updater.model.dependency import Dependency, parse_dependency
-from updater.model.target import PLATFORMS
+from updater.model.dependency import Dependency, InputLine, parse_dependency
+from updater.model.target import PLATFORM_NAMES
 from updater.project.config.table import Table
 
 MAX_TIMEOUT = 86_400
@@ -51,7 +51,8 @@ class WheelSettings:
     allow_overlap: tuple[str, ...]
     allow_empty: bool
     allow_removed: tuple[str, ...]
-    build_requires: tuple[Dependency, ...]
+    build_requires: tuple[InputLine, ...]
+    """More `extra-build-dependencies`, for every source package that a test builds."""
     pass_env: tuple[str, ...]
     bazel_layout: bool
     imports: tuple[str, ...] | None
@@ -133,7 +134,10 @@ def _read_settings(table: Table) -> WheelSettings:
         allow_overlap=tuple(canonicalize_name(name.strip()) for name in table.strings("allow-overlap")),
         allow_empty=table.flag("allow-empty"),
         allow_removed=tuple(name.strip() for name in table.strings("allow-removed")),
-        build_requires=_requirements(table, "build-requires"),
+        build_requires=tuple(
+            InputLine(dependency, table.path, table.line("build-requires") or 0)
+            for dependency in _requirements(table, "build-requires")
+        ),
         pass_env=_pass_env(table),
         bazel_layout=table.flag("bazel-layout"),
         imports=_modules(table, "imports") if "imports" in table else None,
@@ -250,8 +254,8 @@ def _pass_env(table: Table) -> tuple[str, ...]:
 
 
 def _runners(table: Table) -> dict[str, tuple[str, ...]]:
-    table.allow_only(PLATFORMS)
+    table.allow_only(PLATFORM_NAMES)
     for platform in table.values:
         if not table.strings(platform):
             raise table.error(platform, f"{platform} needs a runner's label, or a list of labels")
-    return {platform: table.strings(platform) for platform in table.values}
+    return {PLATFORM_NAMES[platform]: table.strings(platform) for platform in table.values}
