@@ -2,7 +2,7 @@
 # Runs `updater ARGS` in the caller's folder, `lock` if ARGS name no command. The first run installs the tool's
 # dependencies, from its own hashed lock, into the user's cache.
 #
-#   UPDATER_PYTHON      the interpreter to run on (default: the first Python 3.10 or later on PATH)
+#   UPDATER_PYTHON      the interpreter to run on (default: the first on PATH that lockfiles/ has a lock for)
 #   UPDATER_INDEX_URL   a mirror of the public index
 #   UPDATER_UNLOCKED=1  install from pyproject.toml, with no hashes: for when the tool's own lock is broken
 set -euo pipefail
@@ -14,15 +14,30 @@ fail() {
   exit 3
 }
 
-# Here and below, Python prints no line end, since on Windows that would have a carriage return.
+# Prints the minor version and the path of the first Python that a set has a lock for. The lock of another Python has
+# other wheels' hashes. Here and below, Python prints no line end, since on Windows that would have a carriage return.
 find_python() {
-  local candidate candidates=(python3 python python3.14 python3.13 python3.12 python3.11 python3.10)
+  local set=$1 candidate found lock locked=() candidates=(python3 python)
+  for lock in "$checkout/lockfiles/${set}"_lock_3_*.txt; do
+    [[ -f $lock ]] || continue
+    lock=${lock##*_}
+    locked+=("3.${lock%.txt}")
+    candidates=(python3 python "python3.${lock%.txt}" "${candidates[@]:2}")
+  done
   [[ -z ${UPDATER_PYTHON:-} ]] || candidates=("$UPDATER_PYTHON")
   for candidate in "${candidates[@]}"; do
-    "$candidate" -I -c 'import sys; sys.version_info >= (3, 10) or sys.exit(1); print(sys.executable, end="")' 2>/dev/null &&
+    found=$("$candidate" -I -c '
+import sys, sysconfig
+is_usable = sys.version_info >= (3, 10) and not sysconfig.get_config_var("Py_GIL_DISABLED")
+print(sys.version_info[1], sys.executable, end="") if is_usable else sys.exit(1)
+' 2>/dev/null) || continue
+    if [[ -n ${UPDATER_UNLOCKED:-} || -f $checkout/lockfiles/${set}_lock_3_${found%% *}.txt ]]; then
+      echo "$found"
       return
+    fi
   done
-  fail "found no Python 3.10 or later. Install one, or name it in UPDATER_PYTHON."
+  fail "found no Python that it has a lock for (${locked[*]:-none}). Install one, or name it in UPDATER_PYTHON.
+To install without hashes on any Python 3.10 or later: UPDATER_UNLOCKED=1 bash updater.sh"
 }
 
 # Makes pip install from an index. pip ignores a plain-http index unless its host is trusted. The lock's hashes
@@ -39,17 +54,14 @@ use_index() {
 
 # Prints the folder of programs of an environment that has a set of lockfiles/ installed and this checkout importable.
 environment() {
-  local set=$1 python minor lock key home venv bin
-  python=$(find_python) || exit
-  minor=$("$python" -I -c 'import sys; print(sys.version_info[1], end="")')
-  # A Python that is newer than every lock takes the newest.
-  while [[ ! -f $checkout/lockfiles/${set}_lock_3_$minor.txt && $minor -gt 10 ]]; do minor=$((minor - 1)); done
+  local set=$1 found python minor lock key home venv bin
+  found=$(find_python "$set") || exit
+  minor=${found%% *} python=${found#* }
   lock=$checkout/lockfiles/${set}_lock_3_$minor.txt
   local wanted=(--require-hashes -r "$lock")
   if [[ -n ${UPDATER_UNLOCKED:-} ]]; then
     lock=$checkout/pyproject.toml wanted=("$checkout")
   fi
-  [[ -f $lock ]] || fail "$lock is missing. To make it again: UPDATER_UNLOCKED=1 bash updater.sh"
   key=$("$python" -I -c '
 import hashlib, sys
 facts = [sys.version, sys.executable, sys.argv, open(sys.argv[1], "rb").read()]

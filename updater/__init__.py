@@ -1,3 +1,3 @@
 """A lockfile manager for Python under Bazel."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,5 +1,6 @@
 import base64
 import hashlib
+import re
 import tracemalloc
 
 import pytest
@@ -211,8 +212,16 @@ remote-patches = {{ "{scene.origin.base}/gone.patch" = "{integrity}" }}
 
 
 @pytest.mark.parametrize(("version", "codes"), [("7.7.1", ["bazel-ignored-setting"]), ("9.0.0", [])])
-def test_files_gets_a_warning_on_a_bazel_without_it(project, scene, version, codes):
-    project.write(".bazelversion", f"{version}\n")
+def test_files_is_refused_on_a_bazel_without_it(project, scene, version, codes):
     scene.configure(archive='files = { "a.h" = "//:a.h" }')
     project.run("lock")
-    assert project.codes("check", code=0) == codes
+    project.write(".bazelversion", f"{version}\n")
+    assert project.codes("check", code=len(codes)) == project.codes("lock", code=len(codes)) == codes
+
+
+def test_the_hash_of_an_edited_record_is_not_replaced_unasked(project, scene):
+    scene.configure()
+    project.run("lock")
+    path = "lockfiles/archives.lock"
+    project.write(path, re.sub(r'sha256 = "\w+"', f'sha256 = "{"a" * 64}"', project.read(path)))
+    assert project.codes("lock") == ["changed-archive"]

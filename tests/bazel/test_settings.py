@@ -111,14 +111,14 @@ def test_every_locked_wheel_of_a_package_is_patched(project, index):
     assert "third_party/BUILD.bazel" in project.files()
 
 
-def test_patches_that_bazel_would_skip_get_a_warning(project, index):
+def test_patches_that_bazel_would_skip_are_refused(project, index):
     index.publish(sdist("c 2.0"))
-    findings = lock_offline(project, bzlmod("1.7.0") + PATCHES, allow_sdist=["c"])
+    findings = lock_offline(project, bzlmod("1.7.0") + PATCHES, code=1, allow_sdist=["c"])
     assert any("not applied where it is built from source" in finding["message"] for finding in findings)
     project.write(INPUT, "c<2\n")
     project.write("MODULE.bazel", 'module(name = "lib")\n')
-    (finding,) = lock_offline(project, bzlmod("1.7.0", "library = true\n") + PATCHES)
-    assert (finding["code"], finding["severity"]) == ("bazel-ignored-setting", "warning")
+    (finding,) = lock_offline(project, bzlmod("1.7.0", "library = true\n") + PATCHES, code=1)
+    assert finding["code"] == "bazel-ignored-setting"
 
 
 def test_settings_of_a_package_that_is_not_locked_get_a_warning(project):
@@ -169,8 +169,9 @@ def test_a_bazel_dep_in_an_included_file_is_not_repeated(project):
     project.write("MODULE.bazel", 'include("//tools:a.MODULE.bazel")\ninclude("//bazel:updater.MODULE.bazel")\n')
     project.write("tools/a.MODULE.bazel", 'include("//tools:a.MODULE.bazel")\ninclude("//tools:py/b.MODULE.bazel")\n')
     project.write("tools/py/b.MODULE.bazel", 'bazel_dep(\n    name = "rules_python",\n    version = "1.6.0",\n)\n')
-    (finding,) = lock_offline(project, bzlmod("1.7.0"))
+    (finding,) = lock_offline(project, bzlmod("1.7.0"), code=1)
     assert (finding["code"], finding["path"]) == ("rules-python-differs", "tools/py/b.MODULE.bazel")
+    assert lock_offline(project, bzlmod("1.6.0")) == []
     assert "bazel_dep" not in project.read(MODULE)
     project.write("tools/py/b.MODULE.bazel", "")
     project.run("lock")

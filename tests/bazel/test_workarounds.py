@@ -1,4 +1,4 @@
-"""Where rules_python cannot use a lock as it is, `lock` works around it or warns."""
+"""Where rules_python cannot use a lock as it is, `lock` works around it or refuses."""
 
 import pytest
 
@@ -8,23 +8,27 @@ from tests.support.packages import native, sdist, wheel
 HTTPS_INDEX = "https://index.invalid/simple"
 TWO_CPUS = ["linux-x86_64", "linux-aarch64"]
 LINUX_AND_MAC = ["linux-x86_64", "macos-arm64"]
+STOPS_THE_BUILD = {"bazel-plain-http", "bazel-prerelease"}
 MUSL = "musllinux_1_2_x86_64"
 
 
 @pytest.fixture
 def lock(project, index):
-    """Lock for an https index that the loopback one stands in for. Returns the message and fix of each warning."""
+    """Lock for an https index that the loopback one stands in for. Returns the message and fix of each finding.
+
+    All are errors but those of `STOPS_THE_BUILD`, and `check` repeats them.
+    """
 
     def run(requirements, tables, **keys):
         env = {"UPDATER_INDEX_URL": index.url, "TOKEN": "some-token"}
-        findings = lock_offline(project, tables, env=env, requirements=requirements, **{"index": HTTPS_INDEX, **keys})
-        project.run("check", env=env)
-        warnings = [finding for finding in findings if finding["code"].startswith("bazel-")]
-        return {
-            warning["code"]: f"{warning['message']} | {warning['fix']}"
-            for warning in warnings
-            if warning["severity"] == "warning"
-        }
+        keys = {"index": HTTPS_INDEX, **keys}
+        findings = lock_offline(project, tables, code=None, env=env, requirements=requirements, **keys)
+        findings = [finding for finding in findings if finding["severity"] != "note"]
+        for finding in findings:
+            assert (finding["severity"] == "warning") == (finding["code"] in STOPS_THE_BUILD)
+        codes = {finding["code"] for finding in findings}
+        assert set(project.codes("check", code=int(bool(codes - STOPS_THE_BUILD)))) - {"archive-unverified"} == codes
+        return {finding["code"]: f"{finding['message']} | {finding['fix']}" for finding in findings}
 
     return run
 
@@ -51,23 +55,81 @@ def test_a_private_index_gets_a_note_once(project, index):
     assert project.codes("check", code=0) == project.codes("lock", code=0) == []
 
 
-def test_the_downloader_is_turned_on_for_a_cross_build(project, lock, two_cpus):
-    assert lock("native\n", bzlmod("1.8.5"), platforms=TWO_CPUS) == {}
+@pytest.mark.parametrize("release", ["0.36.0", "1.3.0", "1.8.5"])
+def test_the_downloader_is_turned_on_for_a_cross_build(project, lock, two_cpus, release):
+    assert lock("native\n", bzlmod(release), platforms=TWO_CPUS) == {}
     assert calls(project, "pip.parse")[0]["experimental_index_url"] == HTTPS_INDEX
+
+
+def test_an_old_downloader_cannot_skip_a_local_wheel(project, lock, two_cpus):
+    mine = wheel("mine 1.0")
+    project.write(mine.filename, mine.data)
+    assert list(lock(f"native\n./{mine.filename}\n", bzlmod("1.3.0"), platforms=TWO_CPUS)) == ["bazel-host-wheels"]
+    assert lock(f"native\n./{mine.filename}\n", bzlmod("1.4.0"), platforms=TWO_CPUS) == {}
+
+
+def test_a_page_with_no_hashes_is_recorded_until_it_has_them(project, index, lock, two_cpus):
+    index.hashes = False
+    assert "lists no sha256" in lock("native\npure\n", bzlmod("2.3.2"), platforms=TWO_CPUS)["bazel-host-wheels"]
+    assert [pin.name for pin in project.lock().pins if pin.has_unlisted_hash] == ["native"]
+    index.hashes = True
+    project.run("lock", "--refresh", env={"UPDATER_INDEX_URL": index.url})
+    project.run("check")
+
+
+@pytest.mark.parametrize(
+    ("accepted", "left"), [("true", ""), ('["NVIDIA_*"]', "of native:"), ('["native"]', "of nvidia-x:")]
+)
+def test_a_risk_is_accepted_for_the_packages_that_are_named(index, lock, two_cpus, accepted, left):
+    index.publish(native("nvidia-x 1.0", "311"), native("nvidia-x 1.0", "311", platform="manylinux_2_17_aarch64"))
+    tables = f"accept.bazel-host-wheels = {accepted}\n" + bzlmod("0.35.0")
+    found = lock("native\nnvidia-x\n", tables, platforms=TWO_CPUS)
+    assert left in found["bazel-host-wheels"] if left else found == {}
+
+
+@pytest.mark.parametrize(
+    ("release", "platform", "marker", "is_lost"),
+    [
+        ("2.3.2", "linux-aarch64", 'platform_machine != "arm64"', True),
+        ("1.7.0", "linux-aarch64", 'platform_machine != "arm64"', False),
+        ("2.3.2", "macos-arm64", 'platform_machine == "arm64"', False),
+        ("2.3.2", "macos-arm64", 'platform_release >= "20"', True),
+    ],
+)
+def test_a_marker_that_rules_python_judges_otherwise(index, lock, release, platform, marker, is_lost):
+    index.publish(wheel("app 1.0", f"lib; {marker}"), wheel("lib 1.0"))
+    assert list(lock("app\n", bzlmod(release), platforms=[platform])) == ["bazel-missing-package"] * is_lost
+
+
+@pytest.mark.parametrize(
+    ("keys", "bazel"),
+    [
+        ({"output": "a:b/lock_{python}.txt"}, ""),
+        ({"output": "external/lock_{python}.txt"}, ""),
+        ({}, 'hub = "rules_python"'),
+        ({}, 'hub = "bazel_tools"'),
+        ({}, 'hub = "skylib"'),
+    ],
+)
+def test_a_name_that_bazel_cannot_take(project, keys, bazel):
+    project.write("MODULE.bazel", 'bazel_dep(name = "bazel_skylib", version = "1.8.2", repo_name = "skylib")\n')
+    project.configure("", tables=f"[tool.updater.bazel]\n{bazel}\n", **keys)
+    assert project.codes("lock") == ["bazel-name"]
 
 
 @pytest.mark.parametrize(
     ("tables", "fix"),
     [
-        (bzlmod("1.3.0"), 'set rules-python = "2.0.0"'),
-        (bzlmod("1.8.5", 'pip-parse.experimental_index_url = ""\n'), 'set rules-python = "2.0.0"'),
+        (bzlmod("0.35.0"), 'set rules-python = "2.2.0"'),
+        (bzlmod("1.8.5", 'pip-parse.experimental_index_url = ""\n'), 'set rules-python = "2.2.0"'),
         (workspace("2.3.2"), 'set mode = "bzlmod"'),
     ],
 )
-def test_a_cross_build_through_pip_gets_a_warning(lock, two_cpus, tables, fix):
+def test_a_cross_build_through_pip_is_refused(lock, two_cpus, tables, fix):
     message = lock("native\npure\n", tables, platforms=TWO_CPUS)["bazel-host-wheels"]
     assert message.startswith("a cross build gets the host's wheels of native:")
-    assert message.endswith(f"| {fix}, or set hermetic = true")
+    assert f"| {fix}, or set hermetic = true" in message
+    assert message.endswith('accept = { bazel-host-wheels = ["native"] }')
 
 
 def test_a_yanked_pin_is_left_to_pip(lock, two_cpus):
@@ -179,8 +241,9 @@ def test_two_lines_of_one_package_go_into_two_copies(project, lock, index, relea
 def test_the_machine_names_of_windows(project, lock, index):
     needs = 'lib; platform_machine == "AMD64"', 'pure; platform_machine == "AMD64" or platform_machine == "x86_64"'
     index.publish(wheel("app 1.0", *needs), wheel("lib 1.0"), wheel("pure 1.0"))
-    warnings = lock("app\n", bzlmod("2.3.2"), platforms=["windows-x86_64", "windows-arm64"])
-    assert "ARM64: lib (of app) |" in warnings["bazel-missing-package"]
+    platforms = ["windows-x86_64", "windows-arm64"]
+    assert "dependency: lib (of app) |" in lock("app\n", bzlmod("2.3.2"), platforms=platforms)["bazel-missing-package"]
+    assert lock("app\n", 'accept.bazel-missing-package = ["lib"]\n' + bzlmod("2.3.2"), platforms=platforms) == {}
     assert sorted(calls(project, "pip.parse")[0]["requirements_by_platform"].values()) == [
         "windows_aarch64",
         "windows_x86_64",
@@ -217,6 +280,7 @@ def test_repo_mapping_is_left_out_of_a_module(project, lock):
         f'[tool.updater.archives.x]\nurl = "https://a.invalid/x.zip"\nsha256 = "{SHA}"\nrepo-mapping."@a" = "@b"\n'
     )
     assert list(lock("", bzlmod("2.3.2") + archive)) == ["bazel-ignored-setting"]
+    assert lock("", 'accept.bazel-ignored-setting = ["x"]\n' + bzlmod("2.3.2") + archive) == {}
     assert "repo_mapping" not in project.read(MODULE)
     assert lock("", workspace("1.4.1") + archive) == {}
     assert "repo_mapping" in project.read("bazel/archives.bzl")

@@ -77,7 +77,7 @@ def test_check_why_and_diff(locked):
 """)
     assert why("lib", "--set", "dev") == snapshot("""\
   pyproject.toml:10 constrains it to lib<3
-  lock.txt:26 constrains it to lib==1.0
+  lock.txt:27 constrains it to lib==1.0
   dev.in:2 asks for app
     app 2.0 requires lib
   dev.in:1 asks for tool

@@ -19,7 +19,7 @@ def files_in(folder):
 def test_info_counts_what_is_on_disk(project, cache):
     report = project.run("cache", "info", "--format", "json").json
     assert report["path"] == str(cache)
-    assert "pages-v1" in [folder["name"] for folder in report["folders"]]
+    assert "pages-v2" in [folder["name"] for folder in report["folders"]]
     assert sum(folder["files"] for folder in report["folders"]) == len(files_in(cache))
     assert sum(folder["bytes"] for folder in report["folders"]) == sum(path.stat().st_size for path in files_in(cache))
 
@@ -33,14 +33,15 @@ def test_after_clean_the_index_is_needed_again(project, cache):
     project.run("lock", "--upgrade")
 
 
-def test_clean_keeps_the_environments_of_updater_sh_and_what_a_link_leads_to(project, cache):
-    environment = project.write(cache / "environments/abc/bin/updater", "")
-    own = project.write("own/notes.txt", "")
-    (cache / "pages-v1/link").symlink_to(own.parent)
-    project.write(cache / "files-v0/abc/old.whl", "")
+def test_clean_deletes_only_what_some_release_has_cached(project, cache):
+    names = "environments/abc/bin/updater", "models-v2/weights.bin", "pages-v2/notes.txt", f"files-v1/{'a' * 64}/x.txt"
+    kept = {project.write(cache / name, "") for name in names}
+    linked = project.write("own/mine-1.0.tar.gz", "")
+    (cache / "files-v1" / ("b" * 64)).symlink_to(linked.parent)
+    project.write(cache / "pages-v1" / ("c" * 40), "")
     project.run("cache", "clean")
-    assert files_in(cache) == [environment]
-    assert own.exists()
+    assert {path for path in files_in(cache) if not path.parent.is_symlink()} == kept
+    assert linked.exists()
 
 
 def test_neither_needs_a_project_or_a_cache(project):

@@ -51,9 +51,11 @@ def test_no_login_is_exported(project, index):
     assert f'url = "{index.base}/files/a-1.0-py3-none-any.whl"' in project.read("out/pylock.3_11.toml")
 
 
-@pytest.mark.parametrize("query", ["X-Amz-Expires=300&X-Amz-Signature=c0ffee", "sv=2024&sig=c0ffee", "token=c0ffee"])
-def test_a_signed_address_gets_a_warning(project, index, query):
-    package = index.publish(wheel("a 1.0"))
+@pytest.mark.parametrize(
+    "query", ["X-Amz-Expires=300&X-Amz-Signature=c0ffee", "sv=2024&sig=c0ffee", "t=c0ffee", "c0ffee"]
+)
+def test_an_address_with_a_query_is_refused(project, index, query):
+    index.publish(wheel("a 1.0"))
     project.configure("a\n")
     project.run("lock")
 
@@ -63,12 +65,11 @@ def test_a_signed_address_gets_a_warning(project, index, query):
         return replace(answer, body=json.dumps(page).encode())
 
     index.intercept = sign
-    run = project.run("export", "--format", "json")
-    assert [(finding["code"], finding["path"]) for finding in run.json["findings"]] == [
-        ("signed-address", "lockfiles/pylock.3_11.toml")
-    ]
-    assert f"{package.filename}?{query}" in project.read("lockfiles/pylock.3_11.toml")
+    before = project.files()
+    run = project.run("export", "-v", code=1)
+    assert "[signed-address]" in run.text
     assert "c0ffee" not in run.text
+    assert project.files() == before
 
 
 def test_a_drifted_lock_is_not_exported(project, index):
@@ -92,7 +93,7 @@ def test_a_source_archive_that_the_format_cannot_list_is_not_left_out_in_silence
     index.publish(native("old 1.0", "311"), replace(sdist("old 1.0"), filename="old-1.0.tar.bz2"))
     project.configure("old\n", allow_sdist=["old"], platforms=["linux-x86_64", "macos-arm64"])
     project.run("lock")
-    (finding,) = project.findings("export", code=0)
+    (finding,) = project.findings("export")
     assert (finding["code"], finding["targets"]) == ("unexported-source", ["3.11/macos-arm64"])
 
 
@@ -100,3 +101,23 @@ def test_a_source_archive_that_the_format_cannot_list_is_not_left_out_in_silence
 def test_the_path_of_a_local_wheel_is_relative_on_every_system(root):
     assert relative_path(root, "wheels/x.whl", "lockfiles") == "../wheels/x.whl"
     assert relative_path(root, "../dist/x.whl", "") == "../dist/x.whl"
+
+
+@pytest.mark.parametrize("is_link", [False, True])
+def test_only_its_own_file_is_replaced(project, index, is_link):
+    index.publish(wheel("a 1.0"), wheel("b 1.0"))
+    project.configure("a\n")
+    project.run("lock")
+    path = project.root / "lockfiles/pylock.3_11.toml"
+    theirs = project.write("theirs.toml" if is_link else path, 'created-by = "another-tool"\n')
+    if is_link:
+        path.symlink_to(theirs)
+    assert project.codes("export") == ["foreign-file"]
+    assert theirs.read_text() == 'created-by = "another-tool"\n'
+
+    path.unlink()
+    project.run("export")
+    project.configure("b\n")
+    project.run("lock")
+    project.run("export")
+    assert 'name = "b"' in path.read_text()

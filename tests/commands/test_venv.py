@@ -1,6 +1,8 @@
+import errno
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from updater.system.installer import run_uv
 from updater.system.interpreters import current_platform, find_interpreter, venv_python
 
 HOST = current_platform()
+SITE = "Lib/site-packages" if sys.platform == "win32" else f"lib/python{THIS_PYTHON}/site-packages"
 LIST_PACKAGES = (
     "from importlib.metadata import distributions; print(*sorted(f'{d.name}=={d.version}' for d in distributions()))"
 )
@@ -87,7 +90,7 @@ def test_changed_packages_are_replaced_and_extra_ones_removed(project, index, ve
     assert run_in(venv, LIST_PACKAGES) == ""
 
 
-@pytest.mark.parametrize("damage", ["another file", "edited", "deleted", "overlapping package"])
+@pytest.mark.parametrize("damage", ["another file", "edited", "deleted", "no RECORD", "overlapping package"])
 def test_a_package_that_is_not_as_we_installed_it_is_installed_again(project, venv, damage):
     site = site_packages(venv)
     if damage == "another file":
@@ -96,6 +99,8 @@ def test_a_package_that_is_not_as_we_installed_it_is_installed_again(project, ve
         (site / "lib.py").write_text("x = 2")
     elif damage == "deleted":
         (site / "lib.py").unlink()
+    elif damage == "no RECORD":
+        (site / "lib-1.0.dist-info/RECORD").unlink()
     else:
         (site / "other-1.0.dist-info").mkdir()
         (site / "other-1.0.dist-info/RECORD").write_text("lib.py,,\nother-1.0.dist-info/RECORD,,\n")
@@ -148,7 +153,7 @@ def test_a_set_is_chosen_by_name(locked, venv):
 
 
 def test_another_python_makes_it_anew_and_is_then_kept(project, venv):
-    candidates = [Python(minor) for minor in range(10, 15) if minor != sys.version_info.minor]
+    candidates = [Python(minor) for minor in range(10, 16) if minor != sys.version_info.minor]
     another = next(filter(find_interpreter, candidates), None)
     if another is None:
         pytest.skip("only one Python is installed")
@@ -158,14 +163,12 @@ def test_another_python_makes_it_anew_and_is_then_kept(project, venv):
     assert project.run("venv", ".venv").stdout.startswith(f"Up to date: .venv, with Python {another} ")
 
 
-@pytest.mark.parametrize("damage", ["moved", "no interpreter", "no RECORD", "system packages"])
+@pytest.mark.parametrize("damage", ["moved", "no interpreter", "system packages"])
 def test_an_unusable_venv_is_made_anew(project, venv, damage):
     if damage == "moved":
         venv = venv.rename(project.root / "moved")
     elif damage == "no interpreter":
         venv_python(venv).unlink()
-    elif damage == "no RECORD":
-        (site_packages(venv) / "lib-1.0.dist-info/RECORD").unlink()
     else:
         project.replace(
             ".venv/pyvenv.cfg", "include-system-site-packages = false", "include-system-site-packages = true"
@@ -189,7 +192,8 @@ def test_a_venv_that_another_tool_made_is_adopted(locked):
         ({"src/pyvenv.cfg": "", "src/lib/code.py": ""}, "src", "is not a venv"),
         ({}, INPUT, "is not a venv"),
         ({"pyvenv.cfg": "home = /gone"}, ".", "contains the project"),
-        ({"old/pyvenv.cfg": "home = /gone", "old/notes.txt": ""}, "old", "no part of a venv: notes.txt"),
+        ({"old/pyvenv.cfg": "home = /gone", f"old/{SITE}/lib.py": "mine"}, "old", "lib.py in"),
+        ({"old/pyvenv.cfg": "home = /gone", f"old/{SITE}/x.egg-link": ""}, "old", "has no RECORD"),
     ],
 )
 def test_no_file_of_the_users_is_lost(locked, files, folder, message):
@@ -228,3 +232,97 @@ def test_a_host_that_is_too_old_for_a_wheel_is_told_the_setting(project, index, 
     (finding,) = project.findings("venv", ".venv")
     assert finding["message"].endswith("too old for the locked wheels of fast 1.0")
     assert finding["fix"] == 'set glibc = "2.17", then: updater lock'
+
+
+def test_making_it_anew_keeps_what_no_installer_wrote(project, venv):
+    scripts = venv_python(venv).parent.name
+    mine = [f"{scripts}/train.py", "etc/jupyter/config.py", "lib/helper.py", f"{SITE}/app/notes.txt"]
+    for path in mine:
+        project.write(venv / path, "mine")
+    edited = [f"{scripts}/activate", f"{SITE}/lib.py"]
+    for path in edited:
+        project.write(venv / path, "edited")
+    moved = venv.rename(project.root / "moved")
+    assert project.codes("venv", moved, code=0) == ["saved-file"]
+    assert [(moved / path).read_text() for path in mine] == ["mine"] * 4
+    saved = {path for path in (moved / "updater-saved").rglob("*") if path.is_file()}
+    assert saved == {moved / "updater-saved" / path for path in edited}
+    assert {path.read_text() for path in saved} == {"edited"}
+    assert run_in(moved, "import lib; print(lib.x)") == "1"
+
+
+def test_nothing_is_deleted_or_written_through_a_link(project, venv):
+    checkout = project.write("src/app/__init__.py", "mine")
+    shutil.rmtree(venv / SITE / "app")
+    (venv / SITE / "app").symlink_to(checkout.parent)
+    assert project.codes("venv", ".venv", code=2) == ["foreign-file"]
+    configure(project, "lib\n")
+    project.run("venv", ".venv")
+    assert checkout.read_text() == "mine"
+
+
+def test_a_removed_package_leaves_nothing_to_import(project, venv):
+    run_in(venv, "import compileall, app; compileall.compile_dir(app.__path__[0])")
+    configure(project, "lib\n")
+    project.run("venv", ".venv")
+    assert run_in(venv, "import importlib.util; print(importlib.util.find_spec('app'))") == "None"
+
+
+def test_a_full_disk_is_named_and_the_next_run_finishes(locked, monkeypatch):
+    def write_part(source, destination, algorithm):
+        destination.write(b"x")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    locked.write(".venv/pyvenv.cfg", "")
+    with monkeypatch.context() as patch:
+        patch.setattr("installer.destinations.copyfileobj_with_hashing", write_part)
+        assert "the disk is full" in locked.run("venv", ".venv", code=3).text
+    assert locked.codes("venv", ".venv", code=0) == []
+    assert run_in(locked.root / ".venv", "import app, lib; print(lib.x)") == "1"
+
+
+def test_two_packages_that_disagree_on_a_module(project, index):
+    index.publish(*(wheel(f"{name} 1.0", files={"camera/__init__.py": f"x = {name!r}"}) for name in ("full", "lite")))
+    configure(project, "lite\n")
+    project.run("venv", ".venv")
+    configure(project, "full\nlite\n")
+    assert "full and lite write different contents to camera/__init__.py" in project.run("venv", ".venv", code=1).text
+    configure(project, None, tables='accept.overlap = ["lite"]\n')
+    assert project.codes("venv", ".venv", code=0) == []
+    assert run_in(project.root / ".venv", "import camera; print(camera.x)") == "lite"
+
+
+@pytest.mark.parametrize(
+    ("path", "codes"),
+    [("ns/__init__.py", []), ("tests/__init__.py", []), ("tests/a.py", ["overlap"]), ("README", ["overlap"])],
+)
+def test_other_shared_files_stop_nothing(project, index, path, codes):
+    index.publish(wheel("a 1.0", files={path: "# a"}), wheel("b 1.0", files={path: "from pkgutil import extend_path"}))
+    configure(project, "a\nb\n")
+    assert project.codes("venv", ".venv", code=0) == codes
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda data: data + b"trailing", lambda data: b"leading" + data, lambda data: data],
+    ids=["trailing", "leading", "plain"],
+)
+def test_a_wheel_that_pip_takes_and_uv_does_not(project, index, change):
+    files = {"app.py": "", "__pycache__/app.pyc": "", "App-1.0.data/scripts/tools/run": "#!python\n"}
+    package = wheel("app 1.0", files=files)
+    index.publish(replace(package, data=change(package.data)))
+    configure(project, "app\n")
+    project.run("venv", ".venv")
+    python = venv_python(project.root / ".venv")
+    assert (python.parent / "tools/run").read_text() == f"#!{python}\n"
+
+
+@pytest.mark.parametrize(
+    "files", [{"../../../../out.py": ""}, {"app-1.0.dist-info/entry_points.txt": "[console_scripts]\npython = a:b\n"}]
+)
+def test_a_wheel_cannot_write_outside_or_over_the_interpreter(project, index, files):
+    index.publish(wheel("app 1.0", files=files))
+    configure(project, "app\n")
+    before = project.files()
+    project.run("venv", ".venv", code=1 if "../../../../out.py" in files else 2)
+    assert project.files() == before

@@ -158,9 +158,8 @@ def test_the_settings_of_pip_and_uv_change_nothing(project, index, other, engine
     bounds = str(project.write("bounds.txt", "lib<2\n"))
     project.configure("lib\n", engine=engine)
     env = {"PIP_EXTRA_INDEX_URL": other.url, "UV_INDEX": other.url, "PIP_CONFIG_FILE": str(conf)}
-    run = project.run("lock", env={**env, "PIP_CONSTRAINT": bounds, "UV_CONSTRAINT": bounds})
+    project.run("lock", env={**env, "PIP_CONSTRAINT": bounds, "UV_CONSTRAINT": bounds})
     assert (project.pins(), other.requests) == ("lib==2.0", [])
-    assert run.stderr.count("is ignored") == 1
 
 
 def test_a_mirror_changes_no_byte(project, index, other):

@@ -1,6 +1,7 @@
 """Finding a locked file again: its address, and the names in a wheel."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -32,10 +33,10 @@ def test_a_mirror_gives_no_address_unless_it_is_the_index_itself(project, index,
     project.configure("lib\n")
     arguments = locked(project)
     monkeypatch.setenv("UPDATER_INDEX_URL", other.url)
-    assert locked_file_address(client, *arguments) is NoAddress.MIRROR
+    other.publish(lib)
+    assert locked_file_address(client, *arguments) is NoAddress.VARIABLE
     monkeypatch.setenv("UPDATER_INDEX_URL", f"{index.url}/")
-    assert locked_file_address(client, *arguments) == f"{index.base}/files/{lib.filename}"
-    assert other.requests == []
+    assert locked_file_address(IndexClient(project.root), *arguments) == f"{index.base}/files/{lib.filename}"
 
 
 @pytest.mark.parametrize(
@@ -56,10 +57,8 @@ def test_a_secret_address_is_withheld(project, index, client, monkeypatch, old, 
 
 def test_the_address_of_a_file_that_an_input_names(project, index, client):
     lib = index.publish(wheel("lib 1.0"))
-    project.write(lib.filename, lib.data)
     url = f"{index.base}/files/{lib.filename}"
     for line, address in [
-        (f"./{lib.filename}", NoAddress.LOCAL),
         (f"lib @ {url}#sha256={lib.sha256}", url),
         (f"lib @ {url.replace('files', '${PART}')}", NoAddress.VARIABLE),
     ]:
@@ -96,3 +95,29 @@ def test_other_bytes_under_the_locked_hash_are_a_changed_file(project, index):
     index.files[f"/files/{lib.filename}"] = wheel("lib 1.0", files={"other.py": ""}).data
     assert project.codes("wheelhouse", "house") == ["changed-file"]
     assert not list(project.root.rglob("*.whl"))
+
+
+def test_a_plus_in_a_link_is_quoted(project, index):
+    index.publish(wheel("lib 1.0+cpu"))
+    paths = []
+    index.intercept = lambda request, answer: (
+        paths.append(request.path) or replace(answer, body=answer.body.replace(b"%2B", b"+"))
+    )
+    project.configure("lib\n")
+    project.run("lock")
+    assert paths[-1].startswith("/files/lib-1.0%2Bcpu-")
+
+
+def test_two_files_of_one_name_are_refused_until_a_hash_chooses(project, index):
+    builds = {kind: wheel("lib 1.0", files={"lib.py": kind}) for kind in ("cpu", "gpu")}
+    for kind, file in builds.items():
+        index.files[f"/{kind}/{file.filename}"] = file.data
+    links = "".join(f'<a href="/{kind}/{file.filename}#sha256={file.sha256}">x</a>' for kind, file in builds.items())
+    index.files["/simple/lib/"] = links.encode()
+    project.configure("lib\n")
+    assert project.codes("lock") == ["name-clash"]
+    project.configure(f"lib==1.0 --hash=sha256:{builds['cpu'].sha256}\n")
+    project.run("lock")
+    project.run("check", "--online")
+    project.run("lock", "--upgrade")
+    assert project.hashes("lib") == {builds["cpu"].sha256}

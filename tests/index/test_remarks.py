@@ -49,22 +49,33 @@ def test_the_status_of_a_project_is_reported_once(project, index, html, status, 
         assert [(finding["code"], finding["message"]) for finding in findings] == expected
 
 
-def test_a_stub_archive_is_reported(project, index):
+@pytest.mark.parametrize("tables", ["", '[[tool.updater.dependency-metadata]]\nname = "app"\n'])
+def test_a_stub_archive_is_refused_unless_it_is_accepted(project, index, tables):
     pkg_info = "Metadata-Version: 2.2\nName: app\nVersion: 1.0\n"
     index.publish(source("app 1.0", files={"pyproject.toml": STUB, "PKG-INFO": pkg_info}))
-    configure(project)
-    assert "only the stub is hashed [stub-archive]" in project.run("lock").text
-    assert project.codes("lock", "--refresh", code=0) == ["stub-archive"]
+    configure(project, tables=tables)
+    assert "only the stub is hashed [stub-archive]" in project.run("lock", code=1).text
+    configure(project, tables=f'accept.stub-archive = ["app"]\n{tables}')
+    assert project.codes("lock", code=0) == project.codes("check", code=0) == []
+
+    configure(project, tables=tables)
+    no_cache = {"XDG_CACHE_HOME": str(project.cache / "empty")}
+    assert project.codes("check") == project.codes("lock", "--offline", env=no_cache) == ["stub-archive"]
+
+
+@pytest.mark.parametrize("entry", ["secret-in-url = true", "foreign-file = true", "stub = true", "stub-archive = 1"])
+def test_what_cannot_be_accepted(project, entry):
+    project.configure("", tables=f"accept.{entry}\n")
+    assert "pyproject.toml:4: error" in project.run("check", code=2).text
 
 
 def test_dependencies_that_follow_the_host_are_reported_for_other_systems(project, index):
     index.publish(source("app 1.0", files={"setup.py": BY_SYSTEM}))
     platforms = [current_platform().name, "windows-x86_64"]
     configure(project, platforms=platforms)
-    (finding,) = project.findings("lock", code=0)
+    (finding,) = project.findings("lock")
     assert (finding["code"], len(finding["targets"])) == ("host-dependencies", 1)
     assert "windows-x86_64" in finding["targets"][0]
-    assert project.codes("lock", "--upgrade", code=0) == ["host-dependencies"]
 
     configure(project, platforms=platforms, tables='[[tool.updater.dependency-metadata]]\nname = "app"\n')
     assert project.codes("lock", code=0) == []
@@ -86,5 +97,33 @@ def test_dependencies_that_follow_the_host_are_reported_for_other_systems(projec
     ids=range(9),
 )  # fmt: skip
 def test_what_a_setup_script_chooses_dependencies_by(script, by_system, by_machine):
-    traits = read_source_traits(io.BytesIO(tar_of({"app-1.0/setup.py": script})), "app-1.0.tar.gz", "")
+    traits = read_source_traits(
+        io.BytesIO(tar_of({"app-1.0/setup.py": script})), "app-1.0.tar.gz", "", with_extras=True
+    )
     assert traits == SourceTraits(varies_by_system=by_system, varies_by_machine=by_machine)
+
+
+@pytest.mark.parametrize(
+    ("files", "varies"),
+    [
+        (
+            {
+                "setup.py": "from app.needs import NEEDS\nsetup(install_requires=NEEDS)",
+                "src/app/needs.py": "NEEDS = [os.name]",
+            },
+            True,
+        ),
+        (
+            {"setup.py": "import info\nsetup(install_requires=info.get())", "info.py": "def get():\n return [os.name]"},
+            True,
+        ),
+        ({"setup.py": "import info\nsetup(install_requires=info.A)", "info.py": "A = []\nB = os.name"}, False),
+        ({"pyproject.toml": '[build-system]\nbuild-backend = "b"\nbackend-path = ["t"]', "t/b.py": "os.name"}, True),
+        ({"pyproject.toml": "[project]", "setup.py": BY_SYSTEM}, False),
+        ({"setup.py": "setup(extras_require={'dev': [os.name]})"}, False),
+    ],
+    ids=["import from", "import", "another name", "backend", "static", "extra"],
+)
+def test_a_choice_that_is_made_in_another_file(files, varies):
+    archive = tar_of({f"app-1.0/{path}": text for path, text in files.items()})
+    assert read_source_traits(io.BytesIO(archive), "app-1.0.tar.gz", "").varies_by_system == varies

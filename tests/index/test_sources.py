@@ -103,7 +103,7 @@ def test_a_backend_is_asked_once_and_sees_no_secret(project, index, dynamic):
     project.run("lock", env={"TOKEN": "secret"})
     assert project.pins(THIS_PYTHON) == f"dyn==1.0 for3{sys.version_info.minor}==1.0"
     index.requests.clear()
-    project.run("lock", "--refresh", env={"XDG_CACHE_HOME": str(project.cache / "empty")})
+    project.run("lock", "--upgrade", env={"XDG_CACHE_HOME": str(project.cache / "empty")})
     assert f"/files/{dynamic.filename}" not in index.requests
 
 
@@ -118,9 +118,19 @@ def test_source_metadata_is_cached_for_each_interpreter(project, dynamic):
         assert project.pins(python) == f"dyn==1.0 for{python.replace('.', '')}==1.0"
 
 
-def test_building_under_another_python_is_a_warning(project, dynamic):
+def test_building_under_another_minor_version_is_refused(project, dynamic):
     project.configure("dyn\n", python="3.30", allow_sdist=["dyn"])
-    assert project.codes("lock", code=0) == ["other-python"]
+    assert project.codes("lock") == ["other-python"]
+    project.configure("dyn\n", python="3.30", allow_sdist=["dyn"], tables="accept.other-python = true\n")
+    assert project.codes("lock", code=0) == []
+    project.configure("dyn\n", python="3.30", allow_sdist=["dyn"])
+    assert project.codes("check") == project.codes("lock") == ["other-python"]
+
+
+def test_another_patch_release_is_good_enough(project, dynamic):
+    project.configure("dyn\n", python=f"{THIS_PYTHON}.99", allow_sdist=["dyn"])
+    assert project.codes("lock", code=0) == []
+    assert project.pins(THIS_PYTHON) == f"dyn==1.0 for3{sys.version_info.minor}==1.0"
 
 
 def test_no_code_runs_without_allow_sdist(project, index, dynamic):

@@ -72,4 +72,5 @@ def test_what_pip_misreads_is_drift_and_lock_mends_it(locked, index, edit):
     locked.run("check", code=1)
     index.publish(wheel("lib 3.0"))
     locked.run("lock")
-    assert locked.read(LOCK) == text
+    assert as_pip_reads(file) == before
+    locked.run("check")

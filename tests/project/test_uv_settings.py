@@ -77,12 +77,10 @@ def test_a_url_source_becomes_an_override(project, other, configure):
     assert project.pins() == "inhouse==1.0 lib==1.0"
 
 
-def test_a_member_has_the_sources_of_its_uv_workspace(project, configure):
-    workspace = '[tool.uv.workspace]\nmembers = ["s*"]\n[tool.uv.sources]\ninhouse.workspace = true\n'
-    configure("", tables=workspace)
+@pytest.mark.parametrize("members", ["s*", "other"])
+def test_the_sources_in_the_root_count_for_every_input(project, configure, members):
+    configure("", tables=f'[tool.uv.workspace]\nmembers = ["{members}"]\n[tool.uv.sources]\ninhouse.workspace = true\n')
     assert project.codes("check", code=2) == ["uv-setting"]
-    configure("", tables=workspace.replace("s*", "other"))
-    project.run("lock")
 
 
 @pytest.mark.parametrize(
@@ -105,21 +103,27 @@ def test_what_would_not_change_uvs_resolution_is_not_reported(project, configure
         ('constraint-dependencies = ["lib<2"]', {"constraint_dependencies": ["lib < 2"]}),
         ('exclude-newer = "7 days"', {"cooldown": "7d"}),
         ('pip.resolution = "lowest"', {"resolution": "lowest"}),
-        ("environments = [\"os_name == 'nt'\"]", {"platforms": ["windows-x86_64"]}),
     ],
 )
-def test_another_setting_gets_a_warning_until_we_have_its_equivalent(project, configure, uv, ours):
+def test_another_setting_is_an_error_until_we_have_its_equivalent(project, configure, uv, ours):
     configure(uv)
-    (finding,) = project.findings("lock", code=0)
+    (finding,) = project.findings("lock")
     assert (finding["code"], finding["path"], finding["line"]) == ("uv-setting", "svc/pyproject.toml", 6)
     assert next(iter(ours)).replace("_", "-") in finding["fix"]
-    assert project.codes("check", code=0) == ["uv-setting"]
+    assert "uv-setting" in project.codes("check")
+    configure(uv, tables=finding["fix"].rpartition(" set ")[2] + "\n")
+    assert project.findings("lock", code=0) == []
     configure(uv, **ours)
     assert project.findings("lock", code=0) == []
 
 
 def test_an_index_that_uv_searches_is_named_without_its_login(project, configure):
     configure('extra-index-url = ["https://ci:hunter2@corp.invalid/simple"]')
-    output = project.run("lock").text
+    output = project.run("lock", code=2).text
     assert "corp.invalid" in output
     assert "hunter2" not in output
+
+
+def test_a_setting_that_only_chooses_what_to_lock_is_a_warning(project, configure):
+    configure("environments = [\"os_name == 'nt'\"]")
+    assert project.codes("lock", code=0) == project.codes("check", code=0) == ["uv-setting"]

@@ -10,7 +10,9 @@ import pytest
 from tests.support.packages import wheel
 from tests.support.project import REPOSITORY
 from tests.support.tools import tool
+from updater import __version__
 from updater.cli.main import build_parser
+from updater.commands.init.targets import RELEASED_PYTHONS
 from updater.project.config.loader import load_config
 
 # Windows would look in its system folder first, where bash.exe starts WSL.
@@ -92,7 +94,10 @@ class Checkout:
         self.lock(self.dependency.sha256)
 
     def lock(self, sha256):
-        self.project.write("a checkout/lockfiles/requirements_lock_3_10.txt", f"dep==1.0 --hash=sha256:{sha256}\n")
+        self.project.write(
+            f"a checkout/lockfiles/requirements_lock_3_{sys.version_info.minor}.txt",
+            f"dep==1.0 --hash=sha256:{sha256}\n",
+        )
 
     def run(self, *arguments, python=sys.executable, env=None):
         env = self.project.environment({"UPDATER_INDEX_URL": self.index.url, "UPDATER_PYTHON": python, **(env or {})})
@@ -131,4 +136,24 @@ def test_updater_sh_refuses_a_wrong_hash_and_says_how_to_recover(project, index)
 
 def test_updater_sh_with_no_python(project, index):
     done = Checkout(project, index).run(python="false")
-    assert (done.returncode, "no Python 3.10" in done.stderr) == (3, True)
+    assert (done.returncode, "found no Python" in done.stderr) == (3, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for a Python is a shell script")
+def test_updater_sh_passes_over_a_python_that_has_no_lock(project, index):
+    checkout = Checkout(project, index)
+    project.write("bin/python3", "#!/bin/sh\nprintf '99 %s' $0\n").chmod(0o755)
+    (project.root / "bin/python").symlink_to(sys.executable)
+    env = {"PATH": f"{project.root / 'bin'}:/usr/bin:/bin"}
+    assert checkout.run(python="", env=env).stdout == f"{project.root} lock\n"
+    assert "that it has a lock for" in checkout.run(python="python3", env=env).stderr
+
+
+def test_updater_sh_has_a_lock_for_every_released_python():
+    pythons = [python for python in RELEASED_PYTHONS if python.minor >= 10]
+    for name in "requirements", "dev":
+        assert all((REPOSITORY / f"lockfiles/{name}_lock_{python.slug()}.txt").is_file() for python in pythons)
+
+
+def test_the_changelog_starts_with_this_version():
+    assert re.findall(r"(?m)^## (.*)", (REPOSITORY / "CHANGELOG.md").read_text())[0] == __version__

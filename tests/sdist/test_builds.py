@@ -68,10 +68,10 @@ def test_a_dynamic_requires_python_is_asked_of_the_backend(project, index):
     assert "requires-python" in project.codes("lock")
 
 
-def test_a_build_that_fails_only_to_confirm_requires_python_is_a_warning(project, index):
+def test_a_build_that_fails_only_to_confirm_requires_python_is_an_error(project, index):
     index.publish(source("app 1.0", runs="sys.exit('no compiler')", files={"PKG-INFO": DYNAMIC_PYTHON}))
     configure(project)
-    assert project.codes("lock", code=0) == ["build-failed"]
+    assert "dependency-metadata" in project.run("lock", code=3).text
 
 
 def test_a_build_is_cached_and_works_offline_only_then(project, index, tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 from updater.system.logins import Logins
-from updater.system.secrets import contains_secret, excerpt, redact, register_url_tokens
+from updater.system.secrets import excerpt, mask_variables, redact
 
 pytestmark = pytest.mark.usefixtures("environment")
 
@@ -16,12 +16,14 @@ pytestmark = pytest.mark.usefixtures("environment")
         ("https://ci:made@up@host/", "https://****@host/"),
         ("https://ci:made/up@host/", "https://****@host/"),
         (f"-i https://ci:{'T0k3n' * 100}@host/ here", "-i https://****@host/ here"),
-        ("https://host/f?X-Amz-Expires=3&X-Amz-Signature=abc", "https://host/f?X-Amz-Expires=3&X-Amz-Signature=****"),
-        ("https://host/f?sv=1&sig=abc#sha256=00", "https://host/f?sv=1&sig=****#sha256=00"),
-        ("(https://host/f?private_token=abc)", "(https://host/f?private_token=****)"),
+        ("https://host/f?X-Amz-Expires=3&X-Amz-Signature=abc", "https://host/f?****"),
+        ("https://host/f?sv=1&sig=abc#sha256=00", "https://host/f?****#sha256=00"),
+        ("(https://host/f?private_token=abc)", "(https://host/f?****)"),
+        ("https://host/f?t=abc: gone", "https://host/f?****: gone"),
+        ("https://host/f?YWJj==", "https://host/f?****"),
     ],
 )
-def test_a_login_or_signature_in_any_url_is_hidden(text, shown):
+def test_a_login_or_query_in_any_url_is_hidden(text, shown):
     assert redact(text) == shown
 
 
@@ -33,7 +35,7 @@ def test_a_login_or_signature_in_any_url_is_hidden(text, shown):
         "git+https://host/repo.git@v1",
         "https://host:8080/scope/@name/file",
         "lib @ https://host/lib.whl; write to me@example.invalid",
-        "https://host/f?version=1&monkey=2",
+        "https://host/f?raw=true&dl=1",
         "token=abc is a setting",
     ],
 )
@@ -49,6 +51,9 @@ def test_text_that_is_no_secret_is_left(text):
         ("https://host/t-${X}/", "made-up-1", "https://host/t-made-up-1/a/", "https://host/t-${X}/a/"),
         ("https://host/?t=${X}", "made-up-1", "https://host/a/?t=made-up-1", "https://host/a/?t=${X}"),
         ("${X}", "https://ci:made-up-1@host/simple", "it said made-up-1", "it said ****"),
+        ("${X}", "https://host/word/simple/", "https://host/word/simple/a/", "${X}/a/"),
+        ("${X}", "https://host/word/simple", "https://host/word/files/a.whl", "https://host/****/files/a.whl"),
+        ("${X}", "https://host/word/simple", "https://other/simple/", "https://other/simple/"),
         ("https://host/${X}", "simple", "simple-app is simple", "simple-app is simple"),
         ("https://host/${X}", "simple", "https://host/simple/simple-app/", "https://host/${X}/simple-app/"),
         ("https://${X}:p@host/", "ci", "ci is in scipy", "ci is in scipy"),
@@ -62,12 +67,9 @@ def test_the_value_of_a_variable_is_hidden_where_it_could_leak(environment, url,
     assert redact(text) == shown
 
 
-def test_a_token_in_the_path_of_a_mirror_is_hidden_and_not_stored():
-    url = "https://host/Zx81kq0PvT5m2LwB/team/simple/"
-    register_url_tokens(url)
-    assert redact(url) == "https://host/****/team/simple/"
-    assert contains_secret(url.encode())
-    assert not contains_secret(b"https://host/team/simple/")
+def test_a_link_to_another_host_is_masked_by_the_address_that_led_to_it(environment):
+    environment["X"] = "https://host:8443/Abc+def/simple"
+    assert mask_variables("https://cdn/Abc%2Bdef/a.whl: host is down", "${X}") == "https://cdn/****/a.whl: **** is down"
 
 
 def test_an_excerpt_has_no_part_of_a_login():

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.packages import wheel
 from tests.support.project import INPUT
+from updater.system import transaction
 
 # Dies, as if killed, just before its Nth change to the workspace.
 KILLED_AT = """
@@ -57,7 +58,8 @@ def test_a_kill_at_each_write(project, states):
         assert child.returncode == 137
         found = project.files()
         assert all(found.get(path) in (old[path], new.get(path)) for path in old)
-        assert found == old or "interrupted" in project.codes("check")
+        is_committed = ".updater-journal-done" in found
+        assert found == old or ("interrupted" in project.codes("check", code=int(not is_committed))) != is_committed
         project.run("lock")
         assert project.files() in (old, new)
     assert step > 10
@@ -133,3 +135,31 @@ def test_a_link_and_a_mode_survive_a_write(project, index):
     project.write(INPUT, "a\nb\n")
     project.run("lock")
     assert (link.is_symlink(), real.stat().st_mode & 0o777, project.pins()) == (True, 0o640, "a==1.0 b==1.0")
+
+
+@pytest.mark.parametrize(
+    ("path", "command"),
+    [("pyproject.toml", ["python", "add", "3.12"]), ("lockfiles/requirements_lock_3_11.txt", ["lock", "-U"])],
+)
+def test_a_file_that_is_saved_during_a_run_is_not_overwritten(project, index, path, command):
+    index.publish(wheel("a 1.0"))
+    project.configure("a\n")
+    project.run("lock")
+    index.publish(wheel("a 2.0"))
+    expected = project.files() | {path: project.read(path).encode() + b"# an hour of work\n"}
+    index.intercept = lambda *_: project.write(path, expected[path]) and None
+    assert f"{path}: error: this file was saved" in project.run(*command, code=1).text
+    assert project.files() == expected
+
+
+def test_an_interrupt_during_the_last_clean_up_leaves_nothing(tmp_path, monkeypatch):
+    (tmp_path / "file").write_text("old")
+
+    def interrupt(path, **_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), transaction.lock_folder(tmp_path):
+        monkeypatch.setattr("pathlib.Path.unlink", interrupt)
+        transaction.commit(tmp_path, {"file": b"new"})
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"file": "new"}

@@ -60,10 +60,8 @@ class _ArchivePinner:
 
     @property
     def locked_sha256(self) -> str:
-        """The sha256 that an earlier run verified. Empty if there is none, or the user accepts a change."""
-        if self.previous and self.previous.sealed and self.previous.verified and not self.accept_changed:
-            return self.previous.sha256
-        return ""
+        """The sha256 on record, which someone may have reviewed. Empty if there is none, or a change is accepted."""
+        return self.previous.sha256 if self.previous and not self.accept_changed else ""
 
     @property
     def expected_sha256(self) -> str:
@@ -93,7 +91,7 @@ class _ArchivePinner:
 
     def _mirrored_file(self, sha256: str) -> MirroredFile:
         verified_before = []
-        if self.previous and self.locked_sha256 == sha256:
+        if self.previous and self.previous.sealed and self.locked_sha256 == sha256:
             verified_before = [url for url, state in self.previous.mirrors.items() if state == GOOD]
         return MirroredFile(
             subject=self.subject,

@@ -47,7 +47,7 @@ def probe(
         digest = _read(local_path(url), into)
     else:
         try:
-            digest, is_page = _download(http, url, into)
+            digest, is_page = _download(http, url, expected, into)
         except HttpError as failure:
             state = MISSING if failure.status in (404, 410) else UNREACHABLE
             return Probe(url, state, detail=failure.reason, answered=failure.status is not None)
@@ -74,14 +74,16 @@ def _read(path: Path, into: IO[bytes] | None) -> str:
     return digest_of(into)
 
 
-def _download(http: HttpClient, url: str, into: IO[bytes] | None) -> tuple[str, bool]:
+def _download(http: HttpClient, url: str, expected: str, into: IO[bytes] | None) -> tuple[str, bool]:
     """The sha256, and whether the server called the file HTML."""
 
     def progress(size: int) -> None:
         log.info("%d MiB of %s", size >> 20, url.partition("?")[0])
 
     def consume(response: requests.Response) -> tuple[str, bool]:
-        return save(response, into, progress), response.headers.get("Content-Type", "").startswith("text/html")
+        return save(response, into, expected, progress), response.headers.get("Content-Type", "").startswith(
+            "text/html"
+        )
 
     progress(0)
     return http.stream(url, consume, headers=UNENCODED)

@@ -129,7 +129,9 @@ def _attribute_findings(config: Config, archive: Archive) -> list[Finding]:
         return []
     summary = f"{archive.name} sets files, which http_archive does not have in Bazel {bazel_version}"
     fix = "use build-file or patches, or upgrade to Bazel 9"
-    return [_subject(config, archive).finding(Code.BAZEL_IGNORED_SETTING, summary, fix=fix, severity="warning")]
+    return list(
+        config.accept.remaining([_subject(config, archive).finding(Code.BAZEL_IGNORED_SETTING, summary, fix=fix)])
+    )
 
 
 def _is_current(archive: Archive, record: ArchiveRecord) -> bool:

@@ -5,7 +5,7 @@ The writers are imported only where they are used, so that a project with no Baz
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from updater.bazel.generated_files import FileChanges, GeneratedFiles
@@ -55,17 +55,7 @@ def lock_findings(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Findin
 
     context = _python_context(config, locks)
     findings = validate.lock_findings(context) if context else []
-    return findings + validate.archive_warnings(config, config.bazel)
-
-
-def unlisted_hash_findings(config: Config, locks: Mapping[LockSpec, Lock], packages: Collection[str]) -> list[Finding]:
-    """Return what rules_python cannot do with packages whose index pages list no sha256. Only `lock` learns this."""
-    context = _python_context(config, locks)
-    if context is None or not packages or context.settings.hermetic:
-        return []
-    from updater.bazel.pip_parse.warnings import unlisted_hash_warnings
-
-    return unlisted_hash_warnings(context, packages)
+    return findings + validate.archive_errors(config, config.bazel)
 
 
 def find_drift(config: Config, locks: Mapping[LockSpec, Lock]) -> list[Finding]:

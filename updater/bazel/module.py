@@ -54,8 +54,8 @@ def render_archives(archives: Sequence[PinnedArchive]) -> str:
     return document(use_repo_rule(HTTP_RULES, "http_archive"), *map(http_archive, archives))
 
 
-def module_warnings(context: Context) -> Iterator[Finding]:
-    """Yield a warning for each statement of the user's that does not agree with the generated ones."""
+def module_findings(context: Context) -> Iterator[Finding]:
+    """Yield a finding for each statement of the user's that does not agree with the generated ones."""
     if not context.is_bzlmod:
         return
     user_module = read_user_module(GeneratedFiles(context.config))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from updater.bazel.context import Context
@@ -26,6 +26,7 @@ MARKERS = "0.35.0"
 NORMALIZED_MODIFICATIONS = "0.33.0"
 LIBC_FLAG = "0.33.0"
 PLATFORM_OVERRIDE = "0.36.0"
+OPTIONAL_DOWNLOADER = "0.36.0"
 MINOR_VERSION_FLAG = "0.37.0"
 FREE_THREADING = "0.39.0"
 TWO_VERSIONS = "1.0.0"
@@ -189,16 +190,23 @@ def report_missing(context: Context, features: Iterable[Feature]) -> list[Findin
 
 
 def other_release(context: Context, release: str, path: str, line: int | None) -> Iterator[Finding]:
-    """Yield a warning if the release that a file gives Bazel is not the one that the files are written for."""
-    if release != str(context.release):
-        yield Finding(
-            code=Code.RULES_PYTHON_DIFFERS,
-            summary=f"this uses rules_python {release}, but the Bazel files are written for {context.release}",
-            fix="make it agree with rules-python in [tool.updater.bazel]",
-            path=path,
-            line=line,
-            severity="warning",
-        )
+    """Yield a finding if the release that a file gives Bazel is not the one that the files are written for.
+
+    What pip.parse gets wrong differs between releases. A hermetic hub builds right with either, or stops.
+    """
+    if release == str(context.release):
+        return
+    finding = Finding(
+        code=Code.RULES_PYTHON_DIFFERS,
+        summary=f"this uses rules_python {release}, but the Bazel files are written for {context.release}",
+        fix=f'set rules-python = "{release}" in [tool.updater.bazel], or change this',
+        path=path,
+        line=line,
+    )
+    if context.settings.hermetic:
+        yield replace(finding, severity="warning")
+    else:
+        yield from context.config.accept.remaining([finding])
 
 
 def _missing_feature(context: Context, feature: Feature, sufficient: RulesRelease | None) -> Finding:

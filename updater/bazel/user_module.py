@@ -36,6 +36,11 @@ class UserModule:
         return next((call.string("name") or "" for call in self.calls_of("module")), "")
 
     @property
+    def repositories(self) -> set[str]:
+        """The names under which the module sees those that it depends on."""
+        return {call.string("repo_name") or call.string("name") or "" for call in self.calls_of("bazel_dep")}
+
+    @property
     def rules_python(self) -> Call | None:
         """The bazel_dep on rules_python."""
         return next((call for call in self.calls_of("bazel_dep") if call.string("name") == RULES_PYTHON), None)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, product
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context
-from updater.bazel.module import module_warnings
-from updater.bazel.pip_parse import limits, warnings
+from updater.bazel.generated_files import GeneratedFiles
+from updater.bazel.module import module_findings
+from updater.bazel.pip_parse import findings, limits
 from updater.bazel.rules_python import Feature
-from updater.bazel.user_module import uses_module_file
+from updater.bazel.user_module import read_user_module, uses_module_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.target import Platform
@@ -20,6 +23,7 @@ from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
 from updater.project.config.table import suggest_spelling
 
+_RESERVED_REPOSITORIES = RULES_PYTHON, "bazel_tools", "updater_files", "updater_locks", "updater_whl_mods"
 _WORKSPACE_REPOSITORIES = "python", "python_host", "python_version"
 
 
@@ -28,6 +32,7 @@ def config_errors(context: Context) -> list[Finding]:
     return [
         *rules_python.report_missing(context, _config_features(context)),
         *_name_clashes(context),
+        *_bad_labels(context),
         *_overlaps(context),
     ]
 
@@ -41,38 +46,39 @@ def release_needed(context: Context) -> RulesRelease | None:
 
 
 def lock_findings(context: Context) -> list[Finding]:
-    """Return an error for each lock that rules_python cannot read, and a warning where a build would differ from it."""
+    """Return an error where a build would differ from the locks or the settings, and a warning where it would stop."""
+    is_hermetic = context.settings.hermetic
     return [
-        *(_unused_pip_parse(context) if context.settings.hermetic else _pip_parse_findings(context)),
+        *(context.config.accept.remaining(_unused_pip_parse(context)) if is_hermetic else _pip_parse_findings(context)),
         *_prerelease_interpreters(context),
         *_other_archive_release(context),
-        *module_warnings(context),
+        *module_findings(context),
         *_unused_packages(context),
     ]
 
 
 def setup_notes(context: Context) -> list[Finding]:
     """Return the notes that are worth reading once, when the files are first written."""
-    return [] if context.settings.hermetic else warnings.public_index_note(context)
+    return [] if context.settings.hermetic else findings.public_index_note(context)
 
 
-def archive_warnings(config: Config, settings: BazelSettings) -> list[Finding]:
-    """Return a warning for each attribute of an archive that has to be left out."""
+def archive_errors(config: Config, settings: BazelSettings) -> list[Finding]:
+    """Return an error for each attribute of an archive that has to be left out."""
     if not uses_module_file(config, settings):
         return []
-    return [
+    errors = [
         Finding(
             code=Code.BAZEL_IGNORED_SETTING,
-            summary=f"the repo-mapping of {archive.name} is left out, because bzlmod does not have that attribute",
+            summary=f"the repo-mapping of {archive.name} cannot be applied: bzlmod does not have that attribute",
             fix="remove it, and give your module's repositories the names that the archive uses, with repo_name",
             path=config.name,
             line=archive.line,
             package=archive.name,
-            severity="warning",
         )
         for archive in settings.archives
         if "repo_mapping" in archive.attributes
     ]
+    return list(config.accept.remaining(errors))
 
 
 def _config_features(context: Context) -> list[Feature]:
@@ -83,7 +89,7 @@ def _config_features(context: Context) -> list[Feature]:
 
 
 def _pip_parse_findings(context: Context) -> list[Finding]:
-    return [*rules_python.report_missing(context, limits.lock_features(context)), *warnings.lock_warnings(context)]
+    return [*rules_python.report_missing(context, limits.lock_features(context)), *findings.lock_findings(context)]
 
 
 def _unused_pip_parse(context: Context) -> Iterator[Finding]:
@@ -97,23 +103,40 @@ def _unused_pip_parse(context: Context) -> Iterator[Finding]:
             fix="remove it; [tool.updater.bazel.packages] has build content, aliases and patches",
             path=context.config.name,
             line=line,
-            severity="warning",
         )
 
 
 def _name_clashes(context: Context) -> Iterator[Finding]:
-    names = context.hub_names
-    names += [archive.name for archive in context.settings.archives]
+    archives = [archive.name for archive in context.settings.archives]
+    names = [*context.hub_names, *archives]
     if not context.is_bzlmod:
         names += _WORKSPACE_REPOSITORIES
+    else:
+        user_module = read_user_module(GeneratedFiles(context.config))
+        names += user_module.repositories - {RULES_PYTHON}
+    names += [name for name in _RESERVED_REPOSITORIES if name != RULES_PYTHON or name not in archives]
     for name, uses in sorted(Counter(names).items()):
-        if uses > 1:
+        if uses > 1 and name in (*context.hub_names, *archives):
             yield Finding(
                 code=Code.BAZEL_NAME,
                 summary=f"two Bazel repositories would be called {name}",
                 fix="rename the archive, the set or the hub",
                 path=context.config.name,
                 line=_line_of_repository(context, name),
+            )
+
+
+def _bad_labels(context: Context) -> Iterator[Finding]:
+    """Each lock needs a label. Bazel keeps the folder `external` for other repositories."""
+    for lock_set in context.sets:
+        folder = posixpath.dirname(lock_set.output)
+        if ":" in lock_set.output or not folder.isascii() or re.search(r"^external(/|$)|(^|/)\.\.\.+(/|$)", folder):
+            yield Finding(
+                code=Code.BAZEL_NAME,
+                summary=f"Bazel has no label for {lock_set.output}",
+                fix="change output: use no colon, and a folder in ASCII that is not external/",
+                path=context.config.name,
+                line=context.config.table_of(lock_set.name).line("output"),
             )
 
 
@@ -150,6 +173,8 @@ def _line_of_repository(context: Context, name: str) -> int | None:
     for set_table in context.config.table.tables("sets").values():
         if set_table.values.get("hub") == name:
             return set_table.line("hub")
+    if context.config.table.table("bazel").values.get("hub") == name:
+        return context.config.table.table("bazel").line("hub")
     return context.config.table.table("archives").line(name)
 
 

@@ -25,10 +25,10 @@ def _run(options: argparse.Namespace) -> int:
     with arguments.editing(options) as config:
         folder = _output_folder(config.root, options.output) if options.output else None
         specs = select_locks(config, options.sets, options.pythons)
-        files, findings = plan_export(load_workspace(config), specs, folder, offline=options.offline)
+        files = plan_export(load_workspace(config), specs, folder, offline=options.offline)
         written = commit(config.root, files)
     text = output.table((path, "written" if path in written else "up to date") for path in files)
-    return output.report(findings, options.format, text=text, data={"files": sorted(files)})
+    return output.report([], options.format, text=text, data={"files": sorted(files)})
 
 
 def _output_folder(root: Path, argument: str) -> str:

@@ -78,7 +78,7 @@ def _section(heading: str, lines: list[str]) -> str:
 
 def _next_steps(plan: InitPlan, *, dry_run: bool) -> str:
     verb = "Would write" if dry_run else "Wrote"
-    text = f"{verb} {', '.join(plan.files)}. Next: {shlex.join(plan.lock_command)}"
+    text = f"{verb} {', '.join(plan.files)}. Next: {output.with_config_option(shlex.join(plan.lock_command))}"
     if plan.bazel_patch:
         when = "Before that," if plan.is_patch_first else "Then"
         text += f"\n{when} edit your Bazel files, by hand or with git apply:\n\n{plan.bazel_patch}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextvars
+import errno
 import importlib
 import io
 import logging
@@ -125,6 +126,7 @@ def _configure_streams() -> None:
 
 
 def _run_command(options: argparse.Namespace) -> int:
+    output.config_option.set(options.config)
     try:
         exit_code: int = options.run(options)
         sys.stdout.flush()
@@ -135,9 +137,26 @@ def _run_command(options: argparse.Namespace) -> int:
         failure = error
     except OSError as error:
         log.debug("the operating system reported an error", exc_info=True)
-        failure = EnvironmentFailure(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        failure = _system_failure(error)
     except Exception:
         log.debug("internal error", exc_info=True)
         raise
     output.failure(failure, getattr(options, "format", "text"))
     return failure.exit_code
+
+
+def _system_failure(error: OSError) -> EnvironmentFailure:
+    if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        return EnvironmentFailure(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    import tempfile
+
+    from updater.index.cache import cache_root
+
+    # A write to a file that is already open does not say which.
+    places = (
+        error.filename or f"the cache in {cache_root()}, of {tempfile.gettempdir()}, or of the folder being written"
+    )
+    fix = (
+        "make room, as with updater cache clean, or move the cache with XDG_CACHE_HOME and temporary files with TMPDIR"
+    )
+    return EnvironmentFailure(f"the disk is full: that of {places}", fix=fix)

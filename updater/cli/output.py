@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
 from typing import TextIO
 
 from updater.cli import github, progress
@@ -17,6 +20,10 @@ from updater.system.secrets import redact
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN_SYNTAX = re.compile(r"([\\`*\[\]<>|~&@]|(?<!\w)_|_(?!\w))")
 _JSON_FINDING_KEYS = ("code", "severity", "package", "path", "line", "targets", "message", "fix")
+_COMMAND = re.compile(r"(?<![\w.-])updater (?=(archive|check|init|lock|python|venv|wheel|wheelhouse|why)\b)")
+
+config_option: ContextVar[str | None] = ContextVar("config_option", default=None)
+"""The argument of `--config`, as it was typed."""
 
 
 def printable(text: str) -> str:
@@ -45,6 +52,7 @@ def report(
     The result is `text` for people, `markdown` if it has such a form, and `data` as more keys of the JSON.
     The Markdown of a `pull_request_body` is shortened to the size that GitHub accepts.
     """
+    findings = list(map(_with_config_option, findings))
     if output_format == "json":
         show(as_json({"findings": [_finding_as_dict(finding) for finding in findings], **(data or {})}))
     elif output_format == "junit":
@@ -68,7 +76,18 @@ def failure(error: UpdaterError, output_format: str) -> None:
     if output_format != "text" or isinstance(error, Refusal):
         report(error.findings, output_format, text=error.headline)
     else:
-        show(paragraphs(_findings_as_text(error.findings), error.headline), sys.stderr)
+        findings = list(map(_with_config_option, error.findings))
+        show(paragraphs(_findings_as_text(findings), error.headline), sys.stderr)
+
+
+def with_config_option(text: str) -> str:
+    """Return text in which each command has the `--config` that this run was given."""
+    file = config_option.get()
+    return _COMMAND.sub(lambda _: f"updater --config {shlex.quote(file)} ", text) if file else text
+
+
+def _with_config_option(finding: Finding) -> Finding:
+    return replace(finding, fix=with_config_option(finding.fix)) if finding.fix else finding
 
 
 def internal_error(error: Exception) -> None:

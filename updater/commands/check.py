@@ -17,7 +17,7 @@ from updater.system.transaction import JOURNAL, was_interrupted
 def check(workspace: Workspace, *, online: bool = False) -> list[Finding]:
     """Return all drift in the workspace. Only with `online` does this use the network."""
     config = workspace.config
-    findings = workspace.warnings
+    findings = workspace.findings
     for spec in config.locks:
         findings += workspace.verify_lock(spec, workspace.locks.get(spec))
     if not has_errors(findings):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from updater.index.client import IndexClient
 from updater.index.metadata import Metadata
 from updater.index.pages import Link
+from updater.lockfile.pins import without_secrets
 from updater.lockfile.workspace import Workspace
 from updater.model.active import recorded_dependencies
 from updater.model.codes import Code
@@ -20,6 +21,7 @@ from updater.model.lock import Lock, Pin
 from updater.model.markers import supports_python
 from updater.model.release import Release, files_for, is_wheel
 from updater.project.config.sets import LockSpec
+from updater.resolver.newer_hosts import wheels_for_newer_hosts
 from updater.resolver.preferences import own_pins
 from updater.resolver.request import TargetRequest
 from updater.resolver.target_index import Rejection, TargetIndex
@@ -124,11 +126,13 @@ class _PinCheck:
         in_use = files_for(target, locked) or installable
         self._check_yanks(in_use)
         self._check_new_wheels(installable, locked)
-        self._check_dependencies(in_use[0])
+        self._check_dependencies(in_use[0], wheels_for_newer_hosts(target, locked))
 
     def _check_hashes(self, links: Sequence[Link]) -> None:
         client = self._index.client
-        links_by_name = {link.name: link for link in links}
+        # Of two files with one name, the locked one comes last.
+        locked_hashes = {file.sha256 for file in self.pin.files}
+        links_by_name = {link.name: link for link in sorted(links, key=lambda link: link.sha256 in locked_hashes)}
         for file in self.pin.files:
             if not file.name:
                 if not any(client.sha256(link) == file.sha256 for link in links):
@@ -180,7 +184,7 @@ class _PinCheck:
             summary = f"{pin} has wheels that the lock does not list"
             self._report(Code.NEW_WHEEL, summary, fix=_REFRESH, details=new_wheels, severity="warning")
 
-    def _check_dependencies(self, link: Link) -> None:
+    def _check_dependencies(self, link: Link, for_newer_hosts: Sequence[Link]) -> None:
         pin = self.pin
         target = self._index.target
         declared = self._index.policy.lock_set.declared_metadata(pin.name, pin.version)
@@ -198,6 +202,8 @@ class _PinCheck:
         if declared or pin.declared_metadata:
             return
         actual = self._as_recorded(metadata.requires)
+        for other in filter(None, map(self._metadata_of, for_newer_hosts)):
+            actual |= self._as_recorded(other.requires)
         recorded = self._as_recorded(pin.release(target).requires)
         details = [f"it requires {dependency}" for dependency in sorted(actual - recorded)]
         details += [f"it does not require {dependency}" for dependency in sorted(recorded - actual)]
@@ -213,7 +219,8 @@ class _PinCheck:
 
     def _as_recorded(self, declared: Iterable[Dependency]) -> set[str]:
         extras = self.pin.extras | self.pin.undeclared_extras
-        return set(map(str, recorded_dependencies(declared, self._index.target, extras, self._index.policy.overrides)))
+        recorded = recorded_dependencies(declared, self._index.target, extras, self._index.policy.overrides)
+        return {str(without_secrets(dependency)) for dependency in recorded}
 
     def _report(
         self,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
-from urllib.parse import parse_qs, urldefrag
+from pathlib import Path, PurePath
 
 import tomlkit
 from packaging.markers import Marker
@@ -17,6 +17,8 @@ from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist
 from packaging.version import Version
 
 from updater.index.client import IndexClient
+from updater.index.origins import NoAddress, locked_file_address
+from updater.index.pages import url_subdirectory
 from updater.lockfile.local_files import local_path
 from updater.lockfile.workspace import Workspace
 from updater.model.codes import Code
@@ -27,35 +29,49 @@ from updater.model.markers import marker_matches
 from updater.model.release import File, is_wheel, wheels_for
 from updater.model.target import DEFAULT_SET, Target
 from updater.project.config.sets import LockSet, LockSpec
-from updater.system.secrets import VARIABLE, contains_secret, is_signed_url, without_credentials
+from updater.system.text import read_text
 from updater.system.threads import parallel_map
 
 _PARALLEL_REQUESTS = 16
 # The suffix that a standard name has for each kind of source archive that the format knows, the preferred one first.
 _SDIST_SUFFIXES = {".tar.gz": ".tar.gz", ".tgz": ".tar.gz", ".zip": ".zip"}
+_CREATOR = "hermetic-updater"
+_ADDRESS_FIXES = {
+    NoAddress.SIGNED: "install from the lock itself, with updater venv or pip install -r",
+    NoAddress.VARIABLE: "write the address out in the configuration, with any login as user:${TOKEN}@ or in netrc",
+}
 _KEY_ORDER = ("lock-version", "created-by", "requires-python", "environments", "packages")
 
 
 def plan_export(
     workspace: Workspace, specs: Sequence[LockSpec], folder: str | None, *, offline: bool
-) -> tuple[dict[str, bytes], list[Finding]]:
-    """Return the content of each lock's pylock file by its path, and warnings. With no `folder`, it is beside its lock.
+) -> dict[str, bytes]:
+    """Return the content of each lock's pylock file by its path. With no `folder`, it is beside its lock.
 
-    The format has each file's address, which a lock leaves out, so this asks the index.
+    The format has each file's address, which a lock leaves out, so this asks the index. Raises Refusal.
     """
     config = workspace.config
     files = {}
-    warnings: list[Finding] = []
+    errors: list[Finding] = []
     with contextlib.closing(IndexClient(config.root, offline=offline)) as client:
         for spec, lock in workspace.verified_locks(specs).items():
             lock_set = config.sets[spec.set_name]
             destination = posixpath.dirname(spec.path) if folder is None else folder
             path = posixpath.normpath(posixpath.join(destination, _file_name(lock_set, spec)))
+            errors += _foreign_file(config.root, path)
             pylock = _make_pylock(spec, lock, _Locator(client, lock_set, destination))
             files[path] = config.with_header(_as_toml(pylock)).encode()
-            warnings += _signed_addresses(pylock, path)
-            warnings += _missing_sources(pylock, spec, lock)
-    return files, merge_findings(warnings)
+            errors += lock_set.accept.remaining(_missing_sources(pylock, spec, lock))
+    if errors:
+        raise Refusal.from_findings(merge_findings(errors), "Nothing was changed.")
+    return files
+
+
+def _foreign_file(root: Path, path: str) -> Iterator[Finding]:
+    text = read_text(root, path) or ""
+    if text.strip() and not re.search(rf"""(?m)^created-by *= *["']{_CREATOR}["']""", text):
+        summary = f"{_CREATOR} did not create this file, so it is not replaced"
+        yield Finding(code=Code.FOREIGN_FILE, summary=summary, fix="move or delete it, or use --output", path=path)
 
 
 def relative_path(root: PurePath, path: str, folder: str) -> str:
@@ -79,20 +95,16 @@ class _Locator:
     def url(self, pin: Pin, file: File) -> str | None:
         if pin.source.folder:
             return None
-        url = without_credentials(pin.source.url or self._url_on_index(pin, file))
-        if VARIABLE.search(url) or contains_secret(url.encode()):
-            raise Refusal(
-                f"the address of {file.name} contains a secret, which pylock.toml cannot leave out",
-                fix="give the login as user:${TOKEN}@ or in netrc",
-            )
-        return url
-
-    def _url_on_index(self, pin: Pin, file: File) -> str:
-        page = self.client.project_page(pin.name, self.lock_set.index_named(pin.source.index), self.lock_set)
-        for link in page.versions.get(pin.version, ()):
-            if link.name == file.name and link.sha256 in ("", file.sha256):
-                return self.client.url(link)
-        raise Refusal(f"{file.name} is not in {page.where} with its locked hash", fix="updater check --online")
+        address = locked_file_address(self.client, self.lock_set, pin, file)
+        if isinstance(address, str):
+            return address
+        finding = Finding(
+            code=Code.SIGNED_ADDRESS if address is NoAddress.SIGNED else Code.SECRET_IN_URL,
+            summary=f"the address of {file.name} {address.value}, and pylock.toml cannot leave that out",
+            fix=_ADDRESS_FIXES[address],
+            package=pin.name,
+        )
+        raise Refusal.from_findings([finding])
 
 
 def _file_name(lock_set: LockSet, spec: LockSpec) -> str:
@@ -111,7 +123,7 @@ def _make_pylock(spec: LockSpec, lock: Lock, locator: _Locator) -> Pylock:
     python = spec.python
     pylock = Pylock(
         lock_version=Version("1.0"),
-        created_by="hermetic-updater",
+        created_by=_CREATOR,
         requires_python=SpecifierSet(f"=={python.short}.*" if python.patch is None else f"=={python.version}"),
         environments=[Marker(marker) for marker in dict.fromkeys(map(_environment, spec.targets))],
         packages=parallel_map(lambda pin: _make_package(pin, locator), _pins_of(spec, lock), _PARALLEL_REQUESTS),
@@ -181,12 +193,12 @@ def _standard_sdist_name(pin: Pin, file: File, suffix: str) -> str:
 
 
 def _make_archive(pin: Pin, file: File, locator: _Locator) -> PackageArchive:
-    archive = PackageArchive(url=locator.url(pin, file), path=locator.path(pin, file), hashes={"sha256": file.sha256})
-    url, fragment = urldefrag(archive.url or "")
-    subdirectories = parse_qs(fragment).get("subdirectory")
-    if subdirectories:
-        return replace(archive, url=url, subdirectory=subdirectories[0])
-    return archive
+    return PackageArchive(
+        url=locator.url(pin, file),
+        path=locator.path(pin, file),
+        hashes={"sha256": file.sha256},
+        subdirectory=url_subdirectory(pin.source.url) or None,
+    )
 
 
 def _as_toml(pylock: Pylock) -> str:
@@ -203,23 +215,6 @@ def _as_toml(pylock: Pylock) -> str:
     return tomlkit.dumps(document)
 
 
-def _signed_addresses(pylock: Pylock, path: str) -> Iterator[Finding]:
-    names = []
-    for package in pylock.packages:
-        files = [*(package.wheels or ()), package.sdist, package.archive]
-        if any(file and file.url and is_signed_url(file.url) for file in files):
-            names.append(package.name)
-    if names:
-        yield Finding(
-            code=Code.SIGNED_ADDRESS,
-            summary="this file contains signed addresses, which may be secret and will expire",
-            details=(f"of {', '.join(dict.fromkeys(names))}",),
-            fix="do not commit or share it; export again each time you install",
-            path=path,
-            severity="warning",
-        )
-
-
 def _missing_sources(pylock: Pylock, spec: LockSpec, lock: Lock) -> Iterator[Finding]:
     for pin, package in zip(_pins_of(spec, lock), pylock.packages, strict=True):
         if package.sdist or package.archive:
@@ -228,11 +223,11 @@ def _missing_sources(pylock: Pylock, spec: LockSpec, lock: Lock) -> Iterator[Fin
             if lock.pins_for(target).get(pin.name) is pin and not wheels_for(target, pin.files):
                 yield Finding(
                     code=Code.UNEXPORTED_SOURCE,
-                    summary=f"the source archive of {pin} is left out: beside wheels, it must be a .tar.gz or a .zip",
+                    summary=f"the source archive of {pin} would be left out: beside wheels, it must be .tar.gz or .zip",
+                    fix="put {platform} in output, so that each platform has its own lock",
                     path=lock.path,
                     line=pin.line,
                     package=pin.name,
                     targets=(target_id,),
-                    severity="warning",
                     in_lock=True,
                 )

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from updater.bazel import generate as bazel
 from updater.bazel.downloads.client import GetClient, client_on_demand
+from updater.lockfile.dropped_lines import dropped_line_warnings
 from updater.lockfile.unused_settings import find_unused_settings
 from updater.lockfile.verify import RELOCK
 from updater.lockfile.workspace import Workspace, select_locks
@@ -21,7 +22,6 @@ from updater.model.lock import Lock
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 from updater.project.config.table import suggest_spelling
-from updater.project.excerpt import excerpt
 from updater.resolver.options import LockOptions
 from updater.resolver.plan import LockPlan, stale_locks
 
@@ -49,7 +49,7 @@ def _plan(workspace: Workspace, options: LockOptions, get_client: GetClient) -> 
         plan = _relock(workspace, drift, options, get_client())
     else:
         plan = LockPlan(findings=[finding for findings in drift.values() for finding in findings])
-    plan.findings += workspace.warnings
+    plan.findings += workspace.findings
     plan.findings += bazel.config_errors(config)
     plan.locks = {**workspace.locks, **plan.locks}
 
@@ -62,25 +62,19 @@ def _plan(workspace: Workspace, options: LockOptions, get_client: GetClient) -> 
             plan.files |= {lock.path: None for lock in workspace.leftover_locks}
         files, findings = bazel.plan_update(config, plan.locks, options, get_client)
         plan.files |= files
-        plan.findings += findings + bazel.unlisted_hash_findings(config, plan.locks, plan.unlisted_hashes)
+        plan.findings += findings
     return replace(plan, findings=merge_findings(plan.findings))
 
 
 def _relock(
     workspace: Workspace, drift: Mapping[LockSpec, list[Finding]], options: LockOptions, client: IndexClient
 ) -> LockPlan:
-    # These bring in the HTTP stack, which a run with nothing to do should not pay for.
-    from updater.index.ignored_settings import ignored_index_settings
+    # This brings in the HTTP stack, which a run with nothing to do should not pay for.
     from updater.resolver.layers import relock_layers
 
-    dropped_lines = _dropped_lines(workspace, stale_locks(drift, options), options)
-    root = workspace.config.root
-    ignored = [] if options.offline else ignored_index_settings(root)
-    if ignored:
-        fix = "set index in [tool.updater], or UPDATER_INDEX_URL for a mirror"
-        log.warning("note: the index named by %s is ignored; %s", " and ".join(ignored), fix)
+    dropped_lines = dropped_line_warnings(workspace, stale_locks(drift, options), keeps_pins=not options.upgrade)
     plan = relock_layers(workspace, drift, options, client)
-    plan.findings += client.warnings + dropped_lines
+    plan.findings += dropped_lines
     return plan
 
 
@@ -100,40 +94,6 @@ def _layers_left_behind(
                 targets=spec.target_ids,
                 severity="warning",
             )
-
-
-def _dropped_lines(workspace: Workspace, specs: Sequence[LockSpec], options: LockOptions) -> list[Finding]:
-    """Warn of each line that the new lock will not have, and refuse to drop one that may have been a pin."""
-    errors = []
-    warnings = []
-    for spec in specs:
-        if spec not in workspace.locks:
-            continue
-        for unexpected in workspace.locks[spec].unexpected_lines:
-            quoted = repr(excerpt(unexpected.text))
-            if unexpected.unreadable and not options.upgrade:
-                error = Finding(
-                    code=UsageError.code,
-                    summary=f"{quoted} cannot be read as a pin",
-                    fix="correct or delete the line",
-                    path=spec.path,
-                    line=unexpected.line,
-                )
-                errors.append(error)
-            else:
-                warning = Finding(
-                    code=Code.STRAY_LINE,
-                    summary=f"{quoted} is not a pin, and is dropped",
-                    path=spec.path,
-                    line=unexpected.line,
-                    targets=spec.target_ids,
-                    severity="warning",
-                    in_lock=True,
-                )
-                warnings.append(warning)
-    if errors:
-        raise UsageError.from_findings(merge_findings(errors))
-    return warnings
 
 
 def _refuse_unknown_names(config: Config, locks: Sequence[Lock], options: LockOptions) -> None:

@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
 from updater.model.errors import UsageError
-from updater.project.config.indexes import Index, public_index
+from updater.project.config.indexes import MIRROR_VARIABLE, Index, mirror_of_default_index, public_index
 from updater.project.config.sets import LockSet
-from updater.system.secrets import expand_variables, register_url_tokens, without_credentials
+from updater.system.secrets import expand_variables, without_credentials
 
 _PERMANENT_REDIRECTS = (301, 308)
 
 
 def written_url(index: Index) -> str:
     """Return the URL to use for an index as the user wrote it, with any login and `${VAR}`."""
-    mirror = "" if index.name else os.environ.get("UPDATER_INDEX_URL", "").strip()
-    if mirror:
-        register_url_tokens(mirror)
-    return mirror or index.url or public_index()
+    if not index.name and mirror_of_default_index():
+        return f"${{{MIRROR_VARIABLE}}}"
+    return index.url or public_index()
+
+
+def secret_source(index: Index) -> str:
+    """Return the written address whose variables may be in the links of an index."""
+    return written_url(index) if is_replaced_by_mirror(index) else index.url
 
 
 def is_replaced_by_mirror(index: Index) -> bool:
     """Return whether UPDATER_INDEX_URL sends this run to another address than the one that is configured."""
-    return _location(written_url(index)) != _location(index.url or public_index())
+    mirror = "" if index.name else mirror_of_default_index()
+    return bool(mirror) and _location(mirror) != _location(index.url or public_index())
 
 
 class Forwarded(Exception):

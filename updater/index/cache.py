@@ -13,7 +13,12 @@ from pathlib import Path
 from typing import IO
 
 from updater.system.digests import file_sha256
-from updater.system.secrets import contains_secret
+from updater.system.secrets import contains_login, variable_parts
+
+# The number is that of the entries' format.
+PAGES = "pages-v2"
+METADATA = "metadata-v2"
+FILES = "files-v1"
 
 _CHECKSUM_SIZE = 4
 # The cache has pages and packages of private indexes.
@@ -31,14 +36,18 @@ def cache_root() -> Path:
 
 
 class Cache:
-    """Small values by key, in one folder of the cache. With `refresh`, entries are replaced and never read."""
+    """Small values by key, in one folder of the cache. With `refresh`, entries are replaced and never read.
 
-    def __init__(self, kind: str, *, refresh: bool = False) -> None:
-        self._folder = cache_root() / f"{kind}-v1"
+    `written_url` is the address that a value came through. What its variables gave is left out of the entry, and
+    put back as it is read.
+    """
+
+    def __init__(self, folder_name: str, *, refresh: bool = False) -> None:
+        self._folder = cache_root() / folder_name
         self._refresh = refresh
         self._has_folder = False
 
-    def get(self, key: str) -> bytes | None:
+    def get(self, key: str, written_url: str = "") -> bytes | None:
         """Return the value that is stored under a key, or None."""
         if self._refresh:
             return None
@@ -48,28 +57,39 @@ class Cache:
                 data = file.read()
         except OSError:
             return None
+        for secret, placeholder in _placeholders(written_url).items():
+            data = data.replace(placeholder, secret)
         return data if checksum == _checksum(key, [data]) else None
 
-    def put(self, key: str, *parts: bytes) -> None:
-        """Store the concatenation of some parts, unless one contains a secret."""
+    def put(self, key: str, *parts: bytes, written_url: str = "") -> None:
+        """Store the concatenation of some parts, unless one contains a login."""
         path = self._path(key)
-        if any(map(contains_secret, parts)):
+        if any(map(contains_login, parts)):
             # An older value would now be out of date.
             _remove(path)
             return
+        checksum = _checksum(key, parts)
+        for secret, placeholder in _placeholders(written_url).items():
+            parts = tuple(part.replace(secret, placeholder) for part in parts)
         partial = _partial_path(path)
         try:
             if not self._has_folder:
                 self._folder.mkdir(mode=_FOLDER_MODE, parents=True, exist_ok=True)
                 self._has_folder = True
             with partial.open("wb") as file:
-                file.writelines([_checksum(key, parts), *parts])
+                file.writelines([checksum, *parts])
             partial.replace(path)
         except OSError:
             _remove(partial)
 
     def _path(self, key: str) -> Path:
         return self._folder / hashlib.sha256(_encode(key)).hexdigest()[:40]
+
+
+def _placeholders(written_url: str) -> dict[bytes, bytes]:
+    """They are made of control characters, which no part of an address has."""
+    parts = enumerate(variable_parts(written_url))
+    return {os.fsencode(part): b"\2" + b"\1" * position + b"\3" for position, part in parts}
 
 
 def file_cache_folder(sha256: str) -> Path | None:
@@ -107,7 +127,7 @@ def cache_file(file: IO[bytes], name: str, sha256: str) -> None:
 
 
 def _files_folder() -> Path:
-    return cache_root() / "files-v1"
+    return cache_root() / FILES
 
 
 def _partial_path(path: Path) -> Path:

@@ -13,23 +13,23 @@ from typing import IO
 
 from packaging.version import Version
 
-from updater.index.cache import Cache
+from updater.index.cache import METADATA, PAGES, Cache
 from updater.index.file_reader import FileReader
 from updater.index.metadata import Metadata, parse_metadata
 from updater.index.page_reader import PageReader
 from updater.index.pages import Link, ProjectPage, page_from_links
-from updater.index.remarks import source_remarks, status_remarks
+from updater.index.remarks import source_risks, status_remarks
 from updater.index.source_traits import SourceTraits, read_source_traits
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.finding import Finding
-from updater.model.release import Release, is_wheel, wheel_tags, wheels_for
+from updater.model.release import Release, is_wheel, wheel_tags
 from updater.model.target import Target
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet
 from updater.project.policy import Policy
-from updater.system.http import CONNECTIONS, HttpClient, HttpError
+from updater.system.http import CONNECTIONS, HttpClient
 from updater.system.interpreters import current_platform
 from updater.system.threads import ComputeOnce, Pool
 
@@ -62,12 +62,11 @@ class IndexClient:
         self.http = HttpClient(offline=offline)
         self.ahead = Pool(CONNECTIONS)
         """For fetching what will probably be needed."""
-        self.warnings: list[Finding] = []
         self._build_chain: tuple[tuple[str, str], ...] = ()
         """The packages and source archives whose build tools this client is finding, outermost first."""
         self._builder = builder
-        self._cache = Cache("metadata", refresh=refresh and not offline)
-        self._pages = PageReader(self.http, Cache("pages", refresh=refresh and not offline))
+        self._cache = Cache(METADATA, refresh=refresh and not offline)
+        self._pages = PageReader(root, self.http, Cache(PAGES, refresh=refresh and not offline))
         self._files = FileReader(root, self.http, self._cache)
         self._built: ComputeOnce[bytes] = ComputeOnce()
         self._source_traits: ComputeOnce[SourceTraits] = ComputeOnce()
@@ -150,26 +149,22 @@ class IndexClient:
         page = self._page_of(release, lock_set, target)
         return status_remarks(release, page) if page else []
 
-    def source_remarks(self, release: Release, lock_set: LockSet, target: Target) -> list[Finding]:
-        """Return warnings about the source archive from which the target builds a chosen release, if it does."""
-        if release.declared_metadata or wheels_for(target, release.files):
-            return []
+    def source_risks(
+        self, release: Release, lock_set: LockSet, target: Target, *, with_extras: bool
+    ) -> frozenset[Code]:
+        """Return the risks of the source archive from which the target builds a chosen release. No code is run."""
         link = _archive_of(release, self._page_of(release, lock_set, target))
-        if not link:
-            return []
 
         def read_traits() -> SourceTraits:
             with self.open(link) as (file, _):
-                return read_source_traits(file, link.name, link.subdirectory)
+                return read_source_traits(file, link.name, link.subdirectory, with_extras=with_extras)
 
-        try:
-            in_file = self.metadata_in_file(link)
-            traits = self._source_traits.get((link.base, link.href), read_traits)
-        except HttpError:
-            # The lock or the cache has spared the download so far. A warning is not worth failing for.
-            return []
-        built_on = None if in_file and in_file.static_dependencies else current_platform()
-        return source_remarks(release, traits, built_on, target.platform)
+        traits = self._source_traits.get((link.base, link.href, with_extras), read_traits)
+        if release.declared_metadata or traits.has_static_dependencies:
+            return source_risks(SourceTraits(is_stub=traits.is_stub), None, target.platform)
+        in_file = self.metadata_in_file(link)
+        built_on = None if in_file and in_file.static else current_platform()
+        return source_risks(traits, built_on, target.platform) | (release.risks & {Code.OTHER_PYTHON})
 
     def _page_of(self, release: Release, lock_set: LockSet, target: Target) -> ProjectPage | None:
         if release.source.url or release.source.folder:
@@ -209,11 +204,8 @@ class IndexClient:
         return client
 
 
-def _archive_of(release: Release, page: ProjectPage | None) -> Link | None:
+def _archive_of(release: Release, page: ProjectPage | None) -> Link:
     archives = [file.name for file in release.files if not is_wheel(file.name)]
-    if not archives:
-        return None
-    if release.source.url or release.source.folder:
+    if page is None:
         return Link(archives[0], release.source.url or posixpath.join(release.source.folder, archives[0]))
-    listed = page.versions.get(release.version, []) if page else []
-    return next((link for link in listed if link.name in archives), None)
+    return next(link for link in page.versions[release.version] if link.name in archives)

@@ -42,11 +42,9 @@ def stored_name(pin: Pin, file: File) -> str:
 
 def download_locked_file(client: IndexClient, lock_set: LockSet, pin: Pin, file: File, path: Path) -> bool:
     """Make `path` the locked file, or raise Refusal. Returns False if it already was."""
-    if path.is_file():
-        if file_sha256(path) == file.sha256:
-            log.debug("%s is already there", path)
-            return False
-        log.warning("%s does not have the locked hash, and is fetched again", path.name)
+    if path.is_file() and file_sha256(path) == file.sha256:
+        log.debug("%s is already there", path)
+        return False
 
     link = find_link(client, lock_set, pin, file)
     if link.sha256 not in ("", file.sha256):
@@ -60,6 +58,10 @@ def download_locked_file(client: IndexClient, lock_set: LockSet, pin: Pin, file:
                 shutil.copyfileobj(source, copy, 2**20)
                 copy.flush()
                 os.fsync(copy.fileno())
+        if path.is_file():
+            # Someone may have built it and put it there.
+            other = path.replace(path.with_name(f"{path.name}.{file_sha256(path)[:8]}.replaced"))
+            log.warning("%s did not have the locked hash, and is kept as %s", path.name, other.name)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

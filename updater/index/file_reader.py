@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import requests
 
@@ -26,7 +26,7 @@ from updater.model.filenames import name_and_version
 from updater.model.release import is_wheel
 from updater.system.digests import digest_of
 from updater.system.http import UNENCODED, HttpClient, HttpError, save
-from updater.system.secrets import is_signed_url, redact
+from updater.system.secrets import without_query
 from updater.system.threads import ComputeOnce
 
 # A wheel this small arrives whole in the one request that a range would take, and its hash can be checked.
@@ -61,10 +61,13 @@ class FileReader:
     def url(self, link: Link) -> str:
         """Return the absolute URL of a link, with variables expanded and without a fragment or the user's login."""
         try:
-            url = urljoin(link.base, link.href) if link.base else self._http.register(link.href)
-        except ValueError as error:
-            raise EnvironmentFailure(redact(f"the link to {link.name} is not a valid URL: {error}")) from None
-        return url.partition("#")[0]
+            if not link.base:
+                return self._http.register(link.href).partition("#")[0]
+            parts = urlsplit(urljoin(link.base, link.href))
+        except ValueError:
+            raise EnvironmentFailure(f"the link to {link.name} is not a valid URL") from None
+        # A plus is quoted as pip quotes it, since S3 would read it as a space.
+        return parts._replace(path=parts.path.replace("+", "%2B"), fragment="").geturl()
 
     def sha256(self, link: Link) -> str:
         """Return the sha256 that the index lists, or download and hash the file."""
@@ -76,7 +79,7 @@ class FileReader:
 
     def wheel_members(self, link: Link) -> list[str]:
         """Return the names of a wheel's members."""
-        key = f"members {link.sha256} {_written_url(link)}"
+        key = f"members {link.sha256} {self._origin(link)}"
         listing = self._cache.get(key) if link.sha256 else None
         if listing is None and not link.is_local:
             listing = self._from_ranges(link, distributions.wheel_member_list, keep=False)
@@ -117,8 +120,8 @@ class FileReader:
         if not link.base:
             return self._content(link).metadata
         # The key includes the index, so that one index cannot answer for a file of another by claiming its hash.
-        key = f"{link.sha256} {_written_url(link)}"
-        headers = self._cache.get(key) if link.sha256 else None
+        key = f"{link.sha256} {self._origin(link)}"
+        headers = self._cache.get(key, _written_url(link)) if link.sha256 else None
         if headers is not None:
             log.debug("metadata of %s: from the cache", link.name)
             return headers
@@ -129,8 +132,12 @@ class FileReader:
             headers = self._from_ranges(link, distributions.wheel_metadata, keep=True)
         headers = headers or self._content(link).metadata
         if link.sha256:
-            self._cache.put(key, headers)
+            self._cache.put(key, headers, written_url=_written_url(link))
         return headers
+
+    def _origin(self, link: Link) -> str:
+        """The address of the link's index, or its own. A variable may stand for another index in the next run."""
+        return self._http.register(_written_url(link))
 
     def _from_metadata_file(self, link: Link) -> bytes | None:
         """PEP 658. For a source archive the file need not be the truth, so it is used for wheels only."""
@@ -152,15 +159,18 @@ class FileReader:
         address, separator, query = self.url(link).partition("?")
         url = f"{address}.metadata{separator}{query}"
         try:
-            body = self._http.get(url, limit=MAX_METADATA_SIZE, written_url=_written_url(link)).body
+            reply = self._http.get(url, limit=MAX_METADATA_SIZE, written_url=_written_url(link))
         except HttpError as error:
             if error.status in (403, 404):
                 return None
             raise
-        if listed_sha256 and listed_sha256 != hashlib.sha256(body).hexdigest():
+        if listed_sha256 and listed_sha256 != hashlib.sha256(reply.body).hexdigest():
             log.debug("the metadata file of %s does not have its listed hash, so the wheel is read", link.name)
             return None
-        return headers_of(body)
+        if not listed_sha256 and not reply.has_length:
+            log.debug("the metadata file of %s may be cut short, so the wheel is read", link.name)
+            return None
+        return headers_of(reply.body)
 
     def _from_ranges(self, link: Link, extract: Callable[[IO[bytes]], bytes], *, keep: bool) -> bytes | None:
         """With `keep`, a whole file that arrives in place of a range becomes the link's content."""
@@ -208,12 +218,14 @@ class FileReader:
             content = _Content(sha256, _extract_metadata(link, file), _conditions_for(response.headers))
         if not link.sha256:
             first_line = json.dumps([content.sha256, content.conditions]).encode()
-            self._cache.put(self._content_key(link), first_line, b"\n", content.metadata)
+            self._cache.put(
+                self._content_key(link), first_line, b"\n", content.metadata, written_url=_written_url(link)
+            )
         return content
 
     def _load_content(self, link: Link) -> _Content | None:
         """The content is cached only for a link with no sha256."""
-        entry = None if link.sha256 else self._cache.get(self._content_key(link))
+        entry = None if link.sha256 else self._cache.get(self._content_key(link), _written_url(link))
         if not entry:
             return None
         first_line, _, metadata = entry.partition(b"\n")
@@ -221,10 +233,9 @@ class FileReader:
         return _Content(sha256, metadata, conditions)
 
     def _content_key(self, link: Link) -> str:
-        url = self.url(link)
-        # A signed query is different every time.
-        address = url.partition("?")[0] if is_signed_url(url) else url
-        return json.dumps(["content", address, link.subdirectory, sorted(map(str, link.hashes.items()))])
+        # The query of a link on a page may be a signature, which is different every time.
+        address = without_query(self.url(link)) if link.base else self.url(link)
+        return json.dumps(["content", address, link.name, link.subdirectory, sorted(map(str, link.hashes.items()))])
 
     def _request(
         self, link: Link, consume: Callable[[requests.Response], _Result], conditions: Mapping[str, str]
@@ -235,10 +246,8 @@ class FileReader:
 
 def _receive(link: Link, response: requests.Response, file: IO[bytes]) -> str:
     """Save a response to a file, check it against the hashes on its page, and return its sha256."""
-    if response.status_code != 200:
-        raise HttpError(response.url, f"answered HTTP {response.status_code} and not with the file")
     log.info("downloading %s", link.name)
-    sha256 = save(response, file)
+    sha256 = save(response, file, link.sha256)
     _check_listed_hashes(link, file, sha256)
     file.seek(0)
     # A source archive is read again to build it. Wheels are not kept: locking may hash many gigabytes of them.

@@ -23,7 +23,6 @@ class HtmlPage(HTMLParser):
         self.meta: dict[str, str] = {}
         self._headings: list[str] = []
         self._in_heading = False
-        self._started_tags: set[str] = set()
         self._ended_tags: set[str] = set()
         self._in_anchor = False
 
@@ -36,7 +35,6 @@ class HtmlPage(HTMLParser):
         self._ends_inside_tag = text.rfind("<") > text.rfind(">")
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._started_tags.add(tag)
         attributes = dict(attrs)
         if tag == "a":
             self._in_anchor = True
@@ -68,7 +66,7 @@ class HtmlPage(HTMLParser):
         ends_inside_anchor = self._in_anchor and "a" in self._ended_tags
         if self._ends_inside_tag or ends_inside_anchor:
             return True
-        return "html" in self._started_tags and not length_was_checked
+        return not length_was_checked
 
     def is_page_of(self, name: str) -> bool:
         """Return whether the page presents itself as an index's list for a package, as "Links for lib" does."""

@@ -37,6 +37,8 @@ class Metadata:
     static_dependencies: bool = True
     """For a source archive: every wheel that is built from it has these dependencies and extras (PEP 643)."""
     static_requires_python: bool = True
+    is_from_other_python: bool = False
+    """Whether a build backend gave these dependencies under another version of Python than the target's."""
     problem: str = ""
     """Why installers refuse the release, if they do."""
 

@@ -11,9 +11,17 @@ import msgspec
 
 from updater.index.file_list import FileList, group_files, name_prefix
 from updater.model.filenames import name_and_version, source_stem
+from updater.system.secrets import MASK, USERINFO, without_credentials
 
 # A number too long for `int` is no reason to refuse a file.
 _ENTRY_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
+_MAY_BE_CUT_SHORT = "it may be cut short: it has neither a Content-Length nor an end tag"
+# Either character may be escaped, in JSON and in HTML.
+_SIGNS_OF_A_SECRET = b"?", b"@", b"\\u003f", b"\\u003F", b"\\u0040", b"&#"
+_FACTS_OF_A_FILE = (
+    *("filename", "hashes", "size", "upload-time"),
+    *("requires-python", "yanked", "core-metadata", "dist-info-metadata"),
+)
 
 
 def parse_page(body: bytes, url: str, name: str | None, *, length_was_checked: bool = True) -> FileList:
@@ -26,6 +34,26 @@ def parse_page(body: bytes, url: str, name: str | None, *, length_was_checked: b
     if body[:64].lstrip().startswith(b"{"):
         return _parse_json(body, url)
     return _parse_html(body, url, name, length_was_checked)
+
+
+def page_without_secrets(body: bytes, files: FileList) -> bytes | None:
+    """Return a page as JSON, with the query and the login of each link left out. None if no link has either.
+
+    Its links are relative to `files.base`.
+    """
+    if not any(sign in body for sign in _SIGNS_OF_A_SECRET):
+        return None
+    entries = [files.entry(position) for group in files.groups.values() for position in group]
+    urls = [files.base, *(str(entry["url"]) for entry in entries)]
+    if not any("?" in url or USERINFO.search(url) for url in urls):
+        return None
+    masked = []
+    for entry in entries:
+        address, separator, _ = without_credentials(str(entry["url"])).partition("?")
+        facts = {key: entry[key] for key in _FACTS_OF_A_FILE if key in entry}
+        masked.append({**facts, "url": f"{address}?{MASK}" if separator else address})
+    status = {"status": files.status, "reason": files.status_reason}
+    return json.dumps({"files": masked, "project-status": status}).encode()
 
 
 class _ListedFile(msgspec.Struct, rename="kebab", gc=False):
@@ -77,7 +105,7 @@ def _parse_html(body: bytes, url: str, name: str | None, length_was_checked: boo
 
     page = HtmlPage(body)
     if page.is_cut_short(length_was_checked=length_was_checked):
-        raise ValueError("its HTML is cut short")
+        raise ValueError("its HTML is cut short" if length_was_checked else _MAY_BE_CUT_SHORT)
     _check_api_version(page.meta.get("pypi:repository-version") or "1.0")
 
     files = [

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import json
 import logging
+from pathlib import Path
 from typing import NamedTuple
 
 from updater.index.addresses import Forwarded, RedirectRule, written_url
 from updater.index.cache import Cache
 from updater.index.file_list import FileList
-from updater.index.page_parser import parse_page
+from updater.index.machine_settings import refuse_other_indexes
+from updater.index.page_parser import page_without_secrets, parse_page
 from updater.index.pages import ProjectPage
-from updater.project.config.indexes import Index
+from updater.project.config.indexes import Index, mirror_of_default_index
 from updater.project.config.sets import LockSet
-from updater.system.http import LOGIN_FIX, HttpClient, HttpError, Reply
-from updater.system.secrets import mask_signatures, redact
+from updater.system.http import LOGIN_FIX, HttpClient, HttpError, Reply, shown_url
+from updater.system.secrets import without_credentials, without_query
 from updater.system.threads import ComputeOnce
 
 MAX_PAGE_SIZE = 128 * 2**20
@@ -37,10 +39,12 @@ class _CachedPage(NamedTuple):
 class PageReader:
     """Reads the pages of indexes, from any thread."""
 
-    def __init__(self, http: HttpClient, cache: Cache) -> None:
+    def __init__(self, root: Path, http: HttpClient, cache: Cache) -> None:
+        self._root = root
         self._http = http
         self._cache = cache
         self._pages: ComputeOnce[ProjectPage] = ComputeOnce()
+        self._machine_settings: ComputeOnce[None] = ComputeOnce()
         self._flat_pages: ComputeOnce[FileList] = ComputeOnce()
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
@@ -57,7 +61,7 @@ class PageReader:
     def _read_flat(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         """All packages share one page. Unlike a missing project page, a missing flat page is an error."""
         url = self._http.register(written_url(index))
-        where = _describe(index, url.partition("?")[0])
+        where = _describe(index, url)
         rule = RedirectRule(name, url, lock_set)
         log.info("reading the index: %s", name)
         try:
@@ -68,6 +72,8 @@ class PageReader:
         return ProjectPage(versions, file_kinds, where, found=bool(versions), index_name=index.name)
 
     def _read_project(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
+        if not index.is_chosen and not mirror_of_default_index():
+            self._machine_settings.get("checked", lambda: refuse_other_indexes(self._root))
         address, separator, query = self._http.register(written_url(index)).partition("?")
         index_url = address.rstrip("/") + "/"
         where = _describe(index, index_url)
@@ -82,10 +88,9 @@ class PageReader:
         except HttpError as error:
             if error.status == 403:
                 # A bucket answers so for what it lacks. That is not believed, since a wrong login looks the same.
-                fix = f"if it lacks {name}, bind that to another index in [tool.updater.indexes]; else {LOGIN_FIX}"
-                raise HttpError(
-                    url, f"{error.reason}, which may also mean that it lacks the package", 403, fix
-                ) from None
+                fix = f"if it should have {name}, publish that there, or {LOGIN_FIX}"
+                reason = f"{error.reason}, which may also mean that it lacks the package"
+                raise HttpError(url, reason, 403, fix, written_url(index)) from None
             if error.status not in (404, 410):
                 raise
             hint = self._devpi_hint(name, index, index_url)
@@ -101,33 +106,37 @@ class PageReader:
         )
 
     def _fetch(self, url: str, index: Index, name: str | None, rule: RedirectRule | None) -> FileList:
-        cached = self._load(url)
+        written = written_url(index)
+
+        def parse(body: bytes, final_url: str, *, has_length: bool = True) -> FileList:
+            try:
+                return parse_page(body, final_url, name, length_was_checked=has_length)
+            except ValueError as error:
+                raise HttpError(url, f"this is not a usable index page: {error}", written_url=written) from None
+
+        cached = self._load(url, written)
         if cached and self._http.offline:
-            log.debug("%s: from the cache", url)
+            log.debug("%s: from the cache", shown_url(url, written))
             if rule:
                 rule.check(cached.final_url)
-            return _parse(url, cached.body, cached.final_url, name)
+            return parse(cached.body, cached.final_url)
 
         headers = dict(_HEADERS)
         if cached:
             headers["If-None-Match"] = cached.etag
         reply = self._http.get(
-            url,
-            limit=MAX_PAGE_SIZE,
-            headers=headers,
-            written_url=written_url(index),
-            check_redirect=rule.check if rule else None,
+            url, limit=MAX_PAGE_SIZE, headers=headers, written_url=written, check_redirect=rule.check if rule else None
         )
         if reply.status == 304 and cached:
-            log.debug("%s: unchanged, so from the cache", url)
-            return _parse(url, cached.body, reply.url, name)
-        files = _parse(url, reply.body, reply.url, name, length_was_checked=_has_length(reply))
-        self._store(url, reply)
+            log.debug("%s: unchanged, so from the cache", shown_url(url, written))
+            return parse(cached.body, reply.url)
+        files = parse(reply.body, reply.url, has_length=reply.has_length)
+        self._store(url, written, reply, files)
         return files
 
-    def _load(self, url: str) -> _CachedPage | None:
+    def _load(self, url: str, written: str) -> _CachedPage | None:
         """None too if the cached page is of no use, since the index cannot be asked whether it is still current."""
-        entry = self._cache.get(url)
+        entry = self._cache.get(url, written)
         if not entry:
             return None
         end_of_line = entry.index(b"\n")
@@ -136,17 +145,14 @@ class PageReader:
             return None
         return _CachedPage(final_url or url, etag, entry[end_of_line + 1 :])
 
-    def _store(self, url: str, reply: Reply) -> None:
-        etag = reply.headers.get("ETag", "")
-        body = reply.body
-        if b"?" in body:
-            body = mask_signatures(body.decode("latin-1")).encode("latin-1")
-        if body != reply.body:
+    def _store(self, url: str, written: str, reply: Reply, files: FileList) -> None:
+        body, etag, final_url = reply.body, reply.headers.get("ETag", ""), reply.url
+        masked = page_without_secrets(body, files)
+        if masked:
             # Without its signatures, the page is of use only to a run that makes no request.
-            etag = ""
-        # The URL is left out if it can be, since it may contain a token.
-        final_url = "" if reply.url == url else reply.url.partition("?")[0]
-        self._cache.put(url, json.dumps([final_url, etag]).encode(), b"\n", body)
+            body, etag, final_url = masked, "", files.base
+        final_url = "" if final_url == url else without_query(without_credentials(final_url))
+        self._cache.put(url, json.dumps([final_url, etag]).encode(), b"\n", body, written_url=written)
 
     def _devpi_hint(self, name: str, index: Index, index_url: str) -> str:
         """devpi serves its short address, USER/INDEX, only to the installers that it knows by name."""
@@ -156,28 +162,16 @@ class PageReader:
             self._fetch(f"{index_url}+simple/{name}/", index, name, RedirectRule(name, index_url, None))
         except (HttpError, Forwarded):
             return ""
-        return redact(f"use devpi's long address, {index_url}+simple/")
-
-
-def _parse(url: str, body: bytes, final_url: str, name: str | None, *, length_was_checked: bool = True) -> FileList:
-    try:
-        return parse_page(body, final_url, name, length_was_checked=length_was_checked)
-    except ValueError as error:
-        raise HttpError(url, f"this is not a usable index page: {error}") from None
-
-
-def _has_length(reply: Reply) -> bool:
-    """Without either header the body ends when the connection does, so a broken connection goes unnoticed."""
-    return "Content-Length" in reply.headers or "chunked" in reply.headers.get("Transfer-Encoding", "").lower()
+        return f"use devpi's long address, {shown_url(index_url, written_url(index))}+simple/"
 
 
 def _describe(index: Index, url: str) -> str:
     title = f"the index {index.name}" if index.name else "the default index"
-    return redact(f"{title} ({url})")
+    return f"{title} ({shown_url(url, written_url(index))})"
 
 
 def _forwarded_page(name: str, index: Index, where: str, target_url: str) -> ProjectPage:
-    target = redact(target_url.partition("?")[0])
+    target = shown_url(target_url, written_url(index))
     log.debug("%s is bound to the index %s, so its redirect to %s is not followed", name, index.name, target)
     return ProjectPage(
         versions={},
@@ -185,5 +179,5 @@ def _forwarded_page(name: str, index: Index, where: str, target_url: str) -> Pro
         where=f"{where}, whose redirect to {target} leaves that index",
         found=False,
         index_name=index.name,
-        hint=f"publish {name} there, or change url or packages in [tool.updater.indexes.{index.name}]",
+        hint=f"publish {name} there, or correct url in [tool.updater.indexes.{index.name}]",
     )

@@ -1,4 +1,4 @@
-"""Warnings about a release that has been chosen, from what its index and its source archive showed."""
+"""What its index and its source archive show about a release that has been chosen."""
 
 from __future__ import annotations
 
@@ -34,36 +34,19 @@ def status_remarks(release: Release, page: ProjectPage) -> list[Finding]:
     return [finding]
 
 
-def source_remarks(
-    release: Release, traits: SourceTraits, built_on: Platform | None, platform: Platform
-) -> list[Finding]:
-    """Return the warnings about a source archive. `built_on` is None if its metadata is from PKG-INFO."""
-    findings = []
+def source_risks(traits: SourceTraits, built_on: Platform | None, platform: Platform) -> frozenset[Code]:
+    """Return the risks of building an archive on a platform. `built_on` is None if its metadata is from PKG-INFO."""
+    risks = set()
     if traits.is_stub:
-        stub = Finding(
-            code=Code.STUB_ARCHIVE,
-            summary=f"{release} is a stub that downloads the real wheel as it builds, so only the stub is hashed",
-            fix=f"bind {release.name} to the vendor's index in [tool.updater.indexes], and take it out of allow-sdist",
-            package=release.name,
-            severity="warning",
-        )
-        findings.append(stub)
+        risks.add(Code.STUB_ARCHIVE)
     if _may_differ(traits, built_on, platform):
-        source = f"those of {built_on}" if built_on else "those of the host that made the archive"
-        varying = Finding(
-            code=Code.HOST_DEPENDENCIES,
-            summary=f"the setup.py of {release} chooses dependencies by OS or CPU, and the lock has {source}",
-            fix="declare them, with markers, in [[tool.updater.dependency-metadata]]",
-            package=release.name,
-            severity="warning",
-        )
-        findings.append(varying)
-    return findings
+        risks.add(Code.HOST_DEPENDENCIES)
+    return frozenset(risks)
 
 
 def _may_differ(traits: SourceTraits, built_on: Platform | None, platform: Platform) -> bool:
     if not built_on:
-        return traits.varies_by_system or traits.varies_by_machine
+        return traits.varies_by_system or traits.varies_by_machine or traits.varies_by_python
     if traits.varies_by_system and built_on.system != platform.system:
         return True
     return traits.varies_by_machine and _cpu(built_on) != _cpu(platform)

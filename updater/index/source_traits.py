@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import ast
-import re
+import posixpath
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO
 
 from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS, source_files
+from updater.model.errors import UsageError
+from updater.project.config.table import parse_toml
+from updater.system.text import decode
 
 _MAX_SCRIPT_SIZE = 2**20
 # NVIDIA's backends, which fetch the wheel from NVIDIA's own index.
-_STUB_BACKEND = re.compile(rb"""(?m)^\s*build-backend\s*=\s*["'](wheel_stub|nvidia_stub)\b""")
+_STUB_BACKENDS = "wheel_stub", "nvidia_stub"
 _SYSTEM_NAMES = {"sys.platform", "os.name", "platform.system", "platform.platform", "sysconfig.get_platform"}
 _MACHINE_NAMES = {"platform.machine", "platform.processor", "sysconfig.get_platform"}
+_PYTHON_NAMES = {"sys.version_info", "sys.version", "sys.hexversion", "platform.python_version"}
+_MAX_IMPORT_DEPTH = 3
 _DEPENDENCY_ARGUMENTS = {"install_requires", "extras_require"}
 _CHANGING_METHODS = {"append", "extend", "insert", "remove", "update", "add"}
 
@@ -26,45 +32,100 @@ class SourceTraits:
 
     is_stub: bool = False
     """Its backend downloads a wheel instead of building one."""
+    has_static_dependencies: bool = False
+    """They are in the `[project]` table, which no backend may change (PEP 621)."""
     varies_by_system: bool = False
-    """Its setup.py chooses dependencies by the OS that it runs on, and not with markers."""
+    """Its build chooses dependencies by the OS that it runs on, and not with markers."""
     varies_by_machine: bool = False
+    varies_by_python: bool = False
 
 
-def read_source_traits(file: IO[bytes], filename: str, subdirectory: str) -> SourceTraits:
-    """Return the traits of a source archive. One that cannot be read has none."""
+def read_source_traits(file: IO[bytes], filename: str, subdirectory: str, *, with_extras: bool = False) -> SourceTraits:
+    """Return the traits of a source archive. The dependencies of its extras count only `with_extras`.
+
+    An archive that cannot be read has none, and fails as soon as it is built.
+    """
+
+    def read(paths: Collection[str]) -> dict[str, bytes]:
+        return source_files(file, filename, paths, subdirectory)
+
     try:
-        files = source_files(file, filename, ["pyproject.toml", "setup.py"], subdirectory)
-    except DAMAGED_ARCHIVE_ERRORS:
+        files = read(["pyproject.toml", "setup.py"])
+        pyproject = parse_toml(decode(files.get("pyproject.toml", b""), "pyproject.toml"), "pyproject.toml")
+        build_system = pyproject.table("build-system")
+        backend = build_system.string("build-backend").partition(":")[0]
+        is_stub = backend.partition(".")[0] in _STUB_BACKENDS
+        dynamic = {"dependencies", "optional-dependencies"} if with_extras else {"dependencies"}
+        if "project" in pyproject and dynamic.isdisjoint(pyproject.table("project").strings("dynamic")):
+            return SourceTraits(is_stub=is_stub, has_static_dependencies=True)
+
+        arguments = _DEPENDENCY_ARGUMENTS if with_extras else {"install_requires"}
+        names = _names_that_decide(arguments, files.get("setup.py", b""), read)
+        if "backend-path" in build_system:
+            # A backend of the project's own may use a name in any way, so every one counts.
+            for script in read(_module_paths([backend], build_system.strings("backend-path"))).values():
+                names |= _names_in(_parse(script))
+    except (UsageError, *DAMAGED_ARCHIVE_ERRORS):
         return SourceTraits()
-    deciding_names = _names_that_decide_dependencies(files.get("setup.py", b""))
     return SourceTraits(
-        is_stub=bool(_STUB_BACKEND.search(files.get("pyproject.toml", b""))),
-        varies_by_system=bool(deciding_names & _SYSTEM_NAMES),
-        varies_by_machine=bool(deciding_names & _MACHINE_NAMES),
+        is_stub=is_stub,
+        varies_by_system=bool(names & _SYSTEM_NAMES),
+        varies_by_machine=bool(names & _MACHINE_NAMES),
+        varies_by_python=bool(names & _PYTHON_NAMES),
     )
 
 
-def _names_that_decide_dependencies(script: bytes) -> set[str]:
-    """Follow assignments and the conditions around them back from `install_requires`, ignoring scopes."""
-    if len(script) > _MAX_SCRIPT_SIZE:
-        return set()
-    depends_on: dict[str, set[str]] = {}
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            _record_dependencies(ast.parse(script), frozenset(), "", depends_on)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return set()
+def _names_that_decide(
+    arguments: Collection[str], script: bytes, read: Callable[[Collection[str]], dict[str, bytes]]
+) -> set[str]:
+    """Follow assignments and the conditions around them back from arguments of `setup`, ignoring scopes.
 
+    A name that is imported from another file of the archive is followed into that file.
+    """
+    depends_on: dict[str, set[str]] = {}
+    scripts = [script]
     reached: set[str] = set()
-    pending = list(_DEPENDENCY_ARGUMENTS)
+    modules_read = set(sys.stdlib_module_names)
+    for _depth in range(_MAX_IMPORT_DEPTH + 1):
+        for text in scripts:
+            _record_dependencies(_parse(text), frozenset(), "", depends_on)
+        reached = _reachable(arguments, depends_on)
+        modules = {name.rpartition(".")[0] for name in reached if "." in name} - modules_read
+        if not modules:
+            break
+        modules_read |= modules
+        scripts = list(read(_module_paths(modules, [".", "src"])).values())
+        for name in reached:
+            module, _, attribute = name.rpartition(".")
+            if module in modules:
+                depends_on.setdefault(name, set()).add(attribute)
+    return reached
+
+
+def _reachable(start: Iterable[str], depends_on: Mapping[str, set[str]]) -> set[str]:
+    reached: set[str] = set()
+    pending = list(start)
     while pending:
         name = pending.pop()
         if name not in reached:
             reached.add(name)
             pending += depends_on.get(name, ())
     return reached
+
+
+def _module_paths(modules: Iterable[str], folders: Iterable[str]) -> list[str]:
+    stems = [posixpath.join(folder, module.replace(".", "/")) for module in modules for folder in folders]
+    return [path for stem in stems for path in (f"{stem}.py", f"{stem}/__init__.py")]
+
+
+def _parse(script: bytes) -> ast.AST:
+    """A script that this Python cannot parse counts as empty."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(script if len(script) <= _MAX_SCRIPT_SIZE else "")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.parse("")
 
 
 def _record_dependencies(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from updater.lockfile.comments import Comments
 from updater.lockfile.header import parse_header, render_header
 from updater.lockfile.local_files import split_by_file
 from updater.lockfile.pins import parse_pin, render_pin, seal_scope
@@ -17,16 +18,23 @@ from updater.model.lock import Lock, LockHeader, Pin, UnexpectedLine
 from updater.system.text import decode_exactly, normalize_newlines, read_bytes
 
 
-def render_lock(header: LockHeader, pins: list[Pin]) -> str:
+def render_lock(header: LockHeader, pins: list[Pin], comments: Comments | None = None) -> str:
     """Return the text of a lock. Blank lines between the pins let changes to different pins merge cleanly."""
+    comments = comments or Comments()
     pins = list(_as_written(pins, header))
-    sections = [render_header(header)]
+    sections = [render_header(header, comments.top)]
     folders = find_links_folders(pins)
     if folders:
         sections.append("\n".join(f"--find-links {shlex.quote(folder)}" for folder in folders))
     scope = seal_scope(header)
+    unplaced = dict(comments.by_package)
     for pin in sorted(pins, key=lambda pin: (pin.name, pin.version, pin.marker)):
-        sections.append(render_pin(pin, scope))
+        sections.append("\n".join([*unplaced.pop(pin.name, ()), render_pin(pin, scope)]))
+    end = list(comments.end)
+    for name, lines in unplaced.items():
+        end += [f"# About {name}, which is no longer pinned:", *lines]
+    if end:
+        sections.append("\n".join(end))
     return "\n\n".join(sections) + "\n"
 
 

@@ -12,21 +12,26 @@ from packaging.version import Version
 from updater.lockfile.header import describe_platforms, describe_pythons
 from updater.lockfile.local_files import folder_of, parse_wheel_path, render_path
 from updater.lockfile.statements import Statement
+from updater.model.codes import Code
 from updater.model.dependency import Dependency, parse_dependency, with_extras
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.lock import Edge, LockHeader, Pin
 from updater.model.release import File, Source
+from updater.model.risks import SOURCE_RISKS
 from updater.model.target import PLATFORM_NAMES
+from updater.system.secrets import mask_query, without_credentials
 
 # The comments that a seal covers. A person's comment may start with the same word, so the whole form must match.
 _RECORD = re.compile(
-    r"""
+    rf"""
       file \s .+ \.(whl|zip|tgz|tar|tar\.\w+)
     | (on \s+ \S+ \s+)? requires \s .+
     | (requires-python|folder|lacks-extra|dependency-metadata) \s .+
     | index \s+ \S+
     | version \s+ [0-9]\S*
+    | risk \s+ ({"|".join(SOURCE_RISKS)})
     | yanked
+    | unlisted-hash
     """,
     re.VERBOSE,
 )
@@ -46,6 +51,17 @@ def seal_scope(header: LockHeader) -> str:
 def _seal(scope: str, statement: str, records: list[str]) -> str:
     words = " ".join([scope, statement, *records]).split()
     return hashlib.sha256(" ".join(words).encode("utf-8", "replace")).hexdigest()[:8]
+
+
+def was_sealed_with(pin: Pin, files: tuple[File, ...], header: LockHeader) -> bool:
+    """Return whether an edited pin had these hashes when it was locked, and nothing but the hashes was changed."""
+    original = replace(pin, files=files)
+    return pin.seal == _seal(seal_scope(header), " ".join(_render_statement(original)), _render_records(original))
+
+
+def is_generated_comment(comment: str) -> bool:
+    """Return whether a comment below a pin, without its `#`, has the form of one that we write."""
+    return comment.startswith("via ") or bool(_RECORD.fullmatch(comment) or _SEAL.fullmatch(comment))
 
 
 def render_pin(pin: Pin, scope: str) -> str:
@@ -85,6 +101,9 @@ def _render_records(pin: Pin) -> list[str]:
         records.append(f"folder {pin.source.folder}")
     if pin.yanked:
         records.append("yanked")
+    if pin.has_unlisted_hash:
+        records.append("unlisted-hash")
+    records += [f"risk {code}" for code in sorted(pin.risks)]
     records += [f"file {file.name}" for file in pin.files]
     if pin.declared_metadata:
         records.append(f"dependency-metadata {pin.declared_metadata}")
@@ -93,6 +112,11 @@ def _render_records(pin: Pin) -> list[str]:
     records += [f"lacks-extra {extra}" for extra in sorted(pin.undeclared_extras)]
     records += map(_render_edge, pin.edges)
     return records
+
+
+def without_secrets(dependency: Dependency) -> Dependency:
+    """Return a dependency as a lock records it. A URL that an override replaces may have a login or a token."""
+    return replace(dependency, url=mask_query(without_credentials(dependency.url))) if dependency.url else dependency
 
 
 def _render_edge(edge: Edge) -> str:
@@ -136,6 +160,9 @@ def parse_pin(statement: Statement, scope: str | None) -> Pin | None:
         yanked=bool(records.all("yanked")),
         exact=dependency.specifier.startswith("==="),
         declared_metadata=records.first("dependency-metadata"),
+        risks=frozenset(map(Code, records.all("risk"))),
+        has_unlisted_hash=bool(records.all("unlisted-hash")),
+        seal=records.seal,
         via=tuple(records.via),
         line=statement.line,
     )

@@ -15,7 +15,8 @@ from updater.model.finding import Finding
 from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.lock import Lock, Pin
 from updater.model.markers import excludes_patch_releases, marker_matches
-from updater.model.release import Release
+from updater.model.release import Release, Source
+from updater.model.risks import source_risk_errors
 from updater.model.target import Target
 from updater.project.config.sets import LockSpec
 from updater.project.excerpt import excerpt
@@ -38,7 +39,7 @@ def verify_lock(spec: LockSpec, lock: Lock | None, policy: Policy, digests: Mapp
         conflict = Finding(code=Code.MERGE_CONFLICT, summary=summary, fix=RELOCK, line=lock.conflict_line)
         return _about_whole_lock([conflict], spec)
 
-    findings = _about_whole_lock(_verify_file(spec, lock), spec)
+    findings = _about_whole_lock(_verify_file(spec, lock, policy), spec)
     for target in spec.targets:
         # A target that was added since has been reported as a stale setting.
         if not is_new_target(target, lock, spec):
@@ -77,7 +78,7 @@ def _about_whole_lock(findings: Iterable[Finding], spec: LockSpec) -> list[Findi
     return [replace(finding, path=spec.path, targets=spec.target_ids, in_lock=True) for finding in findings]
 
 
-def _verify_file(spec: LockSpec, lock: Lock) -> Iterator[Finding]:
+def _verify_file(spec: LockSpec, lock: Lock, policy: Policy) -> Iterator[Finding]:
     """Yield the drift that does not depend on a target."""
     has_no_seals = len(lock.pins) > 1 and not any(pin.sealed for pin in lock.pins)
     if lock.header is None or has_no_seals:
@@ -88,6 +89,9 @@ def _verify_file(spec: LockSpec, lock: Lock) -> Iterator[Finding]:
 
     for change in changed_settings(lock.header, spec.header):
         yield Finding(code=Code.STALE_SETTINGS, summary=f"this lock was made for {change}", fix=RELOCK, line=1)
+    for name in lock.unrecorded_overrides(policy.overrides.replacements):
+        summary = f"this lock was made without the override of {name}"
+        yield Finding(code=Code.STALE_SETTINGS, summary=summary, fix=RELOCK, line=1, package=name)
     for unexpected in lock.unexpected_lines:
         yield Finding(
             code=Code.STRAY_LINE,
@@ -195,6 +199,13 @@ class _TargetVerifier:
         if problem:
             code, summary = problem
             yield self._at_pin(code, summary, pin)
+
+        for package, marker, error in self.policy.unbound_sources:
+            if package == pin.name and pin.source == Source() and marker_matches(marker, self.target):
+                yield error
+        if pin.risks and pin.builds_from_source(self.target):
+            for error in source_risk_errors(pin.name, pin.version, pin.risks, self.policy.lock_set.accept):
+                yield replace(error, path=self.lock.path, line=pin.line, in_lock=True)
 
         for requirement in requirements:
             if requirement.dependency.url and isinstance(requirement.origin, Release):

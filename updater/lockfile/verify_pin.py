@@ -38,6 +38,8 @@ def find_pin_problem(
     files = files_for(target, pin.files)
     if not files:
         return Code.NO_WHEEL, f"{pin} lists no file that installs"
+    if len(files) > 1 and files[0].name == files[1].name:
+        return Code.NAME_CLASH, f"{files[0].name} is locked with two hashes, so an installer may take either file"
     installs_wheel = is_wheel(files[0].name)
     if not installs_wheel and not policy.allows_sdist(pin.name):
         return Code.NO_WHEEL, f"{pin} builds from source, which allow-sdist does not allow"

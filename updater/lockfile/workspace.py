@@ -48,12 +48,12 @@ class Workspace:
         return [*self.old.leftover, *self.old.kept]
 
     @property
-    def warnings(self) -> list[Finding]:
-        """The warnings about the configuration and the inputs, which `check` and `lock` both report."""
-        warnings = [*self.config.warnings, *self.old.findings]
+    def findings(self) -> list[Finding]:
+        """The findings about the configuration and the inputs, which `check` and `lock` both report."""
+        findings = [*self.config.warnings, *self.old.findings]
         for policy in self.policies.values():
-            warnings += policy.warnings
-        return merge_findings(warnings)
+            findings += policy.findings
+        return merge_findings(findings)
 
     def with_locks(self, locks: Mapping[LockSpec, Lock]) -> Workspace:
         """Return the workspace as it would be with these locks saved. The sets that build on them see them too."""
@@ -83,8 +83,9 @@ class Workspace:
 
     def verified_locks(self, specs: Collection[LockSpec]) -> dict[LockSpec, Lock]:
         """Return these locks, for a command that builds on them. Raises Refusal if any has drifted."""
-        findings = []
+        findings: list[Finding] = []
         for spec in specs:
+            findings += self.policies[spec.set_name].findings
             findings += self.verify_lock(spec, self.locks.get(spec))
         errors = [finding for finding in merge_findings(findings) if finding.severity == "error"]
         if errors:

@@ -73,6 +73,7 @@ class Code(str, Enum):
     PROJECT_STATUS = "project-status"
     RENAMED = "renamed"
     REPLACED_HASH = "replaced-hash"
+    SAVED_FILE = "saved-file"
     SIGNED_ADDRESS = "signed-address"
     SKIPPED = "skipped"
     STUB_ARCHIVE = "stub-archive"

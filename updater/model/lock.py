@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
+from updater.model.codes import Code
 from updater.model.dependency import Dependency
 from updater.model.markers import marker_matches
 from updater.model.release import File, Release, Source, files_for, is_wheel
@@ -55,6 +57,12 @@ class Pin:
     """Whether it must be pinned with `===`, since `==1.0` would also match a local version such as 1.0+cpu."""
     declared_metadata: str = ""
     """If its dependencies come from `dependency-metadata`, the checksum of that entry."""
+    risks: frozenset[Code] = frozenset()
+    """What its source archive showed that a lock cannot vouch for. Each is an error unless `accept` names it."""
+    has_unlisted_hash: bool = False
+    """Whether its index lists no sha256 for a wheel of it that is for a particular platform."""
+    seal: str = field(default="", compare=False)
+    """The checksum as the lock has it, whether or not it matches."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
@@ -79,6 +87,8 @@ class Pin:
             yanked=self.yanked,
             exact=self.exact,
             declared_metadata=self.declared_metadata,
+            risks=self.risks,
+            has_unlisted_hash=self.has_unlisted_hash,
         )
 
 
@@ -95,6 +105,8 @@ class LockHeader:
     preamble: tuple[str, ...] = ()
     """The comment lines that the `header` setting puts at the top, each with its `#`."""
     resolution: str = "highest"
+    overridden: frozenset[str] | None = field(default=None, compare=False)
+    """The packages that overrides replaced when it was written. None if it does not say."""
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
@@ -144,6 +156,19 @@ class Lock:
             pins.sort(key=lambda pin: (pin.name, pin.version, pin.sealed))
             self._pins_by_target[target] = {pin.name: pin for pin in pins}
         return self._pins_by_target[target]
+
+    def unrecorded_overrides(self, overridden: Iterable[str]) -> list[str]:
+        """Return those of some overridden packages for which the pins may lack dependencies.
+
+        An override replaces a dependency whatever its marker says, and a pin records only those that counted.
+        """
+        if self.header is None:
+            return []
+        recorded = self.header.overridden
+        if recorded is None:
+            edges = [edge for pin in self.pins for edge in pin.edges]
+            recorded = frozenset(self._pins_by_name).union(edge.dependency.name for edge in edges)
+        return sorted(set(overridden) - recorded)
 
     def pins_named(self, name: str) -> list[Pin]:
         """Return every pin of a package, whatever its marker."""

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from packaging.version import Version
 
+from updater.model.codes import Code
 from updater.model.dependency import Dependency
 from updater.model.target import Target
 
@@ -58,6 +59,10 @@ class Release:
     """Whether it must be pinned with `===`, since `==1.0` would also match a local version such as 1.0+cpu."""
     declared_metadata: str = ""
     """If its dependencies come from `dependency-metadata`, the checksum of that entry."""
+    risks: frozenset[Code] = frozenset()
+    """What its source archive showed that a lock cannot vouch for."""
+    has_unlisted_hash: bool = False
+    """Whether its index lists no sha256 for a wheel of it that is for a particular platform."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"

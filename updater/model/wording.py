@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from updater.model.target import TargetId
 
@@ -10,6 +10,14 @@ from updater.model.target import TargetId
 def count(number: int, noun: str) -> str:
     """Return "1 pin" or "2 pins"."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def abbreviate(names: Sequence[str], limit: int = 3) -> str:
+    """Return a list such as "a, b, c and 5 more"."""
+    text = ", ".join(names[:limit])
+    if len(names) > limit:
+        text += f" and {len(names) - limit} more"
+    return text
 
 
 def summarize_targets(targets: Iterable[TargetId | str]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,14 +17,20 @@ from updater.model.inputs import Inputs, applicable_lines
 from updater.model.lock import Lock
 from updater.model.release import Source
 from updater.model.target import Target
-from updater.project.config.loader import Config
+from updater.project.config.indexes import Index, mirror_of_default_index
+from updater.project.config.loader import MAX_CONFIG_SIZE, Config
 from updater.project.config.sets import LockSet
-from updater.project.config.table import ListItem
+from updater.project.config.table import ListItem, parse_toml
 from updater.project.inputs.base_lock import lines_of_lock
+from updater.project.inputs.other_sources import UV, OtherSources, read_other_sources
+from updater.project.inputs.pyproject import Pyproject, uv_tables
 from updater.project.inputs.requirement import read_requirement
 from updater.project.inputs.requirements_file import RequirementsReader
-from updater.project.inputs.uv_settings import uv_setting_warnings
-from updater.project.inputs.uv_sources import check_uv_sources
+from updater.project.inputs.source_checks import UnboundSource, check_sources
+from updater.project.inputs.uv_settings import uv_setting_findings
+from updater.system.text import read_text
+
+_PYPROJECT = "pyproject.toml"
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +44,11 @@ class Policy:
     local_files: dict[str, list[str]]
     """The paths of the files in the `--find-links` folders, by package."""
     overrides: Overrides = NO_OVERRIDES
-    warnings: tuple[Finding, ...] = ()
-    """Things in the inputs that are accepted and are probably mistakes."""
+    findings: tuple[Finding, ...] = ()
+    """The settings of other tools in the inputs that the configuration does not follow."""
+    unbound_sources: tuple[UnboundSource, ...] = ()
+    searched_indexes: tuple[Index, ...] = ()
+    """The bound indexes in which the project's other tools look for every package."""
     inline_constraints: tuple[InputLine, ...] = ()
     """The entries of `constraint-dependencies`. They are among `inputs.lines` too."""
     base_locks: Mapping[str, Lock] = field(default_factory=dict)
@@ -113,20 +122,43 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
 
     local_files = _list_local_files(config.root, inputs.folders)
     named_files = {line.dependency.name for line in inputs.lines if line.dependency.url or line.local_path}
-    findings = []
+    other = _other_sources(config, lock_set, reader.pyprojects)
+    report = check_sources(config.root, other, lock_set, inputs.lines, named_files | local_files.keys())
+    if has_errors(report.findings):
+        raise UsageError.from_findings(report.findings)
     for pyproject in reader.pyprojects:
-        findings += check_uv_sources(pyproject, lock_set, named_files | local_files.keys())
-        findings += uv_setting_warnings(pyproject, lock_set, settings, reader.options)
-    if has_errors(findings):
-        raise UsageError.from_findings(findings)
+        report.findings += uv_setting_findings(pyproject, lock_set, settings, reader.options)
     return Policy(
         lock_set=lock_set,
         inputs=inputs,
         local_files=local_files,
         inline_constraints=tuple(constraints),
         overrides=Overrides(_by_package(replacements), lock_set.exclude_dependencies),
-        warnings=tuple(findings),
+        findings=tuple(report.findings),
+        unbound_sources=tuple(report.unbound),
+        searched_indexes=tuple(dict.fromkeys([*reader.searched_indexes, *report.searched])),
     )
+
+
+def _other_sources(config: Config, lock_set: LockSet, pyprojects: Sequence[Pyproject]) -> OtherSources:
+    """Those of the inputs, and of the pyproject.toml in the root, which speaks for the project even if it is none."""
+    found = OtherSources()
+    for pyproject in pyprojects:
+        own = read_other_sources(pyproject.document, pyproject.uv_tables)
+        found.indexes += own.indexes
+        for source in own.sources:
+            if source.extra in ("", *pyproject.extras) and source.group in ("", *pyproject.groups):
+                found.sources.append(source)
+
+    if all(pyproject.document.path != _PYPROJECT for pyproject in pyprojects):
+        text = config.text if config.name == _PYPROJECT else read_text(config.root, _PYPROJECT, MAX_CONFIG_SIZE)
+        document = parse_toml(text or "", _PYPROJECT)
+        own = read_other_sources(document, uv_tables(config.root, document))
+        # As with uv's settings outside the project, an index of ours outranks these.
+        is_outranked = lock_set.index.is_chosen or bool(mirror_of_default_index())
+        found.indexes += [index for index in own.indexes if index.tool != UV or not is_outranked]
+        found.sources += [source for source in own.sources if not source.extra and not source.group]
+    return found
 
 
 def _read_inline_requirements(

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 
 from packaging.version import Version
 
 from updater.index.pages import Link
 from updater.model.filenames import name_and_version
 from updater.model.graph import Graph
-from updater.model.markers import supports_python
 from updater.model.release import File, Release, files_for, wheels_for
-from updater.model.target import Target, TargetId
+from updater.model.target import TargetId
+from updater.resolver.newer_hosts import latest_host, wheels_for_newer_hosts
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.target_index import TargetIndex
 from updater.system.threads import parallel_map
-
-# Stand for every later release of glibc, musl and macOS.
-_LATEST_RUNTIMES = {"glibc": (2, 99), "musl": (1, 9), "macos": (99, 0)}
 
 
 def add_hashes(problems: Sequence[ResolutionProblem], graphs: Mapping[TargetId, Graph]) -> dict[TargetId, Graph]:
@@ -38,14 +34,6 @@ def add_hashes(problems: Sequence[ResolutionProblem], graphs: Mapping[TargetId, 
     return hashed
 
 
-def unlisted_hashes(graph: Graph) -> frozenset[str]:
-    """Return the packages, of a graph from before `add_hashes`, that have a file for which the index lists no hash."""
-    from_indexes = [
-        release for release in graph.releases.values() if not release.source.url and not release.source.folder
-    ]
-    return frozenset(release.name for release in from_indexes if not all(file.sha256 for file in release.files))
-
-
 def _with_hashes(problem: ResolutionProblem, release: Release) -> Release:
     index = problem.index
     lists_all = index.policy.lock_set.all_hashes and not release.source.url and not release.source.folder
@@ -53,12 +41,17 @@ def _with_hashes(problem: ResolutionProblem, release: Release) -> Release:
         if lists_all:
             return release
         # The record has the files of the lock's other platforms too.
-        files = files_for(problem.target, release.files) + wheels_for(_latest_host(problem.target), release.files)
+        files = files_for(problem.target, release.files) + wheels_for(latest_host(problem.target), release.files)
         return replace(release, files=tuple(dict.fromkeys(files)))
 
     listed = index.project_page(release.name).versions[release.version]
     links = _all_files(index, release, listed) if lists_all else _target_files(index, release, listed)
-    release = replace(release, files=tuple(File(link.name, index.client.sha256(link)) for link in links))
+    native_wheels = [link for link in wheels_for(problem.target, links) if not link.tags.endswith("-any")]
+    release = replace(
+        release,
+        files=tuple(dict.fromkeys(File(link.name, index.client.sha256(link)) for link in links)),
+        has_unlisted_hash=any(link.base and not link.sha256 for link in native_wheels),
+    )
     if not _has_local_rival(index, release):
         return replace(release, exact=False)
     # PEP 440: `===` compares text, so 1.0 must be spelled as the file spells it, which may be 1.0.0.
@@ -72,7 +65,7 @@ def _has_local_rival(index: TargetIndex, release: Release) -> bool:
         return False
     listed = index.project_page(release.name).versions
     rivals = [version for version in listed if version.local and Version(version.public) == release.version]
-    return any(files_for(_latest_host(index.target), listed[version]) for version in rivals)
+    return any(files_for(latest_host(index.target), listed[version]) for version in rivals)
 
 
 def _all_files(index: TargetIndex, release: Release, listed: list[Link]) -> list[Link]:
@@ -91,24 +84,9 @@ def _target_files(index: TargetIndex, release: Release, listed: list[Link]) -> l
         return [link for link in links if index.source_of(release.name, link) == release.source]
 
     names = {file.name for file in release.files}
-    links = from_same_source(link for link in listed if link.name in names)
+    links = index.with_input_hashes(release.name, from_same_source(link for link in listed if link.name in names))
     if all(link.sha256 for link in links) or index.policy.inputs.source_only(release.name):
         return links
-    for_newer_hosts = [
-        link
-        for link in _wheels_for_any_host(index.target, from_same_source(listed))
-        if index.target.rank(link.tags) is None and (release.yanked or not link.yanked)
-    ]
+    newer = wheels_for_newer_hosts(index.target, from_same_source(listed))
+    for_newer_hosts = [link for link in newer if release.yanked or not link.yanked]
     return links + index.with_input_hashes(release.name, for_newer_hosts)
-
-
-def _wheels_for_any_host(target: Target, links: Iterable[Link]) -> list[Link]:
-    wheels = wheels_for(_latest_host(target), links)
-    return [link for link in wheels if supports_python(link.requires_python, target.python)]
-
-
-@cache
-def _latest_host(target: Target) -> Target:
-    platform = target.platform
-    min_version = _LATEST_RUNTIMES.get(platform.runtime, platform.min_version)
-    return Target(target.python, replace(platform, min_version=min_version))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from updater.lockfile.pins import without_secrets
 from updater.model.active import recorded_dependencies
 from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import UsageError
@@ -75,6 +76,8 @@ def _make_pin(name: str, users: Sequence[Graph], marker: str) -> Pin:
         via=tuple(sorted(via - {name})),
         exact=any(release.exact for release in releases),
         declared_metadata=first.declared_metadata,
+        risks=frozenset(risk for release in releases for risk in release.risks),
+        has_unlisted_hash=any(release.has_unlisted_hash for release in releases),
     )
 
 
@@ -99,10 +102,8 @@ def _merge_edges(name: str, users: Sequence[Graph]) -> tuple[Edge, ...]:
     edges = []
     for dependency in sorted(declared_on, key=str):
         by_marker = [target for target in targets if recorded_dependencies([dependency], target, extras, overrides)]
-        if by_marker == declared_on[dependency]:
-            edges.append(Edge(dependency))
-        else:
-            edges.append(Edge(dependency, only_on=_name_targets(declared_on[dependency], targets)))
+        only_on = () if by_marker == declared_on[dependency] else _name_targets(declared_on[dependency], targets)
+        edges.append(Edge(without_secrets(dependency), only_on))
     return tuple(edges)
 
 

@@ -31,8 +31,6 @@ class LockPlan:
     blockers: list[Blocker] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     held_back: list[HeldBack] = field(default_factory=list)
-    unlisted_hashes: set[str] = field(default_factory=set)
-    """The packages whose index, as this run read it, lists no sha256 for a locked file."""
 
 
 def stale_locks(drift: Mapping[LockSpec, list[Finding]], options: LockOptions) -> list[LockSpec]:

@@ -12,6 +12,7 @@ from updater.model.lock import Lock, LockHeader, Pin
 from updater.model.markers import marker_matches
 from updater.model.target import DEFAULT_SET, Target
 from updater.project.config.sets import LockSpec
+from updater.project.policy import Policy
 from updater.resolver.options import LockOptions
 from updater.resolver.plan import align_group
 from updater.resolver.request import Reuse, TargetRequest
@@ -30,7 +31,9 @@ def request_for(workspace: Workspace, spec: LockSpec, target: Target, options: L
         if not (pin.version.is_prerelease and options.upgrades(name)):
             preferred.setdefault(name, []).append(pin.version)
     # A set follows the default set, and never the other way around: sets exist to differ.
-    if spec.set_name != DEFAULT_SET:
+    # One that asks for the lowest versions would otherwise get the newest.
+    default_resolution = workspace.config.sets[DEFAULT_SET].resolution
+    if spec.set_name != DEFAULT_SET and policy.lock_set.resolution == default_resolution:
         for name, pin in _merge(sibling_pins(workspace, DEFAULT_SET, target, lock)).items():
             if name not in siblings and name not in locked:
                 preferred[name] = [pin.version]
@@ -44,7 +47,7 @@ def request_for(workspace: Workspace, spec: LockSpec, target: Target, options: L
         minimal_upgrade=frozenset(siblings.keys() - locked.keys()),
         locked=locked,
         lock_path=lock.path if lock else None,
-        reuse=_reuse(lock, spec, target),
+        reuse=_reuse(lock, spec, target, policy),
         local_digests=workspace.digests(lock),
         trusted_locks=[other for other in existing if other.header and other.header.set_name == spec.set_name],
         align_group=align_group(spec, options),
@@ -110,8 +113,10 @@ def _conflicting_versions(lock: Lock, target: Target) -> dict[str, list[Version]
     return versions
 
 
-def _reuse(lock: Lock | None, spec: LockSpec, target: Target) -> Reuse:
+def _reuse(lock: Lock | None, spec: LockSpec, target: Target, policy: Policy) -> Reuse:
     if not lock or not lock.header or target not in lock.header.targets:
+        return Reuse.NOTHING
+    if lock.unrecorded_overrides(policy.overrides.replacements):
         return Reuse.NOTHING
     if lock.header.all_hashes != spec.header.all_hashes:
         return Reuse.BUILT_METADATA

@@ -151,7 +151,7 @@ def initial_problem(request: TargetRequest, client: IndexClient, options: LockOp
         if package.specifier
     ]
     preferred = {name: versions for name, versions in request.known_versions.items() if not options.upgrades(name)}
-    sealed = _sealed_releases(request)
+    sealed = _sealed_releases(request, options)
     return ResolutionProblem(
         index=TargetIndex(client, request, cutoff=_upload_cutoff(request.policy.lock_set)),
         lines=[*request.lines, *bounds],
@@ -164,13 +164,19 @@ def initial_problem(request: TargetRequest, client: IndexClient, options: LockOp
     )
 
 
-def _sealed_releases(request: TargetRequest) -> dict[str, Release]:
-    """The releases of the sealed pins that record every extra that the input lines ask for."""
+def _sealed_releases(request: TargetRequest, options: LockOptions) -> dict[str, Release]:
+    """The releases of the sealed pins that record every extra that the input lines ask for.
+
+    One with a risk that is not accepted is read again if that is possible, since this host may not have the risk.
+    """
     if request.reuse is Reuse.NOTHING:
         return {}
+    accepted = request.policy.lock_set.accept
     releases = {}
     for name, pin in request.locked.items():
         release = pin.release(request.target)
+        if not options.offline and not all(accepted.covers(risk, name) for risk in pin.risks):
+            continue
         if pin.sealed and all(release.knows_extras(line.dependency.extras) for line in request.lines_for(name)):
             releases[name] = release
     return releases

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from updater.index.client import IndexClient
+from updater.lockfile.comments import read_comments
 from updater.lockfile.diff import Change, Comparison, compare
 from updater.lockfile.format import parse_lock, render_lock
 from updater.lockfile.verify import is_new_target
@@ -24,6 +25,7 @@ from updater.resolver.preferences import request_for, sibling_pins
 from updater.resolver.request import TargetRequest
 from updater.resolver.resolve import resolve
 from updater.resolver.solution import Solution
+from updater.system.text import read_text
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +81,6 @@ def _resolve_into(
             plan.findings.append(replace(finding, targets=own_targets))
     plan.held_back = _merge_held_back([*plan.held_back, *resolution.held_back], without=others)
     plan.blockers += resolution.blockers
-    for solution in resolution.solutions.values():
-        plan.unlisted_hashes |= solution.unlisted_hashes
     return {target_id: solution for target_id, solution in resolution.solutions.items() if target_id not in others}
 
 
@@ -99,12 +99,16 @@ def _add_file(
     """`specs` are all those of one file: one for each of its Pythons."""
     first = specs[0]
     graphs = [solutions[target_id].graph for spec in specs for target_id in spec.target_ids]
-    text = render_lock(first.header, merge_pins(graphs))
+    overridden = frozenset(workspace.policies[first.set_name].overrides.replacements)
+    # If `output` has changed, the pins and the comments come from a lock at another path.
+    old_path = solutions[first.target_ids[0]].problem.request.lock_path or first.path
+    comments = read_comments(read_text(workspace.config.root, old_path) or "", first.header.preamble)
+    text = render_lock(replace(first.header, overridden=overridden), merge_pins(graphs), comments)
     lock = parse_lock(text, first.path)
     for spec in specs:
         plan.findings += workspace.verify_lock(spec, lock)
     old_lock = workspace.locks.get(first)
-    if old_lock and _content(old_lock) == _content(lock):
+    if old_lock and _content(old_lock) == _content(lock) and not old_lock.unrecorded_overrides(overridden):
         lock = old_lock
     else:
         plan.files[first.path] = text.encode()

@@ -26,7 +26,7 @@ class Reuse(Enum):
     BUILT_METADATA = auto()
     """Only the dependencies that a source build reported, for as long as the archive's hash is the same."""
     NOTHING = auto()
-    """The records were made for another Python, glibc or macOS."""
+    """The records were made for another Python, glibc or macOS, or without one of the overrides."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,12 +12,12 @@ from updater.model.finding import Finding, has_errors, merge_findings
 from updater.model.target import TargetId
 from updater.resolver.diagnose.blockers import Blocker, blocker_findings
 from updater.resolver.diagnose.held_back import HeldBack, find_held_back, unaligned_packages
-from updater.resolver.hashes import add_hashes, unlisted_hashes
+from updater.resolver.hashes import add_hashes
 from updater.resolver.matrix import align_groups, solve_matrix
 from updater.resolver.options import LockOptions
 from updater.resolver.problem import initial_problem
 from updater.resolver.request import TargetRequest
-from updater.resolver.review import review_solution
+from updater.resolver.review import add_source_risks, review_solution
 from updater.resolver.solution import Solution
 from updater.resolver.solver import Solver
 
@@ -62,10 +62,9 @@ def resolve(
     findings = []
     for problem in problems:
         graph = result.graphs[problem.target_id]
+        add_source_risks(problem, graph, hashed[problem.target_id], options)
         findings += review_solution(problem, graph, hashed[problem.target_id], options)
-        solutions[problem.target_id] = Solution(
-            hashed[problem.target_id], problem.adapted_to(graph), unlisted_hashes(graph)
-        )
+        solutions[problem.target_id] = Solution(hashed[problem.target_id], problem.adapted_to(graph))
     for group in align_groups(problems):
         findings += unaligned_packages([solutions[problem.target_id] for problem in group])
     held_back = find_held_back(list(solutions.values()), options)

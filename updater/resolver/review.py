@@ -5,17 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from updater.index.cache import find_cached_file
 from updater.index.downloads import hash_mismatch
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.graph import Graph
-from updater.model.release import Release
+from updater.model.release import Release, files_for, wheels_for
+from updater.model.risks import source_risk_errors
 from updater.resolver.options import LockOptions
 from updater.resolver.problem import ResolutionProblem
+from updater.resolver.rivals import rival_packages
+from updater.resolver.unsealed_hashes import contradicted_hashes, false_input_hashes
 
-_MAX_DROPPED_HASHES = 3
+
+def add_source_risks(problem: ResolutionProblem, graph: Graph, hashed: Graph, options: LockOptions) -> None:
+    """Give each release of `hashed` that the target builds from source the risks that its archive shows."""
+    index = problem.index
+    for name, release in hashed.releases.items():
+        if problem.is_recorded(graph.releases[name]) or wheels_for(problem.target, release.files):
+            continue
+        # A release that was read from the lock has its risks, so its archive is not downloaded again.
+        if graph.releases[name].undeclared_extras is None or (options.refresh and not options.offline):
+            with_extras = bool(graph.extras[name])
+            risks = index.client.source_risks(release, index.policy.lock_set, problem.target, with_extras=with_extras)
+            hashed.releases[name] = replace(release, risks=risks)
 
 
 def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, options: LockOptions) -> list[Finding]:
@@ -24,10 +37,12 @@ def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, opt
     fresh = {
         name: hashed.releases[name] for name, release in graph.releases.items() if not problem.is_recorded(release)
     }
+    lock_set = problem.index.policy.lock_set
     findings = list(_unnamed_urls(problem, graph))
     for release in fresh.values():
         if release.name not in options.accept_changed:
             findings += _changed_files(problem, release)
+            findings += contradicted_hashes(problem, release)
     for release, requirement, extra in graph.undeclared_extras():
         if release.name in fresh:
             summary = f"{requirement}, and {release} has no extra {extra}"
@@ -35,20 +50,30 @@ def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, opt
                 Finding(code=Code.UNDECLARED_EXTRA, summary=summary, package=release.name, severity="warning")
             )
     for release in fresh.values():
-        findings += _false_hashes(problem, release)
-        findings += _remarks(problem, release)
+        findings += _name_clashes(problem, release)
+        findings += false_input_hashes(problem, release)
+        findings += problem.index.client.status_remarks(release, lock_set, problem.target)
+    findings += rival_packages(problem, list(fresh.values()))
+    for name, release in hashed.releases.items():
+        if release.risks and not wheels_for(problem.target, release.files):
+            findings += source_risk_errors(name, release.version, release.risks, lock_set.accept)
     return [replace(finding, targets=(problem.target_id,)) for finding in findings]
 
 
-def _remarks(problem: ResolutionProblem, release: Release) -> list[Finding]:
-    client = problem.index.client
-    lock_set = problem.index.policy.lock_set
-    findings = client.status_remarks(release, lock_set, problem.target)
-    # A source archive that is locked already is not downloaded again for the sake of a warning.
-    locked = problem.built_before.get(release.name)
-    if not locked or any(file not in locked.files or find_cached_file(file.sha256) for file in release.files):
-        findings += client.source_remarks(release, lock_set, problem.target)
-    return findings
+def _name_clashes(problem: ResolutionProblem, release: Release) -> Iterator[Finding]:
+    """A page may link to several folders, each with its own build under one file name."""
+    best = files_for(problem.target, release.files)[0]
+    hashes = sorted(file.sha256 for file in release.files if file.name == best.name)
+    if len(hashes) > 1:
+        where = problem.index.project_page(release.name).where
+        line = f"{release.name}=={release.version} --hash=sha256:..."
+        yield Finding(
+            code=Code.NAME_CLASH,
+            summary=f"{where} has {len(hashes)} different files named {best.name}",
+            details=tuple(f"sha256:{sha256}" for sha256 in hashes),
+            fix=f"use an address that has only one of them, or add to an input: {line}",
+            package=release.name,
+        )
 
 
 def _unnamed_urls(problem: ResolutionProblem, graph: Graph) -> Iterator[Finding]:
@@ -75,39 +100,6 @@ def _changed_files(problem: ResolutionProblem, release: Release) -> Iterator[Fin
             if not pin.sealed or pin.source != release.source:
                 continue
             for file in pin.files:
-                if file.name in hashes and hashes[file.name] != file.sha256:
+                if file.name in hashes and file not in release.files:
                     finding = hash_mismatch(pin, file.name, file.sha256, hashes[file.name])
                     yield replace(finding, path=lock.path, line=pin.line, in_lock=True)
-
-
-def _false_hashes(problem: ResolutionProblem, release: Release) -> Iterator[Finding]:
-    """Hashes in an input or in an unsealed pin that belong to no file of the release."""
-    links = problem.index.project_page(release.name).versions[release.version]
-    known = {link.sha256 for link in links if link.sha256} | {file.sha256 for file in release.files}
-    # If the page lacks a hash, one that we did not compute may belong to a file for another target.
-    knows_all = all(link.sha256 for link in links)
-
-    pin = problem.request.locked.get(release.name)
-    if pin and not pin.sealed and pin.version == release.version and not release.source.folder:
-        old = {file.sha256 for file in pin.files}
-        dropped = sorted(old - known)
-        if dropped and (knows_all or not old >= known):
-            yield Finding(
-                code=Code.REPLACED_HASH,
-                summary=f"{pin} had a hash that matches none of its files, and now has the true ones",
-                package=release.name,
-                severity="warning",
-                details=tuple(f"dropped sha256:{sha256}" for sha256 in dropped[:_MAX_DROPPED_HASHES]),
-            )
-
-    for line in problem.request.lines_for(release.name):
-        unknown = sorted(line.hashes - known)
-        if unknown and knows_all:
-            yield Finding(
-                code=Code.WRONG_HASH,
-                summary=f"no file of {release} has sha256:{unknown[0]}",
-                fix="correct or remove it",
-                path=line.path,
-                line=line.line,
-                package=release.name,
-            )

@@ -18,8 +18,6 @@ class Solution:
     graph: Graph
     problem: ResolutionProblem
     """What it solves, for asking why a package does not have another version."""
-    unlisted_hashes: frozenset[str] = frozenset()
-    """The packages whose index lists no sha256 for a chosen file, so that the file was downloaded and hashed."""
 
     @cached_property
     def pins(self) -> dict[str, Pin]:

@@ -21,6 +21,7 @@ from updater.model.finding import Finding
 from updater.model.markers import normalize_requires_python, supports_python
 from updater.model.release import File, Release, Source, files_for
 from updater.project.policy import source_of
+from updater.resolver.newer_hosts import wheels_for_newer_hosts
 from updater.resolver.request import TargetRequest
 from updater.system.secrets import has_literal_credentials
 from updater.system.threads import ComputeOnce
@@ -259,6 +260,8 @@ class TargetIndex:
             metadata = self.client.release_metadata(name, best, self.policy, self.target)
         else:
             metadata = self._assumed_metadata(name, version, best)
+        if not declared and (self.policy.lock_set.all_hashes or not all(link.sha256 for link in links)):
+            metadata = self._with_newer_hosts(name, version, source, metadata)
         rejection = self._check_metadata(name, version, source, metadata)
         if rejection:
             return rejection
@@ -272,7 +275,18 @@ class TargetIndex:
             source=source,
             yanked=yanked,
             declared_metadata=declared.checksum if declared else "",
+            risks=frozenset([Code.OTHER_PYTHON] if metadata.is_from_other_python else []),
         )
+
+    def _with_newer_hosts(self, name: str, version: Version, source: Source, metadata: Metadata) -> Metadata:
+        """The pin will list the wheels for newer hosts too, so what those require must be locked as well."""
+        if self.policy.inputs.source_only(name):
+            return metadata
+        requires = set(metadata.requires)
+        for link in wheels_for_newer_hosts(self.target, self.project_page(name).versions[version]):
+            other = self.client.metadata_in_file(link) if self.source_of(name, link) == source else None
+            requires.update(other.requires if other else ())
+        return replace(metadata, requires=tuple(sorted(requires, key=str)))
 
     def _assumed_metadata(self, name: str, version: Version, archive: Link) -> Metadata:
         """The source build is only assumed, so the package's code must not run.

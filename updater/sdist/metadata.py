@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import logging
 import shutil
-import sys
 import tempfile
 import threading
 import time
@@ -18,13 +17,13 @@ from updater.model.active import NO_OVERRIDES
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.finding import Finding
-from updater.model.target import Python, Target, TargetId, TargetScope
+from updater.model.target import Target, TargetScope
 from updater.project.policy import Policy
 from updater.resolver.options import LockOptions
 from updater.sdist.errors import BuildError, build_settings_advice
 from updater.sdist.tools import configured_lines
 from updater.sdist.wheels import SourceArchive, WheelFetcher
-from updater.system.interpreters import current_platform, current_python, find_interpreter
+from updater.system.interpreters import current_platform, nearest_interpreter
 from updater.system.process import ProcessGroup
 
 log = logging.getLogger(__name__)
@@ -47,32 +46,7 @@ class BackendRunner:
                 shutil.rmtree(self._scratch, ignore_errors=True)
 
     def __call__(self, client: IndexClient, request: BuildRequest) -> Metadata:
-        try:
-            return self._built_metadata(client, request)
-        except EnvironmentFailure:
-            in_file = client.metadata_in_file(request.link)
-            if not in_file or not in_file.static_dependencies:
-                raise
-        # setuptools marks every Requires-Python that setup.py gives as dynamic. A package that cannot
-        # be built on this host, for want of a compiler or a library, should not be unlockable for that alone.
-        warning = Finding(
-            code=Code.BUILD_FAILED,
-            summary=f"{request.link.name} could not be built to confirm its Requires-Python, so PKG-INFO was trusted",
-            fix="to skip the build, declare the release in [[tool.updater.dependency-metadata]]",
-            package=request.name,
-            severity="warning",
-        )
-        client.warnings.append(warning)
-        return in_file
-
-    def _built_metadata(self, client: IndexClient, request: BuildRequest) -> Metadata:
-        python = request.target.python
-        interpreter = find_interpreter(python)
-        if not interpreter:
-            python = current_python()
-            interpreter = Path(sys.executable)
-            client.warnings.append(_other_python_warning(request, python))
-
+        python, interpreter = nearest_interpreter(request.target.python)
         host = Target(python, current_platform() or request.target.platform)
         link = request.link
         settings = sorted(str(line.dependency) for line in configured_lines(request.name, request.policy))
@@ -80,7 +54,10 @@ class BackendRunner:
         headers = client.cached_build(key, lambda: self._build(client, request, host, interpreter))
         metadata = parse_metadata(headers)
         assert metadata, "`_build` returns nothing that cannot be parsed"
-        return metadata
+        in_file = client.metadata_in_file(link)
+        if python.minor == request.target.python.minor or (in_file and in_file.static_dependencies):
+            return metadata
+        return replace(metadata, is_from_other_python=True)
 
     def _build(self, client: IndexClient, request: BuildRequest, host: Target, interpreter: Path) -> bytes:
         link = request.link
@@ -148,15 +125,4 @@ def _failure(request: BuildRequest, reason: str) -> Finding:
         details=(reason,),
         fix="\n".join(fix_lines),
         package=request.name,
-    )
-
-
-def _other_python_warning(request: BuildRequest, used: Python) -> Finding:
-    return Finding(
-        code=Code.OTHER_PYTHON,
-        summary=f"source builds were asked for their dependencies under Python {used.short}, not the target's",
-        fix="install the Python, delete the seal line of each pin, and lock again",
-        targets=(TargetId(request.policy.lock_set.name, request.target.python),),
-        severity="warning",
-        details=(request.link.name,),
     )

@@ -27,6 +27,7 @@ from updater.model.filenames import name_and_version
 from updater.model.finding import Finding
 from updater.model.lock import Pin
 from updater.model.release import File, is_wheel
+from updater.model.risks import source_risk_errors
 from updater.model.target import Target
 from updater.project.policy import Policy
 from updater.resolver.options import LockOptions
@@ -196,7 +197,9 @@ class WheelFetcher:
         with path.open("rb") as file:
             subdirectory = url_subdirectory(pin.source.url)
             if read_source_traits(file, path.name, subdirectory).is_stub:
-                log.warning("warning: %s downloads a wheel as it builds, and no lock has that file's hash", path.name)
+                errors = source_risk_errors(pin.name, pin.version, [Code.STUB_ARCHIVE], self._policy.lock_set.accept)
+                if errors:
+                    raise Refusal.from_findings(errors)
             source = SourceArchive(name=pin.name, filename=path.name, file=file, subdirectory=subdirectory)
             try:
                 with self.prepare(source, target, interpreter) as prepared:

@@ -17,8 +17,9 @@ import urllib3
 
 from updater import __version__
 from updater.model.errors import EnvironmentFailure, UsageError
+from updater.system.archive_ends import is_whole_archive
 from updater.system.logins import Login, Logins, origin
-from updater.system.secrets import USERINFO, redact
+from updater.system.secrets import USERINFO, mask_variables, redact, without_query
 from updater.system.threads import ComputeOnce
 from updater.system.transport import Transport
 
@@ -44,12 +45,17 @@ log = logging.getLogger(__name__)
 
 
 class HttpError(EnvironmentFailure):
-    """A request failed. `status` is None if the server gave no usable answer."""
+    """A request failed. `status` is None if the server gave no usable answer.
 
-    def __init__(self, url: str, reason: str, status: int | None = None, fix: str | None = None) -> None:
-        super().__init__(redact(f"{_without_query(url)}: {reason}"), fix=fix)
-        self.reason = redact(reason)
+    `written_url` is the address that led to `url`. What its variables gave is hidden.
+    """
+
+    def __init__(
+        self, url: str, reason: str, status: int | None = None, fix: str | None = None, written_url: str = ""
+    ) -> None:
+        self.reason = redact(mask_variables(reason, written_url))
         self.status = status
+        super().__init__(f"{shown_url(url, written_url)}: {self.reason}", fix=fix)
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,8 @@ class Reply:
     status: int
     headers: Mapping[str, str]
     body: bytes
+    has_length: bool
+    """Whether HTTP would have noticed if the body had been cut short."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +79,13 @@ class _Request:
     timeout: float | None
     written_url: str
     check_redirect: RedirectCheck | None
+
+    def error(self, reason: str, status: int | None = None, fix: str | None = None) -> HttpError:
+        return HttpError(self.url, reason, status, fix, self.written_url)
+
+
+class _BadAnswer(Exception):
+    """What is wrong with a response that is being read. Asking again would not help."""
 
 
 class HttpClient:
@@ -105,7 +120,7 @@ class HttpClient:
         """Fetch a body of at most `limit` bytes. `stream` describes the other arguments."""
         return self.stream(
             url,
-            lambda response: _read_reply(url, response, limit),
+            lambda response: _read_reply(response, limit),
             headers=headers,
             timeout=timeout,
             written_url=written_url,
@@ -114,7 +129,7 @@ class HttpClient:
 
     def post_json(self, url: str, payload: object, *, limit: int, timeout: float | None = None) -> Reply:
         """Send a query as JSON. It may be retried, so it must change nothing on the server."""
-        return self.stream(url, lambda response: _read_reply(url, response, limit), payload=payload, timeout=timeout)
+        return self.stream(url, lambda response: _read_reply(response, limit), payload=payload, timeout=timeout)
 
     def stream(
         self,
@@ -132,8 +147,6 @@ class HttpClient:
         `timeout` is for a server that is known to be slow: it applies if it is longer than UPDATER_TIMEOUT.
         `written_url` is the registered URL that led to this one, such as its index's, and selects the login.
         """
-        if self.offline:
-            raise HttpError(url, "this is needed and is not in the cache", fix="run again without --offline")
         request = _Request(
             url=url,
             headers=headers or {},
@@ -142,18 +155,22 @@ class HttpClient:
             written_url=written_url,
             check_redirect=check_redirect,
         )
+        if self.offline:
+            raise request.error("this is needed and is not in the cache", fix="run again without --offline")
         attempt = 0
         while True:
             with self._send(request) as response:
                 if response.status_code >= 400:
-                    raise _status_error(url, response)
+                    raise _status_error(request, response)
                 try:
                     return consume(response)
+                except _BadAnswer as error:
+                    raise request.error(str(error)) from None
                 except _NETWORK_ERRORS as error:
-                    reason = f"the answer broke off ({_describe(error)})"
+                    failure = request.error(f"the answer broke off ({_describe(error)})")
             if attempt == self._retries:
-                raise HttpError(url, reason)
-            log.debug("%s: %s; trying again", _without_query(url), reason)
+                raise failure
+            log.debug("%s; trying again", failure)
             time.sleep(0.2 * attempt)
             attempt += 1
 
@@ -180,27 +197,27 @@ class HttpClient:
             reason = f"cannot be reached ({_describe(error)})"
             if isinstance(error, requests.exceptions.ProxyError):
                 reason = f"cannot be reached through the proxy ({_describe(error)})"
-            raise HttpError(request.url, reason, fix=_connection_fix(error)) from None
-        raise HttpError(request.url, f"it redirects more than {_MAX_REDIRECTS} times")
+            raise request.error(reason, fix=_connection_fix(error)) from None
+        raise request.error(f"it redirects more than {_MAX_REDIRECTS} times")
 
     def _send_with_login(self, prepared: requests.PreparedRequest, request: _Request) -> requests.Response:
         url = str(prepared.url)
         # A link on a page may have a login of its own.
         if USERINFO.match(url, url.find("://") + 3):
             prepared.prepare_auth(None, url)
-            return self._send_once(prepared, None, request.timeout)
+            return self._send_once(prepared, None, request)
 
         login = self._logins.find(url, request.written_url)
-        response = self._send_once(prepared, login, request.timeout)
+        response = self._send_once(prepared, login, request)
         if response.status_code == 401:
             other_login = self._logins.find_another(url, request.written_url, refused=login)
             if other_login:
                 response.close()
-                return self._send_once(prepared, other_login, request.timeout)
+                return self._send_once(prepared, other_login, request)
         return response
 
     def _send_once(
-        self, prepared: requests.PreparedRequest, login: Login | None, timeout: float | None
+        self, prepared: requests.PreparedRequest, login: Login | None, request: _Request
     ) -> requests.Response:
         url = str(prepared.url)
         if login:
@@ -211,17 +228,33 @@ class HttpClient:
         result = "failed"
         try:
             response = self._session.send(
-                prepared, stream=True, timeout=timeout, proxies=proxies, allow_redirects=False
+                prepared, stream=True, timeout=request.timeout, proxies=proxies, allow_redirects=False
             )
             result = str(response.status_code)
             return response
         finally:
-            words = [str(prepared.method), _without_query(url), prepared.headers.get("Range", "")]
-            log.debug("%s: %s in %.2f s", " ".join(words).strip(), result, time.monotonic() - started)
+            if log.isEnabledFor(logging.DEBUG):
+                words = [str(prepared.method), shown_url(url, request.written_url), prepared.headers.get("Range", "")]
+                log.debug("%s: %s in %.2f s", " ".join(words).strip(), result, time.monotonic() - started)
 
 
-def save(response: requests.Response, into: IO[bytes] | None, progress: Callable[[int], None] | None = None) -> str:
-    """Write a body to a file, if one is given, and return its sha256. `progress` gets the count of bytes so far."""
+def shown_url(url: str, written_url: str) -> str:
+    """Return a URL for a message: without its query, and without what the variables of `written_url` gave."""
+    return redact(mask_variables(without_query(url), written_url))
+
+
+def save(
+    response: requests.Response,
+    into: IO[bytes] | None,
+    expected_sha256: str,
+    progress: Callable[[int], None] | None = None,
+) -> str:
+    """Write a whole file to `into`, if that is given, and return its sha256. Call it from the `consume` of `stream`.
+
+    `expected_sha256` may be empty. `progress` gets the count of bytes so far.
+    """
+    if response.status_code != 200:
+        raise _BadAnswer(f"answered HTTP {response.status_code} and not with the file")
     digest = hashlib.sha256()
     size = 0
     if into:
@@ -237,7 +270,15 @@ def save(response: requests.Response, into: IO[bytes] | None, progress: Callable
             progress(size)
     if into:
         into.flush()
-    return digest.hexdigest()
+    sha256 = digest.hexdigest()
+    if not (_has_length(response) or sha256 == expected_sha256 or (into and is_whole_archive(into))):
+        raise urllib3.exceptions.ProtocolError("it has no Content-Length, and nothing else shows that it is whole")
+    return sha256
+
+
+def _has_length(response: requests.Response) -> bool:
+    """Otherwise the body ends when the connection does, so a broken connection goes unnoticed."""
+    return bool(response.raw.chunked) or response.raw.length_remaining is not None
 
 
 def retries() -> int:
@@ -252,14 +293,16 @@ def _number_setting(name: str, default: float) -> float:
     return float(text)
 
 
-def _read_reply(url: str, response: requests.Response, limit: int) -> Reply:
+def _read_reply(response: requests.Response, limit: int) -> Reply:
+    if response.status_code == 206 and "Range" not in response.request.headers:
+        raise _BadAnswer("answered with a part, where the whole was asked for")
     # Joining a list of chunks would hold a large page twice.
     body = io.BytesIO()
     for chunk in response.iter_content(_REPLY_CHUNK_SIZE):
         body.write(chunk)
         if body.tell() > limit:
-            raise HttpError(url, f"the answer is over the limit of {limit >> 20} MiB")
-    return Reply(response.url, response.status_code, response.headers, body.getvalue())
+            raise _BadAnswer(f"the answer is over the limit of {limit >> 20} MiB")
+    return Reply(response.url, response.status_code, response.headers, body.getvalue(), _has_length(response))
 
 
 def _skip_redirect_body(response: requests.Response, **_: object) -> None:
@@ -270,19 +313,14 @@ def _skip_redirect_body(response: requests.Response, **_: object) -> None:
         response.close()
 
 
-def _without_query(url: str) -> str:
-    """For messages: a query string may be a signature in any format."""
-    return url.partition("?")[0]
-
-
-def _status_error(url: str, response: requests.Response) -> HttpError:
+def _status_error(request: _Request, response: requests.Response) -> HttpError:
     status = response.status_code
     fix = None
     if status in (401, 403):
         fix = LOGIN_FIX
     elif status == 407:
         fix = _PROXY_FIX
-    return HttpError(url, f"answered HTTP {status} {response.reason or ''}".strip(), status, fix)
+    return request.error(f"answered HTTP {status} {response.reason or ''}".strip(), status, fix)
 
 
 def _root_cause(error: BaseException) -> BaseException:

@@ -1,13 +1,8 @@
-"""Making venvs and installing verified wheels in them, with uv. It gets no network and none of the user's settings."""
+"""Running uv, to make venvs. It gets no network and none of the user's settings."""
 
 from __future__ import annotations
 
-import shutil
-import tempfile
-from collections.abc import Mapping
 from pathlib import Path
-
-from packaging.utils import parse_wheel_filename
 
 from updater.model.errors import EnvironmentFailure
 from updater.system import process
@@ -35,35 +30,3 @@ def create_venv(scratch: Path, interpreter: Path, folder: Path) -> None:
     outcome = run_uv(scratch, "venv", "--no-project", "--allow-existing", "--python", interpreter, folder)
     if outcome.code:
         raise EnvironmentFailure(f"cannot make a venv with {interpreter}:\n{outcome.tail()}")
-
-
-def install_wheels(
-    scratch: Path,
-    python: Path,
-    wheels: Mapping[Path, str],
-    *options: str | Path,
-    exact: bool = False,
-    group: process.ProcessGroup | None = None,
-) -> process.Outcome:
-    """Install wheels, given with their sha256, and no dependency of theirs. With `exact`, remove all else.
-
-    They are installed by name from a folder of links. From a path, `pip freeze` would show it (PEP 610).
-    """
-    folder = Path(tempfile.mkdtemp(prefix="install-", dir=scratch))
-    lines = []
-    for path, sha256 in wheels.items():
-        name, version, _, _ = parse_wheel_filename(path.name)
-        lines.append(f"{name}=={version} --hash=sha256:{sha256}\n")
-        try:
-            (folder / path.name).symlink_to(path.absolute())
-        except OSError:
-            # On Windows a link takes a privilege.
-            shutil.copyfile(path, folder / path.name)
-    requirements = folder / "requirements.txt"
-    requirements.write_text("".join(lines), encoding="utf-8")
-
-    command: list[str | Path] = (
-        ["sync", requirements] if exact else ["install", "--no-deps", "--requirements", requirements]
-    )
-    sources: list[str | Path] = ["--no-index", "--find-links", folder, "--require-hashes"]
-    return run_uv(scratch, "pip", *command, *sources, "--quiet", "--python", python, *options, group=group)

@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 import sysconfig
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -52,6 +53,15 @@ def find_interpreter(python: Python) -> Path | None:
     options = ["--no-config", "--no-project", "--no-cache", "--no-python-downloads", "--system"]
     outcome = process.run([uv_binary(), "python", "find", *options, request], env=environment, timeout=60)
     return Path(outcome.stdout.strip()) if outcome.code == 0 else None
+
+
+def nearest_interpreter(python: Python) -> tuple[Python, Path]:
+    """Return that Python if it is installed, else another of its minor version, else the running one."""
+    for candidate in dict.fromkeys([python, replace(python, patch=None), Python(python.minor)]):
+        interpreter = find_interpreter(candidate)
+        if interpreter:
+            return candidate, interpreter
+    return current_python(), Path(sys.executable)
 
 
 def current_platform() -> Platform | None:

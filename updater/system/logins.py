@@ -18,6 +18,7 @@ from updater.system.secrets import (
     USERINFO,
     VARIABLE,
     expand_variables,
+    register_address,
     register_password,
     without_credentials,
 )
@@ -54,6 +55,7 @@ class Logins:
     def register(self, written_url: str) -> str:
         """Expand the variables of a URL that the user wrote, keep its login, and return it without the login."""
         if written_url not in self._sites:
+            register_address(written_url)
             self._sites[written_url] = _parse_site(written_url)
         return self._sites[written_url].url
 
@@ -130,13 +132,11 @@ def _parse_site(written_url: str) -> _Site:
     if not userinfo:
         return _Site(url, None)
 
+    # A user with no password may be a token.
     user_template, _, password_template = userinfo[1].partition(":")
     secret_template = password_template or user_template
     secret = expand_variables(secret_template)
-    if password_template or VARIABLE.search(user_template) or any(map(str.isdigit, secret)):
-        stand_in = secret_template if VARIABLE.fullmatch(secret_template) else MASK
-        register_password(secret, stand_in)
-        register_password(unquote(secret), stand_in)
+    register_password(secret, secret_template if VARIABLE.fullmatch(secret_template) else MASK)
 
     # One variable may stand for `user:password`.
     user, _, password = expand_variables(userinfo[1]).partition(":")

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from updater.model.errors import EnvironmentFailure
+from updater.system.pip_settings import pip_setting
 from updater.system.threads import Task
 
 _BASIC_VARIABLES = {
@@ -101,11 +102,18 @@ def clean_environment(*, network: bool = False) -> dict[str, str]:
 
 
 def ca_bundle() -> str | None:
-    """Return the file or folder of CA certificates that the environment names, if any."""
+    """Return the file or folder of CA certificates that the environment names, or else pip."""
     for name in "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE":
         if os.environ.get(name):
             return os.environ[name]
-    return None
+    return pip_ca_bundle()
+
+
+def pip_ca_bundle() -> str | None:
+    """Return the CA certificates that pip is set to trust, if they exist."""
+    setting = pip_setting("cert")
+    path = Path(setting.value.strip()).expanduser() if setting else None
+    return str(path) if path and path.exists() else None
 
 
 def own_import_path() -> str:

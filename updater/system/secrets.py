@@ -1,7 +1,8 @@
 """`${VAR}` in URLs, and keeping secrets out of everything that is shown or stored.
 
-A value is hidden wherever it could leak, and no further: `${PART}` may stand for "simple", and
-a package called simple-app must keep its name.
+A secret is known by where it came from, never by how it looks. It is a login, whatever a variable puts into an
+address, or a query. A variable's value is hidden in addresses and no further: `${PART}` may stand for "simple",
+and a package called simple-app must keep its name.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import os
 import re
 from functools import partial
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from updater.model.errors import UsageError
 
@@ -20,22 +21,16 @@ MASK = "****"
 
 _URL = re.compile(r"(?<![a-z0-9+])[a-z0-9+]+://[^\s<>\"]+", re.IGNORECASE)
 _URL_PART = re.compile(r"[^/?&=#]+")
+_SCHEME = re.compile(r"^https?://", re.IGNORECASE)
+_QUERY = re.compile(r"\?([^#']*[^#'.,:;)])")
 # A password with an unescaped slash makes the URL invalid, and the error quotes that URL.
 _USERINFO_WITH_SLASH = re.compile(r"(?<=://)[^/:@\[]+:(?![0-9]*/|\$\{)[^@]{1,2000}@")
-_SECRET_NAME = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
-# The query parameters of signed URLs (S3, GCS, Azure, CloudFront, Akamai), and those that carry a token.
-_SECRET_PARAMETER = r"""(?ix)
-    (
-        (?: [?&] | &amp; | \\u0026 )  # an ampersand is escaped in HTML, and may be in JSON
-        (?: [a-z_-]{0,30} (?: signature | token | secret | password | credential | api[-_]?key ) _{0,2}
-          | awsaccesskeyid | sig | key | auth | jwt | hmac | hdnts )
-        =
-    )
-    (?! \$\{ ) [^&\s"'<>\#\\)]+
-"""
+# As in `?raw=true`. These have no room for a secret.
+_FLAG_VALUES = ("0", "1", "false", "true")
 
 _MIN_SECRET_LENGTH = 4
-_MIN_TOKEN_LENGTH = 8
+_MAX_WORD_LENGTH = 7
+"""A value this short is hidden only as a whole word, since it is part of too many others."""
 
 
 class _StandIn(NamedTuple):
@@ -44,75 +39,57 @@ class _StandIn(NamedTuple):
     text: str
     pattern: re.Pattern[str]
     """Matches the value where it is to be hidden."""
-    urls_only: bool
-    is_secret: bool
-    """Whether data that contains the value may not be stored."""
+    in_urls: str | None
+    """The start of the URLs in which it is hidden. None for a login, which is hidden in any text."""
+
+    def applies_to(self, url: str | None) -> bool:
+        if self.in_urls is None or url is None:
+            return self.in_urls is None and url is None
+        return url.startswith(self.in_urls)
 
 
 # Process-wide, because any text on its way out may contain a secret that any layer has read.
-_stand_ins: dict[str, _StandIn] = {}
+_stand_ins: dict[tuple[str, str | None], _StandIn] = {}
 
 
 def register_secret(secret: str, stand_in: str = MASK) -> None:
-    """Hide a value in all output from now on. A short one is hidden only where it is a whole word."""
-    if len(secret) < _MIN_SECRET_LENGTH:
-        return
-    for spelling in _spellings(secret):
-        pattern = re.escape(spelling)
-        if len(secret) < _MIN_TOKEN_LENGTH:
-            pattern = rf"(?<![\w-]){pattern}(?![\w-])"
-        if spelling not in _stand_ins or _stand_ins[spelling].urls_only:
-            _stand_ins[spelling] = _StandIn(stand_in, re.compile(pattern), urls_only=False, is_secret=True)
+    """Hide a value in all output from now on."""
+    if len(secret) >= _MIN_SECRET_LENGTH:
+        _register(secret, stand_in, in_urls=None)
 
 
 def register_password(password: str, stand_in: str = MASK) -> None:
-    """Hide a password, unless it is a plain word such as "test". Masking that in a sentence would give it away."""
-    if not _is_plain_word(password):
+    """Hide a password in all output. One such as "test" is hidden only in URLs: a sentence would give it away."""
+    if not re.fullmatch("[A-Za-z][a-z]{0,11}", password):
         register_secret(password, stand_in)
 
 
-def register_url_tokens(url: str) -> None:
-    """Hide the parts of a URL from the environment that look generated. Some indexes take a token in the path."""
-    for part in _URL_PART.findall(without_credentials(url)):
-        if re.fullmatch(r"[\w-]{16,}", part) and re.search("[0-9]", part):
-            _register_url_part(part, MASK)
-
-
-def _register_url_part(value: str, stand_in: str) -> None:
-    if not value:
-        return
-    may_be_token = len(value) >= _MIN_TOKEN_LENGTH and not _is_plain_word(value)
+def _register(value: str, stand_in: str, *, in_urls: str | None) -> None:
     for spelling in _spellings(value):
-        pattern = re.compile(rf"(?<![\w.%+-]){re.escape(spelling)}(?![\w%+-]|\.\w)")
-        _stand_ins.setdefault(spelling, _StandIn(stand_in, pattern, urls_only=True, is_secret=may_be_token))
+        _stand_ins.setdefault((spelling, in_urls), _StandIn(stand_in, _pattern(spelling), in_urls))
 
 
 def _spellings(value: str) -> set[str]:
-    return {value, *(quote(value, safe=safe, errors="surrogateescape") for safe in ("/", ""))}
+    return {value, unquote(value), *(quote(value, safe=safe, errors="surrogateescape") for safe in ("/", ""))}
 
 
-def _is_plain_word(value: str) -> bool:
-    return bool(re.fullmatch("[A-Za-z][a-z]{0,11}", value))
+def _pattern(value: str) -> re.Pattern[str]:
+    if len(value) > _MAX_WORD_LENGTH:
+        return re.compile(re.escape(value), re.IGNORECASE)
+    return re.compile(rf"(?<![\w.%+-]){re.escape(value)}(?![\w%+-]|\.\w)")
 
 
 def expand_variables(text: str) -> str:
-    """Replace each `${VAR}` in a URL or a part of one. From now on, output shows the variable for its value."""
+    """Replace each `${VAR}` in a URL or a login. Raises UsageError if one is not set."""
     for name in VARIABLE.findall(text):
-        value = _variable_value(name)
-        if not value:
+        if not _variable_value(name):
             raise UsageError(f"{name} is not set, and {redact(text)} needs it", fix=f"export {name}=...")
-        if _SECRET_NAME.search(name):
-            register_password(value, f"${{{name}}}")
-        if "/" in value:
-            register_url_tokens(value)
-    for part in _URL_PART.findall(text):
-        if VARIABLE.search(part):
-            _register_url_part(without_credentials(_substitute(part)).rstrip("/"), part)
-    return _substitute(text)
+    return substitute_variables(text)
 
 
-def _substitute(text: str) -> str:
-    return VARIABLE.sub(lambda match: _variable_value(match[1]), text)
+def substitute_variables(text: str) -> str:
+    """Replace each `${VAR}` that is set, and leave the others."""
+    return VARIABLE.sub(lambda match: _variable_value(match[1]) or match[0], text)
 
 
 def _variable_value(name: str) -> str:
@@ -120,9 +97,55 @@ def _variable_value(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
+def register_address(written_url: str) -> None:
+    """From now on, hide in every URL what the variables of this one put into it."""
+    written = without_credentials(written_url)
+    for part in filter(VARIABLE.search, _URL_PART.findall(written)):
+        value = _bare_address(substitute_variables(part))
+        if value:
+            _register(value, part, in_urls="")
+    # On other hosts the folders of a value are left alone, or "simple" would be hidden in the address of every index.
+    site = "/".join(_bare_address(substitute_variables(written)).split("/")[:3])
+    for part in variable_parts(written):
+        if part not in site:
+            _register(part, MASK, in_urls=f"{site}/")
+
+
+def variable_parts(written_url: str) -> list[str]:
+    """Return each host, folder and parameter that variables put into an address, in every spelling. Longest first."""
+    parts: set[str] = set()
+    for name in VARIABLE.findall(without_credentials(written_url)):
+        value = _variable_value(name)
+        # The value of UPDATER_INDEX_URL may name variables in its turn.
+        for part in _URL_PART.findall(_SCHEME.sub("", substitute_variables(without_credentials(value)))):
+            parts |= _spellings(part) | {re.sub(r":[0-9]+$", "", part)}
+    return sorted(filter(None, parts), key=lambda part: (-len(part), part))
+
+
+def mask_variables(text: str, written_url: str) -> str:
+    """Hide what the variables of an address gave, in text that it led to: a link on its page, or an error."""
+    parts = variable_parts(written_url)
+    if not parts:
+        return text
+    written = _bare_address(written_url)
+    pieces = text.split(_bare_address(substitute_variables(written)))
+    for part in parts:
+        pieces = [_pattern(part).sub(MASK, piece) for piece in pieces]
+    return written.join(pieces)
+
+
+def _bare_address(url: str) -> str:
+    return without_query(without_credentials(url)).rstrip("/")
+
+
 def without_credentials(url: str) -> str:
     """Return a URL without its `user:password@`."""
     return USERINFO.sub("", url)
+
+
+def without_query(url: str) -> str:
+    """Return a URL up to its query, which may be a signature in any format."""
+    return url.partition("?")[0]
 
 
 def has_literal_credentials(url: str) -> bool:
@@ -134,19 +157,21 @@ def has_literal_credentials(url: str) -> bool:
     return bool(VARIABLE.sub("", password_or_token))
 
 
-def is_signed_url(url: str) -> bool:
-    """Return whether a URL's query has a signature or token that is written out."""
-    return bool(re.search(_SECRET_PARAMETER, url))
+def has_literal_query(url: str) -> bool:
+    """Return whether a URL's query has a value that is written out, and is more than a flag."""
+    query = url.partition("#")[0].partition("?")[2]
+    values = [parameter.partition("=")[2] or parameter for parameter in query.split("&") if parameter]
+    return not all(VARIABLE.fullmatch(value) or value.lower() in _FLAG_VALUES for value in values)
 
 
-def mask_signatures(text: str) -> str:
-    """Mask the value of each signature or token in the query strings of a URL or a page of URLs."""
-    return re.sub(_SECRET_PARAMETER, rf"\1{MASK}", text)
+def mask_query(url: str) -> str:
+    """Return a URL with its query masked, if that is written out."""
+    return _QUERY.sub(lambda query: f"?{MASK}" if has_literal_query(query[0]) else query[0], url, count=1)
 
 
 def redact(text: str) -> str:
-    """Return text with every known secret, and every login and signature in a URL, hidden."""
-    text = _replace_values(text, urls_only=False)
+    """Return text with every known secret, and every login and query in a URL, hidden."""
+    text = _replace_values(text, url=None)
     if "://" in text:
         text = _URL.sub(lambda match: _redact_url(match[0]), text)
     return text
@@ -161,7 +186,7 @@ def _redact_url(url: str) -> str:
     url = USERINFO.sub(partial(_redact_userinfo, url.partition("://")[0]), url)
     if not USERINFO.search(url):
         url = _USERINFO_WITH_SLASH.sub(f"{MASK}@", url)
-    return mask_signatures(_replace_values(url, urls_only=True))
+    return mask_query(_replace_values(url, url=without_credentials(url)))
 
 
 def _redact_userinfo(scheme: str, match: re.Match[str]) -> str:
@@ -172,18 +197,19 @@ def _redact_userinfo(scheme: str, match: re.Match[str]) -> str:
     return f"{MASK}@" if has_literal_credentials(f"://{userinfo}@") else match[0]
 
 
-def _replace_values(text: str, *, urls_only: bool) -> str:
+def _replace_values(text: str, *, url: str | None) -> str:
+    """Hide the logins in any text or, if the text is a `url`, the values of variables."""
     # Longest first, since one value may contain another.
-    for value, stand_in in sorted(_stand_ins.copy().items(), key=lambda item: -len(item[0])):
-        if stand_in.urls_only == urls_only and value in text:
+    for (value, _), stand_in in sorted(_stand_ins.copy().items(), key=lambda item: -len(item[0][0])):
+        if value in text and stand_in.applies_to(url):
             text = stand_in.text.join(stand_in.pattern.split(text))
     return text
 
 
-def contains_secret(data: bytes) -> bool:
-    """Return whether data contains a registered secret, and so may not be written to disk."""
-    for value, stand_in in _stand_ins.copy().items():
-        is_present = stand_in.is_secret and value.encode(errors="surrogateescape") in data
+def contains_login(data: bytes) -> bool:
+    """Return whether data contains a registered password or token, and so may not be written to disk."""
+    for (value, _), stand_in in _stand_ins.copy().items():
+        is_present = stand_in.in_urls is None and value.encode(errors="surrogateescape") in data
         if is_present and stand_in.pattern.search(data.decode(errors="surrogateescape")):
             return True
     return False

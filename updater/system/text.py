@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import errno
+import hashlib
 import re
 import stat
+from collections import deque
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import webencodings
 
 from updater.model.errors import UsageError
+from updater.system.paths import real_path
 
 MAX_FILE_SIZE = 32 * 2**20
 
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_LINE = re.compile(r"(?<![^\r\n])([^\r\n]*)(\r{0,2}\n|\r)")
 _BAD_PATH_REASONS = {
     errno.ELOOP: "this symbolic link leads back to itself",
     errno.ENAMETOOLONG: "this path is too long",
 }
+
+# Process-wide, because any layer may read a file on any thread.
+_watchers: list[dict[Path, str | None]] = []
 
 
 def read_text(root: Path, path: str, limit: int = MAX_FILE_SIZE) -> str | None:
@@ -29,6 +38,33 @@ def read_text(root: Path, path: str, limit: int = MAX_FILE_SIZE) -> str | None:
 
 def read_bytes(root: Path, path: str, limit: int = MAX_FILE_SIZE) -> bytes | None:
     """Return the content of a workspace file, or None if there is none. Raises UsageError past `limit` bytes."""
+    data = _read(root, path, limit)
+    for first_reads in _watchers:
+        first_reads.setdefault(real_path(root / path), content_digest(data))
+    return data
+
+
+@contextlib.contextmanager
+def watching_reads() -> Iterator[None]:
+    """Keep the `content_digest` of each file, as it is when `read_bytes` first reads it."""
+    _watchers.append({})
+    try:
+        yield
+    finally:
+        _watchers.pop()
+
+
+def digests_when_first_read() -> Mapping[Path, str | None]:
+    """Return what `watching_reads` has kept, by real path."""
+    return _watchers[-1] if _watchers else {}
+
+
+def content_digest(data: bytes | None) -> str | None:
+    """Return the sha256 of a file's content, or None for a file that does not exist."""
+    return None if data is None else hashlib.sha256(data).hexdigest()
+
+
+def _read(root: Path, path: str, limit: int) -> bytes | None:
     try:
         status = (root / path).stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -75,9 +111,18 @@ def decode_exactly(data: bytes, path: str) -> str:
 
 
 def encode_like(original: bytes, text: str) -> bytes:
-    """Encode edited text with the encoding, byte-order mark and line endings that the user's file had."""
+    """Encode edited text with the encoding and byte-order mark that the user's file had, and each line's ending."""
     original_text, encoding = webencodings.decode(original, webencodings.UTF8, errors="surrogateescape")
     mark = next(filter(original.startswith, _BYTE_ORDER_MARKS), b"")
-    if "\r\n" in original_text:
-        text = text.replace("\n", "\r\n")
-    return mark + text.encode(encoding.name, "surrogateescape")
+    endings: dict[str, deque[str]] = {}
+    for line, ending in _LINE.findall(original_text):
+        endings.setdefault(line, deque()).append(ending)
+
+    # A new line ends as the one above it does.
+    ending = next(iter(endings.values()))[0] if endings else "\n"
+    *lines, last = text.split("\n")
+    ended = []
+    for line in lines:
+        ending = endings[line].popleft() if endings.get(line) else ending
+        ended.append(line + ending)
+    return mark + "".join([*ended, last]).encode(encoding.name, "surrogateescape")

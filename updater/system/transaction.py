@@ -7,7 +7,6 @@ then renamed into place. Renaming the journal commits. Until then, `recover` put
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import logging
 import os
@@ -17,8 +16,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from updater.model.errors import EnvironmentFailure, UsageError
+from updater.model.errors import EnvironmentFailure, Refusal, UsageError
 from updater.system.paths import is_inside_workspace, real_path, workspace_path
+from updater.system.text import content_digest, digests_when_first_read, watching_reads
 
 JOURNAL = ".updater-journal"
 _COMMITTED_JOURNAL = ".updater-journal-done"
@@ -48,9 +48,13 @@ class _StagedFile:
 @contextlib.contextmanager
 def lock_folder(root: Path) -> Iterator[None]:
     """Wait for other runs in this workspace, and undo what a killed one left. Read the workspace only inside."""
-    with _run_lock(root):
+    with _run_lock(root), watching_reads():
         recover(root)
-        yield
+        try:
+            yield
+        finally:
+            # An interrupt may have come while `commit` cleaned up.
+            recover(root)
 
 
 if sys.platform == "win32":
@@ -82,17 +86,18 @@ else:
 
 
 def was_interrupted(root: Path) -> bool:
-    """Return whether a run was killed while it wrote files, and no run has recovered since."""
-    return (root / JOURNAL).exists() or (root / _COMMITTED_JOURNAL).exists()
+    """Return whether a run was killed before it had written all its files, and no run has recovered since."""
+    return (root / JOURNAL).exists()
 
 
 def commit(root: Path, changes: Changes) -> list[str]:
     """Apply the changes that differ from what is on disk, and return their paths. Call it inside `lock_folder`."""
     _refuse_conflicting_links(root, changes)
-    digests = {path: (_file_digest(root / path), _digest(data)) for path, data in sorted(changes.items())}
+    digests = {path: (_file_digest(root / path), content_digest(data)) for path, data in sorted(changes.items())}
     changed = {path: (before, after) for path, (before, after) in digests.items() if before != after}
     if not changed:
         return []
+    _refuse_edited_files(root, changed)
     new_folders = {str(folder) for path in changed for folder in Path(path).parents if not (root / folder).exists()}
     journal = _Journal(files=changed, folders=sorted(new_folders, reverse=True))
 
@@ -110,6 +115,15 @@ def commit(root: Path, changes: Changes) -> list[str]:
     finally:
         recover(root)
     return list(changed)
+
+
+def _refuse_edited_files(root: Path, changed: Mapping[str, tuple[str | None, str | None]]) -> None:
+    """A command may wait on the network for minutes, while someone saves a file that it has read."""
+    first_reads = digests_when_first_read()
+    for path, (now, _) in changed.items():
+        if first_reads.get(real_path(root / path), now) != now:
+            message = "this file was saved while the command ran, and would be overwritten. Nothing was changed"
+            raise Refusal(message, path=path, fix="run the command again")
 
 
 def _refuse_conflicting_links(root: Path, changes: Changes) -> None:
@@ -203,9 +217,5 @@ def _write_new_file(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _digest(data: bytes | None) -> str | None:
-    return None if data is None else hashlib.sha256(data).hexdigest()
-
-
 def _file_digest(file: Path) -> str | None:
-    return _digest(file.read_bytes()) if file.is_file() else None
+    return content_digest(file.read_bytes()) if file.is_file() else None

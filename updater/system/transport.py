@@ -21,7 +21,7 @@ from urllib3.util import Retry, create_urllib3_context
 
 from updater.model.errors import EnvironmentFailure
 from updater.system.dns import SharedLookupConnection
-from updater.system.process import ca_bundle
+from updater.system.process import ca_bundle, pip_ca_bundle
 from updater.system.threads import ComputeOnce
 
 MIN_BYTES_PER_SECOND = 256
@@ -52,6 +52,11 @@ class Transport(HTTPAdapter):
         context = self._contexts.get("shared", _create_tls_context)
         return host, {"ssl_context": context, "cert_reqs": "CERT_REQUIRED"}
 
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        if proxy.lower().startswith("https://"):
+            options["proxy_ssl_context"] = self._contexts.get("proxy", _create_tls_context)
+        return super().proxy_manager_for(proxy, **options)
+
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
         """Do nothing: the shared context already requires and verifies certificates."""
 
@@ -76,14 +81,17 @@ def _create_tls_context() -> ssl.SSLContext:
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         loaded_file = None
 
-    bundle = ca_bundle() or DEFAULT_CA_BUNDLE_PATH
-    try:
-        if Path(bundle).is_dir():
-            context.load_verify_locations(capath=bundle)
-        elif bundle != loaded_file:
-            context.load_verify_locations(cafile=bundle)
-    except OSError as error:
-        raise EnvironmentFailure(f"cannot load the CA bundle {bundle}: {error.strerror}") from None
+    # From Python 3.13 on this is set by default, and refuses the CAs of many companies. pip does not set it.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+
+    for bundle in filter(None, {ca_bundle() or DEFAULT_CA_BUNDLE_PATH, pip_ca_bundle()} - {loaded_file}):
+        try:
+            if Path(bundle).is_dir():
+                context.load_verify_locations(capath=bundle)
+            else:
+                context.load_verify_locations(cafile=bundle)
+        except OSError as error:
+            raise EnvironmentFailure(f"cannot load the CA bundle {bundle}: {error.strerror}") from None
     _load_client_certificate(context)
     return context
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from updater.index.downloads import file_to_install
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
+from updater.model.errors import Refusal
 from updater.model.finding import Finding
 from updater.model.lock import Pin
 from updater.model.release import File
 from updater.model.target import Target
+from updater.model.wording import abbreviate
 from updater.sdist.wheels import WheelFetcher
 from updater.wheeltest.locker import Locker, VenvLock
-from updater.wheeltest.steps import abbreviate
 from updater.wheeltest.wheel import Wheel
 
 
@@ -36,19 +37,6 @@ class VenvFetcher:
         """Return one verified wheel."""
         return self._open(self._fetcher.fetch(pin, file))
 
-    def unverified_files(self, lock: VenvLock) -> list[Finding]:
-        """Return a warning if a lock has wheelhouse files with no recorded hash, as when another tool filled it."""
-        wheelhouse = self._locker.wheelhouse
-        if not wheelhouse:
-            return []
-        files = self._wheelhouse_files(lock.pins.values(), lock.target)
-        names = [file.name for _, file in files if not wheelhouse.recorded_hashes(file.name)]
-        if not names:
-            return []
-        summary = f"no lock has the hash of {abbreviate(names)}, so the wheelhouse's copy is used unverified"
-        fix = "updater wheelhouse DIR --wheel WHEEL"
-        return [Finding(code=Code.UNVERIFIED, summary=summary, fix=fix, severity="warning")]
-
     def _open(self, path: Path) -> Wheel:
         return self._opened.setdefault(path, Wheel.at(path))
 
@@ -58,12 +46,20 @@ class VenvFetcher:
         return pins
 
     def _verify_wheelhouse_files(self, pins: Iterable[Pin], target: Target) -> None:
-        if self._locker.wheelhouse:
-            for pin, file in self._wheelhouse_files(pins, target):
-                self._locker.wheelhouse.verify(pin, file)
-
-    def _wheelhouse_files(self, pins: Iterable[Pin], target: Target) -> Iterator[tuple[Pin, File]]:
         wheelhouse = self._locker.wheelhouse
+        if not wheelhouse:
+            return
+        unverified = []
         for pin in pins:
-            if wheelhouse and wheelhouse.contains(pin) and not self._locker.is_under_test(pin):
-                yield pin, file_to_install(pin, target)
+            if wheelhouse.contains(pin) and not self._locker.is_under_test(pin):
+                file = file_to_install(pin, target)
+                wheelhouse.verify(pin, file)
+                if not wheelhouse.recorded_hashes(file.name):
+                    unverified.append(pin.name)
+
+        accepted = self._locker.policy.lock_set.accept
+        names = [name for name in unverified if not accepted.covers(Code.UNVERIFIED, name)]
+        if names:
+            summary = f"no lock has a hash for the wheelhouse's copy of {abbreviate(names)}"
+            fix = f"updater wheelhouse DIR --wheel WHEEL\n{accepted.advice(Code.UNVERIFIED, names)}"
+            raise Refusal.from_findings([Finding(code=Code.UNVERIFIED, summary=summary, fix=fix)])

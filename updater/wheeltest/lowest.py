@@ -10,11 +10,11 @@ from packaging.version import Version
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, parse_specifier
 from updater.model.finding import Finding
-from updater.model.wording import count
+from updater.model.wording import abbreviate, count
 from updater.wheeltest.checks.registry import VENV_CHECKS
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.step_runner import Check, StepRunner
-from updater.wheeltest.steps import Verdict, abbreviate
+from updater.wheeltest.steps import Verdict
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -88,11 +88,3 @@ class Step:
 def skipped(reason: str) -> Verdict:
     """Return the verdict of a step that did not run."""
     return Verdict("skipped", reason)
-
-
-def abbreviate(names: Sequence[str], limit: int = 3) -> str:
-    """Return a list such as "a, b, c and 5 more"."""
-    text = ", ".join(names[:limit])
-    if len(names) > limit:
-        text += f" and {len(names) - limit} more"
-    return text

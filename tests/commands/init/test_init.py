@@ -15,7 +15,7 @@ def settings(project):
 
 
 def compiled(*pins, source="requirements.in"):
-    return "".join(f"{pin} \\\n    --hash=sha256:{'0' * 64}\n    # via -r {source}\n" for pin in pins)
+    return "".join(f"{pin}\n    # via -r {source}\n" for pin in pins)
 
 
 def test_an_empty_folder_gets_a_working_start(project, run):
@@ -27,7 +27,7 @@ def test_an_empty_folder_gets_a_working_start(project, run):
 
 def test_an_existing_project_is_adopted_with_its_pins(project, index, run):
     index.publish(native("tpu 1.0", "312 313", platform="manylinux_2_31_x86_64"), native("tpu 0.1", "312 313"))
-    index.publish(sdist("lit 1.0"), wheel("lit 2.0"))
+    index.publish(sdist("lit 1.0"), wheel("lit 2.0"), wheel("setuptools 80.0"))
     project.write("pyproject.toml", "# ours\n[tool.black]\n")
     project.write("MODULE.bazel", 'bazel_dep(name = "rules_python", version = "1.4.1")\n')
     project.write("build/requirements.in", "tpu\nlit\n")
@@ -40,7 +40,7 @@ def test_an_existing_project_is_adopted_with_its_pins(project, index, run):
         "output": "build/requirements_lock_{python}.txt",
         "glibc": "2.31",
         "allow-sdist": ["lit"],
-        "bazel": {"mode": "bzlmod", "rules-python": "1.4.1"},
+        "bazel": {"mode": "bzlmod", "rules-python": "1.4.1", "hermetic": True},
     }
     assert project.read("pyproject.toml").startswith("# ours\n[tool.black]\n\n")
     run("lock")

@@ -20,9 +20,10 @@ from updater.bazel.context import Context
 from updater.bazel.downloads.lock import DownloadLock, FileRecord, mirror_path
 from updater.bazel.downloads.needed import NeededFile
 from updater.bazel.downloads.records import current_record, name_files
+from updater.index.addresses import is_replaced_by_mirror
 from updater.index.client import IndexClient
 from updater.index.downloads import download_locked_file
-from updater.index.origins import NoAddress, locked_file_address
+from updater.index.origins import locked_file_address
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import count
@@ -80,9 +81,10 @@ class _AddressFinder:
             states = earlier.mirrors if earlier else {}
             states = {mirror.url: states.get(mirror.url, UNTRIED) for mirror in self.context.settings.mirrors}
             record = FileRecord(file=needed.file, source=needed.source, mirrors=states)
-        address = locked_file_address(self.client, needed.lock_set, needed.pin, needed.file)
-        if address is NoAddress.MIRROR:
+        source = needed.pin.source
+        if not source.url and is_replaced_by_mirror(needed.lock_set.index_named(source.index)):
             return record
+        address = locked_file_address(self.client, needed.lock_set, needed.pin, needed.file)
         return replace(record, origin=requote_uri(address) if isinstance(address, str) else "")
 
     def _verify_mirrors(self, needed: NeededFile, record: FileRecord) -> MirrorReport:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -34,7 +33,7 @@ from updater.sdist.tools import (
     requirement_lines,
 )
 from updater.sdist.wheels import WheelFetcher
-from updater.system.interpreters import current_platform, current_python, find_interpreter
+from updater.system.interpreters import current_platform, nearest_interpreter
 from updater.system.secrets import without_credentials
 from updater.system.text import decode
 
@@ -84,7 +83,7 @@ class ToolLocker:
         tool = Tool(pin.name, pin.version, file, source_checksum(archive.lock_set, pin.source))
         if pin.source.folder or pin.name in self.options.accept_changed:
             return tool
-        for known in (known for build in self.recorded.values() if build.sealed for known in build.tools):
+        for known in (known for build in self.recorded.values() for known in build.tools):
             if (known.file.name, known.source) == (file.name, tool.source) and known.file != file:
                 raise Refusal.from_findings([hash_mismatch(pin, file.name, known.file.sha256, file.sha256)])
         return tool
@@ -95,12 +94,11 @@ class ToolLocker:
         if recorded and recorded.sealed and recorded.extra_requires == extra_requirements(archive) and not asks_again:
             return recorded.backend
 
-        python = archive.target.python
-        interpreter = find_interpreter(python)
-        host = Target(python if interpreter else current_python(), current_platform() or archive.target.platform)
+        python, interpreter = nearest_interpreter(archive.target.python)
+        host = Target(python, current_platform() or archive.target.platform)
         key = archive.build_key._replace(target=""), host
         if key not in self._backends:
-            self._backends[key] = self._read_backend(archive, host, interpreter or Path(sys.executable))
+            self._backends[key] = self._read_backend(archive, host, interpreter)
         return self._backends[key]
 
     def _read_backend(self, archive: NeededFile, host: Target, interpreter: Path) -> Backend:

@@ -79,7 +79,7 @@ def record_findings(context: Context, lock: DownloadLock, new_files: Collection[
         finding = Finding(
             code=Code.NO_ADDRESS,
             summary=f"Bazel cannot download {name_files(unavailable)}: there is no address that may be written down",
-            details=("one from UPDATER_INDEX_URL never is, nor one with a signature, a token or a variable",),
+            details=("one from UPDATER_INDEX_URL never is, nor one with a query or the value of a variable",),
             fix=f"{put_on_mirror}\nor, where the configured index gives plain addresses: {REFRESH}",
             path=context.config.name,
             line=context.config.table.table("bazel").line("hermetic"),

@@ -26,7 +26,7 @@ def uses_downloader(context: Context, python_locks: PythonLocks) -> bool:
 def turns_downloader_on(context: Context, python_locks: PythonLocks) -> bool:
     """Return whether to set experimental_index_url, on a release where pip would give a cross build wrong wheels."""
     release = context.release
-    is_optional = release.since(rules_python.SIMPLEAPI_SKIP) and not release.since(rules_python.DOWNLOADER)
+    is_optional = release.since(rules_python.OPTIONAL_DOWNLOADER) and not release.since(rules_python.DOWNLOADER)
     if not context.is_bzlmod or not is_optional:
         return False
     if context.configured_attribute(python_locks, "experimental_index_url") is not None:
@@ -36,7 +36,10 @@ def turns_downloader_on(context: Context, python_locks: PythonLocks) -> bool:
     # pip can handle these, and the downloader of these releases cannot.
     if needs_musl(context, python_locks) or needs_abi3t(python_locks):
         return False
-    return not find_indexes(context, python_locks).plain_http
+    indexes = find_indexes(context, python_locks)
+    # Before simpleapi_skip, the downloader looks every package up on a simple index, and fails for one that is not.
+    has_other_sources = bool(indexes.flat) or any(pin.source.folder or pin.source.url for pin in python_locks.pins)
+    return not indexes.plain_http and (release.since(rules_python.SIMPLEAPI_SKIP) or not has_other_sources)
 
 
 def can_cross_build(context: Context, python_locks: PythonLocks) -> bool:

@@ -1,17 +1,19 @@
-"""Turning what is wrong for each hub and Python into one warning for each cause."""
+"""Turning what is wrong for each hub and Python into one finding for each cause."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from updater.bazel.context import Context
+from updater.bazel.context import Context, PythonLocks
 from updater.model.codes import Code
 from updater.model.finding import Finding
+from updater.model.wording import abbreviate
 
-HERMETIC = "set hermetic = true"
+HERMETIC = "set hermetic = true in [tool.updater.bazel]"
 
-_MAX_LISTED = 3
+_MAX_ACCEPTED_BY_NAME = 5
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,12 @@ class Problem:
     summary: str
     """`{}` stands for the list of subjects."""
     subjects: Collection[str]
+    """Packages, each perhaps with more words after its name."""
     fix: str
     key: str = "bazel"
     """The key of [tool.updater] at which it is reported."""
-    are_packages: bool = True
+    stops_the_build: bool = False
+    """If so, Bazel names the cause and builds nothing wrong, so this is only a warning."""
 
 
 def set_release(release: str) -> str:
@@ -34,24 +38,40 @@ def set_release(release: str) -> str:
 
 
 def report(context: Context, problems: Iterable[Problem]) -> list[Finding]:
-    """Return a warning for each cause that affects anything."""
+    """Return a finding for each cause that affects anything."""
     subjects_by_cause: dict[Problem, set[str]] = {}
     for problem in problems:
         if problem.subjects:
             subjects_by_cause.setdefault(replace(problem, subjects=()), set()).update(problem.subjects)
-    return [_warning(context, cause, sorted(subjects)) for cause, subjects in subjects_by_cause.items()]
+    return [_finding(context, cause, sorted(subjects)) for cause, subjects in subjects_by_cause.items()]
 
 
-def _warning(context: Context, cause: Problem, subjects: list[str]) -> Finding:
-    listed = ", ".join(subjects[:_MAX_LISTED])
-    if len(subjects) > _MAX_LISTED:
-        listed += f" and {len(subjects) - _MAX_LISTED} more"
-    return Finding(
+def unaccepted(context: Context, python_locks: PythonLocks, problem: Problem) -> Problem:
+    """Return a problem of some locks without the subjects for which all their sets accept it."""
+    settings = [context.config.sets[name].accept for name in python_locks.set_names]
+    subjects = [
+        subject
+        for subject in problem.subjects
+        if not all(accept.covers(problem.code, _package(subject)) for accept in settings)
+    ]
+    return replace(problem, subjects=subjects)
+
+
+def _package(subject: str) -> str:
+    return re.split(r"[ \[]", subject, maxsplit=1)[0]
+
+
+def _finding(context: Context, cause: Problem, subjects: list[str]) -> Finding:
+    finding = Finding(
         code=cause.code,
-        summary=cause.summary.replace("{}", listed),
-        fix=cause.fix,
+        summary=cause.summary.replace("{}", abbreviate(subjects)),
+        fix=cause.fix if HERMETIC in cause.fix else f"{cause.fix}, or {HERMETIC}",
         path=context.config.name,
         line=context.config.table.line(cause.key),
-        package=subjects[0] if cause.are_packages and len(subjects) == 1 else None,
-        severity="warning",
     )
+    if cause.stops_the_build:
+        return replace(finding, severity="warning")
+    packages = set(map(_package, subjects))
+    # A long list would have to grow with every new package.
+    advice = context.config.accept.advice(cause.code, packages if len(packages) <= _MAX_ACCEPTED_BY_NAME else ())
+    return replace(finding, fix=f"{finding.fix}\n{advice}", package=min(packages) if len(packages) == 1 else None)

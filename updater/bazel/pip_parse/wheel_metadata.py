@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 from packaging.markers import Marker
 
@@ -12,12 +13,15 @@ from updater.bazel.pip_parse.problems import HERMETIC, Problem, set_release
 from updater.model.active import NO_OVERRIDES, Overrides, active_dependencies
 from updater.model.codes import Code
 from updater.model.lock import Pin
+from updater.model.markers import marker_matches
 from updater.model.target import Target
 from updater.project.config.sets import LockSpec
 
-_ADD_TO_DEPS = f"add it to your targets' deps, or {HERMETIC}"
-# The `platform_machine` that rules_python assumes on Windows, by the true one.
-_ASSUMED_MACHINES = {"AMD64": "x86_64", "ARM64": "arm64"}
+_ADD_TO_DEPS = f"{HERMETIC}, or add it to your targets' deps and accept the risk"
+# rules_python has one name for each CPU, and its own evaluator reads these two in a marker as that name.
+_CPU_NAMES = {"AMD64": "x86_64", "ARM64": "aarch64", "arm64": "aarch64"}
+_ALIASES = {'"amd64"': '"x86_64"', '"arm64"': '"aarch64"'}
+_MISREAD_VARIABLES = re.compile("platform_machine|platform_release")
 
 
 def dependency_problems(context: Context, python_locks: PythonLocks) -> Iterator[Problem]:
@@ -31,8 +35,7 @@ def dependency_problems(context: Context, python_locks: PythonLocks) -> Iterator
 
     summary = "rules_python follows the real metadata of {}, not the declared one"
     declared = {pin.name for pin in pins if pin.declared_metadata}
-    fix = f"make sure that the two agree, or {HERMETIC}"
-    yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, declared, fix, "dependency-metadata")
+    yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, declared, HERMETIC, "dependency-metadata")
 
     for spec, lock in python_locks.locks.items():
         lock_set = context.config.sets[spec.set_name]
@@ -41,8 +44,7 @@ def dependency_problems(context: Context, python_locks: PythonLocks) -> Iterator
         for target in spec.targets:
             if has_overrides:
                 yield from _overridden(context, spec, overrides, target)
-            if target.platform.system == "win32":
-                yield _windows_markers(target, lock.pins_for(target))
+            yield _misread_markers(context, target, lock.pins_for(target))
 
 
 def _overridden(context: Context, spec: LockSpec, overrides: Overrides, target: Target) -> Iterator[Problem]:
@@ -74,23 +76,37 @@ def _dependency_names(pin: Pin, target: Target, overrides: Overrides) -> set[str
     return {dependency.name for dependency in dependencies}
 
 
-def _windows_markers(target: Target, pins: dict[str, Pin]) -> Problem:
-    """Dependencies whose marker is true only under the real name of the machine."""
-    machine = target.platform.machine
-    assumed = {**target.environment, "platform_machine": _ASSUMED_MACHINES[machine]}
+def _misread_markers(context: Context, target: Target, pins: dict[str, Pin]) -> Problem:
+    """Dependencies whose marker is true on the target, and false as rules_python sees the target."""
     lost = set()
     for pin in pins.values():
-        if not any(machine in edge.dependency.marker for edge in pin.edges):
+        if not any(_MISREAD_VARIABLES.search(edge.dependency.marker) for edge in pin.edges):
             continue
-        for dependency in active_dependencies(pin.release(target).requires, target, pin.extras, NO_OVERRIDES):
-            if machine in dependency.marker and dependency.name in pins:
-                marker = Marker(dependency.marker)
-                if not any(marker.evaluate({**assumed, "extra": extra}) for extra in ("", *pin.extras)):
-                    lost.add(f"{dependency.name} (of {pin.name})")
-    return _missing(
-        "on Windows, rules_python drops a dependency whose marker needs AMD64 or ARM64: {}", lost, _ADD_TO_DEPS
-    )
+        declared = pin.release(target).requires
+        seen = {
+            dependency.name
+            for dependency in declared
+            if _is_true_for_rules_python(context, dependency.marker, target, pin.extras)
+        }
+        needed = _dependency_names(pin, target, NO_OVERRIDES) & pins.keys()
+        lost |= {f"{name} (of {pin.name})" for name in needed - seen}
+    summary = "rules_python has its own names for machines, and no platform_release, so it drops a dependency: {}"
+    return _missing(summary, lost, _ADD_TO_DEPS)
+
+
+def _is_true_for_rules_python(context: Context, marker: str, target: Target, extras: Iterable[str]) -> bool:
+    if not _MISREAD_VARIABLES.search(marker):
+        return any(marker_matches(marker, target, extra) for extra in ("", *extras))
+    machine = target.platform.machine
+    if context.release.since(rules_python.STARLARK_METADATA):
+        machine = _CPU_NAMES.get(machine, machine)
+        for alias, name in _ALIASES.items():
+            marker = marker.replace(alias, name)
+    elif target.platform.system == "win32":
+        machine = {"AMD64": "x86_64", "ARM64": "arm64"}[machine]
+    assumed = {**target.environment, "platform_machine": machine, "platform_release": ""}
+    return any(Marker(marker).evaluate({**assumed, "extra": extra}) for extra in ("", *extras))
 
 
 def _missing(summary: str, subjects: set[str], fix: str) -> Problem:
-    return Problem(Code.BAZEL_MISSING_PACKAGE, summary, subjects, fix, are_packages=False)
+    return Problem(Code.BAZEL_MISSING_PACKAGE, summary, subjects, fix)

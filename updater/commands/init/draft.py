@@ -204,7 +204,9 @@ class Draft:
         sets_by_table: dict[tuple[str, bool, tuple[str, ...], tuple[str, ...]], list[str]] = {}
         for draft_set in self.sets:
             for index in draft_set.indexes:
-                for platforms, packages in _packages_by_platforms(draft_set, index).items():
+                # `lock` asks for a table for every index that is searched, even if nothing comes from there.
+                unused: dict[tuple[str, ...], tuple[str, ...]] = {(): ()} if index.is_searched else {}
+                for platforms, packages in (_packages_by_platforms(draft_set, index) or unused).items():
                     sets_by_table.setdefault((index.url, index.is_flat, platforms, packages), []).append(draft_set.name)
 
         tables: Settings = {}
@@ -219,7 +221,7 @@ class Draft:
             name = _index_name(url)
             spellings = [name, *(f"{name}{number}" for number in range(2, len(tables) + 2))]
             free_name = next(spelling for spelling in spellings if spelling not in tables)
-            tables[free_name] = {key: value for key, value in table.items() if value}
+            tables[free_name] = {key: value for key, value in table.items() if value or key == "packages"}
         return tables
 
 

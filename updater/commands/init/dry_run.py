@@ -55,14 +55,17 @@ class Outcome:
         return findings
 
 
-def try_first_lock(draft: Draft, client: IndexClient | None) -> Outcome:
-    """Resolve the draft as `lock` would. With no client, go by the `via` comments of the locks."""
+def try_first_lock(draft: Draft, client: IndexClient | None, *, for_bazel: bool) -> Outcome:
+    """Resolve the draft as `lock` would. With no client, go by the `via` comments of the locks.
+
+    With no pins to lose this is needed only `for_bazel`, where the choice of a hub depends on the pins.
+    """
     try:
         workspace = _load(draft)
         errors = {draft_set: list(_structural_errors(draft, draft_set, workspace)) for draft_set in draft.sets}
         if any(errors.values()):
             return Outcome(errors=errors)
-        if client is None or not any(draft_set.has_pins for draft_set in draft.sets):
+        if client is None or not (for_bazel or any(draft_set.has_pins for draft_set in draft.sets)):
             return Outcome(dropped={draft_set: dropped_by_comments(draft_set, workspace) for draft_set in draft.sets})
         return _resolve(draft, workspace, client)
     except (UsageError, Refusal) as error:

@@ -5,21 +5,23 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from packaging.utils import canonicalize_name
-
 from updater.commands.init.draft import DraftIndex, DraftSet
 from updater.commands.init.evidence import Origin
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.project_locks import ProjectLock
+from updater.commands.init.readers.pyproject import read_pyproject
 from updater.commands.init.readers.recipe import Recipe
 from updater.commands.init.readers.requirement_locks import RequirementLock, read_index_options
-from updater.commands.init.readers.uv_settings import uv_tables
+from updater.commands.init.readers.tree import requirement_name
 from updater.index.client import IndexClient
+from updater.model.errors import UsageError
 from updater.model.lock import Pin
 from updater.model.target import Platform, Target
 from updater.project.config.indexes import Index, is_same_index, public_index
-from updater.project.config.table import Table
 from updater.project.excerpt import url_for_configuration
+from updater.project.inputs.other_sources import OtherIndex, OtherSources, read_other_sources
+from updater.project.inputs.pyproject import uv_tables
+from updater.resolver.rivals import has_own_project
 from updater.system.secrets import has_literal_credentials, without_credentials
 from updater.system.threads import parallel_map
 
@@ -28,8 +30,8 @@ _PARALLEL_PAGES = 16
 
 def read_indexes(project: Project, draft_set: DraftSet) -> None:
     """Set the default index, and list the others, each with the packages that the project's files bind to it."""
-    tables = list(uv_tables(project.tree, draft_set.recipe.pyprojects))
-    statements = list(_statements(project, draft_set, tables))
+    other = _other_sources(project, draft_set)
+    statements = list(_statements(project, draft_set, other.indexes))
     main = next((statement for statement in statements if statement.index), None)
     default_url = main.index if main else _default_of_project_locks(draft_set)
     if not is_same_index(default_url, public_index()):
@@ -48,11 +50,13 @@ def read_indexes(project: Project, draft_set: DraftSet) -> None:
         draft_set.indexes.append(index)
         return index
 
-    for table in tables:
-        for name, url, marker, origin in _uv_sources(table):
-            index = add(url, origin)
-            index.packages.setdefault(name, []).extend(draft_set.platforms_matching(marker))
-            draft_set.evidence.fact(origin, f"{name} comes from {index.url}")
+    for source in other.sources:
+        # A source for one extra or group may have a rival for another. The lock says which was used.
+        if source.index and not source.index.is_folder and not source.extra and not source.group:
+            origin = Origin(source.path, source.line)
+            index = add(source.index.url, origin, is_flat=source.index.flat)
+            index.packages.setdefault(source.package, []).extend(draft_set.platforms_matching(source.marker))
+            draft_set.evidence.fact(origin, f"{source.package} comes from {index.url}")
     bound = {name for index in draft_set.indexes for name in index.packages}
     for name, url, platform, origin in _locked_sources(draft_set):
         if name not in bound:
@@ -66,31 +70,82 @@ def read_indexes(project: Project, draft_set: DraftSet) -> None:
             add(url, statement.origin, is_flat=True).is_searched = True
 
 
-def bind_extra_indexes(draft_set: DraftSet, client: IndexClient) -> None:
-    """Bind each pin to the extra index that has its files, unless the default index has the very same."""
+def bind_extra_indexes(project: Project, draft_set: DraftSet, client: IndexClient) -> None:
+    """Bind to each extra index the packages that the project's tools take from there."""
     searched = [index for index in draft_set.indexes if index.is_searched]
     # A uv.lock says where each package came from.
     locks = [lock for lock in draft_set.existing_locks if not lock.path.endswith("uv.lock")]
-    if not searched or not locks:
+    if not searched or (draft_set.has_pins and not locks):
         return
     bound = {name for index in draft_set.indexes for name in index.packages}
     pins = list({pin.name: pin for lock in locks for pin in lock.pins if pin.name not in bound}.values())
-
-    def pins_in(index: Index) -> set[Pin]:
-        found = parallel_map(lambda pin: _has_pin(client, index, pin), pins, _PARALLEL_PAGES)
-        return {pin for pin, has_pin in zip(pins, found, strict=True) if has_pin}
-
-    in_default = {pin for pin in pins_in(Index(name="", url=draft_set.settings.get("index", ""))) if pin.files}
+    default = Index(name="", url=draft_set.settings.get("index", ""))
     for index in searched:
-        in_extra = pins_in(Index(name="extra", url=index.url, flat=index.is_flat))
-        # An input may name an index only if some package is bound to it.
-        names = sorted({pin.name for pin in (in_extra - in_default) or in_extra} - bound)
-        bound.update(names)
+        extra = Index(name="extra", url=index.url, flat=index.is_flat)
+        if pins:
+            names = _pins_only_in(client, extra, default, pins) - bound
+        else:
+            names = _own_projects(client, extra, default, _required_names(project, draft_set)) - bound
+        bound |= names
         index.packages |= {name: [] for name in names}
         if names:
-            draft_set.evidence.guess(f"these come from {index.url}: {', '.join(names)}")
+            draft_set.evidence.guess(f"these come from {index.url}: {', '.join(sorted(names))}")
         elif not index.packages:
-            draft_set.evidence.not_adopted(index.origin, f"no pin comes from {index.url}, so it is left out")
+            draft_set.evidence.guess(f"no package comes from {index.url}")
+
+
+def _pins_only_in(client: IndexClient, index: Index, default: Index, pins: list[Pin]) -> set[str]:
+    """The pins whose files an index has, unless the default index has the very same."""
+
+    def is_only_there(pin: Pin) -> bool:
+        return _has_pin(client, index, pin) and not (pin.files and _has_pin(client, default, pin))
+
+    found = parallel_map(is_only_there, pins, _PARALLEL_PAGES)
+    return {pin.name for pin, is_there in zip(pins, found, strict=True) if is_there}
+
+
+def _own_projects(client: IndexClient, index: Index, default: Index, required: set[str]) -> set[str]:
+    """With no pins to go by: those of these packages that are an index's own, and of what those require."""
+    own = set()
+    pending = sorted(required)
+    seen = set(required)
+    while pending:
+        name = pending.pop()
+        if has_own_project(client, name, index, client.project_page(name, default)):
+            own.add(name)
+            newest = next(iter(client.project_page(name, index).versions.values()))
+            metadata = client.metadata_in_file(newest[0]) if newest else None
+            dependencies = {dependency.name for dependency in metadata.requires} if metadata else set()
+            pending += sorted(dependencies - seen)
+            seen |= dependencies
+    return own
+
+
+def _required_names(project: Project, draft_set: DraftSet) -> set[str]:
+    texts = []
+    for path, text in draft_set.input_texts(project.tree).items():
+        if path.endswith(".toml"):
+            pyproject = read_pyproject(project.tree, path)
+            lists = [pyproject.dependencies, *pyproject.extras.values(), *pyproject.groups.values()]
+            texts += [requirement for requirements in lists for requirement in requirements]
+        else:
+            texts += text.splitlines()
+    return {name for text in texts if (name := requirement_name(text.strip()))}
+
+
+def _other_sources(project: Project, draft_set: DraftSet) -> OtherSources:
+    """Those of the set's projects and of the root, as `lock` will read them."""
+    found = OtherSources()
+    for path in dict.fromkeys([*draft_set.recipe.pyprojects, "pyproject.toml"]):
+        document = project.tree.toml(path)
+        try:
+            own = read_other_sources(document, uv_tables(project.tree.root, document))
+        except UsageError as error:
+            draft_set.evidence.unreadable(error.findings)
+            continue
+        found.indexes += own.indexes
+        found.sources += own.sources
+    return found
 
 
 def _has_pin(client: IndexClient, index: Index, pin: Pin) -> bool:
@@ -99,7 +154,7 @@ def _has_pin(client: IndexClient, index: Index, pin: Pin) -> bool:
     return any(not hashes or not link.sha256 or link.sha256 in hashes for link in links)
 
 
-def _statements(project: Project, draft_set: DraftSet, uv: list[Table]) -> Iterator[Recipe]:
+def _statements(project: Project, draft_set: DraftSet, other: list[OtherIndex]) -> Iterator[Recipe]:
     """Everything that names an index, most trusted first."""
     tree = project.tree
     for lock in draft_set.existing_locks:
@@ -110,45 +165,17 @@ def _statements(project: Project, draft_set: DraftSet, uv: list[Table]) -> Itera
         if isinstance(lock.content, RequirementLock):
             yield from read_index_options(tree, lock.path)
     yield draft_set.recipe
-    for table in uv:
-        yield from _uv_indexes(table)
-
-
-def _uv_indexes(table: Table) -> Iterator[Recipe]:
-    for entry in table.array_of_tables("index"):
-        recipe = Recipe(origin=Origin(table.path, entry.line("url")))
-        url = entry.string("url")
-        if entry.flag("explicit") or "://" not in url:
+    for index in other:
+        if index.role == "explicit" or index.is_folder:
             continue
-        if entry.string("format") == "flat":
-            recipe.flat_indexes.append(url)
-        elif entry.flag("default"):
-            recipe.index = url
+        recipe = Recipe(origin=Origin(index.path, index.line))
+        if index.flat:
+            recipe.flat_indexes.append(index.url)
+        elif index.role == "default":
+            recipe.index = index.url
         else:
-            recipe.extra_indexes.append(url)
+            recipe.extra_indexes.append(index.url)
         yield recipe
-    yield Recipe(origin=Origin(table.path, table.line("index-url")), index=table.string("index-url"))
-    extra_indexes = list(table.strings("extra-index-url"))
-    yield Recipe(origin=Origin(table.path, table.line("extra-index-url")), extra_indexes=extra_indexes)
-    flat_indexes = [url for url in table.strings("find-links") if "://" in url]
-    yield Recipe(origin=Origin(table.path, table.line("find-links")), flat_indexes=flat_indexes)
-
-
-def _uv_sources(table: Table) -> Iterator[tuple[str, str, str, Origin]]:
-    """Each package that [tool.uv.sources] binds to an index, with the index's URL and any marker."""
-    urls = {entry.string("name"): entry.string("url") for entry in table.array_of_tables("index")}
-    sources = table.table("sources")
-    for name, value in sources.values.items():
-        for source in value if isinstance(value, list) else [value]:
-            url = urls.get(str(source.get("index"))) if isinstance(source, dict) else None
-            # A source for one extra or group may have a rival for another. The lock says which was used.
-            if url and "extra" not in source and "group" not in source:
-                yield (
-                    canonicalize_name(name),
-                    url,
-                    str(source.get("marker", "")),
-                    Origin(table.path, sources.line(name)),
-                )
 
 
 def _locked_sources(draft_set: DraftSet) -> Iterator[tuple[str, str, str, Origin]]:

@@ -92,7 +92,7 @@ def _try_draft(project: Project, draft: Draft, client: IndexClient | None) -> dr
             outcome.errors[draft_set] = _complete_set(project, draft, draft_set, client)
         if not any(outcome.errors.values()):
             read_shared_settings(project, draft)
-            outcome = dry_run.try_first_lock(draft, client)
+            outcome = dry_run.try_first_lock(draft, client, for_bazel=project.bazel is not None)
 
         failed = [draft_set for draft_set in draft.sets if not draft_set.is_required and outcome.problems(draft_set)]
         if not failed:
@@ -108,7 +108,7 @@ def _complete_set(project: Project, draft: Draft, draft_set: DraftSet, client: I
     """Fill in what the index has to tell about a set, once. Returns the errors that keep it from being locked."""
     try:
         if client and not draft_set.is_complete:
-            bind_extra_indexes(draft_set, client)
+            bind_extra_indexes(project, draft_set, client)
         config = draft.config()
         policy = read_policy(config, config.sets[draft_set.name], draft.new_inputs)
         if client and not draft_set.is_complete and not has_errors(draft_set.evidence.findings):

@@ -16,6 +16,7 @@ from updater.commands.init.readers.project_locks import ProjectLock
 from updater.commands.init.readers.recipe import read_exclude_newer
 from updater.commands.init.readers.tree import Tree, requirement_name
 from updater.commands.init.readers.uv_settings import uv_tables
+from updater.lockfile.comments import TOOL_COMMENT
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
@@ -33,7 +34,6 @@ _UV_WITHOUT_A_SETTING = (
 )
 _UV_DEFAULTS = {"prerelease": "if-necessary-or-explicit", "fork-strategy": "requires-python"}
 _LICENSE = re.compile(r"(?i)copyright|SPDX-|licensed under")
-_TOOL_COMMENT = re.compile(r"(?i)generated|to update|do not edit")
 
 
 def read_settings(project: Project, draft_set: DraftSet) -> None:
@@ -90,7 +90,8 @@ def _read_uv_table(draft_set: DraftSet, table: Table) -> None:
     for key, value in table.values.items():
         origin = Origin(table.path, table.line(key))
         if key in _UV_WITHOUT_A_SETTING and value and value != _UV_DEFAULTS.get(key):
-            evidence.not_adopted(origin, f"uv's {key} has no setting, so it is not carried over")
+            fix = "lock will name what to write in its place, if that is needed"
+            evidence.not_adopted(origin, f"uv's {key} has no setting, so it is not carried over", fix)
             continue
         if key in _UV_LISTS and isinstance(value, list):
             draft_set.settings[key] = [*draft_set.settings.get(key, []), *value]
@@ -187,6 +188,6 @@ def _share_versions(draft: Draft, locks: list[ExistingLock]) -> bool:
 def _license_header(text: str) -> str:
     """The comments at the top of a lock, up to those that its tool wrote, if they are a license notice."""
     lines = text.split("\n")
-    comments = itertools.takewhile(lambda line: line.startswith("#") and not _TOOL_COMMENT.search(line), lines)
+    comments = itertools.takewhile(lambda line: line.startswith("#") and not TOOL_COMMENT.search(line), lines)
     header = "\n".join(comments).strip("#\n ")
     return f"# {header}" if _LICENSE.search(header) and header.replace("\n", "").isprintable() else ""

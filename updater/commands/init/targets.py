@@ -18,7 +18,7 @@ from updater.commands.init.readers.recipe import Recipe, parse_platform, parse_p
 from updater.model.target import Python
 from updater.system.interpreters import current_python
 
-RELEASED_PYTHONS = [Python(minor) for minor in range(8, 15)]
+RELEASED_PYTHONS = [Python(minor) for minor in range(8, 16)]
 
 
 @dataclass(frozen=True)

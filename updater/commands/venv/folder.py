@@ -1,13 +1,13 @@
 """A folder that is or will be a venv: what is installed in it, and whether that is what we installed."""
 
 from __future__ import annotations
+from updater.system.digests import file_sha256
 
 import csv
 import hashlib
 import json
 import logging
 import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +21,12 @@ from updater.system.interpreters import venv_python
 
 _CONFIG = "pyvenv.cfg"
 _RECEIPT = "updater-venv.json"
-# What venv, virtualenv and uv make, and where packages put their data. Names are in lower case.
-_USUAL_ENTRIES = {
-    *("bin", "etc", "include", "lib", "lib64", "man", "scripts", "share"),
-    *(".ds_store", ".gitignore", ".lock", "cachedir.tag", _CONFIG, _RECEIPT),
-}
+# What making a venv writes, beside pyvenv.cfg and the interpreter. The scripts are in the interpreter's folder.
+_OWN_FILES = ".gitignore", "CACHEDIR.TAG"
+_OWN_SCRIPTS = (
+    *("activate", "activate.bat", "activate.csh", "activate.fish", "activate.nu", "activate.ps1", "activate.xsh"),
+    *("activate_this.py", "deactivate.bat", "pydoc.bat"),
+)
 _PROBE = """\
 import sys, sysconfig
 free_threaded = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
@@ -45,14 +46,19 @@ class InstalledPackage:
     info: Path
     """Its .dist-info folder, or the .egg-info or .egg-link of an old installer."""
 
-    def files(self) -> list[Path]:
-        """Return the files that its RECORD lists. Bytecode is left out, since Python rewrites that."""
+    def hashes(self) -> dict[Path, str]:
+        """Return the files that its RECORD lists, each with its hash if it has one."""
         try:
             with (self.info / "RECORD").open(encoding="utf-8", newline="") as record:
-                paths = [row[0] for row in csv.reader(record) if row]
+                rows = [[*row, ""] for row in csv.reader(record) if row]
         except (OSError, ValueError, csv.Error):
-            return []
-        return [Path(os.path.normpath(self.info.parent / path)) for path in paths if not path.endswith(".pyc")]
+            return {}
+        # Python rewrites bytecode.
+        return {Path(os.path.normpath(self.info.parent / row[0])): "" if row[0].endswith(".pyc") else row[1] for row in rows}
+
+    def files(self) -> list[Path]:
+        """Return the files that its RECORD lists, but for bytecode in `__pycache__`."""
+        return [file for file in self.hashes() if file.parent.name != "__pycache__"]
 
     def fingerprint(self) -> str:
         """Return a value that changes when one of its files is written or deleted. No file but RECORD is read."""
@@ -76,8 +82,14 @@ class VenvFolder:
         self._settings = _read_settings(self.path / _CONFIG)
         # PEP 405: a venv is a folder whose pyvenv.cfg has this key.
         self.is_venv = "home" in self._settings
-        if not self.is_venv and self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+        if not self.is_venv and self.path.exists() and not self._is_empty():
             raise UsageError(f"{path} exists and is not a venv", fix="name a new or empty folder")
+
+    def _is_empty(self) -> bool:
+        """A disk that was full at the first write leaves an empty pyvenv.cfg."""
+        if not self.path.is_dir():
+            return False
+        return all(entry.name == _CONFIG and not entry.lstat().st_size for entry in self.path.iterdir())
 
     def python(self) -> Python | None:
         """Return the venv's Python, or None if it has no CPython that works."""
@@ -98,70 +110,62 @@ class VenvFolder:
             return "it sees the system's packages"
         if self._read_receipt().get("path", str(self.path)) != str(self.path):
             return "it was moved, and its scripts name the old path"
-        for package in self.packages():
-            if not (package.info / "RECORD").is_file():
-                return f"{package.name} has no RECORD, so it cannot be uninstalled"
         return None
+
+    def site_folders(self) -> list[Path]:
+        """Return the real path of site-packages. There is one for each Python that the venv has had."""
+        sites = [*self.path.glob("lib*/*/site-packages"), *self.path.glob("Lib/site-packages")]
+        return sorted({site.resolve() for site in sites})
 
     def packages(self) -> list[InstalledPackage]:
         """Return what is installed. A damaged venv may have a name twice."""
-        sites = [*self.path.glob("lib*/*/site-packages"), *self.path.glob("Lib/site-packages")]
         packages = []
-        for site in sorted({site.resolve() for site in sites}):
+        for site in self.site_folders():
             for entry in sorted(site.iterdir()):
                 if entry.suffix in (".dist-info", ".egg-info", ".egg-link"):
                     packages.append(_package_at(entry))
         return packages
 
-    def intact_packages(self, locked_hashes: Mapping[str, str]) -> set[str]:
-        """Return the packages that we installed from the file with the given sha256, and that are unchanged since."""
-        receipts = self._read_receipt().get("packages")
-        if not isinstance(receipts, dict):
-            return set()
-        intact = set()
-        damaged = set()
+    def unchanged_packages(self) -> dict[InstalledPackage, str]:
+        """Return the packages that are as we installed them, each with the sha256 of the file that it came from."""
+        receipts = self._receipt_table("packages")
+        unchanged = {}
         for package in self.packages():
-            sha256 = locked_hashes.get(package.name)
-            if sha256 and receipts.get(package.name) == _receipt_for(package, sha256):
-                intact.add(package.name)
-            else:
-                damaged.add(package.name)
-        return intact - damaged
+            receipt = receipts.get(package.name)
+            if isinstance(receipt, dict) and receipt.get("files") == package.fingerprint():
+                unchanged[package] = str(receipt.get("sha256"))
+        return unchanged
 
-    def write_receipt(self, locked_hashes: Mapping[str, str]) -> None:
-        """Record that the installed packages are, as of now, those of the files with these hashes."""
-        receipts = {package.name: _receipt_for(package, locked_hashes[package.name]) for package in self.packages()}
-        text = json.dumps({"path": str(self.path), "packages": receipts}, indent=2)
-        (self.path / _RECEIPT).write_text(f"{text}\n", encoding="utf-8")
+    def own_files(self) -> list[Path]:
+        """Return those of the files that making a venv writes which are there now."""
+        files = [self.path / name for name in _OWN_FILES] + [self.interpreter.with_name(name) for name in _OWN_SCRIPTS]
+        return [file for file in files if file.is_symlink() or file.is_file()]
 
-    def require_clearable(self) -> None:
-        """Raise UsageError if the venv has something that neither a venv tool nor a package put there."""
-        if not self.is_venv:
-            return
-        of_packages = {
-            file.relative_to(self.path).parts[0]
+    def unchanged_own_files(self) -> list[Path]:
+        """Return those of `own_files` that are as we wrote them."""
+        hashes = self._receipt_table("own")
+        return [file for file in self.own_files() if file.is_file() and hashes.get(file.name) == file_sha256(file)]
+
+    def write_receipt(self, locked_hashes: Mapping[str, str], *, is_new: bool = False) -> None:
+        """Record that the installed packages are those of the files with these hashes, and the files of a new venv."""
+        packages = {
+            package.name: {"sha256": locked_hashes[package.name], "files": package.fingerprint()}
             for package in self.packages()
-            for file in package.files()
-            if self.path in file.parents
+            if package.name in locked_hashes
         }
-        names = {entry.name for entry in self.path.iterdir() if entry.name.lower() not in _USUAL_ENTRIES}
-        others = sorted(names - of_packages)
-        if others:
-            raise UsageError(
-                f"{self._as_typed} must be made anew, and has files that are no part of a venv: {', '.join(others)}",
-                fix="move them, or name another folder",
-            )
+        own = {file.name: file_sha256(file) for file in self.own_files()} if is_new else self._receipt_table("own")
+        text = json.dumps({"path": str(self.path), "packages": packages, "own": own}, indent=2)
+        _replace(self.path / _RECEIPT, f"{text}\n".encode())
 
-    def clear(self, interpreter: Path) -> None:
-        """Empty the folder for a venv of this interpreter. It counts as a venv throughout, in case of an interrupt."""
-        self.require_clearable()
+
+    def mark_as_venv(self, interpreter: Path) -> None:
+        """Make the folder count as a venv of this interpreter, so that an interrupted run can be finished."""
         self.path.mkdir(parents=True, exist_ok=True)
-        for entry in self.path.iterdir():
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.rmtree(entry)
-            elif entry.name != _CONFIG:
-                entry.unlink()
-        (self.path / _CONFIG).write_bytes(os.fsencode(f"home = {interpreter.parent}\n"))
+        _replace(self.path / _CONFIG, os.fsencode(f"home = {interpreter.parent}\n"))
+
+    def _receipt_table(self, key: str) -> dict[str, object]:
+        table = self._read_receipt().get(key)
+        return table if isinstance(table, dict) else {}
 
     def _read_receipt(self) -> dict[str, object]:
         """A receipt that is missing or damaged only costs a reinstall."""
@@ -191,5 +195,11 @@ def _package_at(info: Path) -> InstalledPackage:
     return InstalledPackage(canonicalize_name(name), rest.partition("-")[0], info)
 
 
-def _receipt_for(package: InstalledPackage, sha256: str) -> dict[str, str]:
-    return {"sha256": sha256, "files": package.fingerprint()}
+def _replace(file: Path, content: bytes) -> None:
+    """Unlike a plain write, this does not go through a symbolic link, and a full disk leaves the old content."""
+    partial = file.with_name(f".{file.name}.updater-new")
+    try:
+        partial.write_bytes(content)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,6 +1,16 @@
 """Bringing a venv in line with a lock."""
 
 from __future__ import annotations
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+from updater.commands.venv.overlap import overlap_findings, shared_files
+from updater.commands.venv.removal import SAVED_FOLDER, Remover
+from updater.commands.venv.wheel_files import PlannedWheel, plan_wheel
+from updater.model.codes import Code
+from updater.model.finding import has_errors
+from updater.model.wording import abbreviate
+from updater.system.threads import parallel_map
 
 import logging
 import sys
@@ -21,8 +31,11 @@ from updater.model.lock import Pin
 from updater.model.release import wheels_for
 from updater.model.target import Platform, Python, Target, TargetId
 from updater.project.policy import Policy
-from updater.system.installer import create_venv, install_wheels, run_uv
+from updater.system.installer import create_venv, run_uv
 from updater.system.interpreters import current_platform, find_interpreter
+
+if TYPE_CHECKING:
+    from updater.sdist.wheels import VerifiedWheel
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +90,7 @@ def sync_venv(workspace: Workspace, options: VenvOptions) -> VenvResult:
     needs_new_venv = reason is not None
     if needs_new_venv:
         log.debug("%s will be made anew: %s", venv.path, reason)
-    intact = set() if needs_new_venv else venv.intact_packages(update.locked_hashes)
+    intact = set() if needs_new_venv else update.intact_packages()
     findings: list[Finding] = []
     if needs_new_venv or intact != pins.keys() or intact != versions_before.keys():
         if Path(sys.prefix).resolve() == venv.path:
@@ -123,19 +136,26 @@ class _Update:
         self._policy = policy
         self._pins = pins
         self._target = target
-        self.locked_hashes = {name: file_to_install(pin, target).sha256 for name, pin in pins.items()}
+        self._locked_hashes = {name: file_to_install(pin, target).sha256 for name, pin in pins.items()}
+        self._installed = venv.packages()
+        self._unchanged = venv.unchanged_packages()
+
+    def intact_packages(self) -> set[str]:
+        """Return the packages that we installed from the locked file, and that are unchanged since."""
+        intact = {package for package, sha256 in self._unchanged.items() if self._locked_hashes.get(package.name) == sha256}
+        damaged = {package.name for package in self._installed if package not in intact}
+        return {package.name for package in intact} - damaged
 
     def run(
         self, root: Path, interpreter: Path, intact: set[str], *, create: bool, offline: bool
     ) -> tuple[set[str], list[Finding]]:
-        """Replace all but the `intact` packages. Return those that stayed, and the index's warnings."""
+        """Replace all but the `intact` packages. Return those that stayed, and the warnings."""
         # A venv that is current should not pay for the resolver, which builds need.
         from updater.sdist.client import open_client
         from updater.sdist.wheels import WheelFetcher
 
         venv = self._venv
-        if create:
-            venv.require_clearable()
+        self._require_records()
         with (
             tempfile.TemporaryDirectory(prefix="updater-venv-", ignore_cleanup_errors=True) as scratch_name,
             open_client(root, offline=offline) as client,
@@ -144,46 +164,72 @@ class _Update:
             # An extension that is built against a package, such as torch, must meet the same version at run time.
             locked_versions = {name: pin.version for name, pin in self._pins.items()}
             fetcher = WheelFetcher(client, self._policy, scratch, preferred=locked_versions)
-            fetcher.wheels(self._pins_except(intact), self._target, interpreter)
+            wheels = self._plan(intact, lambda pins: fetcher.wheels(pins, self._target, interpreter))
+            intact = self._pins.keys() - {wheel.name for wheel in wheels}
+            leaving = [package for package in self._installed if package.name not in intact]
 
+            remover = Remover(venv)
+            findings = list(overlap_findings(wheels, self._policy.lock_set.accept))
+            if has_errors(findings):
+                raise Refusal.from_findings(findings, "Nothing was changed.")
+            self._refuse_files_in_the_way(remover.files_in_the_way(wheels, leaving))
+
+            for package in leaving:
+                log.info("removing %s", package.name)
+                remover.uninstall(package, is_unchanged=package in self._unchanged)
             if create:
-                venv.clear(interpreter)
+                venv.mark_as_venv(interpreter)
+                remover.remove_interpreter()
                 create_venv(scratch, interpreter, venv.path)
-            else:
-                self._uninstall_except(intact, scratch)
-                # Two packages may list one file, which has now gone with the other.
-                intact = venv.intact_packages(self.locked_hashes)
-                self._uninstall_except(intact, scratch)
+                venv.write_receipt({}, is_new=True)
+            _install(wheels)
 
-            wheels = fetcher.wheels(self._pins_except(intact), self._target, interpreter)
-            self._install({wheel.path: wheel.sha256 for wheel in wheels}, scratch)
-            findings = list(client.warnings)
-
-        differences = {package.name for package in venv.packages()} ^ self._pins.keys()
-        if differences:
-            raise self._failure(f"the installer did not add or remove {', '.join(sorted(differences))}")
-        venv.write_receipt(self.locked_hashes)
+        venv.write_receipt(self._locked_hashes)
+        if remover.saved:
+            summary = f"{abbreviate(remover.saved)} may have been edited, and moved to {venv.path / SAVED_FOLDER}"
+            findings.append(Finding(code=Code.SAVED_FILE, summary=summary, severity="note"))
         return intact, findings
 
-    def _pins_except(self, names: Collection[str]) -> list[Pin]:
-        return [pin for name, pin in self._pins.items() if name not in names]
+    def _plan(self, intact: Collection[str], fetch: Callable[[list[Pin]], list[VerifiedWheel]]) -> list[PlannedWheel]:
+        """The wheels to install, by name. A package that shares a file with one that changes is installed again."""
+        staying = {package.name: set(package.files()) for package in self._installed if package.name in intact}
+        changing = {file for package in self._installed if package.name not in staying for file in package.files()}
+        wheels: dict[str, PlannedWheel] = {}
+        while True:
+            staying = {name: files for name, files in staying.items() if changing.isdisjoint(files)}
+            pins = [pin for name, pin in self._pins.items() if name not in staying and name not in wheels]
+            if not pins:
+                return [wheels[name] for name in sorted(wheels)]
+            for verified in fetch(pins):
+                name = verified.pin.name
+                wheels[name] = plan_wheel(name, verified.path, self._venv.path, self._target.python)
+                changing.update(wheels[name].files)
 
-    def _uninstall_except(self, kept: Collection[str], scratch: Path) -> None:
-        names = sorted({package.name for package in self._venv.packages() if package.name not in kept})
-        if not names:
-            return
-        log.info("removing %s", ", ".join(names))
-        outcome = run_uv(scratch, "pip", "uninstall", "--python", self._venv.interpreter, "--", *names)
-        if outcome.code:
-            raise self._failure(f"cannot remove packages:\n{outcome.tail()}")
+    def _require_records(self) -> None:
+        """Without a RECORD, a package's files cannot be told from the user's. Its own wheel tells them too."""
+        for package in self._installed:
+            pin = self._pins.get(package.name)
+            is_locked = pin and package.info.suffix == ".dist-info" and package.version == str(pin.version)
+            if not package.hashes() and not is_locked:
+                message = f"{package.info} has no RECORD, so the files of {package.name} are not known"
+                raise UsageError(message, fix="delete that package by hand, or name a new folder")
 
-    def _install(self, wheels: Mapping[Path, str], scratch: Path) -> None:
-        if not wheels:
-            return
-        log.info("installing %d wheels", len(wheels))
-        outcome = install_wheels(scratch, self._venv.interpreter, wheels)
-        if outcome.code:
-            raise EnvironmentFailure(f"cannot install in {self._venv.path}:\n{outcome.tail()}")
+    def _refuse_files_in_the_way(self, files: Iterable[Path]) -> None:
+        paths = sorted({os.path.relpath(file, self._venv.path) for file in files})
+        if paths:
+            finding = Finding(
+                code=Code.FOREIGN_FILE,
+                summary=f"a package would overwrite {abbreviate(paths)} in {self._venv.path}, which no package wrote",
+                fix="move that out of the way, or name another folder",
+            )
+            raise UsageError.from_findings([finding], "Nothing was changed.")
 
-    def _failure(self, message: str) -> EnvironmentFailure:
-        return EnvironmentFailure(message, fix=f"delete {self._venv.path}, and run this again")
+
+def _install(wheels: Sequence[PlannedWheel]) -> None:
+    """Wheels that share a file are installed in their order, so that the same one always wins."""
+    log.info("installing %d wheels", len(wheels))
+    sharing = {wheel.name for writers in shared_files(wheels).values() for wheel in writers}
+    parallel_map(PlannedWheel.install, [wheel for wheel in wheels if wheel.name not in sharing])
+    for wheel in wheels:
+        if wheel.name in sharing:
+            wheel.install()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -10,10 +11,13 @@ from updater.model.patterns import NamePatterns
 from updater.model.target import PLATFORM_NAMES, Platform
 from updater.project.config import values
 from updater.project.config.table import Table, suggest_spelling
-from updater.system.secrets import without_credentials
+from updater.system.secrets import VARIABLE, substitute_variables, without_credentials
 
 TABLE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 """What an index or a set may be called. Locks record the name."""
+MIRROR_VARIABLE = "UPDATER_INDEX_URL"
+PUBLIC = "public"
+"""The value of `index` that stands for the public index."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,13 @@ class Index:
     """The sets in which the packages are bound to it. Empty for all."""
     flat: bool = False
     """Whether `url` is one page of links to all files, as for `--find-links`, and not a simple index."""
+    is_public_by_choice: bool = False
+    """Whether the configuration says `index = "public"`."""
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether the configuration names it. If not, it is the public index only because nothing was said."""
+        return bool(self.url) or self.is_public_by_choice
 
     def serves(self, package: str, platform: Platform) -> bool:
         """Return whether a package is bound to this index on a platform."""
@@ -47,9 +58,32 @@ def public_index() -> str:
     return PyPI.simple_url
 
 
+def mirror_of_default_index() -> str:
+    """Return the address that replaces the default index in this run, or nothing."""
+    return os.environ.get(MIRROR_VARIABLE, "").strip()
+
+
 def is_same_index(url: str, other: str) -> bool:
-    """Return whether two URLs differ in nothing but their logins and a final slash."""
-    return without_credentials(url).rstrip("/") == without_credentials(other).rstrip("/")
+    """Return whether two URLs differ in nothing but their logins and a final slash.
+
+    A variable that is not set may stand for any part of the other URL, since `check` runs without secrets.
+    """
+    if _plain(url) == _plain(other):
+        return True
+    url, other = _plain(substitute_variables(_plain(url))), _plain(substitute_variables(_plain(other)))
+    pattern = ".+".join(map(re.escape, VARIABLE.split(other)[::2]))
+    return bool(re.fullmatch(pattern, url))
+
+
+def _plain(url: str) -> str:
+    return without_credentials(url).rstrip("/")
+
+
+def read_default_index(table: Table) -> Index:
+    """Return the index of the key `index`."""
+    if table.string("index").strip() == PUBLIC:
+        return Index(name="", url="", is_public_by_choice=True)
+    return Index(name="", url=values.read_index_url(table, "index"))
 
 
 def read_indexes(tool: Table, set_names: Collection[str]) -> tuple[Index, ...]:
@@ -62,7 +96,7 @@ def _read_index(name: str, table: Table, set_names: Collection[str]) -> Index:
     table.allow_only({"url", "packages", "platforms", "sets", "format"})
     if not TABLE_NAME.fullmatch(name):
         raise table.error("", f"an index cannot be called {name!r}", "use letters, digits, - and _")
-    if not table.string("url") or not table.strings("packages"):
+    if not table.string("url") or "packages" not in table:
         raise table.error("", f"the index {name} needs a url and the packages that come from it")
     return Index(
         name=name,

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
+from updater.model.risks import AcceptedRisks
 from updater.model.target import DEFAULT_SET
 from updater.project.config import dependencies, values
-from updater.project.config.indexes import TABLE_NAME, Index, read_indexes
+from updater.project.config.indexes import TABLE_NAME, Index, read_default_index, read_indexes
 from updater.project.config.sets import LockSet, LockSpec
 from updater.project.config.table import Table, parse_toml, suggest_spelling
 from updater.system.text import read_text
@@ -70,6 +71,11 @@ class Config:
     def warnings(self) -> list[Finding]:
         """Settings that are accepted and are probably mistakes."""
         return list(_selections_with_no_pyproject(self))
+
+    @property
+    def accept(self) -> AcceptedRisks:
+        """The risks that are accepted where no one set is concerned."""
+        return self.sets[DEFAULT_SET].accept
 
     @property
     def text(self) -> str:
@@ -184,7 +190,7 @@ def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -
         output=values.read_output(table, root, default_output),
         header=values.read_header(table, "header"),
         free_threaded_suffix=values.read_suffix(table, "free-threaded-suffix", "_ft"),
-        index=Index(name="", url=values.read_index_url(table, "index")),
+        index=read_default_index(table),
         bound_indexes=tuple(index for index in indexes if not index.sets or name in index.sets),
         allow_sdist=values.read_name_patterns(table, "allow-sdist"),
         allow_yanked=values.read_name_patterns(table, "allow-yanked"),
@@ -195,6 +201,7 @@ def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -
         cooldown=values.read_duration(table, "cooldown"),
         exclude_newer=values.read_timestamp(table, "exclude-newer"),
         cooldown_exempt=values.read_name_patterns(table, "cooldown-exempt"),
+        accept=values.read_accepted_risks(table, "accept"),
         config_name=table.path,
     )
 

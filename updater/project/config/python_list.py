@@ -30,7 +30,7 @@ def with_python(config: Config, python: Python, sets: Sequence[str]) -> Config:
                 continue
             listed = _editable_list(tool, name)
             newer = [position for position, text in enumerate(listed) if Python.parse(text).sort_key > python.sort_key]
-            listed.insert(min(newer, default=len(listed)), str(python))
+            _insert(listed, min(newer, default=len(listed)), str(python))
         for name, lock_set in config.sets.items():
             table = _table_of(tool, name)
             gains_python = name in sets or (DEFAULT_SET in sets and "python" not in table)
@@ -65,6 +65,15 @@ def sets_with_python(config: Config, python: Python) -> list[str]:
         for name, lock_set in config.sets.items()
         if any(listed.sort_key == python.sort_key for listed in lock_set.pythons)
     ]
+
+
+def _insert(listed: Any, position: int, text: str) -> None:
+    """At the front of a list on one line, tomlkit puts no space after the comma. So the items move up instead."""
+    if position or "\n" in listed.as_string():
+        listed.insert(position, text)
+        return
+    listed.insert(1, listed[0])
+    listed[0] = text
 
 
 def _needs_its_own_lock(python: Python, lock_set: LockSet) -> bool:

@@ -13,6 +13,7 @@ from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
 from updater.model.lock import Alignment, LockHeader
 from updater.model.patterns import NamePatterns
+from updater.model.risks import AcceptedRisks
 from updater.model.target import Platform, Python, Target, TargetId, TargetScope
 from updater.project.config.indexes import Index
 from updater.project.config.table import ListItem
@@ -78,6 +79,7 @@ class LockSet:
     cooldown: timedelta | None
     exclude_newer: datetime | None
     cooldown_exempt: NamePatterns
+    accept: AcceptedRisks
     config_name: str
     """The name of the configuration file."""
 

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from updater.model.codes import Code
 from updater.model.lock import Alignment
 from updater.model.patterns import NamePatterns
+from updater.model.risks import ACCEPTABLE, AcceptedRisks
 from updater.model.target import DEFAULT_MIN_VERSIONS, PLATFORM_NAMES, PLATFORMS, Platform, Python
 from updater.project.config.table import Table, suggest_spelling
 from updater.system.paths import is_inside_workspace, workspace_path
@@ -157,3 +159,20 @@ def read_timestamp(table: Table, key: str) -> datetime | None:
     if moment.tzinfo is None:
         return moment.replace(tzinfo=timezone.utc)
     return moment.astimezone(timezone.utc)
+
+
+def read_accepted_risks(table: Table, key: str) -> AcceptedRisks:
+    """Return a table that gives each code a list of packages, or true."""
+    risks = table.table(key)
+    names = {}
+    for code, value in risks.values.items():
+        if code not in ACCEPTABLE:
+            fix = suggest_spelling(code, map(str, ACCEPTABLE))
+            if code in map(str, Code):
+                fix = "follow the fix that the finding gives"
+            raise risks.error(code, f"{code} is not a risk that can be accepted", fix)
+        if not isinstance(value, bool | list | str):
+            raise risks.error(code, f"{code} must be true, or a list of packages")
+        if value:
+            names[Code(code)] = NamePatterns(("*",)) if value is True else read_name_patterns(risks, code)
+    return AcceptedRisks(names)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,7 +29,8 @@ class Pyproject:
     """The normalized names of the extras that were read, also through other extras."""
     groups: frozenset[str]
     uv_tables: tuple[Table, ...]
-    """Its `[tool.uv]`, and then that of the uv workspace that it is a member of."""
+    """The result of `uv_tables`."""
+    document: Table
 
 
 def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups: tuple[str, ...]) -> Pyproject:
@@ -43,8 +45,16 @@ def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups:
         lines=lines,
         extras=frozenset(canonicalize_name(key) for key, _ in project.read_extras),
         groups=frozenset(map(canonicalize_name, project.read_groups)),
-        uv_tables=(document.table("tool").table("uv"), *_uv_workspace(root, document.path)),
+        uv_tables=uv_tables(root, document),
+        document=document,
     )
+
+
+def uv_tables(root: Path, document: Table) -> tuple[Table, ...]:
+    """Return a project's `[tool.uv]`, the uv.toml beside it, and the `[tool.uv]` of the workspace that it is in."""
+    path = posixpath.join(posixpath.dirname(document.path), "uv.toml")
+    beside = parse_toml(read_text(root, path, MAX_CONFIG_SIZE) or "", path)
+    return document.table("tool").table("uv"), beside, *_uv_workspace(root, document.path)
 
 
 def _uv_workspace(root: Path, path: str) -> Iterator[Table]:

@@ -9,13 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
+from updater.model.codes import Code
 from updater.model.dependency import MAX_LENGTH, Dependency, InputLine, parse_dependency
 from updater.model.errors import UsageError
 from updater.model.filenames import SOURCE_SUFFIXES, name_and_version, url_filename
+from updater.model.finding import Finding
 from updater.model.release import is_wheel
 from updater.project.excerpt import excerpt
 from updater.system.paths import is_file, is_inside_workspace, workspace_path
-from updater.system.secrets import VARIABLE, has_literal_credentials
+from updater.system.secrets import VARIABLE, has_literal_credentials, has_literal_query
 
 ARCHIVE_SUFFIXES = (".whl", *SOURCE_SUFFIXES)
 BUILD_A_WHEEL = "build a wheel and list its path, or name a wheel or source archive by URL"
@@ -105,7 +107,11 @@ def _refuse_unhashable(location: str) -> None:
 def _remote_dependency(reference: _Reference, text: str) -> Dependency:
     url = reference.location
     if has_literal_credentials(url):
-        raise UsageError("the login in this URL would be written to the lock", fix="write it as ${TOKEN}, or use netrc")
+        raise secret_in_url("the login in this URL", "write it as ${TOKEN}, or use netrc")
+    if has_literal_query(url):
+        raise secret_in_url(
+            "the query of this URL may be a token, and", "write each value as a variable: ?name=${VALUE}"
+        )
     if re.search(r"\s", url):
         raise UsageError("a URL cannot contain a space", fix="write it as %20")
     if not url.isprintable():
@@ -119,6 +125,12 @@ def _remote_dependency(reference: _Reference, text: str) -> Dependency:
     if subdirectory:
         url += f"#subdirectory={quote(subdirectory)}"
     return replace(dependency, url=url)
+
+
+def secret_in_url(subject: str, fix: str) -> UsageError:
+    """Return the error for a part of a requirement's URL that may not be committed."""
+    finding = Finding(code=Code.SECRET_IN_URL, summary=f"{subject} would be written to the lock", fix=fix)
+    return UsageError.from_findings([finding])
 
 
 def _local_dependency(root: Path, reference: _Reference, text: str) -> tuple[Dependency, str]:

@@ -16,7 +16,7 @@ from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.inputs import ALL, BaseLock, Inputs
 from updater.model.target import TargetScope
-from updater.project.config.indexes import is_same_index, public_index
+from updater.project.config.indexes import Index, is_same_index, public_index
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
 from updater.project.config.table import parse_toml
@@ -24,9 +24,10 @@ from updater.project.excerpt import excerpt, url_for_configuration
 from updater.project.inputs.lines import LogicalLine, logical_lines
 from updater.project.inputs.options import REQUIREMENT_OPTIONS, parse_hash, split_options
 from updater.project.inputs.pyproject import Pyproject, read_pyproject
-from updater.project.inputs.requirement import BUILD_A_WHEEL, file_url_path, read_requirement
+from updater.project.inputs.requirement import BUILD_A_WHEEL, file_url_path, read_requirement, secret_in_url
+from updater.project.inputs.source_checks import binding_lines
 from updater.system.paths import is_folder, is_inside_workspace, real_path, workspace_path
-from updater.system.secrets import VARIABLE
+from updater.system.secrets import VARIABLE, substitute_variables
 from updater.system.text import read_text
 
 MAX_INPUT_SIZE = 4 * 2**20
@@ -62,6 +63,8 @@ class RequirementsReader:
         """The TOML files that were read."""
         self.options: set[str] = set()
         """The long names of the options that the requirements files use."""
+        self.searched_indexes: list[Index] = []
+        """The bound indexes that an `--extra-index-url` names."""
         self._drafts = drafts
         self._set_of_lock = {spec.path: spec.set_name for spec in config.locks}
         self._read_files: set[tuple[Path, bool, TargetScope]] = set()
@@ -185,7 +188,7 @@ class RequirementsReader:
                 _refuse_unsupported(option)
 
     def _include(self, value: str, file: _OpenFile, line: int, *, constraint: bool) -> None:
-        if "://" in value:
+        if "://" in substitute_variables(value):
             raise UsageError("a remote file cannot be checked offline", fix="keep a copy in the workspace")
         included = _OpenFile(
             path=workspace_path(self.root, value, posixpath.dirname(file.path)),
@@ -196,9 +199,8 @@ class RequirementsReader:
         self._read_each(included, file.path, line)
 
     def _find_folder(self, value: str, file: _OpenFile) -> str:
-        if re.match("https?://", value):
-            table = f'{_index_table(value)}\n  format = "flat"'
-            fix = f"remove the line, and say which packages come from there:\n  {table}"
+        if re.match("https?://", substitute_variables(value)):
+            fix = "remove the line, " + binding_lines("", value, self.lock_set, packages=["*"], flat=True)
             raise UsageError("--find-links takes a folder in the workspace, not a web page", fix=fix)
         path = file_url_path(value) if value.startswith("file:") else value
         # pip looks beside the requirements file first.
@@ -214,9 +216,11 @@ class RequirementsReader:
         if option == "--index-url":
             fix = f'remove the line, and set index = "{url_for_configuration(url)}" in [tool.updater]'
             raise UsageError("the index is set in the configuration, not in an input", fix=fix)
-        if not any(is_same_index(url, index.url) for index in self.lock_set.bound_indexes):
-            fix = f"remove the line, and say which packages come from there:\n  {_index_table(url)}"
+        bound = [index for index in self.lock_set.bound_indexes if is_same_index(url, index.url)]
+        if not bound:
+            fix = binding_lines("", url, self.lock_set, packages=["*"])
             raise UsageError("with --extra-index-url, either index could supply any package", fix=fix)
+        self.searched_indexes.append(bound[0])
 
     def _require_allow_sdist(self, value: str) -> None:
         for name in _package_names(value):
@@ -224,10 +228,6 @@ class RequirementsReader:
                 pattern = "*" if name == ALL else name
                 fix = f'set allow-sdist = ["{pattern}"] in [tool.updater]'
                 raise UsageError(f"--no-binary {name} asks for a source build that is not allowed", fix=fix)
-
-
-def _index_table(url: str) -> str:
-    return f'[tool.updater.indexes.extra]\n  url = "{url_for_configuration(url)}"\n  packages = ["NAME", "PREFIX-*"]'
 
 
 def _refuse_unsupported(option: str) -> None:
@@ -258,9 +258,15 @@ def _select_packages(value: str, selected: set[str], *, opposite: set[str]) -> N
 
 
 def _expand_variables(statement: str) -> str:
-    """Fill in `${VAR}` as pip does. In a web address it stays, since that is written to the lock."""
+    """Fill in `${VAR}` as pip does. In a web address it stays, since that is written to the lock and to messages."""
     words = []
     for word in statement.split(" "):
-        is_address = "http://" in word or "https://" in word
-        words.append(word if is_address else VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], word))
+        expanded = VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], word)
+        if "://" not in expanded or "file://" in expanded:
+            words.append(expanded)
+        elif "://" in word or statement.startswith("-"):
+            words.append(word)
+        else:
+            fix = "keep only the secret part in a variable, as in https://HOST/${TOKEN}/FILE.whl"
+            raise secret_in_url("the address in this variable", fix)
     return " ".join(words)

@@ -1,4 +1,4 @@
-"""The keys of `[tool.uv]` in an input that change uv's resolution and not ours. Each gets a warning."""
+"""The keys of `[tool.uv]` in an input that change uv's resolution and not ours."""
 
 from __future__ import annotations
 
@@ -7,10 +7,8 @@ from collections.abc import Collection, Iterator
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.project.config.indexes import is_same_index, public_index
 from updater.project.config.sets import LockSet
 from updater.project.config.table import Table
-from updater.project.excerpt import url_for_configuration
 from updater.project.inputs.pyproject import Pyproject
 
 _SAME_LISTS = (
@@ -43,10 +41,14 @@ _EQUIVALENTS = {
 _OPTIONS = {
     "prerelease": "--pre",
     "no-index": "--no-index",
-    "find-links": "--find-links",
     "no-binary": "--no-binary",
     "no-binary-package": "--no-binary",
 }
+# These choose what is locked, or how it is built. The lock is still right for what our configuration asks.
+_HARMLESS_KEYS = (
+    *("conflicts", "default-groups", "dev-dependencies", "environments", "fork-strategy", "required-environments"),
+    *("no-build-isolation", "no-build-isolation-package"),
+)
 _DEFAULT_VALUES = {
     "resolution": "highest",
     "prerelease": "if-necessary-or-explicit",
@@ -54,10 +56,10 @@ _DEFAULT_VALUES = {
 }
 
 
-def uv_setting_warnings(
+def uv_setting_findings(
     pyproject: Pyproject, lock_set: LockSet, settings: Table, options: Collection[str]
 ) -> Iterator[Finding]:
-    """Yield a warning, with our equivalent, for each of uv's settings that the set does not have too.
+    """Yield a finding, with our equivalent, for each of uv's settings that the set does not have too.
 
     `settings` is the set's table, and `options` are those that its requirements files use.
     """
@@ -69,47 +71,29 @@ def uv_setting_warnings(
     if settings.keys != ("tool", "updater"):
         our_keys.add("sets")
 
-    for table in (*pyproject.uv_tables, pyproject.uv_tables[0].table("pip")):
-        yield from _index_warnings(table, lock_set)
+    for table in (*pyproject.uv_tables, *(table.table("pip") for table in pyproject.uv_tables[:2])):
         for key, value in table.values.items():
-            if not value or value == _DEFAULT_VALUES.get(key):
+            if not value or value == _DEFAULT_VALUES.get(key) or lock_set.accept.covers(Code.UV_SETTING, key):
                 continue
-            if key in _SAME_LISTS:
-                yield from _list_warning(table, key, settings)
-            elif key in _EQUIVALENTS and _EQUIVALENTS[key][0] not in our_keys:
-                yield _warning(table, key, _EQUIVALENTS[key][1])
-            elif key in _OPTIONS and _OPTIONS[key] not in options:
-                yield _warning(table, key, f"use pip's {_OPTIONS[key]} in a requirements file that input lists")
+            fix = _fix(table, key, settings, our_keys, options)
+            summary = f"{key} is set for uv, and has no effect on our locks"
+            if fix and key in _HARMLESS_KEYS:
+                yield table.warning(key, Code.UV_SETTING, summary, fix)
+            elif fix:
+                fix += f"\n{lock_set.accept.advice(Code.UV_SETTING, [key])}"
+                yield Finding(code=Code.UV_SETTING, summary=summary, fix=fix, path=table.path, line=table.line(key))
 
 
-def _warning(table: Table, key: str, fix: str) -> Finding:
-    return table.warning(key, Code.UV_SETTING, f"{key} in [{'.'.join(table.keys)}] has no effect on our locks", fix)
-
-
-def _list_warning(table: Table, key: str, settings: Table) -> Iterator[Finding]:
-    ours = {"".join(text.split()) for text in settings.strings(key)}
-    entries = table.values[key] if isinstance(table.values[key], list) else []
-    missing = [text for text in entries if isinstance(text, str) and "".join(text.split()) not in ours]
-    if missing:
-        wanted = [*settings.strings(key), *missing]
-        yield _warning(table, key, f"in [tool.updater], set {key} = {json.dumps(wanted)}")
-
-
-def _index_warnings(table: Table, lock_set: LockSet) -> Iterator[Finding]:
-    """uv searches every index that is not `explicit`, for every package."""
-    urls = [("index-url", url, True) for url in table.strings("index-url")]
-    urls += [("extra-index-url", url, False) for url in table.strings("extra-index-url")]
-    for index in table.array_of_tables("index"):
-        if not index.flag("explicit"):
-            urls.append(("index", index.string("url"), index.flag("default")))
-
-    for key, url, is_default in urls:
-        configured = [public_index(), lock_set.index.url, *(index.url for index in lock_set.bound_indexes)]
-        if any(is_same_index(url, other) for other in configured):
-            continue
-        address = json.dumps(url_for_configuration(url))
-        binding = f"[tool.updater.indexes.NAME]\n  url = {address}\n  packages = [...]"
-        fix = f"say which packages come from there:\n  {binding}"
-        if is_default:
-            fix = f"in [tool.updater], set index = {address}"
-        yield table.warning(key, Code.UV_SETTING, f"uv searches {address} for every package, and we do not", fix)
+def _fix(table: Table, key: str, settings: Table, our_keys: Collection[str], options: Collection[str]) -> str:
+    """What to write in our configuration. Empty if it is there already, or the key is of no concern."""
+    if key in _SAME_LISTS:
+        ours = {"".join(text.split()) for text in settings.strings(key)}
+        entries = table.values[key] if isinstance(table.values[key], list) else []
+        missing = [text for text in entries if isinstance(text, str) and "".join(text.split()) not in ours]
+        return f"in [tool.updater], set {key} = {json.dumps([*settings.strings(key), *missing])}" if missing else ""
+    if key in _EQUIVALENTS and _EQUIVALENTS[key][0] not in our_keys:
+        return _EQUIVALENTS[key][1]
+    option = "--only-final" if (key, table.values[key]) == ("prerelease", "disallow") else _OPTIONS.get(key)
+    if option and option not in options:
+        return f"use pip's {option} in a requirements file that input lists"
+    return ""

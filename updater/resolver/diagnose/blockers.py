@@ -22,7 +22,7 @@ from updater.resolver.diagnose.dead_ends import (
     host_marker,
     min_version_details,
 )
-from updater.resolver.diagnose.diagnosis import Diagnosis, Obstacle
+from updater.resolver.diagnose.diagnosis import MAX_BLOCKERS, Diagnosis, Obstacle
 from updater.resolver.diagnose.fixes import AllowSdist, AllowVersion, Exclude, Override, RemoveBounds, RemoveLines
 from updater.resolver.problem import ResolutionProblem
 
@@ -54,7 +54,12 @@ def blockers_of(diagnosis: Diagnosis, source_builds: frozenset[str]) -> list[Blo
         finding = _finding(conflicting_lines(problem.lines), problem)
         return [Blocker(replace(finding, fix="name the pre-releases that you want in an input, or lock with --pre"))]
     obstacles = diagnosis.obstacles_to_report()
-    return [replace(_blocker(diagnosis, obstacle), source_builds=source_builds) for obstacle in obstacles]
+    blockers = [replace(_blocker(diagnosis, obstacle), source_builds=source_builds) for obstacle in obstacles]
+    if not diagnosis.is_complete:
+        summary = f"the search stopped after {MAX_BLOCKERS} blockers, so there may be more"
+        note = Finding(code=Code.SKIPPED, summary=summary, targets=(problem.target_id,), severity="note")
+        blockers.append(Blocker(note))
+    return blockers
 
 
 def blocker_findings(blockers: Sequence[Blocker], allow_sdist: Iterable[str]) -> list[Finding]:

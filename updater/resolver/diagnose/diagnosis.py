@@ -60,7 +60,9 @@ class Diagnosis:
         self._trials: Trials = Trials(solver, all_movable, similar._trials if similar else None)
 
         log.info("finding what blocks %s", unsolvable.target)
-        if self._collect_obstacles():
+        self.is_complete = self._collect_obstacles()
+        """False if the search stopped at MAX_BLOCKERS."""
+        if self.is_complete:
             self._drop_needless_obstacles()
             for obstacle in self.obstacles:
                 self._improve(obstacle)

@@ -10,10 +10,11 @@ from packaging.utils import canonicalize_name
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.release import wheel_tags
+from updater.model.wording import abbreviate
 from updater.wheeltest.checks.metadata import format_size
 from updater.wheeltest.context import WheelSession
 from updater.wheeltest.importing.modules import ModuleTree, matches_module, parents_of, public_modules
-from updater.wheeltest.steps import Row, Verdict, abbreviate, skipped
+from updater.wheeltest.steps import Row, Verdict, skipped
 from updater.wheeltest.wheel import Wheel
 
 _NAMES_IN_SUMMARY = 5

@@ -12,10 +12,10 @@ from updater.model.finding import Finding
 from updater.model.markers import supports_python
 from updater.model.release import wheel_tags
 from updater.model.target import Python
-from updater.model.wording import count
+from updater.model.wording import abbreviate, count
 from updater.wheeltest.context import WheelSession
 from updater.wheeltest.importing.modules import GENERIC_NAMES
-from updater.wheeltest.steps import Verdict, abbreviate
+from updater.wheeltest.steps import Verdict
 from updater.wheeltest.wheel import SITE, Wheel, display_path
 
 # Modules, libraries, stub packages (PEP 561), scripts, and what Jupyter's extensions and header-only packages ship.

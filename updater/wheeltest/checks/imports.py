@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from updater.model.codes import Code
 from updater.model.finding import Finding, Severity
-from updater.model.wording import count
+from updater.model.wording import abbreviate, count
 from updater.project.config.wheel import split_extra
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.excuses import Excuses
 from updater.wheeltest.importing.importer import Importer
 from updater.wheeltest.importing.modules import is_test_code, matches_module, select_modules
 from updater.wheeltest.probe import ProbeResult, Raised
-from updater.wheeltest.steps import Verdict, abbreviate, skipped
+from updater.wheeltest.steps import Verdict, skipped
 from updater.wheeltest.wheel import EntryPoint
 
 _REFERENCE = re.compile(r"\w+(\.\w+)*(:\w+(\.\w+)*)?")

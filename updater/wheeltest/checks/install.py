@@ -36,7 +36,7 @@ def check_lock(session: VenvSession) -> Verdict:
     if session.extra:
         summary += f", {len(from_extra)} from the extra"
     rows = [(str(pin), f"the project pins {project_pins[pin.name].version}") for pin in moved]
-    return Verdict.from_findings([*lock.warnings, *context.fetcher.unverified_files(lock)], summary, rows)
+    return Verdict.from_findings(lock.warnings, summary, rows)
 
 
 def check_install(session: VenvSession) -> Verdict:

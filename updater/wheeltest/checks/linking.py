@@ -7,9 +7,10 @@ from collections.abc import Mapping
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
+from updater.model.wording import abbreviate
 from updater.wheeltest import cuda, elf
 from updater.wheeltest.context import VenvSession
-from updater.wheeltest.steps import Verdict, abbreviate, skipped
+from updater.wheeltest.steps import Verdict, skipped
 
 # A Linux tag lets a wheel take these from the host, whatever copy another wheel has.
 _SYSTEM_LIBRARIES = {"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++", "libz", "libGL"}

@@ -7,9 +7,9 @@ import posixpath
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.patterns import NamePatterns
-from updater.model.wording import count
+from updater.model.wording import abbreviate, count
 from updater.wheeltest.context import VenvSession
-from updater.wheeltest.steps import Verdict, abbreviate
+from updater.wheeltest.steps import Verdict
 from updater.wheeltest.wheel import display_path
 
 

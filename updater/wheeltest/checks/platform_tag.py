@@ -17,6 +17,7 @@ from updater.model.errors import EnvironmentFailure
 from updater.model.finding import Finding
 from updater.model.release import wheel_tags
 from updater.model.target import Target
+from updater.model.wording import abbreviate
 from updater.system import process
 from updater.system.threads import Pool
 from updater.wheeltest import cuda, elf
@@ -24,7 +25,7 @@ from updater.wheeltest.checks.linking import wrong_library
 from updater.wheeltest.context import WheelSession
 from updater.wheeltest.selection import any_target_for, host_for, incompatibility
 from updater.wheeltest.step_runner import PendingVerdict
-from updater.wheeltest.steps import Row, Verdict, abbreviate, skipped
+from updater.wheeltest.steps import Row, Verdict, skipped
 from updater.wheeltest.wheel import Wheel, display_path
 
 TIMEOUT = 1800

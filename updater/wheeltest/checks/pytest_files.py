@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
+from updater.model.wording import abbreviate
 from updater.system.paths import is_inside_workspace, workspace_path
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.modules import ModuleTree
 from updater.wheeltest.locker import pytest_lines
 from updater.wheeltest.probe import ProbeResult, read_report, run_probe
-from updater.wheeltest.steps import Verdict, abbreviate, skipped
+from updater.wheeltest.steps import Verdict, skipped
 
 _SCRIPT = Path(__file__).parents[1] / "scripts" / "run_pytest.py"
 _NO_TESTS_COLLECTED = 5
@@ -37,8 +37,7 @@ def check_pytest(session: VenvSession) -> Verdict:
     report_path = session.venv.folder / "pytest.json"
     code = f"{_SCRIPT.read_text(encoding='utf-8')}\nrun({arguments!r}, {str(report_path)!r})\n"
     result = run_probe(session.venv, "code", code, session.settings.pytest_timeout)
-    verdict = _verdict(result, read_report(report_path))
-    return replace(verdict, findings=(*verdict.findings, *context.fetcher.unverified_files(lock)))
+    return _verdict(result, read_report(report_path))
 
 
 def pytest_paths(root: Path, patterns: Sequence[str]) -> list[Path]:

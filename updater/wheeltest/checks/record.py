@@ -15,9 +15,9 @@ from installer.records import Hash, InvalidRecordEntry, RecordEntry, parse_recor
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.model.wording import count
+from updater.model.wording import abbreviate, count
 from updater.wheeltest.context import WheelSession
-from updater.wheeltest.steps import Verdict, abbreviate
+from updater.wheeltest.steps import Verdict
 from updater.wheeltest.wheel import Wheel
 
 MAX_RECORD_SIZE = 64 * 2**20

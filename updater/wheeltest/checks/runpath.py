@@ -13,14 +13,14 @@ from fnmatch import fnmatchcase
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.model.wording import count
+from updater.model.wording import abbreviate, count
 from updater.project.config.table import suggest_spelling
 from updater.wheeltest import elf
 from updater.wheeltest.checks.reach import VenvLayout
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.selection import declares
 from updater.wheeltest.shipped import ExtraContents
-from updater.wheeltest.steps import Row, Verdict, abbreviate, skipped
+from updater.wheeltest.steps import Row, Verdict, skipped
 from updater.wheeltest.wheel import Wheel, display_path
 
 _Reach = Mapping[str, list[str] | None]

@@ -21,6 +21,7 @@ from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.requirement_locks import read_index_options
 from updater.model.errors import UsageError
 from updater.model.lock import Lock
+from updater.model.risks import ACCEPTABLE
 from updater.model.target import DEFAULT_SET
 from updater.project.config.bazel import OLDEST_RULES_PYTHON, RULES_PYTHON
 from updater.project.config.indexes import is_same_index, public_index
@@ -38,6 +39,7 @@ def take_over_bazel(project: Project, draft: Draft, locks: Mapping[LockSpec, Loc
     try:
         replacement = _plan_replacement(project, project.bazel, draft)
         _add_settings(draft, replacement)
+        _choose_hub(draft, replacement, locks)
         _require_valid(project.bazel, draft, locks)
         patch = render_patch(project, draft, replacement)
         project.evidence.include(replacement.evidence)
@@ -149,6 +151,27 @@ def _add_settings(draft: Draft, replacement: Replacement) -> None:
         inherited = {key: value for key, value in default_keys.get("pip-parse", {}).items() if key != "hub_name"}
         is_inherited = keys.get("pip-parse", inherited) == inherited
         draft.set_bazel_keys[name] = {"hub": keys["hub"]} if is_inherited else keys
+
+
+def _choose_hub(draft: Draft, replacement: Replacement, locks: Mapping[LockSpec, Lock]) -> None:
+    """Change to the hermetic hub if pip.parse would build something other than these locks say."""
+    try:
+        findings = generate.lock_findings(draft.config(), locks)
+    except UsageError:
+        # `_require_valid` reports it.
+        return
+    reasons = [finding.summary for finding in findings if finding.severity == "error" and finding.code in ACCEPTABLE]
+    if not reasons:
+        return
+    replacement.bazel["hermetic"] = True
+    replacement.evidence.guess("\n    ".join(["hermetic = true, because with pip.parse:", *reasons]))
+    attributes = {name for keys in replacement.set_keys.values() for name in keys.pop("pip-parse", {})}
+    if attributes:
+        summary = (
+            f"the hermetic hub runs no pip, so these attributes are not carried over: {', '.join(sorted(attributes))}"
+        )
+        replacement.evidence.not_adopted(origin_of(replacement.calls[0]), summary)
+    _add_settings(draft, replacement)
 
 
 def _require_valid(bazel: BazelCalls, draft: Draft, locks: Mapping[LockSpec, Lock]) -> None:

@@ -1,4 +1,4 @@
-"""Warnings where a build under pip.parse or pip_parse would fail, or get something other than the locks say."""
+"""Errors where a build under pip.parse or pip_parse would not get what the locks say, and warnings where it stops."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from updater.bazel.pip_parse import platforms
 from updater.bazel.pip_parse.downloader import can_cross_build, platform_specific, uses_downloader
 from updater.bazel.pip_parse.indexes import Indexes, find_indexes
 from updater.bazel.pip_parse.lock_copies import is_read_by_platform
-from updater.bazel.pip_parse.problems import HERMETIC, Problem, report, set_release
+from updater.bazel.pip_parse.problems import HERMETIC, Problem, report, set_release, unaccepted
 from updater.bazel.pip_parse.wheel_metadata import dependency_problems
 from updater.model.codes import Code
 from updater.model.finding import Finding
@@ -26,26 +26,19 @@ _VENV_FLAG = "--@rules_python//python/config_settings:venvs_site_packages=yes"
 _NVIDIA_LIBRARY = re.compile(r"nvidia-(?!ml-py)")
 
 
-def lock_warnings(context: Context) -> list[Finding]:
-    """Return one warning for each cause, whichever hubs and Pythons it affects."""
+def lock_findings(context: Context) -> list[Finding]:
+    """Return one finding for each cause, whichever hubs and Pythons it affects."""
     problems = []
-    findings = []
+    errors = list(_patches_not_applied(context))
+    warnings: list[Finding] = []
     for python_locks in context.all_locks:
         hub = _HubPython(context, python_locks)
-        problems += [*hub.host_wheels(), *hub.unknown_tags(), *hub.urls(), *hub.source_packages(), *hub.nvidia()]
-        problems += dependency_problems(context, python_locks)
-        findings += [*_unused_locks(context, python_locks), *_free_threaded_sdists(python_locks)]
-    return [*report(context, problems), *findings, *_patches_not_applied(context)]
-
-
-def unlisted_hash_warnings(context: Context, packages: Collection[str]) -> list[Finding]:
-    """Return a warning if a cross build needs one of these packages, whose index pages give no sha256."""
-    problems = []
-    for python_locks in context.all_locks:
-        if uses_downloader(context, python_locks) and can_cross_build(context, python_locks):
-            affected = platform_specific(python_locks.pins).intersection(packages)
-            problems.append(_host_wheels(affected, "the index lists no sha256", "have the index list sha256 hashes"))
-    return report(context, problems)
+        found = [*hub.host_wheels(), *hub.unknown_tags(), *hub.urls(), *hub.source_packages(), *hub.nvidia()]
+        found += dependency_problems(context, python_locks)
+        problems += [unaccepted(context, python_locks, problem) for problem in found]
+        errors += _unused_locks(context, python_locks)
+        warnings += _free_threaded_sdists(python_locks)
+    return [*report(context, problems), *context.config.accept.remaining(errors), *warnings]
 
 
 def public_index_note(context: Context) -> list[Finding]:
@@ -97,12 +90,15 @@ class _HubPython:
         if self.has_downloader:
             yanked = {pin.name for pin in pins if pin.yanked}
             yield _host_wheels(native & yanked, "rules_python leaves a yanked release to pip", "move the pin")
+            unlisted = {pin.name for pin in pins if pin.has_unlisted_hash}
+            fix = "have the index list sha256 hashes, then: updater lock --refresh"
+            yield _host_wheels(unlisted, "the index lists no sha256", fix)
             by_pip = self.indexes.flat_packages | {pin.name for pin in pins if pin.find_links}
             yield _host_wheels(native & by_pip, "only pip reads a page or folder of links", "")
             summary = "rules_python reads one index for {}, so a cross build may fail or get the host's wheels"
             yield Problem(Code.BAZEL_HOST_WHEELS, summary, native & self.indexes.mixed_packages, HERMETIC, "platforms")
         elif self.context.is_bzlmod:
-            fix = set_release(rules_python.DOWNLOADER)
+            fix = set_release(rules_python.PARTIAL_PLATFORMS)
             yield _host_wheels(native, f"rules_python {self.context.release} runs pip on the host", fix)
         else:
             yield _host_wheels(native, "pip_parse runs pip on the host", 'set mode = "bzlmod"')
@@ -142,7 +138,7 @@ class _HubPython:
             summary = "Bazel reads index pages only over https, so it cannot read {}"
             fix = f"serve the index over https, or {HERMETIC}"
             urls = [url for url in self.indexes.plain_http if url not in self.indexes.flat]
-            yield Problem(Code.BAZEL_PLAIN_HTTP, summary, urls, fix, "index", are_packages=False)
+            yield Problem(Code.BAZEL_PLAIN_HTTP, summary, urls, fix, "index", stops_the_build=True)
         url_pins = [pin for pin in self.locks.pins if pin.source.url]
         if rules_python.drops_url_pins(self.context):
             summary = f"pip_parse in rules_python {release} drops pins that are URLs, so the hub lacks {{}}"
@@ -150,10 +146,10 @@ class _HubPython:
             yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, {pin.name for pin in url_pins}, fix)
         takes_url_literally = release.since(rules_python.URL_PINS) and not release.since(rules_python.DOWNLOADER)
         if self.context.is_bzlmod and takes_url_literally:
-            variables = {name for pin in url_pins for name in VARIABLE.findall(pin.source.url)}
-            summary = f"rules_python {release} does not fill in the variables in a pin's URL: {{}}"
+            variables = {f"{pin.name} ({name})" for pin in url_pins for name in VARIABLE.findall(pin.source.url)}
+            summary = f"rules_python {release} does not fill in the variables in the URL of {{}}"
             fix = set_release(rules_python.DOWNLOADER)
-            yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, variables, fix, are_packages=False)
+            yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, variables, fix)
 
     def source_packages(self) -> Iterator[Problem]:
         """pip builds these as Bazel loads them."""
@@ -169,7 +165,7 @@ class _HubPython:
             yield _unrepaired_build("extra-build-dependencies", repaired)
         if can_cross_build(self.context, self.locks):
             summary = "pip builds {} on the host, so a cross build silently gets the host's binaries, if there are any"
-            fix = f"publish wheels, or {HERMETIC} to make such a build an error"
+            fix = f"publish wheels, or {HERMETIC}, under which such a build stops"
             yield Problem(Code.BAZEL_HOST_WHEELS, summary, self.built_from_source, fix, "allow-sdist")
 
     def nvidia(self) -> Iterator[Problem]:
@@ -206,7 +202,8 @@ def _unused_locks(context: Context, python_locks: PythonLocks) -> Iterator[Findi
     for spec in python_locks.locks:
         if not any(target.platform in known for target in spec.targets):
             summary = f"rules_python {context.release} has no platform for {spec.targets[0].platform}"
-            yield _in_lock(Code.BAZEL_UNUSED_LOCK, f"{summary}, so Bazel does not use its locks", spec.path)
+            summary += ", so Bazel does not use its locks"
+            yield Finding(code=Code.BAZEL_UNUSED_LOCK, summary=summary, fix=HERMETIC, path=spec.path, in_lock=True)
 
 
 def _free_threaded_sdists(python_locks: PythonLocks) -> Iterator[Finding]:
@@ -217,11 +214,15 @@ def _free_threaded_sdists(python_locks: PythonLocks) -> Iterator[Finding]:
             for pin in lock.pins_for(target).values():
                 if not any(is_wheel(file.name) for file in pin.files):
                     summary = f"{pin} has no wheel, and Bazel cannot build one for a free-threaded Python"
-                    yield _in_lock(Code.BAZEL_SDIST, summary, spec.path, pin.name)
-
-
-def _in_lock(code: Code, summary: str, path: str, package: str | None = None) -> Finding:
-    return Finding(code=code, summary=summary, path=path, package=package, severity="warning", in_lock=True)
+                    yield Finding(
+                        code=Code.BAZEL_SDIST,
+                        summary=summary,
+                        fix=HERMETIC,
+                        path=spec.path,
+                        package=pin.name,
+                        severity="warning",
+                        in_lock=True,
+                    )
 
 
 def _patches_not_applied(context: Context) -> Iterator[Finding]:
@@ -241,5 +242,4 @@ def _patches_not_applied(context: Context) -> Iterator[Finding]:
             path=context.config.name,
             line=package.line,
             package=name,
-            severity="warning",
         )
