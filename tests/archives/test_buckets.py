@@ -1,5 +1,7 @@
 import hashlib
+import io
 import random
+import sys
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -7,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from updater.archives import buckets
+from updater.model.errors import EnvironmentFailure
 from updater.project.config.archives import Mirror, read_mirrors
 from updater.project.config.table import parse_toml
 
@@ -87,3 +90,27 @@ def test_a_large_upload_needs_only_the_right_to_create(bucket, tmp_path):
         assert not buckets.upload(tmp_path, mirror, "host/large.zip", file)
     assert bucket.objects == {"/shop/p/host/large.zip": hashlib.sha256(data).hexdigest()}
     assert "/eu-west-1/s3/" in bucket.signatures[0]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for the AWS CLI is a shell script")
+def test_a_profile_is_read_through_the_aws_command(bucket, tmp_path, monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.setenv("AWS_PROFILE", "release")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    mirror = Mirror("https://mirror.example", "s3://shop", "")
+    with tempfile.TemporaryFile() as file:
+        with pytest.raises(EnvironmentFailure, match="no aws command"):
+            buckets.upload(tmp_path, mirror, "a.zip", file)
+        answer = '{\\"AccessKeyId\\": \\"key-of-$AWS_PROFILE\\", \\"SecretAccessKey\\": \\"made-up-1\\"}'
+        (tmp_path / "aws").write_text(f'#!/bin/sh\necho "{answer}"\n')
+        (tmp_path / "aws").chmod(0o755)
+        assert buckets.upload(tmp_path, mirror, "a.zip", file)
+    assert "Credential=key-of-release/" in bucket.signatures[0]
+
+
+def test_a_folder_needs_no_library_and_keeps_what_it_has(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "obstore.exceptions", None)
+    mirror = Mirror("https://mirror.example", "folder", "")
+    assert buckets.upload(tmp_path, mirror, "host/a.zip", io.BytesIO(b"first"))
+    assert not buckets.upload(tmp_path, mirror, "host/a.zip", io.BytesIO(b"second"))
+    assert {path.name: path.read_bytes() for path in (tmp_path / "folder/host").iterdir()} == {"a.zip": b"first"}

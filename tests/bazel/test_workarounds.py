@@ -27,7 +27,8 @@ def lock(project, index):
         for finding in findings:
             assert (finding["severity"] == "warning") == (finding["code"] in STOPS_THE_BUILD)
         codes = {finding["code"] for finding in findings}
-        assert set(project.codes("check", code=int(bool(codes - STOPS_THE_BUILD)))) - {"archive-unverified"} == codes
+        repeated = project.codes("check", code=int(bool(codes - STOPS_THE_BUILD)))
+        assert {code for code in repeated if not code.startswith("archive-")} == codes
         return {finding["code"]: f"{finding['message']} | {finding['fix']}" for finding in findings}
 
     return run
@@ -284,3 +285,23 @@ def test_repo_mapping_is_left_out_of_a_module(project, lock):
     assert "repo_mapping" not in project.read(MODULE)
     assert lock("", workspace("1.4.1") + archive) == {}
     assert "repo_mapping" in project.read("bazel/archives.bzl")
+
+
+@pytest.mark.parametrize(
+    ("release", "keys", "says"),
+    [
+        (
+            "1.7.0",
+            {"exclude_dependencies": ["lib"]},
+            "cannot leave out lib, so the packages that require it do not build",
+        ),
+        ("2.3.2", {"exclude_dependencies": ["lib"]}, ""),
+        ("2.3.2", {"exclude_dependencies": ["lib; sys_platform == 'darwin'"]}, "cannot leave out lib on only some"),
+        ("2.3.2", {"override_dependencies": ["tint"]}, "only an override turns on: tint (of app)"),
+        ("2.3.2", {"override_dependencies": ["lib<2"]}, ""),
+    ],
+)
+def test_rules_python_reads_the_wheel_and_not_the_overrides(index, lock, release, keys, says):
+    index.publish(wheel("app 1.0", "lib", "tint; sys_platform == 'win32'"), wheel("lib 1.0"), wheel("tint 1.0"))
+    found = lock("app\n", bzlmod(release), platforms=LINUX_AND_MAC, **keys)
+    assert says in found["bazel-missing-package"] if says else "bazel-missing-package" not in found

@@ -1,3 +1,4 @@
+import shlex
 from xml.etree import ElementTree
 
 import pytest
@@ -88,3 +89,11 @@ def test_an_annotation_names_its_file_from_the_root_of_the_repository(drifted, t
     drifted.write("sub/pyproject.toml", "[tool.updater]\npython = 3\n")
     annotation = drifted.run("lock", "--config", "sub/pyproject.toml", "--format", "github", code=2, env=env).stdout
     assert annotation.startswith("::error file=project/sub/pyproject.toml,line=2,")
+
+
+def test_a_fix_has_the_config_that_the_run_was_given(project):
+    project.configure("")
+    (project.root / "pyproject.toml").rename(project.root / "my tool.toml")
+    (finding,) = project.findings("check", "--config", "my tool.toml")
+    assert finding["fix"] == "updater --config 'my tool.toml' lock"
+    project.run(*shlex.split(finding["fix"])[1:])

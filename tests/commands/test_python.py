@@ -206,3 +206,22 @@ default set on linux-x86_64 (- is not needed)
   backport  wheel  -
   fast      wheel  source
 """)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('["3.11", "3.12"]', '["3.10", "3.11", "3.12"]'),
+        ("['3.11']", """["3.10", '3.11']"""),
+        ('[\r\n  "3.11",\n]', '[\r\n  "3.10",\r\n  "3.11",\n]'),
+    ],
+)
+def test_adding_at_the_front_keeps_the_layout_and_each_line_ending(project, before, after):
+    text = "# a\r\n# b\n[tool.updater]\npython = {}\n# c\r\n"
+    project.write("pyproject.toml", text.format(before))
+    project.write("lockfiles/requirements.in", "")
+    project.run("lock")
+    project.run("python", "add", "3.10")
+    assert project.files()["pyproject.toml"].decode() == text.format(after)
+    project.run("python", "remove", "3.10")
+    assert project.files()["pyproject.toml"].decode() == text.format(before)

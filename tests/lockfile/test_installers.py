@@ -87,3 +87,24 @@ def test_installers_take_the_locked_files(project, index, tmp_path, seed):
         installed = {note.stem: files[note.read_text()].sha256 for note in site.glob("*.note")}
         assert installed.keys() == locked.keys(), installer
         assert all(installed[name] in locked[name] for name in locked), installer
+
+
+@pytest.mark.parametrize("fragment", ["#sha256={}", "#egg=core"])
+def test_a_url_has_the_fragment_that_its_parent_gives_it(project, index, fragment):
+    core = index.publish(wheel("core 1.0"))
+    url = f"{index.base}/files/{core.filename}"
+    index.publish(wheel("app 1.0", f"core @ {url}{fragment.format(core.sha256)}"))
+    project.configure(f"app\ncore @ {url}\n", python=THIS_PYTHON)
+    project.run("lock")
+    project.run("check", "--online")
+    install = ["install", "--isolated", "--dry-run", "--no-cache-dir", "--require-hashes", "-i", index.url, "-r"]
+    command = [sys.executable, "-m", "pip", *install, project.lock_path(THIS_PYTHON)]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    assert "Would install app-1.0 core-1.0" in done.stdout, done.stderr
+
+
+def test_a_hash_that_a_parent_gives_a_url_must_be_the_files(project, index):
+    url = f"{index.base}/files/{index.publish(wheel('core 1.0')).filename}"
+    index.publish(wheel("app 1.0", f"core @ {url}#sha256={'0' * 64}"))
+    project.configure(f"app\ncore @ {url}\n")
+    assert project.codes("lock") == ["wrong-hash"]

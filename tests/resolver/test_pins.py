@@ -162,3 +162,21 @@ def test_an_input_of_20_000_equal_lines_locks_as_one_line_does(project, index):
     project.run("lock")
     project.run("check")
     assert project.pins() == "app==1.0"
+
+
+@pytest.mark.parametrize(("fitting", "expected"), [(range(1, 4), "3"), (range(1, 2), "1")])
+def test_an_upgrade_finds_the_newest_release_below_those_that_cannot_be_had(project, index, fitting, expected):
+    index.publish(wheel("app 1", "base<2"), wheel("base 1"), wheel("base 2"), wheel("keeper 1", "base<2"))
+    project.configure("app\nkeeper\n")
+    project.run("lock")
+    for version in range(2, 10):
+        index.publish(wheel(f"app {version}", f"part=={version}"))
+        index.publish(wheel(f"part {version}", "base<2" if version in fitting else "base>=2"))
+    project.run("lock", "-P", "app")
+    assert project.pins().startswith(f"app=={expected} base==1 keeper==1")
+
+
+def test_a_list_of_blockers_that_is_cut_says_so(project, monkeypatch):
+    monkeypatch.setattr("updater.resolver.diagnose.diagnosis.MAX_BLOCKERS", 2)
+    project.configure("a\nb\nc\n")
+    assert project.codes("lock") == ["not-found", "not-found", "skipped"]

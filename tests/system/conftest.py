@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-_NETWORK_SETTINGS = ("UPDATER_", "SSL_", "NETRC", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_NETWORK_SETTINGS = ("PIP_", "UPDATER_", "SSL_", "NETRC", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def environment(tmp_path):
         for name, value in os.environ.items()
         if not name.startswith(_NETWORK_SETTINGS) and not name.upper().endswith("_PROXY")
     }
-    ours = {"UPDATER_RETRIES": "0", "NETRC": str(tmp_path / "netrc")}
+    ours = {"UPDATER_RETRIES": "0", "NETRC": str(tmp_path / "netrc"), "PIP_CONFIG_FILE": os.devnull}
     with (
         mock.patch.dict(os.environ, kept | ours, clear=True),
         mock.patch.dict("updater.system.secrets._stand_ins", clear=True),

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.server import Answer, Server, basic_auth
 from updater.model.errors import EnvironmentFailure
+from updater.system import transport
 from updater.system.http import HttpClient, HttpError
 
 pytestmark = pytest.mark.usefixtures("environment")
@@ -172,3 +173,46 @@ def test_https_is_tunnelled_and_still_verified(certificates, environment):
         assert get(server) == b"content"
         proxy.shutdown()
     assert [line.split()[:2] for line in proxy.lines] == [["CONNECT", f"127.0.0.1:{port}"]] * 2
+
+
+def test_a_proxy_over_tls_is_verified_with_the_same_bundle(certificates, environment):
+    with tls_server(certificates) as server, socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificates / "server.pem")
+        proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
+        proxy.upstream, proxy.lines, proxy.daemon_threads = ("127.0.0.1", int(server.base.rpartition(":")[2])), [], True
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        environment["HTTPS_PROXY"] = f"https://127.0.0.1:{proxy.server_address[1]}"
+        with pytest.raises(HttpError, match="certificate verify failed"):
+            get(server)
+        environment["REQUESTS_CA_BUNDLE"] = str(certificates / "store/ca.pem")
+        assert get(server) == b"content"
+        proxy.shutdown()
+
+
+def test_a_plain_request_to_a_proxy_over_tls_is_verified_too(certificates, environment):
+    with tls_server(certificates) as proxy:
+        proxy.intercept = lambda *_: Answer(200, b"proxied")
+        environment["HTTP_PROXY"] = proxy.base
+        with pytest.raises(HttpError, match="certificate verify failed"):
+            HttpClient().get("http://index.invalid/file", limit=100)
+        environment["REQUESTS_CA_BUNDLE"] = str(certificates / "store/ca.pem")
+        assert HttpClient().get("http://index.invalid/file", limit=100).body == b"proxied"
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_the_ca_that_pip_is_set_to_is_trusted(certificates, environment, tmp_path, in_file):
+    bundle = certificates / "store/ca.pem"
+    (tmp_path / "pip.conf").write_text(f"[global]\ncert = {bundle}\n")
+    environment.update({"PIP_CONFIG_FILE": str(tmp_path / "pip.conf")} if in_file else {"PIP_CERT": str(bundle)})
+    with tls_server(certificates) as server:
+        assert get(server) == b"content"
+
+
+def test_verification_is_no_stricter_than_pips(monkeypatch):
+    """From Python 3.13 on, urllib3 sets the flag."""
+    strict = ssl.create_default_context()
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT
+    monkeypatch.setattr(transport, "create_urllib3_context", lambda: strict)
+    context = transport._create_tls_context()
+    assert (context.verify_flags & ssl.VERIFY_X509_STRICT, context.verify_mode) == (0, ssl.CERT_REQUIRED)

@@ -74,3 +74,18 @@ def test_the_matrix_marks_gpu_jobs(wheels, project):
         (["macos-latest"], False, "--python 3.12 --no-extras"),
         (["macos-latest"], False, "--python 3.12 --only-extras --extra and-cuda --gpu skip --skip platform-tag"),
     ]
+
+
+def test_a_file_that_no_lock_has_is_not_installed_unasked(project, wheels, filled):
+    shutil.rmtree(project.root / "house/locks")
+    wheels.test(APP, "--wheelhouse", "house", code=1)
+    assert "no lock has a hash for the wheelhouse's copy of" in wheels.messages
+    project.replace("pyproject.toml", "[tool.updater]\n", "[tool.updater]\naccept.unverified = true\n")
+    wheels.test(APP, "--wheelhouse", "house")
+
+
+def test_another_file_of_the_same_name_is_kept(project, wheels, filled):
+    file = min((project.root / "house").glob("*.whl"))
+    file.write_bytes(b"my own build")
+    project.run("wheelhouse", "house", "--wheel", wheels.put(APP))
+    assert [path.read_bytes() for path in file.parent.glob(f"{file.name}.*")] == [b"my own build"]

@@ -13,6 +13,7 @@ from updater.lockfile.local_files import split_by_file
 from updater.lockfile.pins import parse_pin, render_pin, seal_scope
 from updater.lockfile.statements import NumberedLines, conflict_side, first_conflict_line, split_statements
 from updater.lockfile.syntax import find_statement_problems, find_text_problems
+from updater.lockfile.urls import url_to_write
 from updater.model.dependency import MAX_LENGTH
 from updater.model.lock import Lock, LockHeader, Pin, UnexpectedLine
 from updater.system.text import decode_exactly, normalize_newlines, read_bytes
@@ -38,10 +39,12 @@ def render_lock(header: LockHeader, pins: list[Pin], comments: Comments | None =
     return "\n\n".join(sections) + "\n"
 
 
-def _as_written(pins: Iterable[Pin], header: LockHeader) -> Iterator[Pin]:
+def _as_written(pins: list[Pin], header: LockHeader) -> Iterator[Pin]:
     for pin in pins:
         if pin.source.folder:
             yield from split_by_file(pin, header.targets)
+        elif pin.source.url:
+            yield replace(pin, written_url=url_to_write(pin, pins))
         else:
             yield pin
 

@@ -12,6 +12,7 @@ from packaging.version import Version
 from updater.lockfile.header import describe_platforms, describe_pythons
 from updater.lockfile.local_files import folder_of, parse_wheel_path, render_path
 from updater.lockfile.statements import Statement
+from updater.lockfile.urls import source_url
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, parse_dependency, with_extras
 from updater.model.filenames import name_and_version, url_filename
@@ -81,7 +82,7 @@ def _render_statement(pin: Pin) -> list[str]:
 def _render_requirement(pin: Pin) -> str:
     name = with_extras(pin.name, pin.extras)
     if pin.source.url:
-        requirement = f"{name} @ {pin.source.url}"
+        requirement = f"{name} @ {pin.written_url or pin.source.url}"
     elif pin.source.folder and not pin.find_links:
         requirement = render_path(pin)
     elif pin.exact:
@@ -162,6 +163,7 @@ def parse_pin(statement: Statement, scope: str | None) -> Pin | None:
         declared_metadata=records.first("dependency-metadata"),
         risks=frozenset(map(Code, records.all("risk"))),
         has_unlisted_hash=bool(records.all("unlisted-hash")),
+        written_url="" if dependency.url == source_url(dependency.url) else dependency.url,
         seal=records.seal,
         via=tuple(records.via),
         line=statement.line,
@@ -191,7 +193,7 @@ def _source(dependency: Dependency, records: _Records) -> Source:
     folder = folder_of(dependency.url)
     if folder:
         return Source(folder=folder)
-    return Source(index=records.first("index"), folder=records.first("folder"), url=dependency.url)
+    return Source(index=records.first("index"), folder=records.first("folder"), url=source_url(dependency.url))
 
 
 class _Records:

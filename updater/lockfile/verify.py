@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from updater.lockfile.format import find_links_folders
 from updater.lockfile.header import changed_settings
 from updater.lockfile.local_files import split_by_file
+from updater.lockfile.urls import source_url, url_to_write
 from updater.lockfile.verify_pin import find_pin_problem
 from updater.model.codes import Code
 from updater.model.dependency import InputLine, with_extras
@@ -111,6 +113,9 @@ def _verify_file(spec: LockSpec, lock: Lock, policy: Policy) -> Iterator[Finding
         if not pin.sealed:
             summary = f"{pin} is unverified: its block was edited, or came from another tool or lock"
             yield Finding(code=Code.EDITED_PIN, summary=summary, fix=RELOCK, line=pin.line, package=pin.name)
+        elif pin.source.url and pin.written_url != url_to_write(pin, lock.pins):
+            summary = f"pip would refuse {pin}, since what requires it gives its URL another fragment"
+            yield Finding(code=Code.LOCK_SYNTAX, summary=summary, fix=RELOCK, line=pin.line, package=pin.name)
         elif pin.find_links and not split_by_file(pin, lock.header.targets)[0].find_links:
             summary = f"{pin} is locked with --find-links, so an installer may take the index's file instead"
             yield Finding(code=Code.LOCAL_FILE, summary=summary, fix=RELOCK, line=pin.line, package=pin.name)
@@ -209,9 +214,15 @@ class _TargetVerifier:
 
         for requirement in requirements:
             if requirement.dependency.url and isinstance(requirement.origin, Release):
-                url = requirement.dependency.url.partition("#")[0]
-                if url != pin.source.url:
+                url = requirement.dependency.url
+                wanted_hash = re.search(r"[#&]sha256=(\w+)", url)
+                if source_url(url) != pin.source.url:
                     yield self._at_origin(Code.WRONG_SOURCE, f"{requirement}, which no input names", requirement)
+                elif wanted_hash and wanted_hash[1].lower() != pin.files[0].sha256:
+                    error = self._at_origin(
+                        Code.WRONG_HASH, f"{requirement}, and the file has another hash", requirement
+                    )
+                    yield replace(error, fix="find out why; if you trust the file, name it in override-dependencies")
 
         if excludes_patch_releases(pin.requires_python, self.target.python):
             summary = f"{pin} needs Python {pin.requires_python}, which excludes some patch releases"

@@ -61,6 +61,8 @@ class Pin:
     """What its source archive showed that a lock cannot vouch for. Each is an error unless `accept` names it."""
     has_unlisted_hash: bool = False
     """Whether its index lists no sha256 for a wheel of it that is for a particular platform."""
+    written_url: str = ""
+    """Its URL with the fragment that a parent gives it, such as a hash. Empty if the lock has `source.url`."""
     seal: str = field(default="", compare=False)
     """The checksum as the lock has it, whether or not it matches."""
 

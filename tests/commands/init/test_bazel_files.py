@@ -4,7 +4,7 @@ import pytest
 from inline_snapshot import snapshot
 
 from tests.bazel.settings import calls
-from tests.support.packages import native, tar_of
+from tests.support.packages import native, tar_of, wheel
 
 EXTENSIONS = """\
 python = use_extension("@rules_python//python/extensions:python.bzl", "python")
@@ -193,3 +193,18 @@ def test_the_default_of_a_variable_in_an_index_is_followed(project, index, other
     adoption.complete()
     assert adoption.settings["index"] == other.url
     assert f"--index-url=${{MIRROR:-{other.url}}}" in calls(project, "pip.parse")[0]["extra_pip_args"]
+
+
+@pytest.mark.parametrize("has_lock", [True, False])
+def test_the_hermetic_hub_is_chosen_where_pip_parse_would_build_wrong(project, index, adoption, has_lock):
+    index.publish(wheel("nvidia-a 1.0", "nvidia-b"), wheel("nvidia-b 1.0"))
+    project.write("requirements.in", "nvidia-a\n")
+    project.write("lock.txt", adoption.compiled("nvidia-a==1.0", "nvidia-b==1.0"))
+    project.write("MODULE.bazel", MODULE + ONE_HUB.format(", timeout = 900") * has_lock)
+    if not has_lock:
+        (project.root / "lock.txt").unlink()
+    report = adoption.complete()
+    assert adoption.settings["bazel"]["hermetic"]
+    assert "accept" not in adoption.settings
+    assert any("hermetic = true, because" in guess and "NVIDIA" in guess for guess in report["guesses"])
+    assert any("carried over: timeout" in message for message in messages(report, "not-adopted")) == has_lock
