@@ -127,3 +127,9 @@ def test_what_a_setup_script_chooses_dependencies_by(script, by_system, by_machi
 def test_a_choice_that_is_made_in_another_file(files, varies):
     archive = tar_of({f"app-1.0/{path}": text for path, text in files.items()})
     assert read_source_traits(io.BytesIO(archive), "app-1.0.tar.gz", "").varies_by_system == varies
+
+
+def test_the_backend_of_a_stub_is_not_run(project, index):
+    index.publish(source("app 1.0", files={"pyproject.toml": STUB}))
+    configure(project)
+    assert project.codes("lock") == ["stub-archive"]

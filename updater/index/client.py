@@ -33,6 +33,9 @@ from updater.system.http import CONNECTIONS, HttpClient
 from updater.system.interpreters import current_platform
 from updater.system.threads import ComputeOnce, Pool
 
+_MAX_STUB_SIZE = 2**20
+"""An archive with declared metadata is downloaded only to see whether it is a stub, which has no code."""
+
 
 @dataclass(frozen=True)
 class BuildRequest:
@@ -154,6 +157,8 @@ class IndexClient:
     ) -> frozenset[Code]:
         """Return the risks of the source archive from which the target builds a chosen release. No code is run."""
         link = _archive_of(release, self._page_of(release, lock_set, target))
+        if release.declared_metadata and link.size > _MAX_STUB_SIZE:
+            return frozenset()
 
         def read_traits() -> SourceTraits:
             with self.open(link) as (file, _):

@@ -209,7 +209,7 @@ class _TargetVerifier:
             if package == pin.name and pin.source == Source() and marker_matches(marker, self.target):
                 yield error
         if pin.risks and pin.builds_from_source(self.target):
-            for error in source_risk_errors(pin.name, pin.version, pin.risks, self.policy.lock_set.accept):
+            for error in source_risk_errors(pin.name, pin, pin.risks, self.policy.lock_set.accept):
                 yield replace(error, path=self.lock.path, line=pin.line, in_lock=True)
 
         for requirement in requirements:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
@@ -76,10 +75,10 @@ class AcceptedRisks:
                 yield replace(finding, fix=f"{finding.fix}\n{advice}")
 
 
-def source_risk_errors(name: str, version: Version, risks: Iterable[Code], accepted: AcceptedRisks) -> list[Finding]:
-    """Return an error for each risk of a source release that is not accepted."""
+def source_risk_errors(name: str, release: object, risks: Iterable[Code], accepted: AcceptedRisks) -> list[Finding]:
+    """Return an error for each risk of a source release that is not accepted. `release` names it in the message."""
     findings = []
     for code in sorted(risks):
         summary, fix = SOURCE_RISKS[code]
-        findings.append(Finding(code=code, summary=summary.format(release=f"{name} {version}"), fix=fix, package=name))
+        findings.append(Finding(code=code, summary=summary.format(release=release), fix=fix, package=name))
     return list(accepted.remaining(findings))

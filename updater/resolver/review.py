@@ -56,7 +56,7 @@ def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, opt
     findings += rival_packages(problem, list(fresh.values()))
     for name, release in hashed.releases.items():
         if release.risks and not wheels_for(problem.target, release.files):
-            findings += source_risk_errors(name, release.version, release.risks, lock_set.accept)
+            findings += source_risk_errors(name, release, release.risks, lock_set.accept)
     return [replace(finding, targets=(problem.target_id,)) for finding in findings]
 
 

@@ -22,7 +22,7 @@ from updater.project.policy import Policy
 from updater.resolver.options import LockOptions
 from updater.sdist.errors import BuildError, build_settings_advice
 from updater.sdist.tools import configured_lines
-from updater.sdist.wheels import SourceArchive, WheelFetcher
+from updater.sdist.wheels import SourceArchive, WheelFetcher, refuse_stub
 from updater.system.interpreters import current_platform, nearest_interpreter
 from updater.system.process import ProcessGroup
 
@@ -69,6 +69,7 @@ class BackendRunner:
         fetcher = WheelFetcher(client, policy, self._scratch_folder(), options=self._options, processes=self._processes)
         with client.open(link) as (file, _):
             source = SourceArchive(name=request.name, filename=link.name, file=file, subdirectory=link.subdirectory)
+            refuse_stub(source, policy)
             try:
                 with fetcher.prepare(source, host, interpreter) as prepared:
                     headers = prepared.backend.metadata_headers()

@@ -196,11 +196,8 @@ class WheelFetcher:
         path = self.fetch(pin, file_to_install(pin, target))
         with path.open("rb") as file:
             subdirectory = url_subdirectory(pin.source.url)
-            if read_source_traits(file, path.name, subdirectory).is_stub:
-                errors = source_risk_errors(pin.name, pin.version, [Code.STUB_ARCHIVE], self._policy.lock_set.accept)
-                if errors:
-                    raise Refusal.from_findings(errors)
             source = SourceArchive(name=pin.name, filename=path.name, file=file, subdirectory=subdirectory)
+            refuse_stub(source, self._policy)
             try:
                 with self.prepare(source, target, interpreter) as prepared:
                     yield prepared
@@ -213,3 +210,11 @@ class WheelFetcher:
                     package=pin.name,
                 )
                 raise Refusal.from_findings([finding]) from None
+
+
+def refuse_stub(source: SourceArchive, policy: Policy) -> None:
+    """Raise Refusal before a stub's backend runs, since that downloads a wheel which no lock has."""
+    if read_source_traits(source.file, source.filename, source.subdirectory).is_stub:
+        errors = source_risk_errors(source.name, source.filename, [Code.STUB_ARCHIVE], policy.lock_set.accept)
+        if errors:
+            raise Refusal.from_findings(errors)
