@@ -19,7 +19,7 @@ from updater.model.errors import EnvironmentFailure
 from updater.project.config.archives import Mirror
 from updater.system import process
 from updater.system.http import retries
-from updater.system.secrets import register_secret
+from updater.system.secrets import excerpt, register_secret
 
 _SECRETS = "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GOOGLE_SERVICE_ACCOUNT_KEY"
 _AWS_OPTIONS = {"AccessKeyId": "access_key_id", "SecretAccessKey": "secret_access_key", "SessionToken": "session_token"}
@@ -113,13 +113,14 @@ def _open_store(mirror: Mirror, size: int) -> Any:
 def _credentials_of_profile(profile: str) -> dict[str, str]:
     """obstore reads no profile, and would go on to the host's own role. The AWS CLI knows every kind of profile."""
     program = shutil.which("aws")
+    fix = "log in with version 2 of the AWS CLI, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
     if not program:
-        fix = "install version 2 of the AWS CLI, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         raise EnvironmentFailure("AWS_PROFILE is set, and there is no aws command on PATH to read it", fix=fix)
     command = [program, "configure", "export-credentials", "--format", "process"]
     outcome = process.run(command, env=os.environ, timeout=_AWS_TIMEOUT)
     if outcome.code:
-        raise EnvironmentFailure(f"aws cannot give the credentials of the profile {profile}: {outcome.stderr.strip()}")
+        message = f"aws cannot give the credentials of the profile {profile}: {excerpt(outcome.stderr.strip(), 200)}"
+        raise EnvironmentFailure(message, fix=fix)
     answer = json.loads(outcome.stdout)
     credentials = {option: answer[key] for key, option in _AWS_OPTIONS.items() if answer.get(key)}
     for value in credentials.values():

@@ -88,7 +88,8 @@ class PageReader:
         except HttpError as error:
             if error.status == 403:
                 # A bucket answers so for what it lacks. That is not believed, since a wrong login looks the same.
-                fix = f"if it should have {name}, publish that there, or {LOGIN_FIX}"
+                remedy = "publish it there" if index.name else "bind it to its own in [tool.updater.indexes]"
+                fix = f"if that index lacks {name}, {remedy}; else {LOGIN_FIX}"
                 reason = f"{error.reason}, which may also mean that it lacks the package"
                 raise HttpError(url, reason, 403, fix, written_url(index)) from None
             if error.status not in (404, 410):

@@ -54,7 +54,8 @@ class Transport(HTTPAdapter):
 
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         if proxy.lower().startswith("https://"):
-            options["proxy_ssl_context"] = self._contexts.get("proxy", _create_tls_context)
+            # Older releases of urllib3 use the second for a plain request, which needs no tunnel.
+            options["proxy_ssl_context"] = options["ssl_context"] = self._contexts.get("proxy", _create_tls_context)
         return super().proxy_manager_for(proxy, **options)
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
