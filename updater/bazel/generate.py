@@ -19,9 +19,9 @@ from updater.project.config.sets import LockSpec
 if TYPE_CHECKING:
     from updater.archives.pinned import PinnedArchive
     from updater.bazel.context import Context
-    from updater.bazel.downloads.client import GetClient
     from updater.bazel.downloads.lock import DownloadLock
-    from updater.resolver.options import LockOptions
+    from updater.locking.client_on_demand import GetClient
+    from updater.locking.options import LockOptions
 
 Files = FileChanges
 
@@ -97,8 +97,8 @@ def plan_downloads(
     context = _python_context(config, locks)
     if context is None or not context.settings.has_downloads:
         return recorded_downloads(config, locks)
-    from updater.bazel.downloads.client import client_on_demand
     from updater.bazel.downloads.update import update_downloads
+    from updater.locking.client_on_demand import client_on_demand
 
     with client_on_demand(config.root, options) as get_own_client:
         return update_downloads(context, options, get_client or get_own_client, upload=upload)

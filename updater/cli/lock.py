@@ -12,9 +12,9 @@ from updater.cli.reports.summary import report_plan, write_plan
 from updater.commands.lock import plan_lock
 from updater.commands.untracked import find_untracked
 from updater.lockfile.workspace import load_workspace, select_locks
+from updater.locking.options import LockOptions
 from updater.model.dependency import Dependency, parse_dependency
 from updater.project.config.loader import ENGINES
-from updater.resolver.options import LockOptions
 from updater.system import git
 
 log = logging.getLogger(__name__)

@@ -18,6 +18,7 @@ from updater.bazel.downloads.lock import DownloadLock
 from updater.bazel.generated_files import DOWNLOAD_LOCK, FileChanges
 from updater.lockfile.format import read_lock
 from updater.lockfile.verify import RELOCK
+from updater.locking.options import LockOptions
 from updater.model.codes import Code
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding, Severity, has_errors, merge_findings
@@ -26,7 +27,6 @@ from updater.model.release import File
 from updater.project.config.edit import config_change, edit_config
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
-from updater.resolver.options import LockOptions
 from updater.starlark.downloads import Download
 
 

@@ -12,6 +12,7 @@ from updater.index.metadata import Metadata
 from updater.index.pages import Link
 from updater.lockfile.pins import without_secrets
 from updater.lockfile.workspace import Workspace
+from updater.locking.preferences import own_pins
 from updater.model.active import recorded_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency
@@ -22,7 +23,6 @@ from updater.model.markers import supports_python
 from updater.model.release import Release, files_for, is_wheel
 from updater.project.config.sets import LockSpec
 from updater.resolver.newer_hosts import wheels_for_newer_hosts
-from updater.resolver.preferences import own_pins
 from updater.resolver.request import TargetRequest
 from updater.resolver.target_index import Rejection, TargetIndex
 from updater.system.threads import parallel_map

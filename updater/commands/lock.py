@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 from packaging.utils import canonicalize_name
 
 from updater.bazel import generate as bazel
-from updater.bazel.downloads.client import GetClient, client_on_demand
 from updater.lockfile.dropped_lines import dropped_line_warnings
 from updater.lockfile.unused_settings import find_unused_settings
 from updater.lockfile.verify import RELOCK
 from updater.lockfile.workspace import Workspace, select_locks
+from updater.locking.client_on_demand import GetClient, client_on_demand
+from updater.locking.options import LockOptions
+from updater.locking.plan import LockPlan, stale_locks
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding, has_errors, merge_findings
@@ -22,8 +24,6 @@ from updater.model.lock import Lock
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 from updater.project.config.table import suggest_spelling
-from updater.resolver.options import LockOptions
-from updater.resolver.plan import LockPlan, stale_locks
 
 if TYPE_CHECKING:
     from updater.index.client import IndexClient
@@ -70,7 +70,7 @@ def _relock(
     workspace: Workspace, drift: Mapping[LockSpec, list[Finding]], options: LockOptions, client: IndexClient
 ) -> LockPlan:
     # This brings in the HTTP stack, which a run with nothing to do should not pay for.
-    from updater.resolver.layers import relock_layers
+    from updater.locking.layers import relock_layers
 
     dropped_lines = dropped_line_warnings(workspace, stale_locks(drift, options), keeps_pins=not options.upgrade)
     plan = relock_layers(workspace, drift, options, client)

@@ -69,7 +69,7 @@ class PageReader:
         except Forwarded as forwarded:
             return _forwarded_page(name, index, where, forwarded.url)
         versions, file_kinds = files.releases(name, index)
-        return ProjectPage(versions, file_kinds, where, found=bool(versions), index_name=index.name)
+        return ProjectPage(versions, file_kinds, list(versions), where, found=bool(versions), index_name=index.name)
 
     def _read_project(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         if not index.is_chosen and not mirror_of_default_index():
@@ -95,11 +95,12 @@ class PageReader:
             if error.status not in (404, 410):
                 raise
             hint = self._devpi_hint(name, index, index_url)
-            return ProjectPage({}, {}, where, found=False, index_name=index.name, hint=hint)
+            return ProjectPage({}, {}, (), where, found=False, index_name=index.name, hint=hint)
         versions, file_kinds = files.releases(name, index)
         return ProjectPage(
             versions=versions,
             file_kinds=file_kinds,
+            newest_first=list(versions),
             where=where,
             index_name=index.name,
             status=files.status or "active",
@@ -177,6 +178,7 @@ def _forwarded_page(name: str, index: Index, where: str, target_url: str) -> Pro
     return ProjectPage(
         versions={},
         file_kinds={},
+        newest_first=(),
         where=f"{where}, whose redirect to {target} leaves that index",
         found=False,
         index_name=index.name,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -82,6 +82,8 @@ class ProjectPage:
     """Newest first."""
     file_kinds: Mapping[Version, Collection[FileKind]]
     """For the same versions in the same order. Reading these costs far less than reading their links."""
+    newest_first: Sequence[Version]
+    """The same versions again, by position."""
     where: str
     """The source in words, for messages such as "lib is not in ..."."""
     found: bool = True
@@ -99,6 +101,7 @@ class ProjectPage:
 NO_INDEX_PAGE = ProjectPage(
     versions={},
     file_kinds={},
+    newest_first=(),
     where="the --find-links folders, and --no-index rules out the rest",
     found=False,
     origin=PageOrigin.NO_INDEX,
@@ -115,4 +118,4 @@ def page_from_links(files: Iterable[tuple[Version, Link]], where: str) -> Projec
         version: {FileKind(link.tags, link.requires_python, bool(link.yanked)) for link in links}
         for version, links in newest_first.items()
     }
-    return ProjectPage(newest_first, kinds, where, origin=PageOrigin.FILES)
+    return ProjectPage(newest_first, kinds, list(newest_first), where, origin=PageOrigin.FILES)

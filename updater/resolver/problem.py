@@ -17,7 +17,7 @@ from updater.model.graph import Graph
 from updater.model.release import Release
 from updater.model.target import Target, TargetId
 from updater.project.config.sets import LockSet
-from updater.resolver.options import LockOptions
+from updater.resolver.options import ResolveOptions
 from updater.resolver.request import Reuse, TargetRequest
 from updater.resolver.target_index import TargetIndex
 
@@ -143,7 +143,7 @@ class ResolutionProblem:
         return self.knowing_extras(graph.extras).allowing_prereleases(dependencies)
 
 
-def initial_problem(request: TargetRequest, client: IndexClient, options: LockOptions) -> ResolutionProblem:
+def initial_problem(request: TargetRequest, client: IndexClient, options: ResolveOptions) -> ResolutionProblem:
     """Return the problem that a request poses: meet its lines, and move nothing that the options do not upgrade."""
     bounds = [
         InputLine(Dependency(package.name, specifier=package.specifier), "-P", 0, constraint=True)
@@ -164,7 +164,7 @@ def initial_problem(request: TargetRequest, client: IndexClient, options: LockOp
     )
 
 
-def _sealed_releases(request: TargetRequest, options: LockOptions) -> dict[str, Release]:
+def _sealed_releases(request: TargetRequest, options: ResolveOptions) -> dict[str, Release]:
     """The releases of the sealed pins that record every extra that the input lines ask for.
 
     One with a risk that is not accepted is read again if that is possible, since this host may not have the risk.
@@ -182,7 +182,7 @@ def _sealed_releases(request: TargetRequest, options: LockOptions) -> dict[str, 
     return releases
 
 
-def _can_use_record(request: TargetRequest, name: str, options: LockOptions) -> bool:
+def _can_use_record(request: TargetRequest, name: str, options: ResolveOptions) -> bool:
     if request.reuse is not Reuse.ALL or options.refreshes(name):
         return False
     pin = request.locked[name]

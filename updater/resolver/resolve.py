@@ -14,14 +14,14 @@ from updater.resolver.diagnose.blockers import Blocker, blocker_findings
 from updater.resolver.diagnose.held_back import HeldBack, find_held_back, unaligned_packages
 from updater.resolver.hashes import add_hashes
 from updater.resolver.matrix import align_groups, solve_matrix
-from updater.resolver.options import LockOptions
+from updater.resolver.options import ResolveOptions
 from updater.resolver.problem import initial_problem
 from updater.resolver.request import TargetRequest
 from updater.resolver.review import add_source_risks, review_solution
 from updater.resolver.solution import Solution
 from updater.resolver.solver import Solver
 
-_DEFAULT_OPTIONS = LockOptions()
+_DEFAULT_OPTIONS = ResolveOptions()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class Resolution:
 
 
 def resolve(
-    requests: Sequence[TargetRequest], client: IndexClient, options: LockOptions = _DEFAULT_OPTIONS
+    requests: Sequence[TargetRequest], client: IndexClient, options: ResolveOptions = _DEFAULT_OPTIONS
 ) -> Resolution:
     """Choose a release of every package that each target needs.
 

@@ -12,13 +12,13 @@ from updater.model.finding import Finding
 from updater.model.graph import Graph
 from updater.model.release import Release, files_for, wheels_for
 from updater.model.risks import source_risk_errors
-from updater.resolver.options import LockOptions
+from updater.resolver.options import ResolveOptions
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.rivals import rival_packages
 from updater.resolver.unsealed_hashes import contradicted_hashes, false_input_hashes
 
 
-def add_source_risks(problem: ResolutionProblem, graph: Graph, hashed: Graph, options: LockOptions) -> None:
+def add_source_risks(problem: ResolutionProblem, graph: Graph, hashed: Graph, options: ResolveOptions) -> None:
     """Give each release of `hashed` that the target builds from source the risks that its archive shows."""
     index = problem.index
     for name, release in hashed.releases.items():
@@ -31,7 +31,7 @@ def add_source_risks(problem: ResolutionProblem, graph: Graph, hashed: Graph, op
             hashed.releases[name] = replace(release, risks=risks)
 
 
-def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, options: LockOptions) -> list[Finding]:
+def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, options: ResolveOptions) -> list[Finding]:
     """Return the errors and warnings about a solution. `hashed` is the same graph after `add_hashes`."""
     # What was taken from the lock was reviewed when it was locked.
     fresh = {

@@ -19,7 +19,7 @@ from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.finding import Finding
 from updater.model.target import Target, TargetScope
 from updater.project.policy import Policy
-from updater.resolver.options import LockOptions
+from updater.resolver.options import ResolveOptions
 from updater.sdist.errors import BuildError, build_settings_advice
 from updater.sdist.tools import configured_lines
 from updater.sdist.wheels import SourceArchive, WheelFetcher, refuse_stub
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 class BackendRunner:
     """The index client's metadata builder. Builds run on the threads that ask, and `close` ends them all."""
 
-    def __init__(self, options: LockOptions | None) -> None:
+    def __init__(self, options: ResolveOptions | None) -> None:
         self._options = options
         self._processes = ProcessGroup()
         self._scratch: Path | None = None

@@ -21,7 +21,7 @@ from updater.model.lock import Lock, Pin
 from updater.model.target import Target
 from updater.project.config.table import parse_toml
 from updater.project.policy import Policy
-from updater.resolver.options import LockOptions
+from updater.resolver.options import ResolveOptions
 from updater.resolver.request import TargetRequest
 from updater.resolver.resolve import resolve
 from updater.sdist.errors import BuildError
@@ -89,7 +89,7 @@ def lock_build_tools(
     target: Target,
     lines: Sequence[InputLine],
     preferred: Mapping[str, Version] | None = None,
-    options: LockOptions | None = None,
+    options: ResolveOptions | None = None,
 ) -> tuple[Pin, ...]:
     """Resolve build requirements for the target on which the build runs. Raises Refusal if nothing fits.
 
@@ -111,7 +111,7 @@ def lock_build_tools(
         preferred={name: [version] for name, version in (preferred or {}).items()},
         trusted_locks=_existing_locks(client.root, policy),
     )
-    solution = resolve([request], client, options or LockOptions()).only_solution()
+    solution = resolve([request], client, options or ResolveOptions()).only_solution()
     return tuple(_with_input_hashes(pin, project_lines) for pin in solution.pins.values())
 
 

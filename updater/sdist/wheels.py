@@ -30,7 +30,7 @@ from updater.model.release import File, is_wheel
 from updater.model.risks import source_risk_errors
 from updater.model.target import Target
 from updater.project.policy import Policy
-from updater.resolver.options import LockOptions
+from updater.resolver.options import ResolveOptions
 from updater.sdist.errors import BuildError, build_settings_advice
 from updater.sdist.tools import configured_lines, declared_requirements, lock_build_tools, requirement_lines
 from updater.sdist.unpack import unpack_project
@@ -91,7 +91,7 @@ class WheelFetcher:
         *,
         preferred: Mapping[str, Version] | None = None,
         lock_tools: ToolLocker | None = None,
-        options: LockOptions | None = None,
+        options: ResolveOptions | None = None,
         processes: ProcessGroup | None = None,
     ) -> None:
         self._client = client

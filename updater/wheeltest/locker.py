@@ -11,6 +11,8 @@ from packaging.version import Version
 from updater.index.client import IndexClient
 from updater.lockfile.format import read_lock
 from updater.lockfile.local_files import local_path
+from updater.locking.options import LockOptions
+from updater.locking.preferences import nearest_pins
 from updater.model.active import Overrides, active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
@@ -24,8 +26,6 @@ from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
 from updater.project.config.wheel import WheelSettings, read_wheel, split_extra
 from updater.project.policy import Policy, read_policy
-from updater.resolver.options import LockOptions
-from updater.resolver.preferences import nearest_pins
 from updater.resolver.request import FIND_LINKS_ONLY, TargetRequest
 from updater.resolver.resolve import resolve
 from updater.sdist import tools

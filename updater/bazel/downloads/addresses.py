@@ -24,10 +24,10 @@ from updater.index.addresses import is_replaced_by_mirror
 from updater.index.client import IndexClient
 from updater.index.downloads import download_locked_file
 from updater.index.origins import locked_file_address
+from updater.locking.options import LockOptions
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import count
-from updater.resolver.options import LockOptions
 
 
 def find_addresses(

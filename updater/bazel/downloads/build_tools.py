@@ -16,6 +16,7 @@ from updater.index.client import IndexClient
 from updater.index.distributions import source_files
 from updater.index.downloads import file_to_install, hash_mismatch
 from updater.index.pages import url_subdirectory
+from updater.locking.options import LockOptions
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.errors import Refusal
@@ -23,7 +24,6 @@ from updater.model.finding import Finding
 from updater.model.lock import Pin
 from updater.model.target import Target
 from updater.project.config.table import parse_toml
-from updater.resolver.options import LockOptions
 from updater.sdist.metadata import policy_on_host
 from updater.sdist.tools import (
     build_requirements,

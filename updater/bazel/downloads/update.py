@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from updater.archives.states import GOOD, UNTRIED
 from updater.bazel.context import Context
-from updater.bazel.downloads.client import GetClient
 from updater.bazel.downloads.lock import Build, DownloadLock, FileRecord, read_download_lock
 from updater.bazel.downloads.needed import (
     NeededFile,
@@ -18,8 +17,9 @@ from updater.bazel.downloads.needed import (
 )
 from updater.bazel.downloads.records import current_record, record_findings
 from updater.lockfile.workspace import select_locks
+from updater.locking.client_on_demand import GetClient
+from updater.locking.options import LockOptions
 from updater.model.finding import Finding, has_errors
-from updater.resolver.options import LockOptions
 
 if TYPE_CHECKING:
     from updater.bazel.downloads.build_tools import ToolLocker

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 from updater.cli import output
 from updater.cli.reports import changes
+from updater.locking.plan import LockPlan
 from updater.model.errors import Refusal
 from updater.model.finding import has_errors
 from updater.model.wording import count
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
-from updater.resolver.plan import LockPlan
 from updater.system.transaction import commit
 
 _MOST_PLATFORMS_NAMED = 2

@@ -12,6 +12,9 @@ from updater.commands.init.readers.requirement_locks import RequirementLock
 from updater.index.client import IndexClient
 from updater.lockfile.format import parse_lock
 from updater.lockfile.workspace import Workspace, load_workspace
+from updater.locking.layers import relock_layers
+from updater.locking.options import LockOptions
+from updater.locking.plan import LockPlan
 from updater.model.codes import Code
 from updater.model.dependency import Dependency
 from updater.model.errors import Refusal, UsageError
@@ -20,9 +23,6 @@ from updater.model.lock import Lock
 from updater.model.target import TargetId
 from updater.project.config.sets import LockSpec
 from updater.project.excerpt import excerpt
-from updater.resolver.layers import relock_layers
-from updater.resolver.options import LockOptions
-from updater.resolver.plan import LockPlan
 
 _INDEX_OPTIONS = "-i ", "--index-url", "--extra-index-url", "--require-hashes"
 

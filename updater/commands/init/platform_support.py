@@ -14,6 +14,7 @@ from updater.commands.init.evidence import Origin
 from updater.commands.init.readers.project import Project
 from updater.index.client import IndexClient
 from updater.lockfile.format import read_lock
+from updater.locking.options import LockOptions
 from updater.model.codes import Code
 from updater.model.graph import Graph
 from updater.model.lock import Pin
@@ -22,7 +23,6 @@ from updater.model.target import Platform, Python, Target
 from updater.project.policy import Policy
 from updater.resolver.candidates import Candidates
 from updater.resolver.greedy import greedy_resolve
-from updater.resolver.options import LockOptions
 from updater.resolver.prefetch import prefetch_lines
 from updater.resolver.problem import ResolutionProblem, initial_problem
 from updater.resolver.request import Reuse, TargetRequest

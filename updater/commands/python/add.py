@@ -12,6 +12,8 @@ from updater.commands.lock import plan_lock
 from updater.commands.python.split_lines import split_blocking_lines
 from updater.lockfile.format import read_lock
 from updater.lockfile.workspace import Workspace, load_workspace
+from updater.locking.options import LockOptions
+from updater.locking.plan import LockPlan
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding, has_errors
@@ -19,8 +21,6 @@ from updater.model.target import DEFAULT_SET, Python
 from updater.project.config.edit import edit_config, text_changes
 from updater.project.config.loader import Config, parse_config
 from updater.project.config.python_list import with_python
-from updater.resolver.options import LockOptions
-from updater.resolver.plan import LockPlan
 
 # A release that lifts one blocker can bring another.
 _FIX_ROUNDS = 3

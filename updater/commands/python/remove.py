@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from updater.bazel import generate as bazel
 from updater.commands.lock import plan_lock
 from updater.lockfile.workspace import Workspace, load_workspace
+from updater.locking.options import LockOptions
+from updater.locking.plan import LockPlan
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
@@ -16,8 +18,6 @@ from updater.project.config.edit import text_changes
 from updater.project.config.loader import Config
 from updater.project.config.python_list import sets_with_python, without_python
 from updater.project.config.sets import LockSpec
-from updater.resolver.options import LockOptions
-from updater.resolver.plan import LockPlan
 
 
 def plan_remove(config: Config, python: Python, sets: Sequence[str]) -> tuple[Config, LockPlan]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from packaging.version import Version
 
 from updater.lockfile.workspace import Workspace
+from updater.locking.plan import LockPlan
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.target import Python
 from updater.project.inputs.edit import split_line
-from updater.resolver.plan import LockPlan
 from updater.system.text import read_text
 
 

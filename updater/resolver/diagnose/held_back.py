@@ -18,7 +18,7 @@ from updater.model.target import TargetId
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.dead_ends import min_version_details
 from updater.resolver.diagnose.needs import unmet_need
-from updater.resolver.options import LockOptions
+from updater.resolver.options import ResolveOptions
 from updater.resolver.pins.align import differing_packages
 from updater.resolver.solution import Solution
 from updater.resolver.target_index import Rejection
@@ -60,7 +60,7 @@ class _Explanation(NamedTuple):
 _UNKNOWN_CONFLICT = _Explanation(_DEPENDENCY, "does not fit the other pins")
 
 
-def find_held_back(solutions: Sequence[Solution], options: LockOptions) -> list[HeldBack]:
+def find_held_back(solutions: Sequence[Solution], options: ResolveOptions) -> list[HeldBack]:
     """Return each upgraded package that is held back, and each new one whose cause the user may not expect."""
     targets: dict[HeldBack, list[TargetId]] = {}
     explainer = _Explainer(solutions)

@@ -9,15 +9,15 @@ from updater.index.client import IndexClient
 from updater.lockfile.layers import layer_sets
 from updater.lockfile.verify import RELOCK
 from updater.lockfile.workspace import Workspace
+from updater.locking.options import LockOptions
+from updater.locking.plan import LockPlan, align_group, stale_locks
+from updater.locking.preferences import request_for
+from updater.locking.relock import find_changes, relock
 from updater.model.codes import Code
 from updater.model.finding import Finding, has_errors
 from updater.model.target import TargetId
 from updater.project.config.sets import LockSpec
 from updater.project.inputs.base_lock import lines_of_lock
-from updater.resolver.options import LockOptions
-from updater.resolver.plan import LockPlan, align_group, stale_locks
-from updater.resolver.preferences import request_for
-from updater.resolver.relock import find_changes, relock
 from updater.resolver.request import TargetRequest
 from updater.resolver.solution import Solution
 

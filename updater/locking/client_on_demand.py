@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from updater.resolver.options import LockOptions
+from updater.locking.options import LockOptions
 
 if TYPE_CHECKING:
     from updater.index.client import IndexClient

@@ -8,13 +8,13 @@ from packaging.version import Version
 
 from updater.lockfile.verify import is_new_target
 from updater.lockfile.workspace import Workspace
+from updater.locking.options import LockOptions
+from updater.locking.plan import align_group
 from updater.model.lock import Lock, LockHeader, Pin
 from updater.model.markers import marker_matches
 from updater.model.target import DEFAULT_SET, Target
 from updater.project.config.sets import LockSpec
 from updater.project.policy import Policy
-from updater.resolver.options import LockOptions
-from updater.resolver.plan import align_group
 from updater.resolver.request import Reuse, TargetRequest
 
 

@@ -13,15 +13,15 @@ from updater.lockfile.diff import Change, Comparison, compare
 from updater.lockfile.format import parse_lock, render_lock
 from updater.lockfile.verify import is_new_target
 from updater.lockfile.workspace import Workspace
+from updater.locking.options import LockOptions
+from updater.locking.plan import LockPlan
+from updater.locking.preferences import request_for, sibling_pins
 from updater.model.finding import has_errors
 from updater.model.lock import Lock
 from updater.model.target import TargetId
 from updater.project.config.sets import LockSpec
 from updater.resolver.diagnose.held_back import HeldBack, reason_for_change
 from updater.resolver.merge import merge_pins
-from updater.resolver.options import LockOptions
-from updater.resolver.plan import LockPlan
-from updater.resolver.preferences import request_for, sibling_pins
 from updater.resolver.request import TargetRequest
 from updater.resolver.resolve import resolve
 from updater.resolver.solution import Solution

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from updater.locking.options import LockOptions
 from updater.model.finding import Finding, has_errors
 from updater.model.lock import Lock
 from updater.project.config.sets import LockSpec
-from updater.resolver.options import LockOptions
 
 # A run with nothing to do makes a plan too, and should not pay for importing the resolver.
 if TYPE_CHECKING:

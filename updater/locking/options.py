@@ -1,0 +1,22 @@
+"""The flags of one run of `lock`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from updater.model.target import Python
+from updater.resolver.options import ResolveOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class LockOptions(ResolveOptions):
+    """The flags that the resolver obeys, and those that say which locks to resolve."""
+
+    align: bool = False
+    pythons: tuple[Python, ...] = ()
+    sets: tuple[str, ...] = ()
+
+    @property
+    def resolves_current_locks(self) -> bool:
+        """Whether to resolve even the locks that `check` accepts."""
+        return bool(self.upgrade or self.packages or self.refresh or self.align or self.accept_changed)
