@@ -125,6 +125,6 @@ def test_an_engine_is_not_believed(project, index, monkeypatch):
     monkeypatch.setattr(
         "updater.resolver.engine.run.run_engine", lambda *_: {"app": Version("1.0"), "lib": Version("1.0")}
     )
-    project.configure("app\n")
+    project.configure("app\n", engine="uv")
     assert "fails verification" in project.run("lock", code=3).text
     assert project.lock() is None

@@ -140,3 +140,12 @@ def test_align_all_gives_the_sets_one_version_and_keeps_it(project, index):
 
     project.write("lockfiles/requirements.in", "lib>=3\n")
     assert project.codes("lock", code=0) == ["unaligned"]
+
+
+def test_a_conflict_with_a_base_lock_points_to_the_input_of_its_set(project, index):
+    index.publish(wheel("lib 1"), wheel("lib 2"), wheel("tester 0.1"), wheel("tester 1", "lib<2"))
+    project.configure("lib\n", tables='[tool.updater.sets.dev]\ninput = "lockfiles/dev.in"\n')
+    project.write("lockfiles/dev.in", "-c requirements_lock_{python}.txt\ntester>=1\n")
+    assert (
+        "have the set default take lib 1, with a bound in lockfiles/requirements.in" in project.run("lock", code=1).text
+    )

@@ -131,25 +131,27 @@ def test_metadata_for_one_version_wins_and_the_real_one_returns_without_it(proje
     assert project.pins() == "app==1.0 real==1.0"
 
 
-def test_settings_with_no_effect_get_a_warning(project, index):
+def test_settings_that_no_pin_needs_get_a_warning(project, index):
     index.publish(wheel("app 2.0", "proto>=4", "lib"), wheel("proto 5.0"), wheel("lib 1.0"), wheel("lib 2.0"))
     project.configure(
         "app\n",
         override_dependencies=["proto>=5", "lib<2"],
         exclude_dependencies=["triton"],
-        constraint_dependencies=["gone<2", "app<3"],
+        constraint_dependencies=["gone>=2", "banned<0", "app<3"],
         tables=declare("kernels") + '[tool.updater.extra-build-dependencies]\napp = ["cython"]\n',
     )
     assert project.codes("lock", code=0) == ["unused-setting"] * 5
     assert project.run("check").stdout == snapshot("""\
-pyproject.toml:4: warning: override-dependencies has no effect on proto [unused-setting]
-  nothing requires it, or the pins fit without the override
-pyproject.toml:5: warning: exclude-dependencies has no effect on triton: nothing requires it [unused-setting]
-pyproject.toml:6: warning: constraint-dependencies has no effect on gone: no lock has it [unused-setting]
-pyproject.toml:8: warning: dependency-metadata has no effect on kernels [unused-setting]
+pyproject.toml:4: warning: no pin needs the entry for proto in override-dependencies [unused-setting]
+  no pin requires it, or the pins fit without the override
+pyproject.toml:5: warning: no pin needs the entry for triton in exclude-dependencies [unused-setting]
+  no input or pin requires it
+pyproject.toml:6: warning: no pin needs the entry for gone in constraint-dependencies: no lock has it [unused-setting]
+pyproject.toml:8: warning: no pin needs the entry for kernels in dependency-metadata [unused-setting]
   no lock has a release that this entry describes
-pyproject.toml:11: warning: extra-build-dependencies has no effect on app: no lock builds it from source [unused-setting]
-  fix: delete the entry
+pyproject.toml:11: warning: no pin needs the entry for app in extra-build-dependencies [unused-setting]
+  no lock builds it from source
+  fix: delete the entry, unless it is there to steer upgrades
 
 No drift: 1 lock, 1 target.
 """)
@@ -192,3 +194,45 @@ def test_a_new_override_reaches_a_dependency_whose_marker_is_false(project, inde
     project.run("lock")
     assert project.pins() == "app==1.0 tint==1.0"
     project.run("check")
+
+
+INCLUDING = '[tool.updater.sets.dev]\ninput = "lockfiles/dev.in"\n'
+
+
+def test_no_override_replaces_the_pins_of_an_included_lock(project, index):
+    index.publish(wheel("app 1", "proto<4"), wheel("proto 5"))
+    project.configure("app\n", override_dependencies=["proto>=5"], tables=INCLUDING)
+    project.write("lockfiles/dev.in", "-r requirements_lock_{python}.txt\n")
+    project.run("lock")
+    index.publish(wheel("proto 6"))
+    project.run("lock", "--upgrade", "--set", "dev")
+    assert project.pins("lockfiles/dev_lock_3_11.txt") == "app==1 proto==5"
+
+
+def test_an_override_that_contradicts_an_included_lock_is_a_conflict(project, index):
+    index.publish(wheel("lib 1"), wheel("lib 2"))
+    project.configure("lib\n", tables=INCLUDING + 'override-dependencies = ["lib<2"]\n')
+    project.write("lockfiles/dev.in", "-r requirements_lock_{python}.txt\n")
+    assert project.run("lock", code=1).stdout == snapshot("""\
+pyproject.toml:6: error: conflicting requirements for lib [conflict]
+  pyproject.toml:6 asks for lib<2
+  lockfiles/requirements_lock_3_11.txt:6 asks for lib==2
+  the nearest release that works is lib 2
+  targets: dev:3.11 on linux-x86_64
+  fix: change pyproject.toml:6 to allow lib 2
+
+Nothing was changed.
+""")
+
+
+def test_an_override_that_drops_an_extra_of_an_input_is_named(project, index):
+    index.publish(wheel("lib 1", "fast; extra == 'speed'", extras=["speed"]), wheel("fast 1"))
+    project.configure("lib[speed]\n", override_dependencies=["lib<2"])
+    assert project.codes("lock", code=0) == ["dropped-extra"]
+    assert project.run("check").stdout == snapshot("""\
+pyproject.toml:4: warning: the override lib<2 drops lib[speed] [dropped-extra]
+  lockfiles/requirements.in:1 asks for lib[speed]
+  fix: write the override as lib[speed]<2, or take the extra out of the input
+
+No drift: 1 lock, 1 target.
+""")

@@ -119,12 +119,13 @@ def test_of_many_extras_only_the_similar_ones_are_listed(project, index):
     assert finding["fix"] == "correct the extra: it has cncf-kubernetes and 30 others"
 
 
-def test_a_long_history_is_not_read_if_a_short_one_shows_the_conflict(project, index):
-    index.publish(*(wheel(f"aged {version}", "lib>=2") for version in range(1, 41)), wheel("lib 1"), wheel("lib 2"))
-    index.publish(*(wheel(f"young {version}", "lib>=2") for version in range(1, 7)))
-    project.configure("aged\nyoung\nlib<2\n")
-    assert "young 6 requires lib>=2" in project.run("lock", code=1).stdout
-    assert len([path for path in index.requests if path.startswith("/files/aged-")]) < 10
+def test_the_pages_behind_a_release_that_does_not_fit_are_not_read(project, index):
+    index.publish(*(wheel(f"app {version}", "lib>=2") for version in range(3, 9)), wheel("app 2", "lib>=2", "unused"))
+    index.publish(wheel("app 1", "lib"), wheel("lib 1"), wheel("lib 2"), wheel("unused 1"))
+    project.configure("app\nlib<2\n")
+    project.run("lock")
+    assert project.pins() == "app==1 lib==1"
+    assert "/simple/unused/" not in index.requests
 
 
 def test_held_back_names_the_requirement_that_sets_the_pin(project, index):
@@ -137,7 +138,7 @@ def test_held_back_names_the_requirement_that_sets_the_pin(project, index):
 def test_held_back_says_which_other_platform_has_the_cause(project, index):
     index.publish(wheel("lib 1"), wheel("lib 2", tag=f"py3-none-{MANYLINUX}"))
     index.publish(wheel("lib 2", tag="py3-none-macosx_14_0_arm64"))
-    project.configure("lib\n", platforms=["linux-x86_64", "macos-arm64"])
+    project.configure("lib\n", platforms=["linux-x86_64", "macos-arm64"], align=True)
     assert "it has no wheel on macos-arm64: its wheels need macos 14.0" in project.run("lock").stdout
 
 
@@ -176,7 +177,7 @@ def test_a_line_for_another_platform_is_not_blamed(project, index):
 
 def test_held_back_blames_the_platform_that_cannot_downgrade(project, index):
     index.publish(wheel("web 1", "watch"), wheel("web 2", "watch<2"), wheel("watch 2"), native("watch 1", "311"))
-    project.configure("watch\nweb\n", platforms=["linux-x86_64", "macos-arm64"])
+    project.configure("watch\nweb\n", platforms=["linux-x86_64", "macos-arm64"], align=True)
     reasons = [held["reason"] for held in project.run("lock", "--format", "json").json["held"]]
     assert sorted(reasons) == [
         "it needs watch<2, but watch 1 has no wheel",
@@ -184,12 +185,31 @@ def test_held_back_blames_the_platform_that_cannot_downgrade(project, index):
     ]
 
 
-def test_a_history_longer_than_the_limit_of_walks_is_ruled_out_with_no_engine(project, index, monkeypatch):
-    monkeypatch.setattr("updater.resolver.search.walks._MAX_WALKS", 10)
+def test_two_long_histories_are_ruled_out_by_their_newest_releases(project, index):
     for version in range(1, 31):
         index.publish(wheel(f"sdk {version}", f"core>={version}"), wheel(f"core {version}", "http>=2"))
     index.publish(wheel("http 1"), wheel("http 2"))
     project.configure("sdk\nhttp<2\n")
-    run = project.run("lock", "-v", code=1)
-    assert "core 30 requires http>=2" in run.stdout
-    assert "gave up" not in run.stderr
+    assert "core 30 requires http>=2" in project.run("lock", code=1).stdout
+
+
+def held_back(project, *arguments):
+    return [
+        (held["available"], held["reason"]) for held in project.run("lock", *arguments, "--format", "json").json["held"]
+    ]
+
+
+def test_held_back_also_explains_the_newest_release_that_installs(project, index):
+    index.publish(wheel("app 1"), wheel("app 2", "legacy"), native("app 3", "310"), sdist("legacy 1"))
+    project.configure("app\n")
+    assert held_back(project) == [("3", "it has no wheel"), ("2", "it needs legacy, but legacy 1 has no wheel")]
+
+
+def test_held_back_also_explains_the_newest_release_that_a_downgrade_would_let_in(project, index):
+    index.publish(wheel("base 1"), wheel("base 2"), wheel("torch 1", "base"), wheel("torch 2", "base<2"))
+    index.publish(wheel("torch 3", "gone"), wheel("torch 4", "gone"))
+    project.configure("base\ntorch\n")
+    assert held_back(project) == [
+        ("4", "it needs gone, but its index has no such release"),
+        ("2", "it needs base<2, which would downgrade base 2"),
+    ]

@@ -23,9 +23,9 @@ def test_a_package_that_fits_once_another_is_aligned_is_aligned_in_the_same_run(
     assert project.pins("3.11") == project.pins("3.12") == "first==1.0 second==2.0"
 
 
-def test_an_upgrade_that_one_platform_cannot_follow_leaves_the_pin(project, index):
+def test_an_aligned_upgrade_that_one_platform_cannot_follow_leaves_the_pin(project, index):
     index.publish(wheel("app 1.0"), wheel("lib 2.0"))
-    project.configure("app\nlib\n", platforms=PLATFORMS)
+    project.configure("app\nlib\n", platforms=PLATFORMS, align=True)
     project.run("lock")
     index.publish(native("app 2.0", "311", "lib<2"), wheel("lib 1.0", "app>=2"))
     run_twice(project, "lock", "-P", "app")

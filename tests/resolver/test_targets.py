@@ -99,11 +99,40 @@ Nothing was changed.
     assert project.lock() is None
 
 
-def test_platforms_share_a_version_where_one_fits(project, index):
+def test_no_platform_is_held_back_by_another_unless_they_are_aligned(project, index):
     index.publish(native("lib 1.0", "311"), native("lib 1.0", "311", platform=MACOS), native("lib 2.0", "311"))
     project.configure("lib\n", platforms=THREE[:2])
-    assert "it has no wheel on macos-arm64" in project.run("lock").stdout
+    assert "it has no wheel (macos-arm64)" in project.run("lock").stdout
+    assert project.pins() == "lib==1.0 lib==2.0"
+
+    project.configure("lib\n", platforms=THREE[:2], align=True)
+    project.run("lock")
     assert project.pins() == "lib==1.0"
+
+    project.configure("lib\n", platforms=THREE[:2])
+    assert project.codes("check") == ["stale-settings"]
+    project.run("lock")
+    assert project.pins() == "lib==1.0 lib==2.0"
+
+
+@pytest.mark.parametrize("align", [False, True])
+def test_builds_of_one_release_count_as_one_version(project, index, align):
+    index.publish(wheel("vision 0.2"), native("vision 5.0+cpu", "311"), native("vision 5.0", "311", platform=MACOS))
+    project.configure("vision\n", platforms=THREE[:2], align=align)
+    run = project.run("lock", "--format", "json")
+    assert (run.json["findings"], run.json["held"]) == ([], [])
+    assert project.pins() == "vision==5.0 vision==5.0+cpu"
+
+
+def test_a_new_platform_follows_old_pins_but_not_those_that_their_platform_holds_back(project, index):
+    index.publish(wheel("jax 1", "jaxlib==1"), wheel("jax 2", "jaxlib==2"), wheel("old 1"))
+    index.publish(native("jaxlib 1", "311"), native("jaxlib 1", "311", platform=MACOS), native("jaxlib 2", "311"))
+    project.configure("jax\nold\n", platforms=["macos-arm64"])
+    project.run("lock")
+    index.publish(wheel("old 2"))
+    project.configure("jax\nold\n", platforms=THREE[:2])
+    project.run("lock")
+    assert project.pins() == "jax==1 jax==2 jaxlib==1 jaxlib==2 old==1"
 
 
 def test_glibc_and_musl_need_their_own_locks_where_they_differ(project, index):

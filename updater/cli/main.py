@@ -64,7 +64,7 @@ class _Parser(argparse.ArgumentParser):
             action="store_true",
             # A sub-command's default would overwrite a -v that came before its name.
             default=argparse.SUPPRESS,
-            help="log requests, engine runs, decisions and times to stderr",
+            help="log requests, decisions and times to stderr",
         )
 
 

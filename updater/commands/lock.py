@@ -44,7 +44,10 @@ def plan_lock(workspace: Workspace, options: LockOptions) -> LockPlan:
 def _plan(workspace: Workspace, options: LockOptions, get_client: GetClient) -> LockPlan:
     config = workspace.config
     specs = select_locks(config, options.sets, options.pythons)
-    drift = {spec: workspace.verify_lock(spec, workspace.locks.get(spec)) for spec in specs}
+    drift: dict[LockSpec, list[Finding]] = {spec: [] for spec in specs}
+    # With a flag that moves pins, every lock is resolved whether it has drifted or not.
+    if not options.moves_pins:
+        drift = {spec: workspace.verify_lock(spec, workspace.locks.get(spec)) for spec in specs}
     if stale_locks(drift, options):
         plan = _relock(workspace, drift, options, get_client())
     else:

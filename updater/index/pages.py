@@ -74,7 +74,7 @@ class PageOrigin(Enum):
     """Nowhere: no `--find-links` folder has the package, and `--no-index` is set."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ProjectPage:
     """The files that a package's one source offers."""
 

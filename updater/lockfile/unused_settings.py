@@ -1,4 +1,7 @@
-"""Overrides, exclusions and other repairs that no longer affect any lock. They tend to outlive their cause."""
+"""Overrides, exclusions and other repairs that no pin needs any more. They tend to outlive their cause.
+
+A lock does not record which releases an entry kept out. So it can only be said that the pins fit without it.
+"""
 
 from __future__ import annotations
 
@@ -27,8 +30,8 @@ class _Entry(NamedTuple):
 
 
 _REASONS = {
-    "override-dependencies": "nothing requires it, or the pins fit without the override",
-    "exclude-dependencies": "nothing requires it",
+    "override-dependencies": "no pin requires it, or the pins fit without the override",
+    "exclude-dependencies": "no input or pin requires it",
     "constraint-dependencies": "no lock has it",
     "dependency-metadata": "no lock has a release that this entry describes",
     "extra-build-dependencies": "no lock builds it from source",
@@ -59,9 +62,9 @@ def _warning(entry: _Entry, config_name: str) -> Finding:
     return Finding(
         code=Code.UNUSED_SETTING,
         severity="warning",
-        summary=f"{entry.key} has no effect on {entry.package}",
+        summary=f"no pin needs the entry for {entry.package} in {entry.key}",
         details=(_REASONS[entry.key],),
-        fix="delete the entry",
+        fix="delete the entry, unless it is there to steer upgrades",
         path=config_name,
         line=entry.line,
         package=entry.package,
@@ -82,7 +85,8 @@ def _check_entries(policy: Policy, lock: Lock, target: Target) -> Iterator[tuple
         has_effect = any(exclusion.matches(name, target) for name in declared)
         yield _Entry("exclude-dependencies", exclusion.pattern, exclusion.line), has_effect
     for line in policy.inline_constraints:
-        has_effect = line.dependency.name in pins and line.applies_to(target)
+        # A cap on a package that is in no lock may be the very reason why it is in none.
+        has_effect = (line.dependency.name in pins or _has_cap(line.dependency)) and line.applies_to(target)
         yield _Entry("constraint-dependencies", line.dependency.name, line.line), has_effect
     for metadata in lock_set.dependency_metadata.values():
         pin = pins.get(metadata.name)
@@ -117,11 +121,14 @@ def _override_matters(replacements: list[InputLine], declared: list[Dependency],
         return not applicable
     for line in applicable:
         override = line.dependency
-        operators = {specifier.operator for specifier in parse_specifier(override.specifier)}
         # Whether another version would be chosen without a bound cannot be told offline.
-        may_hold_back = bool(operators - {">", ">="}) or resolution != "highest"
+        may_hold_back = _has_cap(override) or resolution != "highest"
         if may_hold_back or override.url or any(override.extras != other.extras for other in declared):
             return True
     extras = {extra for dependency in declared for extra in dependency.marker_extras}
     adds_package = not any(dependency.applies_to(graph.target, extras) for dependency in declared)
     return adds_package or any(dependency.url or not dependency.allows(release.version) for dependency in declared)
+
+
+def _has_cap(dependency: Dependency) -> bool:
+    return any(clause.operator not in (">", ">=") for clause in parse_specifier(dependency.specifier))

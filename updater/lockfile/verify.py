@@ -144,6 +144,7 @@ class _TargetVerifier:
                     yield from self._pin_problems(pin, requirements)
             yield from self._duplicates()
             yield from self._orphans()
+            yield from self._missing_lower_bounds()
 
     def _at_pin(self, code: Code, summary: str, pin: Pin, *details: str) -> Finding:
         return Finding(
@@ -228,6 +229,21 @@ class _TargetVerifier:
             summary = f"{pin} needs Python {pin.requires_python}, which excludes some patch releases"
             fix = "name the patch that you use in python, or keep to a later one"
             yield replace(self._at_pin(Code.EARLY_PATCHES, summary, pin), severity="warning", fix=fix)
+
+    def _missing_lower_bounds(self) -> Iterator[Finding]:
+        """The oldest release of all is rarely one that anyone meant to support."""
+        resolution = self.policy.lock_set.resolution
+        if resolution == "highest":
+            return
+        for name, release in self.graph.releases.items():
+            requirements = self.graph.requirements[name]
+            first = next(requirement for requirement in requirements if not requirement.is_constraint)
+            takes_lowest = resolution == "lowest" or isinstance(first.origin, InputLine)
+            is_from_index = not release.source.url and not release.source.folder
+            if takes_lowest and is_from_index and not any(each.has_lower_bound for each, _ in requirements):
+                summary = f'{name} has no lower bound, so resolution = "{resolution}" takes its oldest release'
+                fix = f"give {name} a lower bound in an input or a constraint"
+                yield replace(self._at_origin(Code.NO_LOWER_BOUND, summary, first), severity="warning", fix=fix)
 
     def _duplicates(self) -> Iterator[Finding]:
         for pin in self.lock.pins:

@@ -17,6 +17,11 @@ class LockOptions(ResolveOptions):
     sets: tuple[str, ...] = ()
 
     @property
+    def moves_pins(self) -> bool:
+        """Whether pins may move in locks that `check` accepts."""
+        return bool(self.upgrade or self.packages or self.align)
+
+    @property
     def resolves_current_locks(self) -> bool:
         """Whether to resolve even the locks that `check` accepts."""
-        return bool(self.upgrade or self.packages or self.refresh or self.align or self.accept_changed)
+        return self.moves_pins or self.refresh or bool(self.accept_changed)

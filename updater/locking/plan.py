@@ -34,8 +34,13 @@ class LockPlan:
 
 
 def stale_locks(drift: Mapping[LockSpec, list[Finding]], options: LockOptions) -> list[LockSpec]:
-    """Return which of the selected locks to resolve: those that have drifted, and those aligned with one that has."""
-    if options.resolves_current_locks:
+    """Return which of the selected locks to resolve."""
+    return list(drift) if options.resolves_current_locks else movable_locks(drift, options)
+
+
+def movable_locks(drift: Mapping[LockSpec, list[Finding]], options: LockOptions) -> list[LockSpec]:
+    """Return the locks whose pins may move. With no flag for it: those that have drifted, or are aligned with one."""
+    if options.moves_pins:
         return list(drift)
     drifted = {spec for spec, findings in drift.items() if has_errors(findings)}
     groups = {align_group(spec, options) for spec in drifted} - {None}

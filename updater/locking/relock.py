@@ -14,8 +14,9 @@ from updater.lockfile.format import parse_lock, render_lock
 from updater.lockfile.verify import is_new_target
 from updater.lockfile.workspace import Workspace
 from updater.locking.options import LockOptions
+from updater.locking.peers import Peers
 from updater.locking.plan import LockPlan
-from updater.locking.preferences import request_for, sibling_pins
+from updater.locking.preferences import request_for, siblings_of
 from updater.model.finding import has_errors
 from updater.model.lock import Lock
 from updater.model.target import TargetId
@@ -23,7 +24,7 @@ from updater.project.config.sets import LockSpec
 from updater.resolver.diagnose.held_back import HeldBack, reason_for_change
 from updater.resolver.merge import merge_pins
 from updater.resolver.request import TargetRequest
-from updater.resolver.resolve import resolve
+from updater.resolver.resolve import Resolution, resolve
 from updater.resolver.solution import Solution
 from updater.system.text import read_text
 
@@ -36,13 +37,21 @@ def relock(
     specs: Sequence[LockSpec],
     options: LockOptions,
     client: IndexClient,
-    aligned: Sequence[TargetRequest],
+    movable: Collection[LockSpec],
+    peers: Peers,
 ) -> dict[TargetId, Solution]:
     """Add the files of these locks to a plan, and return their solutions. Nothing is written.
 
-    `aligned` are targets of other sets. They have a say in which versions are chosen, and get no lock.
+    Only the `movable` locks are aligned, so that reading a lock again moves no pin.
     """
-    solutions = _resolve_into(plan, workspace, specs, options, client, aligned)
+    requests = [
+        request_for(workspace, spec, target, options, aligned=spec in movable)
+        for spec in specs
+        for target in spec.targets
+    ]
+    resolution = _resolve_into(plan, requests, options, client, peers.of(workspace, specs, movable))
+    peers.update(resolution)
+    solutions = resolution.solutions
 
     # A file is written whole. Its other Pythons keep their pins, whatever this run upgrades.
     paths = {spec.path for spec in specs}
@@ -50,7 +59,12 @@ def relock(
     other_pythons = [spec for spec in all_specs if spec not in specs]
     if other_pythons and not has_errors(plan.findings):
         keep_pins = LockOptions(engine=options.engine, offline=options.offline, accept_changed=options.accept_changed)
-        solutions |= _resolve_into(plan, workspace, other_pythons, keep_pins, client)
+        requests = [
+            request_for(workspace, spec, target, keep_pins, aligned=False)
+            for spec in other_pythons
+            for target in spec.targets
+        ]
+        solutions |= _resolve_into(plan, requests, keep_pins, client).solutions
 
     if not has_errors(plan.findings):
         for path in dict.fromkeys(spec.path for spec in specs):
@@ -60,37 +74,27 @@ def relock(
 
 def _resolve_into(
     plan: LockPlan,
-    workspace: Workspace,
-    specs: Sequence[LockSpec],
+    requests: Sequence[TargetRequest],
     options: LockOptions,
     client: IndexClient,
-    aligned: Sequence[TargetRequest] = (),
-) -> dict[TargetId, Solution]:
-    """Return the solutions for these locks, and add to the plan what there is to report about them."""
-    requests = [request_for(workspace, spec, target, options) for spec in specs for target in spec.targets]
+    peers: Sequence[Solution] = (),
+) -> Resolution:
+    """Resolve some targets, and add to the plan what there is to report about them."""
     started = time.monotonic()
-    resolution = resolve([*requests, *aligned], client, options)
-    log.debug("resolved %d targets in %.2f s", len(requests) + len(aligned), time.monotonic() - started)
-
-    # An error stops the run, so it is reported whichever target has it. The rest is said with each target's own lock.
-    others = {request.target_id for request in aligned}
-    for finding in resolution.findings:
-        if finding.severity == "error" or others.isdisjoint(finding.targets):
-            plan.findings.append(finding)
-        elif own_targets := tuple(target for target in finding.targets if target not in others):
-            plan.findings.append(replace(finding, targets=own_targets))
-    plan.held_back = _merge_held_back([*plan.held_back, *resolution.held_back], without=others)
+    resolution = resolve(requests, client, options, peers)
+    log.debug("resolved %d targets in %.2f s", len(requests), time.monotonic() - started)
+    plan.findings += resolution.findings
+    plan.held_back = _merge_held_back([*plan.held_back, *resolution.held_back])
     plan.blockers += resolution.blockers
-    return {target_id: solution for target_id, solution in resolution.solutions.items() if target_id not in others}
+    return resolution
 
 
-def _merge_held_back(entries: Sequence[HeldBack], *, without: Collection[TargetId]) -> list[HeldBack]:
+def _merge_held_back(entries: Sequence[HeldBack]) -> list[HeldBack]:
     """One entry for each package and reason, with all the targets that have it."""
     targets: dict[HeldBack, list[TargetId]] = {}
     for entry in entries:
-        kept = [target for target in entry.targets if target not in without]
-        targets.setdefault(replace(entry, targets=()), []).extend(kept)
-    return [replace(entry, targets=tuple(kept)) for entry, kept in targets.items() if kept]
+        targets.setdefault(replace(entry, targets=()), []).extend(entry.targets)
+    return [replace(entry, targets=tuple(target_ids)) for entry, target_ids in targets.items()]
 
 
 def _add_file(
@@ -152,7 +156,7 @@ def _comparison(workspace: Workspace, spec: LockSpec, request: TargetRequest, lo
     # A target may have a lock and no pin in it, since every line has a marker for other targets.
     if request.locked or (old_lock and not (old_lock.pins and is_new_target(request.target, old_lock, spec))):
         return Comparison(request.target_id, request.target, before, pins, same_target=True)
-    siblings = sibling_pins(workspace, spec.set_name, request.target, old_lock)
+    siblings = siblings_of(workspace, spec.set_name, request.target, old_lock)
     if not siblings:
         return None
-    return Comparison(request.target_id, request.target, siblings[0], pins, same_target=False)
+    return Comparison(request.target_id, request.target, siblings[0].pins, pins, same_target=False)

@@ -38,14 +38,20 @@ class Overrides:
         return any(exclusion.matches(name, target) for exclusion in self.exclusions)
 
     def replace_line(self, line: InputLine) -> list[InputLine]:
-        """Return what stands in for an input line. As in uv, requirements are overridden and constraints are not."""
+        """Return what stands in for an input line. A pin of an included lock stays, and must fit the override."""
         replacements = self.replacements.get(line.dependency.name)
         if line.constraint or not replacements:
             return [line]
+        if line.from_lock:
+            return [line, *map(_as_constraint, replacements)]
         return [
             replace(override, dependency=replace(override.dependency, overrides=line.dependency))
             for override in replacements
         ]
+
+
+def _as_constraint(line: InputLine) -> InputLine:
+    return replace(line, dependency=replace(line.dependency, extras=frozenset()), constraint=True)
 
 
 NO_OVERRIDES = Overrides()

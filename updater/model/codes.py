@@ -18,6 +18,7 @@ class Code(str, Enum):
 
     # check
     DELETED = "deleted"
+    DROPPED_EXTRA = "dropped-extra"
     DUPLICATE_PIN = "duplicate-pin"
     EARLY_PATCHES = "early-patches"
     EDGES_SKIPPED = "edges-skipped"
@@ -33,6 +34,7 @@ class Code(str, Enum):
     MISSING_LOCK = "missing-lock"
     MISSING_PIN = "missing-pin"
     NEW_WHEEL = "new-wheel"
+    NO_LOWER_BOUND = "no-lower-bound"
     NO_WHEEL = "no-wheel"
     ORPHAN = "orphan"
     REQUIRES_PYTHON = "requires-python"
@@ -77,6 +79,7 @@ class Code(str, Enum):
     SIGNED_ADDRESS = "signed-address"
     SKIPPED = "skipped"
     STUB_ARCHIVE = "stub-archive"
+    SEARCH_LIMIT = "search-limit"
     TOO_NEW = "too-new"
     UNALIGNED = "unaligned"
     UNDECLARED_EXTRA = "undeclared-extra"
@@ -145,7 +148,6 @@ class Code(str, Enum):
     LOW_BOUND = "low-bound"
     NAME_CLASH = "name-clash"
     NOTHING_TESTED = "nothing-tested"
-    NO_LOWER_BOUND = "no-lower-bound"
     NO_SUCH_BINARY = "no-such-binary"
     NO_SUCH_LIBRARY = "no-such-library"
     OUTSIDE_LIBRARY = "outside-library"

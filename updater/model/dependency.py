@@ -65,11 +65,10 @@ class Dependency:
             return parse_specifier(self.specifier).contains(version, prereleases=True)
         return not self.specifier or _specifier_contains(self.specifier, version)
 
-    @cached_property
-    def lower_bound(self) -> Version | None:
-        """A version below which the specifier allows none, if it names one."""
-        clauses = [clause for clause in parse_specifier(self.specifier) if clause.operator in (">=", ">", "~=", "==")]
-        return max((Version(clause.version) for clause in clauses if "*" not in clause.version), default=None)
+    @property
+    def has_lower_bound(self) -> bool:
+        """Whether the specifier rules out all versions below some version."""
+        return any(clause.operator not in ("<", "<=", "!=") for clause in parse_specifier(self.specifier))
 
     @cached_property
     def is_pin(self) -> bool:
@@ -122,6 +121,11 @@ class InputLine:
     def applies_to(self, target: Target) -> bool:
         """Return whether the line counts on a target."""
         return self.scope.includes(target) and self.dependency.applies_to(target)
+
+    @property
+    def can_be_overridden(self) -> bool:
+        """Whether `override-dependencies` replaces it. As in uv, it replaces no constraint."""
+        return not self.constraint and not self.from_lock
 
     @property
     def location(self) -> str:

@@ -18,6 +18,8 @@ class BaseLock:
 
     path: str
     set_name: str
+    set_input: str
+    """The first input of that set."""
     constraint: bool
     scope: TargetScope
     named_in: str
@@ -61,7 +63,7 @@ class Inputs:
 
 
 def applicable_lines(lines: Iterable[InputLine], target: Target) -> list[InputLine]:
-    """Return the lines that count on a target. They are sorted, since their order would change an engine's answer."""
+    """Return the lines that count on a target. They are sorted, since their order would change the solver's answer."""
     applicable = [line for line in lines if line.applies_to(target)]
     return sorted(applicable, key=lambda line: (line.dependency.name, str(line.dependency), line.path, line.line))
 

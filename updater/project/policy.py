@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from updater.model.active import NO_OVERRIDES, Overrides
-from updater.model.dependency import InputLine
+from updater.model.codes import Code
+from updater.model.dependency import InputLine, with_extras
 from updater.model.errors import UsageError
 from updater.model.filenames import name_and_version
 from updater.model.finding import Finding, has_errors
@@ -128,6 +129,7 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
         raise UsageError.from_findings(report.findings)
     for pyproject in reader.pyprojects:
         report.findings += uv_setting_findings(pyproject, lock_set, settings, reader.options)
+    report.findings += _dropped_extras(inputs.lines, _by_package(replacements))
     return Policy(
         lock_set=lock_set,
         inputs=inputs,
@@ -138,6 +140,25 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
         unbound_sources=tuple(report.unbound),
         searched_indexes=tuple(dict.fromkeys([*reader.searched_indexes, *report.searched])),
     )
+
+
+def _dropped_extras(lines: Iterable[InputLine], replacements: Mapping[str, list[InputLine]]) -> Iterator[Finding]:
+    """As in uv, an override replaces an input's extras too. That is easy to overlook."""
+    for line in lines:
+        for override in replacements.get(line.dependency.name, ()):
+            dropped = line.dependency.extras - override.dependency.extras
+            if dropped:
+                wanted = replace(override.dependency, extras=override.dependency.extras | dropped)
+                yield Finding(
+                    code=Code.DROPPED_EXTRA,
+                    summary=f"the override {override.dependency} drops {with_extras(wanted.name, dropped)}",
+                    details=(f"{line.location} asks for {line.dependency.without_marker}",),
+                    fix=f"write the override as {wanted}, or take the extra out of the input",
+                    path=override.path,
+                    line=override.line,
+                    package=wanted.name,
+                    severity="warning",
+                )
 
 
 def _other_sources(config: Config, lock_set: LockSet, pyprojects: Sequence[Pyproject]) -> OtherSources:

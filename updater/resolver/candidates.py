@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice, takewhile
 
 from packaging.version import Version
 
@@ -12,11 +11,12 @@ from updater.index.pages import Link
 from updater.model.codes import Code
 from updater.model.dependency import Dependency
 from updater.model.release import Release, wheels_for
+from updater.resolver.prereleases import needs_asking
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.target_index import Rejection
+from updater.resolver.version_masks import VersionMasks, bits_of, masks_of_page
 
 _MAX_EXTRAS_LISTED = 20
-_PRERELEASE = Rejection(Code.PRE_RELEASE, "is a pre-release", "name it in an input, or lock with --pre")
 
 
 class Candidates:
@@ -27,8 +27,8 @@ class Candidates:
         self._index = problem.index
         self._preferred_versions: dict[str, Version | None] = {}
         self._from_lines: dict[str, set[Dependency]] = {}
-        for line in problem.lines:
-            self._from_lines.setdefault(line.dependency.name, set()).add(line.dependency)
+        for dependency in *(line.dependency for line in problem.lines), *problem.limits:
+            self._from_lines.setdefault(dependency.name, set()).add(dependency)
 
     def allows(self, name: str, version: Version) -> bool:
         """Return whether the problem's lines and bounds allow a version. The index is not asked."""
@@ -39,11 +39,28 @@ class Candidates:
             return False
         return all(dependency.allows(version) for dependency in self._from_lines.get(name, ()))
 
+    def version_masks(self, name: str) -> VersionMasks:
+        """Return the masks of a package's versions: those on its page, and the one that its lock records."""
+        page = self._index.project_page(name)
+        record = self.problem.records.get(name)
+        if record and record.version not in page.versions:
+            return VersionMasks(sorted([*page.newest_first, record.version], reverse=True))
+        return masks_of_page(page)
+
+    def allowed_mask(self, name: str, masks: VersionMasks) -> int:
+        """Return the mask of the versions for which `allows` is true."""
+        problem = self.problem
+        mask = masks.all
+        if name in problem.lower_bounds:
+            mask &= masks.at_least(problem.lower_bounds[name])
+        if name in problem.choices:
+            mask &= sum(map(masks.bit, problem.choices[name]))
+        for dependency in self._from_lines.get(name, ()):
+            mask &= masks.matching(dependency.specifier)
+        return mask
+
     def installable_files(self, name: str, version: Version) -> list[Link] | Rejection:
-        """Return the files of a version that the target may use, wheels first. No metadata is read."""
-        is_listed_prerelease = version.is_prerelease and version in self._index.project_page(name).versions
-        if is_listed_prerelease and not self.allows_prerelease(name, version):
-            return _PRERELEASE
+        """Return the files of a version that the target may use, best first. No metadata is read."""
         return self._index.installable_files(name, version, assume_source=name in self.problem.assumed_source)
 
     def release(self, name: str, version: Version) -> Release | Rejection:
@@ -51,7 +68,7 @@ class Candidates:
         release = self._record(name, version) or self._read_release(name, version)
         if isinstance(release, Rejection):
             return release
-        # Without this rejection an engine would go back to a release that lacks the extra, and hide the real conflict.
+        # Without this rejection the solver would go back to a release that lacks the extra, and hide the real conflict.
         requested = {extra for dependency in self._from_lines.get(name, ()) for extra in dependency.extras}
         missing = sorted(requested - release.extras)
         if missing:
@@ -102,45 +119,32 @@ class Candidates:
             self._preferred_versions[name] = next(usable, None)
         return self._preferred_versions[name]
 
-    def installable_versions(
-        self, name: str, wanted: Callable[[Version], bool] | None = None, oldest: Version | None = None
-    ) -> Iterator[Version]:
+    def may_leave_record(self, name: str) -> bool:
+        """Return whether a package is free to move, and prefers the version that its lock records."""
+        problem = self.problem
+        version = problem.records[name].version
+        if name in problem.forced or not (problem.movable is None or name in problem.movable):
+            return False
+        return version in problem.preferred.get(name, ())[:1] and self.is_usable(name, version)
+
+    def installable_versions(self, name: str, wanted: Callable[[Version], bool] | None = None) -> Iterator[Version]:
         """Yield the versions that have a file for the target, whatever the lines and bounds say.
 
         The best comes first: the newest or, if `resolution` says so, the oldest.
         `wanted` is a filter that is applied first, since it costs less than looking at a version's files.
-        Nothing below `oldest` is looked at.
         """
-        listed: Iterable[Version] = self._index.project_page(name).versions
-        record = self.problem.records.get(name)
-        if record and record.version not in listed:
-            listed = sorted([*listed, record.version], reverse=True)
-        if oldest:
-            listed = takewhile(lambda version: version >= oldest, listed)
-        if self.problem.request.takes_lowest(name):
-            listed = sorted(listed)
-        has_files = self._index.file_test(name, assume_source=name in self.problem.assumed_source)
-        for version in filter(wanted, listed):
-            if record and version == record.version:
-                yield version
-                continue
-            if has_files(version) and (not version.is_prerelease or self.allows_prerelease(name, version)):
-                yield version
+        masks = self.version_masks(name)
+        return self._installable(name, filter(wanted, self._best_first(name, masks, masks.all)))
 
     def versions(self, name: str, dependencies: Sequence[Dependency] = ()) -> Iterator[Version]:
         """Yield the versions that a solution may have and that meet some dependencies, best first."""
-
-        def wanted(version: Version) -> bool:
-            return self.allows(name, version) and all(dependency.allows(version) for dependency in dependencies)
-
         only_version = self.only_version(name)
-        if only_version:
-            return filter(wanted, [only_version])
-        oldest = max(filter(None, [dependency.lower_bound for dependency in dependencies]), default=None)
-        installable = self.installable_versions(name, wanted, oldest)
-        if name in self.problem.choices:
-            return filter(set(installable).__contains__, self.problem.choices[name])
-        return installable
+        masks = VersionMasks([only_version]) if only_version else self.version_masks(name)
+        mask = self.allowed_mask(name, masks)
+        for dependency in dependencies:
+            mask &= masks.matching(dependency.specifier)
+        versions = self._best_first(name, masks, mask)
+        return versions if only_version else self._installable(name, versions)
 
     def has_versions(self, name: str) -> bool:
         """Return whether `versions` yields any."""
@@ -153,47 +157,30 @@ class Candidates:
             return None
         return self.preferred_version(name)
 
-    def best_versions(self, name: str, dependencies: Sequence[Dependency]) -> Iterator[Version]:
-        """Like `versions`, but start with the preferred version."""
-        preferred = self.preferred_version(name)
-        if preferred is None:
-            yield from self.versions(name, dependencies)
-            return
-        if self.allows(name, preferred) and all(dependency.allows(preferred) for dependency in dependencies):
-            yield preferred
-        yield from (version for version in self.versions(name, dependencies) if version != preferred)
+    def likely_version(self, dependency: Dependency) -> Version | None:
+        """Guess which version a dependency will get. No metadata is read."""
+        name = dependency.name
+        if name in self.problem.forced:
+            return self.problem.forced[name]
+        for version in self.problem.preferred.get(name, ()):
+            fits = dependency.allows(version) and self.allows(name, version)
+            if fits and not isinstance(self.installable_files(name, version), Rejection):
+                return version
+        masks = self.version_masks(name)
+        mask = self.allowed_mask(name, masks) & masks.matching(dependency.specifier)
+        return next(self._installable(name, self._best_first(name, masks, mask)), None)
 
-    def best_release(self, name: str, dependencies: Sequence[Dependency], max_reads: int) -> Release | None:
-        """Return the first of `best_versions` whose metadata is acceptable, after reading at most `max_reads`."""
-        for version in islice(self.best_versions(name, dependencies), max_reads):
-            release = self.release(name, version)
-            if isinstance(release, Release):
-                return release
-        return None
+    def _best_first(self, name: str, masks: VersionMasks, mask: int) -> Iterator[Version]:
+        return map(masks.version, bits_of(mask, oldest_first=self.problem.request.takes_lowest(name)))
 
-    def inputs_allow_prerelease(self, name: str, version: Version) -> bool:
-        """Return whether a pre-release is allowed even if no release depends on one."""
-        request = self.problem.request
-        inputs = request.policy.inputs
-        dependencies = [line.dependency for line in request.lines_for(name)]
-        if version in request.known_versions.get(name, ()) or any(dependency.url for dependency in dependencies):
-            return True
-        if inputs.refuses_prereleases(name):
-            return False
-        if self.problem.all_prereleases or name in self.problem.assumed_prereleases or inputs.takes_prereleases(name):
-            return True
-        return any(map(self._index.asks_for_prerelease, [*dependencies, Dependency(name)]))
-
-    def allows_prerelease(self, name: str, version: Version) -> bool:
-        """Return whether the inputs, or a dependency that the problem knows of, allow a pre-release."""
+    def _installable(self, name: str, versions: Iterable[Version]) -> Iterator[Version]:
         problem = self.problem
-        if self.inputs_allow_prerelease(name, version):
-            return True
-        if name in problem.final_only or self._index.policy.inputs.refuses_prereleases(name):
-            return False
-        return any(
-            dependency.name == name and dependency.allows(version) for dependency in problem.prerelease_dependencies
-        )
+        has_files = self._index.file_test(name, assume_source=name in problem.assumed_source)
+        for version in versions:
+            if name not in problem.asked_prereleases and needs_asking(problem, name, version):
+                continue
+            if self._record(name, version) or has_files(version):
+                yield version
 
     def _record(self, name: str, version: Version) -> Release | None:
         record = self.problem.records.get(name)

@@ -1,77 +1,63 @@
-"""Solving many targets: the Pythons side by side, and the platforms of each Python one after another."""
+"""Solving many targets. Each is solved by itself, so none is held back by another unless they are aligned."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from updater.resolver.diagnose.blockers import Blocker, blockers_of
-from updater.resolver.diagnose.diagnosis import Diagnosis
-from updater.resolver.diagnose.fixes import AllowVersion
-from updater.resolver.diagnose.lost_pins import find_lost_pins
-from updater.resolver.diagnose.shared_fixes import helpful_source_builds, share_fixes
+from updater.model.graph import Graph
+from updater.model.target import TargetId
 from updater.resolver.pins.align import align
+from updater.resolver.pins.borrowed import without_held_back_preferences
 from updater.resolver.pins.keep import resolve_keeping_pins
-from updater.resolver.platforms import MatrixResult, solve_platforms
-from updater.resolver.prefetch import prefetch_lines
+from updater.resolver.pins.upgrade import upgrade_packages
+from updater.resolver.prefetch import prefetch_problems
 from updater.resolver.problem import ResolutionProblem
+from updater.resolver.proof import Proof
 from updater.resolver.solver import Solver
 from updater.system.threads import parallel_map
 
-_PYTHONS_AT_ONCE = 6
+TARGETS_AT_ONCE = 12
 
 
-def solve_matrix(solver: Solver, problems: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> MatrixResult:
-    """Solve each target, take the packages of `-P` as high as they go, and align the targets that must be."""
-    for problem in problems:
-        prefetch_lines(problem)
-    pythons = _group_by(problems, lambda problem: (problem.target_id.set_name, problem.target.python))
-    result = MatrixResult()
-    for part in parallel_map(lambda platforms: solve_platforms(solver, platforms, upgraded), pythons, _PYTHONS_AT_ONCE):
-        result.graphs.update(part.graphs)
-        result.blockers += part.blockers
-        result.unsolvable += part.unsolvable
-    for unsolvable in _group_by(result.unsolvable, lambda problem: problem.target_id.set_name):
-        diagnoses = _diagnose(solver, unsolvable)
-        builds = helpful_source_builds(diagnoses)
-        for diagnosis in diagnoses:
-            result.blockers += _blockers_and_lost_pins(solver, diagnosis, builds)
-    if not result.blockers:
-        for group in align_groups(problems):
-            result.graphs.update(align(solver, group, result.graphs, upgraded))
-    return result
+class Attempt(NamedTuple):
+    """A target's problem, with either its solution or the proof that it has none."""
+
+    problem: ResolutionProblem
+    graph: Graph | None
+    proof: Proof | None = None
 
 
-def _diagnose(solver: Solver, problems: Sequence[ResolutionProblem]) -> list[Diagnosis]:
-    """The targets of one set mostly fail alike, so the others start from the fixes that were found for the first."""
-    first = Diagnosis(solver, problems[0])
-    others = parallel_map(lambda problem: Diagnosis(solver, problem, first), problems[1:], _PYTHONS_AT_ONCE)
-    diagnoses = [first, *others]
-    share_fixes(diagnoses)
-    return diagnoses
+def solve_targets(solver: Solver, problems: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> list[Attempt]:
+    """Solve each target, and take the packages of `-P` as high as they go."""
+    prefetch_problems(problems)
+    return parallel_map(lambda problem: _solve_target(solver, problem, upgraded), problems, TARGETS_AT_ONCE)
 
 
-def _blockers_and_lost_pins(solver: Solver, diagnosis: Diagnosis, source_builds: frozenset[str]) -> list[Blocker]:
-    """Pins that would be lost once the blockers are fixed are reported in the same run."""
-    blockers = blockers_of(diagnosis, source_builds)
-    fixed = diagnosis.fixed_problem()
-    graph = resolve_keeping_pins(solver, fixed) if fixed.pinned else None
+def _solve_target(solver: Solver, problem: ResolutionProblem, upgraded: Sequence[str]) -> Attempt:
+    graph, proof, _ = resolve_keeping_pins(solver, problem)
+    if proof and (names := proof.prereleases_to_try()):
+        graph = resolve_keeping_pins(solver, replace(problem, asked_prereleases=names)).graph
     if graph is None:
-        return blockers
-    reported = {blocker.finding.package for blocker in blockers}
-    reported.update(change.name for change in diagnosis.fixes if isinstance(change, AllowVersion))
-    return blockers + [lost for lost in find_lost_pins(fixed, graph) if lost.finding.package not in reported]
+        return Attempt(problem, None, proof)
+    if problem.request.borrowed_from:
+        unbound = without_held_back_preferences(problem, graph)
+        if unbound is not problem:
+            problem = unbound
+            graph = resolve_keeping_pins(solver, problem.adapted_to(graph)).graph or graph
+    return Attempt(problem, upgrade_packages(solver, problem, graph, upgraded))
 
 
-def align_groups(problems: Sequence[ResolutionProblem]) -> list[list[ResolutionProblem]]:
-    """Return the groups of targets whose requests ask for one version of each package."""
-    aligned = [problem for problem in problems if problem.request.align_group]
-    return _group_by(aligned, lambda problem: problem.request.align_group)
-
-
-def _group_by(
-    problems: Iterable[ResolutionProblem], key: Callable[[ResolutionProblem], Hashable]
-) -> list[list[ResolutionProblem]]:
-    groups: dict[Hashable, list[ResolutionProblem]] = {}
+def align_targets(
+    solver: Solver, problems: Sequence[ResolutionProblem], graphs: Mapping[TargetId, Graph], upgraded: Sequence[str]
+) -> dict[TargetId, Graph]:
+    """Return the graphs with one version of each package, as far as it goes, in each group that asks for that."""
+    groups: dict[str, list[ResolutionProblem]] = {}
     for problem in problems:
-        groups.setdefault(key(problem), []).append(problem)
-    return list(groups.values())
+        if problem.request.align_group:
+            groups.setdefault(problem.request.align_group, []).append(problem)
+    aligned = dict(graphs)
+    for group in groups.values():
+        aligned |= align(solver, group, graphs, upgraded)
+    return aligned

@@ -73,7 +73,7 @@ def _make_pin(name: str, users: Sequence[Graph], marker: str) -> Pin:
         requires_python=first.requires_python if fits_every_python else "",
         source=first.source,
         yanked=any(release.yanked for release in releases),
-        via=tuple(sorted(via - {name})),
+        via=tuple(sorted(via - {name, ""})),
         exact=any(release.exact for release in releases),
         declared_metadata=first.declared_metadata,
         risks=frozenset(risk for release in releases for risk in release.risks),
@@ -85,6 +85,9 @@ def _describe_origin(requirement: Requirement) -> str:
     """As pip-compile writes it after `via`."""
     origin = requirement.origin
     if isinstance(origin, InputLine):
+        if origin.constraint and not origin.line:
+            # A bound of `-P` holds for one run.
+            return ""
         return f"-c {origin.path}" if origin.constraint else f"-r {origin.path}"
     return origin.name
 

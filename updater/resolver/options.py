@@ -20,6 +20,11 @@ class ResolveOptions:
     offline: bool = False
     accept_changed: tuple[str, ...] = ()
 
+    @property
+    def package_names(self) -> list[str]:
+        """The packages of `-P`."""
+        return [package.name for package in self.packages]
+
     def upgrades(self, name: str) -> bool:
         """Return whether `--upgrade` or `-P` asks for the newest version of a package."""
         return self.upgrade or any(package.name == name for package in self.packages)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
+from functools import cached_property
 
 from packaging.version import Version
 
 from updater.index.client import IndexClient
 from updater.lockfile.verify_pin import find_pin_problem
 from updater.model.active import Exclusion, Overrides
-from updater.model.conflict import Conflict
 from updater.model.dependency import Dependency, InputLine
-from updater.model.graph import Graph
+from updater.model.graph import Graph, build_graph
 from updater.model.release import Release
 from updater.model.target import Target, TargetId
 from updater.project.config.sets import LockSet
@@ -43,13 +43,13 @@ class ResolutionProblem:
     choices: Mapping[str, Collection[Version]] = field(default_factory=dict)
     """If one of these packages is needed, it has one of these versions. A search tries them in this order."""
     lower_bounds: Mapping[str, Version] = field(default_factory=dict)
+    limits: Sequence[Dependency] = ()
+    """Constraints that no input has, and that no message quotes."""
 
     all_prereleases: bool = False
     """The `--pre` flag."""
-    prerelease_dependencies: frozenset[Dependency] = frozenset()
-    """Dependencies of releases that make candidates of the pre-releases that they match."""
-    final_only: frozenset[str] = frozenset()
-    """Packages to which `prerelease_dependencies` do not apply."""
+    asked_prereleases: frozenset[str] = frozenset()
+    """Packages whose pre-releases are candidates, since some release may ask for them."""
 
     records: Mapping[str, Release] = field(default_factory=dict)
     """Locked releases that still fit the policy. They are used as they are, with no request to an index."""
@@ -64,9 +64,6 @@ class ResolutionProblem:
     """Packages that are treated as if an input named a pre-release of them."""
     assumed_overrides: Mapping[str, InputLine] = field(default_factory=dict)
     """More entries of `override-dependencies`."""
-
-    suspected: tuple[Conflict, ...] = ()
-    """Conflicts of similar problems, which a search looks for first. One counts only once it is proved for this one."""
 
     @property
     def request(self) -> TargetRequest:
@@ -83,7 +80,7 @@ class ResolutionProblem:
         """Identifies the target in findings and results."""
         return self.index.request.target_id
 
-    @property
+    @cached_property
     def overrides(self) -> Overrides:
         """The policy's overrides, with the assumed ones, and with the `ignored` packages excluded too."""
         overrides = self.index.policy.overrides
@@ -109,17 +106,9 @@ class ResolutionProblem:
         index = TargetIndex(self.index.client, request, cutoff=self.index.cutoff)
         return replace(self, index=index, lines=[*request.lines, *added_lines])
 
-    def allowing_prereleases(self, dependencies: Iterable[Dependency]) -> ResolutionProblem:
-        """Return the problem with more pre-releases, if any of these dependencies asks for one. Else return self."""
-        added = set()
-        for dependency in set(dependencies) - self.prerelease_dependencies:
-            if self.index.asks_for_prerelease(dependency):
-                versions = self.index.project_page(dependency.name).versions
-                if any(version.is_prerelease and dependency.allows(version) for version in versions):
-                    added.add(dependency)
-        if not added:
-            return self
-        return replace(self, prerelease_dependencies=self.prerelease_dependencies | added)
+    def graph_of(self, releases: Mapping[str, Release]) -> Graph:
+        """Return the graph that the lines lead to, with these releases."""
+        return build_graph(self.target, self.lines, lambda name, _: releases.get(name), self.overrides)
 
     def knowing_extras(self, extras: Mapping[str, Collection[str]]) -> ResolutionProblem:
         """Return the problem without the records that do not say what these extras need. With none, return self."""
@@ -136,11 +125,13 @@ class ResolutionProblem:
 
     def adapted_to(self, graph: Graph) -> ResolutionProblem:
         """Return the problem with what was learned in finding a graph, for further questions about that graph."""
-        dependencies = []
-        for name, release in graph.releases.items():
-            if release.version.is_prerelease and not self.is_recorded(release):
-                dependencies += [requirement.dependency for requirement in graph.requirements[name]]
-        return self.knowing_extras(graph.extras).allowing_prereleases(dependencies)
+        asked = {
+            name
+            for name, release in graph.releases.items()
+            if release.version.is_prerelease and not self.is_recorded(release)
+        }
+        problem = self.knowing_extras(graph.extras)
+        return replace(problem, asked_prereleases=self.asked_prereleases | asked) if asked else problem
 
 
 def initial_problem(request: TargetRequest, client: IndexClient, options: ResolveOptions) -> ResolutionProblem:
@@ -150,7 +141,8 @@ def initial_problem(request: TargetRequest, client: IndexClient, options: Resolv
         for package in options.packages
         if package.specifier
     ]
-    preferred = {name: versions for name, versions in request.known_versions.items() if not options.upgrades(name)}
+    known = request.known_versions if request.keeps_pins else {}
+    preferred = {name: versions for name, versions in known.items() if not options.upgrades(name)}
     sealed = _sealed_releases(request, options)
     return ResolutionProblem(
         index=TargetIndex(client, request, cutoff=_upload_cutoff(request.policy.lock_set)),
@@ -174,6 +166,9 @@ def _sealed_releases(request: TargetRequest, options: ResolveOptions) -> dict[st
     accepted = request.policy.lock_set.accept
     releases = {}
     for name, pin in request.locked.items():
+        # Of a pin that is read again, only what a source build reported is of use.
+        if options.refreshes(name) and not pin.builds_from_source(request.target):
+            continue
         release = pin.release(request.target)
         if not options.offline and not all(accepted.covers(risk, name) for risk in pin.risks):
             continue

@@ -12,7 +12,7 @@ from packaging.version import Version
 from updater.model.dependency import InputLine
 from updater.model.inputs import applicable_lines
 from updater.model.lock import Lock, Pin
-from updater.model.target import Target, TargetId
+from updater.model.target import Platform, Target, TargetId
 from updater.project.policy import Policy
 
 FIND_LINKS_ONLY = "the --find-links folders, and --no-index rules out the rest"
@@ -43,9 +43,13 @@ class TargetRequest:
     """Versions to use if they fit, best first. They give way in silence, and no cooldown applies to them."""
     minimal_upgrade: frozenset[str] = frozenset()
     """Preferred packages that, if they must move, go to the first release that fits instead of the newest."""
+    borrowed_from: Mapping[str, Platform] = field(default_factory=dict)
+    """The packages whose preferred version is the pin of another platform, with that platform."""
 
     locked: Mapping[str, Pin] = field(default_factory=dict)
     """Pins that come before `preferred`. A requirement may move one; one that cannot be installed is a blocker."""
+    keeps_pins: bool = True
+    """False if `locked` and `preferred` were chosen under other settings, so that all versions are chosen anew."""
     lock_path: str | None = None
     """The file that `locked` was read from, for findings."""
     reuse: Reuse = Reuse.ALL

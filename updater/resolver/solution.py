@@ -13,7 +13,7 @@ from updater.resolver.problem import ResolutionProblem
 
 @dataclass(frozen=True)
 class Solution:
-    """The releases chosen for one target. Every file in it has its sha256."""
+    """The releases chosen for one target. Every file in it has its sha256, unless it is only a peer."""
 
     graph: Graph
     problem: ResolutionProblem

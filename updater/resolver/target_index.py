@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cache, partial
@@ -13,7 +13,7 @@ from packaging.version import Version
 from updater.index.client import IndexClient
 from updater.index.metadata import Metadata
 from updater.index.pages import NO_INDEX_PAGE, Link, ProjectPage
-from updater.model.active import active_dependencies
+from updater.model.active import Overrides, active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import Refusal, UsageError
@@ -23,6 +23,7 @@ from updater.model.release import File, Release, Source, files_for
 from updater.project.policy import source_of
 from updater.resolver.newer_hosts import wheels_for_newer_hosts
 from updater.resolver.request import TargetRequest
+from updater.resolver.version_masks import bits_of, masks_of_page
 from updater.system.secrets import has_literal_credentials
 from updater.system.threads import ComputeOnce
 
@@ -56,24 +57,24 @@ class TargetIndex:
         self.policy = request.policy
         self.target = request.target
         self.cutoff = cutoff
-        self.prefetched: set[Dependency] = set()
-        """The dependencies that `prefetch` has been given. No answer depends on this."""
+        self.prefetched: set[Hashable] = set()
+        """The dependencies and releases that `prefetch` has been given. No answer depends on this."""
         self._pages: ComputeOnce[ProjectPage] = ComputeOnce()
         self._releases: ComputeOnce[Release | Rejection] = ComputeOnce()
         self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}
         # These are asked of every file, and a string is quicker to look up than a string with a target.
         self._is_compatible = cache(lambda tags: bool(tags) and self.target.rank(tags) is not None)
         self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
-        self._matches_final: dict[Dependency, bool] = {}
+        self._dependencies: dict[Hashable, tuple[Release, list[Dependency]]] = {}
 
     def project_page(self, name: str) -> ProjectPage:
         """Return the files of a package, from the one source that the policy allows for it."""
         return self._pages.get(name, lambda: self._fetch_page(name))
 
     def installable_files(self, name: str, version: Version, *, assume_source: bool = False) -> list[Link] | Rejection:
-        """Return the files of a version that the target may use, wheels first. No metadata is read.
+        """Return the files of a version that the target may use, best first. No metadata is read.
 
-        With `assume_source`, answer as if `allow-sdist` named the package. Pre-releases are not rejected here.
+        With `assume_source`, answer as if `allow-sdist` named the package.
         """
         key = name, version, assume_source
         if key not in self._files:
@@ -81,7 +82,7 @@ class TargetIndex:
         return self._files[key]
 
     def file_test(self, name: str, *, assume_source: bool = False) -> Callable[[Version], bool]:
-        """Return a quick test of whether a listed version has `installable_files`. An engine asks about them all."""
+        """Return a quick test of whether a listed version has `installable_files`."""
         if self.cutoff or any(line.hashes for line in self.request.lines_for(name)):
             select = partial(self.installable_files, name, assume_source=assume_source)
             return lambda version: not isinstance(select(version), Rejection)
@@ -112,7 +113,7 @@ class TargetIndex:
         `built_before` is what a lock records of the package. It spares building the same source archive again.
         """
         key = name, version, built_before is not None
-        return self._releases.get(key, lambda: self._read(name, version, files_for(self.target, links), built_before))
+        return self._releases.get(key, lambda: self._read(name, version, links, built_before))
 
     def source_of(self, name: str, link: Link) -> Source:
         """Return the source that a lock records for a file of a package."""
@@ -132,22 +133,27 @@ class TargetIndex:
             ]
         return links
 
-    def asks_for_prerelease(self, dependency: Dependency) -> bool:
-        """Return whether a dependency names a pre-release, or matches no final release (PEP 440).
+    def dependencies_of(self, release: Release, extras: Collection[str], overrides: Overrides) -> list[Dependency]:
+        """Return `active_dependencies` of a release. A refusal asks for the same ones again and again."""
+        if overrides is not self.policy.overrides:
+            return active_dependencies(release.requires, self.target, extras, overrides)
+        # The entry keeps the release, so that no other gets its id.
+        key = id(release), frozenset(extras)
+        if key not in self._dependencies:
+            self._dependencies[key] = release, active_dependencies(release.requires, self.target, extras, overrides)
+        return self._dependencies[key][1]
 
-        Every release that is not yanked counts. If only installable ones did, a missing wheel would let one in.
-        """
-        if dependency.names_prerelease:
-            return True
-        if dependency not in self._matches_final:
-            self._matches_final[dependency] = any(map(dependency.allows, self._final_versions(dependency.name)))
-        return not self._matches_final[dependency]
-
-    def _final_versions(self, name: str) -> Iterator[Version]:
-        takes_yanked = name in self.policy.lock_set.allow_yanked
-        for version, kinds in self.project_page(name).file_kinds.items():
-            if not version.is_prerelease and (takes_yanked or not all(yanked for _, _, yanked in kinds)):
-                yield version
+    def has_final_release(self, dependency: Dependency) -> bool:
+        """Return whether a dependency matches a final release that is not yanked, installable or not."""
+        page = self.project_page(dependency.name)
+        masks = masks_of_page(page)
+        takes_yanked = dependency.name in self.policy.lock_set.allow_yanked
+        for version in map(masks.version, bits_of(masks.matching(dependency.specifier))):
+            if not version.is_prerelease and (
+                takes_yanked or not all(kind.yanked for kind in page.file_kinds[version])
+            ):
+                return True
+        return False
 
     def _fetch_page(self, name: str) -> ProjectPage:
         lines = self.request.lines_for(name)
@@ -205,7 +211,7 @@ class TargetIndex:
         if not links:
             fix = "correct or remove the hash"
             return Rejection(Code.WRONG_HASH, "has no installable file with the --hash given", fix)
-        return links
+        return files_for(self.target, links)
 
     def _compatible_files(self, name: str, links: list[Link], assume_source: bool) -> list[Link]:
         compatible = []

@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from packaging.version import Version
 
 from updater.model.codes import Code
-from updater.model.dependency import Dependency, parse_specifier
 from updater.model.finding import Finding
 from updater.model.wording import abbreviate, count
 from updater.wheeltest.checks.registry import VENV_CHECKS
@@ -33,7 +32,7 @@ def _check_lower_bounds(session: VenvSession) -> Verdict:
             severity="warning",
         )
         for name in direct
-        if not _has_lower_bound(direct[name])
+        if not any(dependency.url or dependency.has_lower_bound for dependency in direct[name])
     ]
     failed = [
         name
@@ -53,14 +52,6 @@ def _check_lower_bounds(session: VenvSession) -> Verdict:
 
 LOWER_BOUNDS = Check("lower-bounds", _check_lower_bounds, needs="lock")
 """Runs the other checks again, so it follows their list and is not in it."""
-
-
-def _has_lower_bound(dependencies: Sequence[Dependency]) -> bool:
-    for dependency in dependencies:
-        operators = {specifier.operator for specifier in parse_specifier(dependency.specifier)}
-        if dependency.url or operators & {">=", ">", "==", "===", "~="}:
-            return True
-    return False
 
 
 def _is_new_failure(step: str, session: VenvSession, highest: VenvSession) -> bool:

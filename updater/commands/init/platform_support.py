@@ -16,16 +16,16 @@ from updater.index.client import IndexClient
 from updater.lockfile.format import read_lock
 from updater.locking.options import LockOptions
 from updater.model.codes import Code
-from updater.model.graph import Graph
 from updater.model.lock import Pin
 from updater.model.patterns import NamePatterns
 from updater.model.target import Platform, Python, Target
 from updater.project.policy import Policy
 from updater.resolver.candidates import Candidates
-from updater.resolver.greedy import greedy_resolve
-from updater.resolver.prefetch import prefetch_lines
+from updater.resolver.diagnose.proof_walk import dead_ends
 from updater.resolver.problem import ResolutionProblem, initial_problem
+from updater.resolver.proof import Proof
 from updater.resolver.request import Reuse, TargetRequest
+from updater.resolver.solver import search
 from updater.resolver.target_index import Rejection
 from updater.system.threads import parallel_map
 
@@ -199,16 +199,19 @@ class _SupportChecker:
         parallel_map(problem.index.project_page, list(pins), _PARALLEL_PAGES)
         candidates = Candidates(problem)
         forced = {name: pin.version for name, pin in pins.items() if candidates.allows(name, pin.version)}
+        left_out: set[str] = set()
         while True:
             problem = self._problem(target, pins, support).forcing(forced)
-            prefetch_lines(problem)
-            graph, candidates = greedy_resolve(problem)
-            progress = [_relax(support, forced, candidates, graph, name) for name in graph.missing]
-            if not any(progress):
+            lines = [line for line in problem.lines if line.dependency.name not in left_out]
+            graph, proof, _ = search(replace(problem, lines=lines, ignored=frozenset(left_out)))
+            if graph:
                 break
+            assert proof
+            if not _relax(support, forced, proof):
+                name = next((dead_end.name for dead_end in dead_ends(proof)), proof.lines[0].dependency.name)
+                support.unavailable.setdefault(name, f"no release of {name} installs there")
+                left_out.add(name)
 
-        for name in graph.missing:
-            support.unavailable.setdefault(name, f"no release of {name} installs there")
         for name, release in graph.releases.items():
             if name not in pins:
                 support.added.add(name)
@@ -237,22 +240,31 @@ class _SupportChecker:
         return initial_problem(request, self._client, LockOptions())
 
 
-def _relax(support: Support, forced: dict[str, Version], candidates: Candidates, graph: Graph, name: str) -> bool:
-    """Change one thing that may let a missing package install. Returns False if there is nothing left to change."""
-    if name not in forced:
-        needs_source = name not in support.source and _has_only_source(candidates, graph, name)
-        if needs_source:
-            support.source.add(name)
-        return needs_source
+def _relax(support: Support, forced: dict[str, Version], proof: Proof) -> bool:
+    """Change one thing that a proof relies on. Returns False if there is nothing left to change."""
+    for name, rejections in proof.rejections.items():
+        if name in forced:
+            _relax_for_pin(support, forced, name, rejections[forced[name]], proof.candidates.problem.target)
+            return True
 
-    version = forced[name]
-    rejection = candidates.release(name, version)
-    if not isinstance(rejection, Rejection) or graph.requirements_rejecting(name, version):
-        # A requirement moves the pin, as it would in `lock`.
+    dead_end = next(dead_ends(proof), None)
+    if dead_end and dead_end.name not in forced and dead_end.name not in support.source:
+        rejections = proof.rejections.get(dead_end.name, {})
+        if any(rejection.has_source and not rejection.wheels for rejection in rejections.values()):
+            support.source.add(dead_end.name)
+            return True
+    if dead_end and dead_end.rejected:
+        return False
+    # A requirement moves a pin, as it would in `lock`.
+    names = [dead_end.name] if dead_end and dead_end.name in forced else sorted(proof.packages & forced.keys())
+    for name in names:
         del forced[name]
-        return True
+    return bool(names)
 
-    target = candidates.problem.target
+
+def _relax_for_pin(
+    support: Support, forced: dict[str, Version], name: str, rejection: Rejection, target: Target
+) -> None:
     min_version = target.min_version_needed(rejection.wheels)
     if min_version:
         support.include(Support(min_versions={target.platform.runtime: (min_version, name)}))
@@ -261,16 +273,4 @@ def _relax(support: Support, forced: dict[str, Version], candidates: Candidates,
     elif rejection.code == Code.YANKED and name not in support.yanked:
         support.yanked.add(name)
     else:
-        support.unavailable[name] = f"{name} {version} {rejection.reason}"
-        del forced[name]
-    return True
-
-
-def _has_only_source(candidates: Candidates, graph: Graph, name: str) -> bool:
-    """Whether a release that meets the requirements has a source archive, and no wheel for any target."""
-    for version in candidates.problem.index.project_page(name).versions:
-        if not graph.requirements_rejecting(name, version):
-            rejection = candidates.installable_files(name, version)
-            if isinstance(rejection, Rejection) and rejection.has_source and not rejection.wheels:
-                return True
-    return False
+        support.unavailable[name] = f"{name} {forced.pop(name)} {rejection.reason}"

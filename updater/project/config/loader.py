@@ -25,7 +25,7 @@ from updater.system.text import read_text
 if TYPE_CHECKING:
     from updater.project.config.bazel import BazelSettings
 
-ENGINES = ("uv", "pip-tools")
+ENGINES = ("builtin", "uv", "pip-tools")
 RESOLUTIONS = ("highest", "lowest-direct", "lowest")
 DEFAULT_INPUT = "lockfiles/requirements.in"
 DEFAULT_OUTPUT = "lockfiles/requirements_lock_{python}.txt"
@@ -195,7 +195,7 @@ def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -
         allow_sdist=values.read_name_patterns(table, "allow-sdist"),
         allow_yanked=values.read_name_patterns(table, "allow-yanked"),
         all_hashes=table.choice("hashes", ("targets", "all"), "targets") == "all",
-        engine=table.choice("engine", ENGINES, "uv"),
+        engine=table.choice("engine", ENGINES, "builtin"),
         resolution=table.choice("resolution", RESOLUTIONS, "highest"),
         align=values.read_alignment(table, "align"),
         cooldown=values.read_duration(table, "cooldown"),

@@ -66,7 +66,7 @@ class RequirementsReader:
         self.searched_indexes: list[Index] = []
         """The bound indexes that an `--extra-index-url` names."""
         self._drafts = drafts
-        self._set_of_lock = {spec.path: spec.set_name for spec in config.locks}
+        self._set_of_lock = {spec.path: config.sets[spec.set_name] for spec in config.locks}
         self._read_files: set[tuple[Path, bool, TargetScope]] = set()
         self._seen_lines: set[InputLine] = set()
 
@@ -87,9 +87,11 @@ class RequirementsReader:
                 self._read_requirements(file)
 
     def _add_base_lock(self, file: _OpenFile, named_in: str, line: int | None) -> None:
+        base_set = self._set_of_lock[file.path]
         base = BaseLock(
             path=file.path,
-            set_name=self._set_of_lock[file.path],
+            set_name=base_set.name,
+            set_input=next((path for path in base_set.inputs if path not in self._set_of_lock), "its input"),
             constraint=file.constraint,
             scope=file.scope,
             named_in=named_in,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
@@ -18,13 +19,14 @@ from updater.resolver.diagnose.dead_ends import (
     Chain,
     DeadEnd,
     Rejected,
-    conflicting_lines,
     host_marker,
     min_version_details,
 )
-from updater.resolver.diagnose.diagnosis import MAX_BLOCKERS, Diagnosis, Obstacle
 from updater.resolver.diagnose.fixes import AllowSdist, AllowVersion, Exclude, Override, RemoveBounds, RemoveLines
 from updater.resolver.problem import ResolutionProblem
+
+if TYPE_CHECKING:
+    from updater.resolver.diagnose.diagnosis import Diagnosis, Obstacle
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,10 @@ class Blocker:
 def blockers_of(diagnosis: Diagnosis, source_builds: frozenset[str]) -> list[Blocker]:
     """Return a blocker for each obstacle of a target."""
     problem = diagnosis.problem
-    if not diagnosis.obstacles:
-        # Some choice of versions fits, and it has a pre-release that the rules of locking do not lead to.
-        finding = _finding(conflicting_lines(problem.lines), problem)
-        return [Blocker(replace(finding, fix="name the pre-releases that you want in an input, or lock with --pre"))]
     obstacles = diagnosis.obstacles_to_report()
     blockers = [replace(_blocker(diagnosis, obstacle), source_builds=source_builds) for obstacle in obstacles]
     if not diagnosis.is_complete:
-        summary = f"the search stopped after {MAX_BLOCKERS} blockers, so there may be more"
+        summary = f"the search stopped after {len(diagnosis.obstacles)} blockers, so there may be more"
         note = Finding(code=Code.SKIPPED, summary=summary, targets=(problem.target_id,), severity="note")
         blockers.append(Blocker(note))
     return blockers

@@ -1,6 +1,6 @@
 """Everything that keeps a target from being locked, with fixes that have been tried.
 
-A search stops at its first conflict. So find one dead end, apply a fix for it, and search again until there is a
+A proof has only one of the reasons. So read one dead end off it, apply a fix for it, and search again until there is a
 solution. Then drop each fix that the solution can do without, and look for a better one in place of each that is left.
 After every step the fixes together give a solution, and none of them can be spared.
 """
@@ -8,22 +8,20 @@ After every step the fixes together give a solution, and none of them can be spa
 from __future__ import annotations
 
 import logging
-from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from updater.model.conflict import Conflict
-from updater.model.dependency import InputLine
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
-from updater.resolver.diagnose.dead_ends import DeadEnd, conflicting_lines, dead_ends_on, first_dead_end, trace
+from updater.resolver.diagnose.dead_ends import DeadEnd, conflicting_lines
 from updater.resolver.diagnose.fixes import AllowSdist, AllowVersion, Fix, LineFix, RaiseMinVersion, RemoveLines
+from updater.resolver.diagnose.proof_walk import dead_ends
 from updater.resolver.diagnose.remedies import remedies_for
 from updater.resolver.diagnose.suggestions import suggest_versions
 from updater.resolver.diagnose.trials import Trials
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.solver import Solver, Verdict
+from updater.resolver.proof import Proof
 
 MAX_BLOCKERS = 50
 _MAX_DESCRIPTIONS = 10
@@ -47,21 +45,20 @@ class Obstacle:
 class Diagnosis:
     """The obstacles of one problem that has no solution. It belongs to one thread at a time."""
 
-    def __init__(self, solver: Solver, unsolvable: ResolutionProblem, similar: Diagnosis | None = None) -> None:
+    def __init__(self, unsolvable: ResolutionProblem, proof: Proof | None, similar: Diagnosis | None = None) -> None:
         """`similar` is that of another target. The versions that worked there are tried first."""
-        self._solver = solver
         self._known: Sequence[Obstacle] = similar.obstacles if similar else ()
-        self._proofs: dict[Fix, Conflict | None] = {}
+        self._proofs: dict[Fix, Proof | None] = {}
         """Why there was no solution without each fix, when that was last tried."""
         self.problem = unsolvable
         self.obstacles: list[Obstacle] = []
         # The preferred versions are tried first only because the lock has their metadata.
         all_movable = replace(unsolvable, minimal_upgrade=frozenset(), movable=None)
-        self._trials: Trials = Trials(solver, all_movable, similar._trials if similar else None)
+        self._trials: Trials = Trials(all_movable, proof, similar._trials if similar else None)
 
         log.info("finding what blocks %s", unsolvable.target)
         self.is_complete = self._collect_obstacles()
-        """False if the search stopped at MAX_BLOCKERS."""
+        """False if the search stopped at MAX_BLOCKERS, or at the limit of the solver."""
         if self.is_complete:
             self._drop_needless_obstacles()
             for obstacle in self.obstacles:
@@ -123,10 +120,10 @@ class Diagnosis:
     def _collect_obstacles(self) -> bool:
         """Returns whether the fixes of the obstacles that were found give a solution."""
         for _ in range(MAX_BLOCKERS):
-            verdict = self._trials.verdict(self.fixes)
-            if verdict.is_solvable:
-                return True
-            obstacle = self._next_obstacle(verdict)
+            graph, proof, _ = self._trials.outcome(self.fixes)
+            if proof is None:
+                return graph is not None
+            obstacle = self._next_obstacle(proof)
             log.debug("%s: %s", self.problem.target_id, obstacle.dead_end.summary)
             (fix,) = obstacle.fixes
             if isinstance(fix, RaiseMinVersion):
@@ -135,32 +132,13 @@ class Diagnosis:
             self.obstacles.append(obstacle)
         return False
 
-    def _next_obstacle(self, verdict: Verdict) -> Obstacle:
-        candidates = verdict.candidates
-        dead_end = trace(verdict.conflict, candidates) if verdict.conflict else first_dead_end(candidates.problem)
+    def _next_obstacle(self, proof: Proof) -> Obstacle:
+        dead_end = next(dead_ends(proof), None)
         if dead_end is None:
-            core = self._unsolvable_core(candidates.problem)
-            return Obstacle(conflicting_lines(core), (RemoveLines((core[-1],)),), [])
-        remedies = remedies_for(dead_end, candidates)
+            return Obstacle(conflicting_lines(proof.lines), (RemoveLines((proof.lines[-1],)),), [])
+        remedies = remedies_for(dead_end, proof.candidates)
         untried = [fix for fix in remedies.most_revealing if fix not in self.fixes]
         return Obstacle(dead_end, (untried[0],), remedies.options)
-
-    def _unsolvable_core(self, problem: ResolutionProblem) -> list[InputLine]:
-        """A group of lines that has no solution and none to spare."""
-
-        def fails(lines: list[InputLine]) -> bool:
-            chosen = set(lines)
-            fewer = replace(problem, lines=[line for line in problem.lines if line in chosen])
-            return not self._solver.judge(fewer).is_solvable
-
-        # The shortest prefix that fails ends with a line of the core.
-        rest = list(problem.lines)
-        core: list[InputLine] = []
-        while rest and not (core and fails(core)):
-            last = bisect_left(range(len(rest) - 1), True, key=lambda end: fails(core + rest[: end + 1]))
-            core.insert(0, rest[last])
-            del rest[last:]
-        return core
 
     def _drop_needless_obstacles(self) -> None:
         count = len(self.obstacles)
@@ -174,22 +152,21 @@ class Diagnosis:
     def _describe_again(self, obstacle: Obstacle) -> None:
         """A dead end that was found behind a needless fix may name releases that only that fix led to."""
         old = obstacle.dead_end
-        verdict = self._trials.verdict(fix for fix in self.fixes if fix not in obstacle.fixes)
-        if not verdict.conflict or sum(other.fixes == obstacle.fixes for other in self.obstacles) > 1:
+        proof = self._trials.outcome(fix for fix in self.fixes if fix not in obstacle.fixes).proof
+        if not proof or sum(other.fixes == obstacle.fixes for other in self.obstacles) > 1:
             return
         # An override also brings in the lines that are meant for other targets.
         required = {line.dependency.name for line in self.problem.lines}
         is_real = all(chain[0].dependency.name in required for chain in old.chains)
-        for dead_end in islice(dead_ends_on(old.name, verdict.conflict, verdict.candidates), _MAX_DESCRIPTIONS):
+        for dead_end in islice(dead_ends(proof, only_on=old.name), _MAX_DESCRIPTIONS):
             if dead_end.code == old.code or not is_real:
                 obstacle.dead_end = dead_end
-                obstacle.options = remedies_for(dead_end, verdict.candidates).options
+                obstacle.options = remedies_for(dead_end, proof.candidates).options
                 return
 
     def _can_spare(self, fix: Fix) -> bool:
-        verdict = self._trials.verdict(other for other in self.fixes if other != fix)
-        self._proofs[fix] = verdict.conflict
-        return verdict.is_solvable
+        graph, self._proofs[fix], _ = self._trials.outcome(other for other in self.fixes if other != fix)
+        return graph is not None
 
     def _improve(self, obstacle: Obstacle) -> None:
         """Give an obstacle the best fix that works. It may remove other obstacles too, which then share it."""
@@ -234,8 +211,7 @@ class Diagnosis:
         proof = self._proofs.get(fix)
         if proof is None:
             return True
-        involved = {step.name for step in proof.steps()}
-        return any(not isinstance(other, LineFix) or other.name in involved for other in added)
+        return any(not isinstance(other, LineFix) or other.name in proof.packages for other in added)
 
 
 def _is_reached(dead_end: DeadEnd, candidates: Candidates) -> bool:

@@ -137,11 +137,11 @@ class Override(Fix):
 
     def apply(self, problem: ResolutionProblem) -> ResolutionProblem:
         name = self.dependency.name
-        lines = [line for line in problem.lines if line.constraint or line.dependency.name != name]
+        lines = [line for line in problem.lines if not line.can_be_overridden or line.dependency.name != name]
         # As in uv, it replaces the input's own requirements, even those whose markers do not match.
         written = problem.index.policy.written_lines(problem.target) if self.is_configurable else []
         for line in [*problem.lines, *written]:
-            if line.dependency.name == name and not line.constraint and self.dependency.applies_to(problem.target):
+            if line.dependency.name == name and line.can_be_overridden and self.dependency.applies_to(problem.target):
                 lines.append(replace(line, dependency=replace(self.dependency, overrides=line.dependency)))
                 break
         problem = problem.knowing_extras({name: self.dependency.extras})
@@ -235,13 +235,15 @@ class AllowVersion(LineFix):
     """Let lines allow one more version. `Trials` applies all of these at once, since they may concern one line."""
 
     version: Version
+    base_sets: tuple[tuple[str, str], ...] = ()
+    """The name and the input of each set whose lock has one of the lines."""
 
     def __str__(self) -> str:
         release = f"{self.name} {self.version}"
         written = tuple(line for line in self.lines if not line.from_lock)
         steps = [f"change {LineFix(written).locations} to allow {release}"] if written else []
-        for path in dict.fromkeys(line.path for line in self.lines if line.from_lock):
-            steps.append(f"have the set that {path} belongs to take {release}")
+        for set_name, path in self.base_sets:
+            steps.append(f"have the set {set_name} take {release}, with a bound in {path}")
         return ", and ".join(steps)
 
 

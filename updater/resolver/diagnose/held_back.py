@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -17,9 +18,10 @@ from updater.model.release import Release
 from updater.model.target import TargetId
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.dead_ends import min_version_details
-from updater.resolver.diagnose.needs import unmet_need
+from updater.resolver.diagnose.needs import first_that_fits, unmet_need
 from updater.resolver.options import ResolveOptions
-from updater.resolver.pins.align import differing_packages
+from updater.resolver.pins.align import differing_packages, public_version
+from updater.resolver.prereleases import NOT_ASKED_FOR, needs_asking
 from updater.resolver.solution import Solution
 from updater.resolver.target_index import Rejection
 
@@ -60,18 +62,18 @@ class _Explanation(NamedTuple):
 _UNKNOWN_CONFLICT = _Explanation(_DEPENDENCY, "does not fit the other pins")
 
 
-def find_held_back(solutions: Sequence[Solution], options: ResolveOptions) -> list[HeldBack]:
+def find_held_back(solutions: Sequence[Solution], peers: Sequence[Solution], options: ResolveOptions) -> list[HeldBack]:
     """Return each upgraded package that is held back, and each new one whose cause the user may not expect."""
     targets: dict[HeldBack, list[TargetId]] = {}
-    explainer = _Explainer(solutions)
+    explainer = _Explainer([*solutions, *peers])
     for solution in solutions:
         candidates = Candidates(solution.problem)
         for name in solution.graph.releases:
             if name in solution.problem.preferred or solution.problem.request.takes_lowest(name):
                 continue
-            held_back = _held_back(solution, candidates, name, explainer)
-            if held_back and (options.upgrades(name) or held_back.cause not in _EXPECTED_CAUSES):
-                targets.setdefault(held_back, []).append(solution.problem.target_id)
+            for held_back in _held_back(solution, candidates, name, explainer):
+                if options.upgrades(name) or held_back.cause not in _EXPECTED_CAUSES:
+                    targets.setdefault(held_back, []).append(solution.problem.target_id)
     merged = [replace(held_back, targets=tuple(target_ids)) for held_back, target_ids in targets.items()]
     return sorted(merged, key=lambda held_back: held_back.package)
 
@@ -94,61 +96,80 @@ def reason_for_change(solution: Solution, name: str) -> str:
     return (explanation or _UNKNOWN_CONFLICT).sentence(old_version)
 
 
-def unaligned_packages(solutions: Sequence[Solution]) -> Iterator[Finding]:
+def unaligned_packages(solutions: Sequence[Solution], peers: Sequence[Solution]) -> Iterator[Finding]:
     """Yield a note for each package that aligning left with several versions, saying what keeps them apart."""
-    for name in differing_packages([solution.graph for solution in solutions]):
-        users = [solution for solution in solutions if name in solution.graph.releases]
-        versions = sorted({solution.graph.releases[name].version for solution in users}, reverse=True)
-        for solution in users:
-            yield Finding(
-                code=Code.UNALIGNED,
-                summary=f"no one version of {name} fits every target",
-                package=name,
-                targets=(solution.problem.target_id,),
-                severity="note",
-                details=(_why_not_others(solution, name, versions),),
-            )
+    for group in dict.fromkeys(filter(None, (solution.problem.request.align_group for solution in solutions))):
+        graphs = [other.graph for other in (*solutions, *peers) if other.problem.request.align_group == group]
+        for name in differing_packages(graphs):
+            versions = sorted({graph.releases[name].version for graph in graphs if name in graph.releases})
+            for solution in solutions:
+                if solution.problem.request.align_group == group and name in solution.graph.releases:
+                    yield Finding(
+                        code=Code.UNALIGNED,
+                        summary=f"no one version of {name} fits every target",
+                        package=name,
+                        targets=(solution.problem.target_id,),
+                        severity="note",
+                        details=(_why_not_others(solution, name, versions[::-1]),),
+                    )
 
 
 def _why_not_others(solution: Solution, name: str, versions: Sequence[Version]) -> str:
     current = solution.graph.releases[name].version
     for version in versions:
-        explanation = _what_prevents(solution, name, version) if version != current else None
+        explanation = (
+            _what_prevents(solution, name, version) if public_version(version) != public_version(current) else None
+        )
         if explanation:
             return f"{current}, and not {version}: {explanation.sentence()}"
     return str(current)
 
 
-def _held_back(solution: Solution, candidates: Candidates, name: str, explainer: _Explainer) -> HeldBack | None:
-    """Explain the newest release that the inputs and the parents allow or, with none, the newest of all."""
+def _held_back(solution: Solution, candidates: Candidates, name: str, explainer: _Explainer) -> Iterator[HeldBack]:
+    """Explain the newest release that the inputs and the parents allow or, with none, the newest of all.
+
+    If that one is out of reach, an older one may have come nearer to being taken, and is explained too.
+    """
     graph = solution.graph
     current = graph.releases[name].version
     newer = list(_newer_versions(candidates, name, current))
-    if not newer:
-        return None
-    available = next((version for version in newer if not graph.requirements_rejecting(name, version)), newer[0])
-    explanation = (
-        explainer.explain(solution, name, available)
-        or _pin_in_the_way(candidates, graph, name, available, among=solution.problem.preferred)
-        or _UNKNOWN_CONFLICT
-    )
-    return HeldBack(name, current, available, explanation.cause, explanation.sentence())
+    allowed = [version for version in newer if not graph.requirements_rejecting(name, version)]
+    version = next(iter(allowed or newer), None)
+    while version:
+        explanation = (
+            explainer.explain(solution, name, version)
+            or _pin_in_the_way(candidates, graph, name, version, among=solution.problem.preferred)
+            or _UNKNOWN_CONFLICT
+        )
+        yield HeldBack(name, current, version, explanation.cause, explanation.sentence())
+
+        older = [other for other in allowed if other < version and _installs(candidates, name, other)]
+        if not older or explanation.is_downgrade or explanation is _UNKNOWN_CONFLICT:
+            return
+        if not _installs(candidates, name, version):
+            version = older[0]
+        else:
+            version = None if solution.problem.request.align_group else first_that_fits(solution, name, older)
+
+
+def _installs(candidates: Candidates, name: str, version: Version) -> bool:
+    return not isinstance(candidates.installable_files(name, version), Rejection)
 
 
 def _newer_versions(candidates: Candidates, name: str, current: Version) -> Iterator[Version]:
-    """Leaves out what no user would expect to get: yanked releases, and pre-releases that nothing asks for."""
-    listed = candidates.problem.index.project_page(name).versions
-    for version in listed:
-        if version <= current:
+    """Leaves out what no user would expect to get: yanked releases, pre-releases, and other builds of this release."""
+    page = candidates.problem.index.project_page(name)
+    for version in page.newest_first:
+        if version <= current or public_version(version) == public_version(current):
             return
-        if version.is_prerelease and not (current.is_prerelease and candidates.allows_prerelease(name, version)):
+        if version.is_prerelease and not current.is_prerelease:
             continue
-        if not all(link.yanked for link in listed[version]):
+        if not all(kind.yanked for kind in page.file_kinds[version]):
             yield version
 
 
 class _Explainer:
-    """Targets share a version, so what keeps a release from one may lie with another."""
+    """Aligned targets share a version, so what keeps a release from one may lie with another."""
 
     def __init__(self, solutions: Sequence[Solution]) -> None:
         self._solutions = solutions
@@ -170,15 +191,14 @@ class _Explainer:
         return own
 
     def _with_same_version(self, solution: Solution, name: str) -> Iterator[Solution]:
-        """The other targets that a solution may have followed. The platforms of the same Python come first."""
-        own_id = solution.problem.target_id
+        """The other targets that a solution is aligned with. The platforms of the same Python come first."""
         group = solution.problem.request.align_group
-        current = solution.graph.releases[name].version
-        for other in sorted(self._solutions, key=lambda other: other.problem.target.python != own_id.python):
-            is_aligned = group is not None and other.problem.request.align_group == group
-            is_related = is_aligned or other.problem.target_id.set_name == own_id.set_name
+        current = public_version(solution.graph.releases[name].version)
+        python = solution.problem.target.python
+        for other in sorted(self._solutions, key=lambda other: other.problem.target.python != python):
             release = other.graph.releases.get(name)
-            if is_related and other is not solution and release and release.version == current:
+            is_aligned = group is not None and other.problem.request.align_group == group
+            if is_aligned and other is not solution and release and public_version(release.version) == current:
                 yield other
 
     def _on_target(self, solution: Solution, name: str, version: Version) -> _Explanation | None:
@@ -205,6 +225,8 @@ def _why_not(candidates: Candidates, graph: Graph, name: str, version: Version) 
         if len(rejecting) > 1 and not candidates.problem.is_recorded(graph.releases[name]):
             tightest = _tightest(rejecting, candidates, graph.releases[name], version)
         return _Explanation(_INPUT if isinstance(tightest.origin, InputLine) else _PARENT, str(tightest))
+    if name not in candidates.problem.asked_prereleases and needs_asking(candidates.problem, name, version):
+        return _Explanation(NOT_ASKED_FOR.code, NOT_ASKED_FOR.reason)
     release = candidates.release_without_build(name, version)
     if isinstance(release, Rejection):
         return _Explanation(release.code, release.reason, min_version_details(release, graph.target))
@@ -214,8 +236,8 @@ def _why_not(candidates: Candidates, graph: Graph, name: str, version: Version) 
 def _tightest(rejecting: Sequence[Requirement], candidates: Candidates, chosen: Release, other: Version) -> Requirement:
     """The requirement that allows the fewest versions between the chosen one and another. It is what sets the pin."""
     low, high = sorted([chosen.version, other])
-    listed = candidates.problem.index.project_page(chosen.name).versions
-    between = [version for version in listed if low < version < high and not version.is_prerelease]
+    listed = takewhile(lambda version: version > low, candidates.problem.index.project_page(chosen.name).newest_first)
+    between = [version for version in listed if version < high and not version.is_prerelease]
     return min(rejecting, key=lambda requirement: sum(map(requirement.dependency.allows, between)))
 
 

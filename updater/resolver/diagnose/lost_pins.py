@@ -17,6 +17,8 @@ from updater.resolver.target_index import Rejection
 
 def find_lost_pins(problem: ResolutionProblem, graph: Graph) -> list[Blocker]:
     """Return a blocker for each pin that a solution has moved because it was yanked, deleted or has no wheel."""
+    if not problem.pinned:
+        return []
     # With no lines, a pin that only lacks an extra which an input now asks for is free to move.
     candidates = Candidates(replace(problem.adapted_to(graph), lines=()))
     blockers = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,10 +10,13 @@ from packaging.version import Version
 
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
-from updater.resolver.diagnose.dead_ends import Chain, DeadEnd, trace
+from updater.model.errors import UpdaterError
+from updater.resolver.diagnose.dead_ends import Chain, DeadEnd
+from updater.resolver.diagnose.proof_walk import dead_ends
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.search.walks import search
+from updater.resolver.provider import NeedsBuild
 from updater.resolver.solution import Solution
+from updater.resolver.solver import Outcome, search
 
 _MAX_DOWNGRADES = 8
 
@@ -30,39 +34,61 @@ class UnmetNeed(NamedTuple):
 def unmet_need(solution: Solution, name: str, version: Version) -> UnmetNeed | None:
     """Return why a solution cannot take a release.
 
-    None if it can without a downgrade of anything else, or if the search cannot tell.
+    None if it can without a downgrade of anything else, or if it would take a source build to tell.
     """
     graph = solution.graph
-    # As a line, the package cannot be avoided by changing whatever asks for it.
-    line = InputLine(Dependency(name, graph.active_extras(name)), name, 0)
     lower_bounds = {other: current for other, current in graph.versions.items() if other != name}
     if version < graph.releases[name].version:
         lower_bounds = {}
-    problem = replace(
-        solution.problem.forcing({name: version}),
-        lines=[*solution.problem.lines, line],
+    problem = _requiring(solution, name).forcing({name: version})
+    return _need_of_its_own(problem) or _need_beside_others(problem, name, lower_bounds)
+
+
+def first_that_fits(solution: Solution, name: str, versions: Sequence[Version]) -> Version | None:
+    """Return one of these versions that could be taken, if other packages were downgraded. It is mostly the first."""
+    problem = _requiring(solution, name)
+    graph = _try(replace(problem, choices={name: dict.fromkeys(versions)})).graph
+    return graph.releases[name].version if graph else None
+
+
+def _requiring(solution: Solution, name: str) -> ResolutionProblem:
+    """With a line for it, which comes first, the package cannot be avoided by changing whatever asks for it."""
+    graph = solution.graph
+    return replace(
+        solution.problem,
+        lines=[InputLine(Dependency(name, graph.active_extras(name)), name, 0), *solution.problem.lines],
         preferred={other: (current,) for other, current in graph.versions.items()},
         minimal_upgrade=frozenset(),
         movable=None,
     )
 
-    return _need_of_its_own(problem, line) or _need_beside_others(problem, name, lower_bounds)
+
+def _try(problem: ResolutionProblem) -> Outcome:
+    """An explanation is worth neither running a package's code nor failing the run."""
+    try:
+        return search(problem, may_build=False)
+    except (NeedsBuild, UpdaterError):
+        return Outcome()
 
 
-def _need_of_its_own(problem: ResolutionProblem, line: InputLine) -> UnmetNeed | None:
+def _dead_end(problem: ResolutionProblem) -> DeadEnd | None:
+    proof = _try(problem).proof
+    return next(dead_ends(proof, newest_first=False), None) if proof else None
+
+
+def _need_of_its_own(problem: ResolutionProblem) -> UnmetNeed | None:
     """What keeps the release out even with no other package. This is the best answer, since no other pin changes it."""
-    constraints = [replace(other, constraint=True) for other in problem.lines if other is not line]
-    candidates, _, conflict = search(replace(problem, lines=[*constraints, line]))
-    return _explain(line.dependency.name, trace(conflict, candidates, newest_first=False)) if conflict else None
+    line, *others = problem.lines
+    dead_end = _dead_end(replace(problem, lines=[line, *(replace(other, constraint=True) for other in others)]))
+    return _explain(line.dependency.name, dead_end) if dead_end else None
 
 
 def _need_beside_others(problem: ResolutionProblem, name: str, lower_bounds: dict[str, Version]) -> UnmetNeed | None:
     first_downgrade = None
     for _ in range(_MAX_DOWNGRADES):
-        candidates, _, conflict = search(replace(problem, lower_bounds=dict(lower_bounds)))
-        if conflict is None:
+        dead_end = _dead_end(replace(problem, lower_bounds=dict(lower_bounds)))
+        if dead_end is None:
             break
-        dead_end = trace(conflict, candidates, newest_first=False)
         if not dead_end.is_bounded_out:
             return _explain(name, dead_end)
         if dead_end.name not in lower_bounds:

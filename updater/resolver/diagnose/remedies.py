@@ -161,7 +161,7 @@ def _patch_releases(dead_end: DeadEnd, target: Target) -> Iterator[Fix]:
 def _override(dead_end: DeadEnd, problem: ResolutionProblem) -> Sequence[Fix]:
     """An override replaces the input's requirement too, so it repeats what that says."""
     name = dead_end.name
-    lines = [line for line in problem.lines if line.dependency.name == name and not line.constraint]
+    lines = [line for line in problem.lines if line.dependency.name == name and line.can_be_overridden]
     if name in problem.index.policy.overrides.replacements:
         return [fixes.Supply(name, f"change the entry for {name} in override-dependencies")]
     if not all(map(_is_plain, lines)):
@@ -180,7 +180,7 @@ def _override(dead_end: DeadEnd, problem: ResolutionProblem) -> Sequence[Fix]:
 def _bounds_differ_by_target(name: str, problem: ResolutionProblem) -> bool:
     """One override would then replace the lines of other targets with those of this one."""
     written = problem.index.policy.written_lines(problem.target)
-    lines = [line for line in written if line.dependency.name == name and not line.constraint]
+    lines = [line for line in written if line.dependency.name == name and line.can_be_overridden]
     return any(line.dependency.specifier and (line.dependency.marker or line.scope != TargetScope()) for line in lines)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 
 from packaging.version import Version
 
@@ -25,22 +26,26 @@ _CODES_WITHOUT_SUGGESTION = (Code.WRONG_HASH, Code.PRE_RELEASE, Code.TOO_NEW)
 def suggest_versions(trials: Trials, other_fixes: Collection[Fix], dead_end: DeadEnd) -> tuple[AllowVersion, ...]:
     """Return the changes to lines with which, and the other fixes, there is a solution. Empty if none are found.
 
-    One package is better than several, an upgrade than a downgrade, and the user's lines than another set's lock.
+    One package is better than several, and an upgrade than a downgrade. The user's own lines come before another set's
+    lock, unless they would have to go back for the sake of one of its pins.
     """
     if dead_end.code in _CODES_WITHOUT_SUGGESTION:
         return ()
-    for with_locks in False, True:
-        suggester = _Suggester(trials, dead_end, with_locks)
-        changes = suggester.for_one_package(other_fixes) or suggester.for_several_packages(other_fixes)
-        if changes:
-            return changes
-    return ()
+    own = _Suggester(trials, dead_end, with_locks=False)
+    with_locks = _Suggester(trials, dead_end, with_locks=True)
+    return (
+        own.upgrade_one(other_fixes)
+        or with_locks.move_locked_pin(other_fixes)
+        or own.downgrade_one(other_fixes)
+        or own.change_several(other_fixes)
+        or with_locks.change_several(other_fixes)
+    )
 
 
 class _Suggester:
     """Looks for versions for one dead end."""
 
-    def __init__(self, trials: Trials, dead_end: DeadEnd, with_locks: bool) -> None:
+    def __init__(self, trials: Trials, dead_end: DeadEnd, *, with_locks: bool) -> None:
         self._trials = trials
         self._dead_end = dead_end
         self._bounds: dict[str, tuple[InputLine, ...]] = {}
@@ -48,16 +53,17 @@ class _Suggester:
             if has_editable_bounds(line) and (with_locks or not line.from_lock):
                 self._bounds[line.dependency.name] = (*self._bounds.get(line.dependency.name, ()), line)
 
-    def for_one_package(self, fixes: Collection[Fix]) -> tuple[AllowVersion, ...]:
-        names = self._suspects(fixes)
-        for find in self._upgrade, self._downgrade:
-            for name in names:
-                change = find(fixes, name)
-                if change:
-                    return (change,)
-        return ()
+    def upgrade_one(self, fixes: Collection[Fix]) -> tuple[AllowVersion, ...]:
+        return _first_change(self._upgrade(fixes, name) for name in self._suspects(fixes))
 
-    def for_several_packages(self, fixes: Collection[Fix]) -> tuple[AllowVersion, ...]:
+    def downgrade_one(self, fixes: Collection[Fix]) -> tuple[AllowVersion, ...]:
+        return _first_change(self._downgrade(fixes, name) for name in self._suspects(fixes))
+
+    def move_locked_pin(self, fixes: Collection[Fix]) -> tuple[AllowVersion, ...]:
+        names = [name for name in self._suspects(fixes) if any(line.from_lock for line in self._bounds[name])]
+        return _first_change(find(fixes, name) for find in (self._upgrade, self._downgrade) for name in names)
+
+    def change_several(self, fixes: Collection[Fix]) -> tuple[AllowVersion, ...]:
         """The release that removes the dead end may need other lines changed, as a newer scipy needs a newer numpy."""
         names: list[str] = []
         while not self._trials.works(unbounded := [*fixes, *map(self._unbound, names)]):
@@ -82,12 +88,8 @@ class _Suggester:
 
     def _suspects(self, fixes: Collection[Fix]) -> list[str]:
         """The packages whose bounds have a part in the failure that remains with these fixes."""
-        conflict = self._trials.verdict(fixes).conflict
-        if conflict:
-            involved = {step.name for step in conflict.steps()}
-        else:
-            involved = {requirement.dependency.name for chain in self._dead_end.chains for requirement in chain}
-        return [name for name in self._bounds if name in involved]
+        proof = self._trials.outcome(fixes).proof
+        return [name for name in self._bounds if proof and name in proof.packages]
 
     def _unbound(self, name: str) -> RemoveBounds:
         return RemoveBounds(self._bounds[name])
@@ -129,8 +131,18 @@ class _Suggester:
         return (
             self._first_that_works(fixes, name, earlier[:middle])
             or self._first_that_works(fixes, name, earlier[middle:])
-            or AllowVersion(tuple(line for line in self._bounds[name] if not line.dependency.allows(found)), found)
+            or self._allow(name, found)
         )
+
+    def _allow(self, name: str, version: Version) -> AllowVersion:
+        lines = tuple(line for line in self._bounds[name] if not line.dependency.allows(version))
+        paths = {line.path for line in lines if line.from_lock}
+        bases = [base for base in self._trials.problem.index.policy.inputs.base_locks if base.path in paths]
+        return AllowVersion(lines, version, tuple(dict.fromkeys((base.set_name, base.set_input) for base in bases)))
+
+
+def _first_change(changes: Iterable[AllowVersion | None]) -> tuple[AllowVersion, ...]:
+    return tuple(islice(filter(None, changes), 1))
 
 
 def _downgrade_may_help(dead_end: DeadEnd, name: str, python: Python) -> bool:

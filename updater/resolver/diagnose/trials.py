@@ -7,44 +7,42 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from updater.model.conflict import Conflict
 from updater.resolver.diagnose.fixes import AllowVersion, Fix, Override, RemoveBounds, RequestFix
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.solver import Solver, Verdict
+from updater.resolver.proof import Proof
+from updater.resolver.solver import Outcome, SearchLimit, search
 
 
 class Trials:
     """Solves one problem with various fixes applied, and remembers the answers. It belongs to one thread."""
 
-    def __init__(self, solver: Solver, problem: ResolutionProblem, similar: Trials | None = None) -> None:
-        """Each trial starts from what the earlier ones found, and the first from what `similar` has found."""
-        self._solver = solver
-        self._problems: dict[frozenset[RequestFix], ResolutionProblem] = {frozenset(): problem}
-        self._verdicts: dict[frozenset[Fix], Verdict] = {}
+    def __init__(self, problem: ResolutionProblem, proof: Proof | None, similar: Trials | None = None) -> None:
+        """`proof` is for no fix at all. A trial prefers the versions of earlier ones, and of those of `similar`."""
         self.problem = problem
-        self._similar_verdicts: dict[frozenset[Fix], Verdict] = dict(similar._verdicts) if similar else {}
+        self._problems: dict[frozenset[RequestFix], ResolutionProblem] = {frozenset(): problem}
+        self._outcomes: dict[frozenset[Fix], Outcome] = {frozenset(): Outcome(proof=proof)}
+        self._similar_outcomes: dict[frozenset[Fix], Outcome] = dict(similar._outcomes) if similar else {}
         self._last_versions: dict[str, Version] = dict(similar._last_versions) if similar else {}
-        self._conflicts: tuple[Conflict, ...] = (similar._conflicts if similar else ()) + problem.suspected
 
-    def verdict(self, fixes: Iterable[Fix]) -> Verdict:
-        """Return whether these fixes give the problem a solution and, if not, why."""
+    def outcome(self, fixes: Iterable[Fix]) -> Outcome:
+        """Return a solution with these fixes, or why there is none. It has neither if the solver gave up."""
         key = frozenset(fixes)
-        if key not in self._verdicts:
-            similar = self._similar_verdicts.get(key)
-            if similar and similar.versions:
-                self._last_versions.update(similar.versions)
-            self._verdicts[key] = self._judge(self.problem_with(key))
-        return self._verdicts[key]
+        if key not in self._outcomes:
+            similar = self._similar_outcomes.get(key)
+            if similar and similar.graph:
+                self._last_versions.update(similar.graph.versions)
+            self._outcomes[key] = self._search(self.problem_with(key))
+        return self._outcomes[key]
 
     def works(self, fixes: Iterable[Fix]) -> bool:
         """Return whether these fixes give the problem a solution."""
-        return self.verdict(fixes).is_solvable
+        return self.outcome(fixes).graph is not None
 
     def version_that_works(self, fixes: Collection[Fix], name: str, versions: Sequence[Version]) -> Version | None:
         """Return any of a package's versions with which these fixes give a solution. It is mostly the first such."""
         problem = self.problem_with(fixes)
-        verdict = self._judge(replace(problem, choices={**problem.choices, name: dict.fromkeys(versions)}))
-        return verdict.versions.get(name) if verdict.versions else None
+        graph = self._search(replace(problem, choices={**problem.choices, name: dict.fromkeys(versions)})).graph
+        return graph.versions.get(name) if graph else None
 
     def problem_with(self, fixes: Collection[Fix]) -> ResolutionProblem:
         """Return the problem as it would be after these fixes."""
@@ -60,16 +58,17 @@ class Trials:
             problem = fix.apply(problem)
         return _allowing_versions(problem, [fix for fix in fixes if isinstance(fix, AllowVersion)])
 
-    def _judge(self, problem: ResolutionProblem) -> Verdict:
+    def _search(self, problem: ResolutionProblem) -> Outcome:
         preferred = {**problem.preferred, **{name: (version,) for name, version in self._last_versions.items()}}
         for name in problem.choices:
             preferred.pop(name, None)
-        verdict = self._solver.judge(replace(problem, preferred=preferred, suspected=self._conflicts))
-        if verdict.versions:
-            self._last_versions.update(verdict.versions)
-        if verdict.conflict:
-            self._conflicts += tuple(verdict.conflict.steps())
-        return verdict
+        try:
+            outcome = search(replace(problem, preferred=preferred))
+        except SearchLimit:
+            return Outcome()
+        if outcome.graph:
+            self._last_versions.update(outcome.graph.versions)
+        return outcome
 
 
 def _allowing_versions(problem: ResolutionProblem, fixes: Collection[AllowVersion]) -> ResolutionProblem:

@@ -7,26 +7,29 @@ import os
 import re
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from updater.model.dependency import Dependency, parse_dependency
+from updater.model.dependency import parse_dependency
 from updater.model.errors import EnvironmentFailure
+from updater.model.graph import Graph
+from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.engine.server import StandInServer
 from updater.resolver.engine.stand_ins import StandIns
+from updater.resolver.prereleases import unrequested_prereleases
+from updater.resolver.problem import ResolutionProblem
 from updater.system import process
 from updater.system.interpreters import uv_binary
 
 _TIMEOUT = 1800
 """Seconds for one run, and also for one request, since answering it may take a source build or a large download."""
 
+_OTHER_ENGINE = "try --engine builtin"
 _INPUT = "wanted.in"
 _OUTPUT = "pins.txt"
 _SHARED_ARGUMENTS = (_INPUT, "-o", _OUTPUT, "--no-config", "--no-header", "--no-annotate", "--quiet")
@@ -38,51 +41,59 @@ _PIP_COMPILE = Path(__file__).with_name("pip_compile.py")
 log = logging.getLogger(__name__)
 
 
-class Answer(NamedTuple):
-    """The result of one run of an engine."""
-
-    versions: dict[str, Version] | None
-    """None if there is no solution."""
-    dependencies_seen: set[Dependency]
-    """The dependencies of the releases that the engine considered."""
-
-
 class Engines:
-    """Runs engines on any number of threads. Their index and their scratch folder are set up on first use."""
+    """Runs engines on any number of threads."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._started: tuple[StandInServer, tempfile.TemporaryDirectory[str]] | None = None
+        self._scratch = tempfile.TemporaryDirectory(prefix="updater-", ignore_cleanup_errors=True)
+        self._server = StandInServer()
 
     def close(self) -> None:
         """Stop the index and delete the scratch folder."""
-        if self._started:
-            server, scratch = self._started
-            server.close()
-            scratch.cleanup()
+        self._server.close()
+        self._scratch.cleanup()
 
-    def run(self, engine: str, candidates: Candidates, preferred: Mapping[str, Version]) -> Answer:
-        """Have an engine choose among the candidates."""
-        server, scratch = self._start()
+    def solve(self, engine: str, problem: ResolutionProblem) -> Graph | None:
+        """Have an engine choose the versions. Its answer is accepted once our own graph verifies it."""
+        candidates = Candidates(problem)
+        versions = self._run(engine, candidates)
+        if versions is None:
+            return None
+        usable = {name: version for name, version in versions.items() if candidates.is_usable(name, version)}
+        releases = {name: candidates.release(name, version) for name, version in usable.items()}
+        graph = problem.graph_of({name: release for name, release in releases.items() if isinstance(release, Release)})
+        with_extras = problem.knowing_extras(graph.extras)
+        if with_extras is not problem:
+            return self.solve(engine, with_extras)
+        _verify(graph)
+        return None if unrequested_prereleases(problem, graph) else graph
+
+    def _run(self, engine: str, candidates: Candidates) -> dict[str, Version] | None:
         stand_ins = StandIns(candidates)
         requirements = stand_ins.requirements()
-        resolution = candidates.problem.index.policy.lock_set.resolution
+        problem = candidates.problem
+        resolution = problem.index.policy.lock_set.resolution
+        # An engine sees one version of a package that cannot move, so only the movable ones need a preference.
+        movable = [name for name in problem.preferred if problem.movable is None or name in problem.movable]
+        preferred = {name: problem.preferred[name][0] for name in movable}
+        scratch = Path(self._scratch.name)
         started = time.monotonic()
-        with server.serving(stand_ins) as url:
-            versions = run_engine(engine, url, requirements, preferred, resolution, Path(scratch.name))
+        with self._server.serving(stand_ins) as url:
+            versions = run_engine(engine, url, requirements, preferred, resolution, scratch)
             if versions is None and preferred and engine == "pip-tools":
                 # pip-tools treats preferences as constraints, and drops only those that a conflict names.
-                versions = run_engine(engine, url, requirements, {}, resolution, Path(scratch.name))
+                versions = run_engine(engine, url, requirements, {}, resolution, scratch)
         result = "no solution" if versions is None else f"{len(versions)} packages"
-        log.debug("%s for %s: %s in %.2f s", engine, candidates.problem.target, result, time.monotonic() - started)
-        return Answer(versions, stand_ins.dependencies_served())
+        log.debug("%s for %s: %s in %.2f s", engine, problem.target, result, time.monotonic() - started)
+        return versions
 
-    def _start(self) -> tuple[StandInServer, tempfile.TemporaryDirectory[str]]:
-        with self._lock:
-            if not self._started:
-                scratch = tempfile.TemporaryDirectory(prefix="updater-", ignore_cleanup_errors=True)
-                self._started = StandInServer(), scratch
-            return self._started
+
+def _verify(graph: Graph) -> None:
+    if not graph.is_solution:
+        errors = [f"{name} is missing" for name in graph.missing]
+        errors += [str(requirement) for _, requirement in graph.unmet_requirements()]
+        message = f"the engine's answer for {graph.target} fails verification: {'; '.join(errors)}"
+        raise EnvironmentFailure(message, fix=_OTHER_ENGINE)
 
 
 def run_engine(
@@ -113,7 +124,7 @@ def run_engine(
         log.debug("%s: %s", engine, outcome.tail())
         return None
     reason = f"found no answer in {_TIMEOUT} s" if outcome.timed_out else f"failed:\n{outcome.tail()}"
-    raise EnvironmentFailure(f"{engine} {reason}", fix="try the other engine, with --engine")
+    raise EnvironmentFailure(f"{engine} {reason}", fix=_OTHER_ENGINE)
 
 
 def _lowest_packages(resolution: str, requirements: Collection[str]) -> str:

@@ -32,9 +32,6 @@ class StandIns:
     def __init__(self, candidates: Candidates) -> None:
         self._candidates = candidates
         self._problem = candidates.problem
-        self._dependencies: dict[tuple[str, str], list[Dependency]] = {}
-        """Those that have been served, by the package that has them and the extra that they need."""
-        self._pages_read: set[str] = set()
 
     def requirements(self) -> list[str]:
         """Return the problem's requirements. Its constraints are applied by leaving versions off the pages."""
@@ -44,7 +41,6 @@ class StandIns:
         """Return a project page in the JSON form of PEP 691."""
         files = []
         if name != _IMPOSSIBLE:
-            self._pages_read.add(name)
             for version in self._candidates.versions(name):
                 filename = f"{_stem(name, version)}-py3-none-any.whl"
                 files.append({"filename": filename, "url": quote(filename), "hashes": {}, "core-metadata": True})
@@ -59,7 +55,6 @@ class StandIns:
         else:
             fields += [f"Provides-Extra: {extra}" for extra in sorted(release.extras)]
             for dependency, extra in self._active_dependencies(release):
-                self._dependencies.setdefault((name, extra), []).append(dependency)
                 marker = f'; extra == "{extra}"' if extra else ""
                 fields.append(f"Requires-Dist: {self._plain(dependency)}{marker}")
         return "\n".join([*fields, ""]).encode()
@@ -73,19 +68,6 @@ class StandIns:
             archive.writestr(f"{folder}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
             archive.writestr(f"{folder}/RECORD", "")
         return buffer.getvalue()
-
-    def dependencies_served(self) -> set[Dependency]:
-        """Return the dependencies that the engine may have followed, on the packages that it went on to look up."""
-        unreached = dict(self._dependencies)
-        queue = [line.dependency for line in self._problem.lines]
-        served = set()
-        while queue:
-            dependency = queue.pop()
-            for extra in "", *dependency.extras:
-                reached = unreached.pop((dependency.name, extra), [])
-                served.update(reached)
-                queue += reached
-        return {dependency for dependency in served if dependency.name in self._pages_read}
 
     def _active_dependencies(self, release: Release) -> list[tuple[Dependency, str]]:
         """Each dependency that counts on the target, with the extra that it needs, or "" if it needs none."""

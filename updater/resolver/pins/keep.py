@@ -1,4 +1,4 @@
-"""Solving one target so that as little as possible moves, whichever engine chooses the versions."""
+"""Solving one target so that as little as possible moves. A solver prefers pins, but does not move the fewest."""
 
 from __future__ import annotations
 
@@ -11,28 +11,28 @@ from updater.model.dependency import InputLine
 from updater.model.graph import Graph
 from updater.resolver.candidates import Candidates
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.solver import Solver
+from updater.resolver.solver import Outcome, Solver
 
 _MAX_MINIMAL_UPGRADES = 12
-"""How many versions of one package to try in search of a minimal upgrade. Each may take a run of the engine."""
+"""How many versions of one package to try in search of a minimal upgrade."""
 
 log = logging.getLogger(__name__)
 
 
-def resolve_keeping_pins(solver: Solver, problem: ResolutionProblem) -> Graph | None:
-    """Return a solution in which no pin could move back, and then no other preference could. None if there is none."""
-    graph = solver.solve(problem)
-    if graph or not (problem.preferred or problem.index.policy.inputs.prefer_binary):
-        return graph
+def resolve_keeping_pins(solver: Solver, problem: ResolutionProblem) -> Outcome:
+    """Return a solution in which no pin could move back, and then no other preference could."""
+    outcome = solver.solve(problem)
+    if not outcome.proof or not any(map(outcome.proof.candidates.preferred_version, outcome.proof.packages)):
+        return outcome
     log.debug("%s: no solution keeps every preferred version", problem.target_id)
-    graph = solver.solve(replace(problem, movable=None))
-    if graph is None:
-        return None
-    graph = restore_pins(solver, problem, graph)
-    return _restore_other_preferences(solver, problem.adapted_to(graph), graph)
+    outcome = solver.solve(replace(problem, movable=None))
+    if not outcome.graph:
+        return outcome
+    graph = _restore_pins(solver, problem, outcome.graph)
+    return Outcome(_restore_other_preferences(solver, problem.adapted_to(graph), graph))
 
 
-def restore_pins(solver: Solver, problem: ResolutionProblem, graph: Graph) -> Graph:
+def _restore_pins(solver: Solver, problem: ResolutionProblem, graph: Graph) -> Graph:
     """Move back each pin that a solution has moved, if that moves no other pin. Parents go first."""
     problem = problem.adapted_to(graph)
     candidates = Candidates(problem)
@@ -49,7 +49,7 @@ def restore_pins(solver: Solver, problem: ResolutionProblem, graph: Graph) -> Gr
         movable = not_pins.union(moved) - {name}
         attempt = replace(problem, movable=frozenset(movable))
         if not _is_ruled_out(Candidates(attempt), graph, name, problem.preferred[name][0]):
-            graph = solver.solve(attempt) or graph
+            graph = solver.solve(attempt).graph or graph
 
 
 def _restore_other_preferences(solver: Solver, problem: ResolutionProblem, graph: Graph) -> Graph:
@@ -65,7 +65,7 @@ def _restore_other_preferences(solver: Solver, problem: ResolutionProblem, graph
         decided[name] = graph.releases[name].version
         for version in _nearer_versions(candidates, graph, name):
             attempt = replace(problem, forced={**decided, name: version}, movable=frozenset(moved))
-            nearer = solver.solve(attempt)
+            nearer = solver.solve(attempt).graph
             if nearer:
                 graph = nearer
                 decided[name] = version
@@ -84,7 +84,7 @@ def _moved(candidates: Candidates, graph: Graph) -> list[str]:
 
 
 def _is_ruled_out(candidates: Candidates, graph: Graph, name: str, version: Version) -> bool:
-    """Whether an input, or a release that cannot move, rejects a version. This spares a run of the engine."""
+    """Whether an input, or a release that cannot move, rejects a version. This spares a search."""
     for requirement in graph.requirements_rejecting(name, version):
         origin = requirement.origin
         if isinstance(origin, InputLine):

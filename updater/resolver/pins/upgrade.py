@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import logging
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 from packaging.version import Version
 
 from updater.model.dependency import Dependency, InputLine
-from updater.model.graph import Graph, build_graph
+from updater.model.graph import Graph
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.pins.keep import resolve_keeping_pins
 from updater.resolver.problem import ResolutionProblem
-from updater.resolver.solver import Solver
+from updater.resolver.solver import Solver, search
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +29,12 @@ def upgrade_packages(solver: Solver, problem: ResolutionProblem, graph: Graph, n
     return graph
 
 
-def keeping_parents(problem: ResolutionProblem, graph: Graph, name: str) -> ResolutionProblem:
+def _keeping_parents(problem: ResolutionProblem, graph: Graph, name: str) -> ResolutionProblem:
     """Return a problem in which nothing that leads to a package is downgraded.
 
     Otherwise a version that does not fit could be "reached" by going back to a parent that does not need the package.
     """
-    above = graph_above(graph, problem.lines, name)
+    above = _graph_above(problem, graph, name)
     lower_bounds = dict(problem.lower_bounds)
     seen = {name}
     children = [name]
@@ -48,16 +48,15 @@ def keeping_parents(problem: ResolutionProblem, graph: Graph, name: str) -> Reso
     return replace(problem, lower_bounds=lower_bounds)
 
 
-def graph_above(graph: Graph, lines: Sequence[InputLine], name: str) -> Graph:
-    """Return the part of a graph that is there whichever release a package has."""
-    releases = {other: release for other, release in graph.releases.items() if other != name}
-    return build_graph(graph.target, lines, lambda other, _: releases.get(other), graph.overrides)
+def _graph_above(problem: ResolutionProblem, graph: Graph, name: str) -> Graph:
+    """The part of a graph that is there whichever release a package has."""
+    return problem.graph_of({other: release for other, release in graph.releases.items() if other != name})
 
 
 def _upgrade(solver: Solver, problem: ResolutionProblem, graph: Graph, name: str) -> Graph:
     candidates = Candidates(problem)
     current = graph.releases[name].version
-    above = graph_above(graph, problem.lines, name)
+    above = _graph_above(problem, graph, name)
 
     def is_wanted(version: Version) -> bool:
         is_better = version < current if problem.request.takes_lowest(name) else version > current
@@ -68,27 +67,27 @@ def _upgrade(solver: Solver, problem: ResolutionProblem, graph: Graph, name: str
         better = [version for version in better if not candidates.is_source_only(name, version)]
     if not better:
         return graph
-    return _first_that_fits(solver, keeping_parents(problem, graph, name), name, better) or graph
+    return _first_that_fits(solver, _keeping_parents(problem, graph, name), name, better) or graph
 
 
 def _first_that_fits(solver: Solver, problem: ResolutionProblem, name: str, versions: list[Version]) -> Graph | None:
     """A solution that has the package, at the earliest of these versions that can be part of one."""
     while versions:
         log.debug("%s: trying %s %s", problem.target_id, name, versions[0])
-        graph = resolve_keeping_pins(solver, problem.forcing({name: versions[0]}))
+        graph = resolve_keeping_pins(solver, problem.forcing({name: versions[0]})).graph
         if graph and name in graph.releases:
             return graph
-        versions = _skip_impossible(solver, problem, name, versions[1:])
+        versions = _skip_impossible(problem, name, versions[1:])
     return None
 
 
-def _skip_impossible(solver: Solver, problem: ResolutionProblem, name: str, versions: list[Version]) -> list[Version]:
-    """Drop the versions before the first that is part of any solution. A binary search keeps the engine runs few."""
+def _skip_impossible(problem: ResolutionProblem, name: str, versions: list[Version]) -> list[Version]:
+    """Drop the versions before the first that is part of any solution."""
     lines = [*problem.lines, InputLine(Dependency(name), "-P", 0)]
 
     def any_fits(count: int) -> bool:
         choices = {**problem.choices, name: dict.fromkeys(versions[:count])}
-        return solver.judge(replace(problem, lines=lines, choices=choices, movable=None)).is_solvable
+        return search(replace(problem, lines=lines, choices=choices, movable=None)).graph is not None
 
     if not versions or not any_fits(len(versions)):
         return []
