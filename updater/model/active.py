@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from updater.model.dependency import Dependency, InputLine
+from updater.model.dependency import Dependency, InputLine, only_extra
 from updater.model.markers import marker_matches
 from updater.model.target import Target
 
@@ -79,8 +79,12 @@ def recorded_dependencies(
     """
     recorded = []
     for dependency in declared:
+        if not dependency.marker:
+            recorded.append(dependency)
+            continue
         # A large package has a thousand dependencies, nearly all for extras that were not requested.
-        if dependency.only_extra and dependency.only_extra not in extras:
+        needed = only_extra(dependency.marker)
+        if needed and needed not in extras:
             continue
         if dependency.applies_to(target, extras):
             recorded.append(dependency)

@@ -21,6 +21,15 @@ MAX_NESTING = 32
 MAX_DIGITS = 100
 
 _LONG_NUMBER = re.compile(rf"[0-9]{{{MAX_DIGITS + 1}}}")
+# A name, perhaps some comparisons, perhaps a marker. Extras, URLs and rare spellings are not plain.
+_PLAIN_LINE = re.compile(
+    r"""
+    (?P<name> [A-Za-z0-9][A-Za-z0-9._-]* (?<![._-]) ) [ ]? (?P<bracket> \( )?
+    (?P<specifier> (?: [<>=!~]=? [ ]? [0-9][0-9a-z.*]{0,40} (?: ,[ ]? | (?=[ );]|$) ) )* )
+    (?(bracket) \) ) [ ]? (?P<marker> ;.* )?
+    """,
+    re.VERBOSE,
+)
 _ENDS_WITH_EXTRA = re.compile(r'(.* and )?extra == "([a-z0-9-]+)"')
 _SAMPLE_TARGET = Target(Python(12), Platform.named("linux-x86_64"))
 
@@ -38,12 +47,8 @@ class Dependency:
     """If this comes from `override-dependencies`, the declared dependency that it replaces."""
 
     def __hash__(self) -> int:
-        return self._hash
-
-    @cached_property
-    def _hash(self) -> int:
-        # A walk over a graph does little else than look dependencies up.
-        return hash((self.name, self.extras, self.specifier, self.marker, self.url, self.overrides))
+        # A walk over a graph does little else than look dependencies up, and the other fields seldom differ.
+        return hash((self.name, self.specifier, self.marker))
 
     def __str__(self) -> str:
         if not self.marker:
@@ -85,15 +90,12 @@ class Dependency:
         """Return whether the marker matches on a target, with no extra or with any of `extras`."""
         if not self.marker:
             return True
-        if self.only_extra:
-            return self.only_extra in extras and marker_matches(self.marker, target, self.only_extra)
+        if "extra" not in self.marker:
+            return marker_matches(self.marker, target)
+        needed = only_extra(self.marker)
+        if needed:
+            return needed in extras and marker_matches(self.marker, target, needed)
         return any(marker_matches(self.marker, target, extra) for extra in ("", *extras))
-
-    @cached_property
-    def only_extra(self) -> str:
-        """The one extra without which the marker cannot match, if that is plain to see. Most markers are such."""
-        match = _ENDS_WITH_EXTRA.fullmatch(self.marker)
-        return match[2] if match and " or " not in self.marker else ""
 
     @property
     def marker_extras(self) -> frozenset[str]:
@@ -147,6 +149,13 @@ def _specifier_contains(specifier: str, version: Version) -> bool:
 
 
 @cache
+def only_extra(marker: str) -> str:
+    """Return the one extra without which a marker cannot match, if that is plain to see. Most markers are such."""
+    match = _ENDS_WITH_EXTRA.fullmatch(marker)
+    return match[2] if match and " or " not in marker else ""
+
+
+@cache
 def _extras_in_marker(marker: str) -> frozenset[str]:
     matches = re.findall(r'extra == "([^"]+)"|"([^"]+)" == extra', marker)
     return frozenset(on_right or on_left for on_right, on_left in matches)
@@ -161,6 +170,36 @@ def _normalize_extras(*extras: str) -> frozenset[str]:
 @cache
 def parse_dependency(text: str) -> Dependency:
     """Parse and normalize a PEP 508 string. Raises ValueError with the reason if it is not valid."""
+    plain = len(text) <= MAX_LENGTH and _PLAIN_LINE.fullmatch(text)
+    if not plain:
+        return _parse_whole(text)
+    # Thousands of lines share a few names, specifiers and markers, so each of those is parsed once.
+    name, specifier, marker = plain.group("name", "specifier", "marker")
+    try:
+        return Dependency(
+            name=_normalize_name(name),
+            specifier=_normalize_specifier(specifier),
+            marker=_normalize_marker(marker) if marker else "",
+        )
+    except ValueError:
+        # The reason must be about the whole line.
+        return _parse_whole(text)
+
+
+_normalize_name = cache(canonicalize_name)
+
+
+@cache
+def _normalize_specifier(specifier: str) -> str:
+    return str(parse_specifier(specifier))
+
+
+@cache
+def _normalize_marker(semicolon_and_marker: str) -> str:
+    return _parse_whole(f"x{semicolon_and_marker}").marker
+
+
+def _parse_whole(text: str) -> Dependency:
     if len(text) > MAX_LENGTH or _deepest_nesting(text) > MAX_NESTING:
         raise ValueError(f"it is over the limit of {MAX_LENGTH} characters or {MAX_NESTING} nested brackets")
     try:
