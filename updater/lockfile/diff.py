@@ -97,7 +97,9 @@ def _is_unchanged(old: Pin | None, new: Pin | None, comparison: Comparison) -> b
 
 def _files_differ(old: Pin, new: Pin, target: Target) -> bool:
     if old.sealed and new.sealed:
-        return old.source != new.source or set(files_for(target, old.files)) != set(files_for(target, new.files))
+        if old.source != new.source:
+            return True
+        return old.files != new.files and set(files_for(target, old.files)) != set(files_for(target, new.files))
     # Another tool's lock lists the hashes of every platform, so only a new hash is a change.
     old_hashes = {file.sha256 for file in old.files}
     return bool(old_hashes) and any(file.sha256 not in old_hashes for file in new.files)

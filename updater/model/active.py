@@ -56,8 +56,11 @@ def active_dependencies(
     declared: Iterable[Dependency], target: Target, extras: Collection[str], overrides: Overrides
 ) -> list[Dependency]:
     """Return the dependencies to install with a release on a target, when `extras` are requested of it."""
+    recorded = recorded_dependencies(declared, target, extras, overrides)
+    if not overrides.replacements and not overrides.exclusions:
+        return recorded
     active = []
-    for dependency in recorded_dependencies(declared, target, extras, overrides):
+    for dependency in recorded:
         if overrides.exclusions and overrides.excludes(dependency.name, target):
             continue
         if dependency.name not in overrides.replacements:

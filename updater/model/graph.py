@@ -80,8 +80,9 @@ class Graph:
     def unmet_requirements(self) -> Iterator[tuple[Release, Requirement]]:
         """Yield each chosen release with each requirement that it does not meet."""
         for name, release in self.releases.items():
-            for requirement in self.requirements_rejecting(name, release.version):
-                yield release, requirement
+            for requirement in self.requirements.get(name, ()):
+                if not requirement.dependency.allows(release.version):
+                    yield release, requirement
 
     def undeclared_extras(self) -> Iterator[tuple[Release, Requirement, str]]:
         """Yield each extra that a requirement asks for and the chosen release does not declare."""
@@ -143,25 +144,27 @@ def build_graph(target: Target, lines: Iterable[InputLine], choose: ChooseReleas
     followed: dict[str, set[Dependency]] = {}
     while queue:
         requirement = queue.popleft()
-        name = requirement.dependency.name
+        dependency, origin = requirement
+        name = dependency.name
         is_new_package = name not in graph.requirements
         if is_new_package:
             graph.requirements[name] = list(from_inputs.get(name, ()))
             graph.extras[name] = set()
-            followed[name] = set()
-        if isinstance(requirement.origin, Release):
+        if isinstance(origin, Release):
             graph.requirements[name].append(requirement)
         if is_new_package:
             release = choose(name, graph.requirements[name])
             if release:
                 graph.releases[name] = release
-        elif requirement.dependency.extras <= graph.extras[name]:
+        elif dependency.extras <= graph.extras[name]:
             continue
 
-        graph.extras[name] |= requirement.dependency.extras
-        if name in graph.releases:
-            for dependency in graph.dependencies_of(name):
-                if dependency not in followed[name]:
-                    followed[name].add(dependency)
-                    queue.append(Requirement(dependency, graph.releases[name]))
+        graph.extras[name] |= dependency.extras
+        release = graph.releases.get(name)
+        if release and release.requires:
+            seen = followed.setdefault(name, set())
+            for child in graph.dependencies_of(name):
+                if child not in seen:
+                    seen.add(child)
+                    queue.append(Requirement(child, release))
     return graph

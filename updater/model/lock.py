@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from packaging.version import Version
@@ -76,11 +77,18 @@ class Pin:
 
     def release(self, target: Target) -> Release:
         """Return the release as the lock records it for a target."""
-        requires = tuple(edge.dependency for edge in self.edges if edge.is_declared_on(target))
+        return self._release_everywhere or self._release(edge for edge in self.edges if edge.is_declared_on(target))
+
+    @cached_property
+    def _release_everywhere(self) -> Release | None:
+        """The release, if it is the same for every target. Nearly all are."""
+        return None if any(edge.only_on for edge in self.edges) else self._release(self.edges)
+
+    def _release(self, edges: Iterable[Edge]) -> Release:
         return Release(
             name=self.name,
             version=self.version,
-            requires=requires,
+            requires=tuple(edge.dependency for edge in edges),
             extras=self.extras,
             undeclared_extras=self.undeclared_extras,
             requires_python=self.requires_python,
@@ -154,8 +162,8 @@ class Lock:
     def pins_for(self, target: Target) -> dict[str, Pin]:
         """Return the pins whose markers match, by name. Of two for one name, the newer wins, then the sealed one."""
         if target not in self._pins_by_target:
-            pins = [pin for pin in self.pins if marker_matches(pin.marker, target)]
-            pins.sort(key=lambda pin: (pin.name, pin.version, pin.sealed))
+            pins = [pin for pin in self.pins if not pin.marker or marker_matches(pin.marker, target)]
+            pins.sort(key=attrgetter("name", "version", "sealed"))
             self._pins_by_target[target] = {pin.name: pin for pin in pins}
         return self._pins_by_target[target]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Protocol, TypeVar
 
 from packaging.version import Version
@@ -79,6 +80,7 @@ def is_wheel(filename: str) -> bool:
     return filename.endswith(".whl")
 
 
+@cache
 def wheel_tags(filename: str) -> str:
     """Return the compressed tag set (PEP 425) in a wheel's file name, such as `py2.py3-none-any`."""
     return "-".join(filename.removesuffix(".whl").split("-")[-3:])
@@ -94,13 +96,16 @@ _File = TypeVar("_File", bound=_HasName)
 
 def wheels_for(target: Target, files: Iterable[_File]) -> list[_File]:
     """Return the wheels that the target can install, in pip's order of preference: by tag, then by build number."""
-    ranked = []
+    wheels = []
+    ranks = {}
     for file in files:
         rank = target.rank(wheel_tags(file.name)) if is_wheel(file.name) else None
         if rank is not None:
-            ranked.append(((-rank, _build_tag(file.name), file.name), file))
-    ranked.sort(key=lambda entry: entry[0], reverse=True)
-    return [file for _, file in ranked]
+            wheels.append(file)
+            ranks[file.name] = rank
+    if len(wheels) > 1:
+        wheels.sort(key=lambda file: (-ranks[file.name], _build_tag(file.name), file.name), reverse=True)
+    return wheels
 
 
 def files_for(target: Target, files: Iterable[_File]) -> list[_File]:

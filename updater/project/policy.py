@@ -75,8 +75,8 @@ class Policy:
 
     def direct_files(self, name: str, lines: Iterable[InputLine]) -> list[str]:
         """Return the URLs or paths that a package must come from, given its lines. Empty means its index."""
-        named_files = {line.dependency.url or line.local_path for line in lines} - {""}
-        return sorted(named_files) or self.local_files.get(name, [])
+        named_files = {file for line in lines if (file := line.dependency.url or line.local_path)}
+        return sorted(named_files) if named_files else self.local_files.get(name, [])
 
     def sources(self, name: str, lines: Iterable[InputLine], target: Target) -> list[Source]:
         """Return the sources that a package may be locked from, given its lines."""

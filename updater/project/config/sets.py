@@ -85,6 +85,8 @@ class LockSet:
 
     def declared_metadata(self, package: str, version: Version) -> DeclaredMetadata | None:
         """Return the entry of `dependency-metadata` for a release, or else the one for all its versions."""
+        if not self.dependency_metadata:
+            return None
         return self.dependency_metadata.get((package, version)) or self.dependency_metadata.get((package, None))
 
     def index_named(self, name: str) -> Index:
@@ -93,6 +95,8 @@ class LockSet:
 
     def index_for(self, package: str, platform: Platform) -> Index:
         """Return the one index of a package on a platform. One that lists its name wins over a pattern."""
+        if not self.bound_indexes:
+            return self.index
         matching = [index for index in self.bound_indexes if index.serves(package, platform)]
         by_name = [index for index in matching if package in index.packages.patterns]
         candidates = by_name or matching
