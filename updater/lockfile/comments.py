@@ -101,4 +101,6 @@ def _comments_of_pins(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 def _clean(comment: str) -> str:
     """pip would take some characters for a line break, and refuse others."""
+    if comment.isprintable():
+        return comment.strip()
     return "".join(character if character.isprintable() else " " for character in comment).strip()

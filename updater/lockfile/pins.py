@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -36,7 +37,7 @@ _RECORD = re.compile(
     """,
     re.VERBOSE,
 )
-_SEAL = re.compile(r"seal ([0-9a-f]{8})")
+_SEAL = re.compile(r"seal [0-9a-f]{8}")
 _HASH_OPTION = re.compile(r"--hash[= ]sha256:(\w+)")
 # An option, a path or a URL with no package name.
 _UNNAMED = re.compile(r"[-./]|[\w+]+:|\S+\.whl\s*(;|$)")
@@ -131,8 +132,9 @@ def parse_pin(statement: Statement, scope: str | None) -> Pin | None:
 
     Returns None for a statement that pip could read and that pins nothing. Raises ValueError if pip could not.
     """
-    requirement = statement.text.partition(" --")[0]
-    options = statement.text.removeprefix(requirement)
+    text = statement.text
+    requirement = text.partition(" --")[0]
+    options = text.removeprefix(requirement)
     dependency = parse_wheel_path(requirement)
     if dependency is None:
         if _UNNAMED.match(requirement):
@@ -153,7 +155,7 @@ def parse_pin(statement: Statement, scope: str | None) -> Pin | None:
         extras=dependency.extras,
         marker=dependency.marker,
         files=tuple(map(File, filenames, hashes)),
-        edges=tuple(records.edges),
+        edges=tuple(map(_parse_edge, records.all("edge"))),
         undeclared_extras=frozenset(records.all("lacks-extra")),
         requires_python=records.first("requires-python"),
         source=_source(dependency, records),
@@ -165,12 +167,12 @@ def parse_pin(statement: Statement, scope: str | None) -> Pin | None:
         has_unlisted_hash=bool(records.all("unlisted-hash")),
         written_url="" if dependency.url == source_url(dependency.url) else dependency.url,
         seal=records.seal,
-        via=tuple(records.via),
+        via=tuple(records.all("via")),
         line=statement.line,
     )
     is_complete = bool(hashes) and all(filenames)
     if scope is not None and is_complete:
-        if _seal(scope, statement.text, records.sealed) == records.seal:
+        if _seal(scope, text, records.sealed) == records.seal:
             return pin
         is_respelled = _only_spelling_differs(pin, dependency, requirement, options)
         if is_respelled and _seal(scope, " ".join(_render_statement(pin)), records.sealed) == records.seal:
@@ -203,36 +205,37 @@ class _Records:
         self.sealed: list[str] = []
         """Those that the seal covers, whole and in order."""
         self.seal = ""
-        self.via: list[str] = []
-        self.edges: list[Edge] = []
         self._values: dict[str, list[str]] = {}
         for comment in comments:
-            seal = _SEAL.fullmatch(comment)
-            if seal:
-                self.seal = seal[1]
+            key, value = _read_comment(comment)
+            if key == "seal":
+                self.seal = value
                 break
-            self._add(comment)
+            self._values.setdefault(key, []).append(value)
+            if key not in ("via", ""):
+                self.sealed.append(comment)
 
-    def _add(self, comment: str) -> None:
-        key, _, value = comment.partition(" ")
-        if key == "via":
-            self.via.append(value.strip())
-        if not _RECORD.fullmatch(comment):
-            return
-        if key in ("requires", "on"):
-            try:
-                self.edges.append(_parse_edge(comment))
-            except ValueError:
-                # If it was a record before an edit, the seal no longer matches.
-                return
-        self._values.setdefault(key, []).append(value.strip())
-        self.sealed.append(comment)
-
-    def all(self, key: str) -> list[str]:
-        return self._values.get(key, [])
+    def all(self, key: str) -> Sequence[str]:
+        return self._values.get(key, ())
 
     def first(self, key: str) -> str:
-        return self._values.get(key, [""])[0]
+        return self._values[key][0] if key in self._values else ""
+
+
+@cache
+def _read_comment(comment: str) -> tuple[str, str]:
+    """Return a comment's key and value. A person's has no key. A project's locks share most of their comments."""
+    key, _, value = comment.partition(" ")
+    if key != "via" and not _SEAL.fullmatch(comment) and not _RECORD.fullmatch(comment):
+        return "", comment
+    if key not in ("requires", "on"):
+        return key, value.strip()
+    try:
+        _parse_edge(comment)
+    except ValueError:
+        # If it was a record before an edit, the seal no longer matches.
+        return "", comment
+    return "edge", comment
 
 
 def _pinned_version(dependency: Dependency, records: _Records) -> Version | None:

@@ -7,29 +7,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
+from typing import NamedTuple
 
 NumberedLines = Iterable[tuple[int, str]]
 
 _COMMENT_START = re.compile(r"\s#")
 
 
-@dataclass
-class Statement:
+class Statement(NamedTuple):
     """One requirement or option, which backslashes may continue over several lines."""
 
     line: int
-    rows: list[str] = field(default_factory=list)
+    rows: list[str]
     """Its lines, exactly as they are written."""
-    comments: list[str] = field(default_factory=list)
+    comments: list[str]
     """The comments between it and the next statement, without their `#`."""
 
-    @cached_property
+    @property
     def text(self) -> str:
         """The statement on one line, without backslashes and comments, and with single spaces."""
-        parts = [without_comment(row).rstrip().removesuffix("\\") for row in self.rows]
-        return " ".join(" ".join(parts).split())
+        return _on_one_line(*self.rows)
+
+
+@cache
+def _on_one_line(*rows: str) -> str:
+    parts = [without_comment(row).rstrip().removesuffix("\\") for row in rows]
+    return " ".join(" ".join(parts).split())
 
 
 def without_comment(row: str) -> str:
@@ -44,10 +48,10 @@ def split_statements(lines: NumberedLines) -> tuple[list[str], list[Statement]]:
     is_continuation = False
     for number, row in lines:
         line = row.strip()
-        is_code = bool(line) and not line.startswith("#")
+        is_code = line != "" and line[0] != "#"
         if is_code:
             if not is_continuation:
-                statements.append(Statement(number))
+                statements.append(Statement(number, rows=[], comments=[]))
             statements[-1].rows.append(row)
         elif not statements:
             top_lines.append(row)
@@ -59,7 +63,8 @@ def split_statements(lines: NumberedLines) -> tuple[list[str], list[Statement]]:
 
 def first_conflict_line(text: str) -> int:
     """Return the line of the first merge conflict marker, or 0 if there is none."""
-    marker = re.search(r"^(<{7}|={7}|>{7})", text, re.MULTILINE)
+    # A search for a line break is much faster than one for the start of a line.
+    marker = re.search(r"\n(<{7}|={7}|>{7})", f"\n{text}")
     return text.count("\n", 0, marker.start()) + 1 if marker else 0
 
 

@@ -18,15 +18,18 @@ _BAD_TEXT = {
     # pip splits a file with str.splitlines, for which these end a line too.
     r"[\v\f\x1c-\x1e\x85\u2028\u2029][ \t]*[^\s#]": "it has a character that pip takes for a line break",
 }
+# Printable ASCII with no comment, and a backslash only between a space and the end of a row.
+_AS_WRITTEN = re.compile(r"[ -\"$-\[\]-~]*(?: \\\n[ -\"$-\[\]-~]*)*")
 _UNUSUAL_SPACE = re.compile(r"[^\S \t]")
 
 
 def find_text_problems(text: str) -> Iterator[SyntaxProblem]:
     """Yield the problems of a lock's encoding and line endings. `text` has the line endings of the file."""
-    for pattern, reason in _BAD_TEXT.items():
-        found = re.search(pattern, text)
-        if found:
-            yield SyntaxProblem(text.count("\n", 0, found.start()) + 1, reason)
+    if not text.replace("\n", "").isprintable():
+        for pattern, reason in _BAD_TEXT.items():
+            found = re.search(pattern, text)
+            if found:
+                yield SyntaxProblem(text.count("\n", 0, found.start()) + 1, reason)
     for number, line in enumerate(text.split("\n", 2)[:2], 1):
         if declares_other_encoding(line):
             yield SyntaxProblem(number, "pip takes it for the declaration of an encoding other than UTF-8")
@@ -35,7 +38,7 @@ def find_text_problems(text: str) -> Iterator[SyntaxProblem]:
 def find_statement_problems(statements: Iterable[Statement]) -> Iterator[SyntaxProblem]:
     """Yield a problem for each statement that pip would not split into the same requirement and options."""
     for statement in statements:
-        problem = _find_problem(statement)
+        problem = None if _AS_WRITTEN.fullmatch("\n".join(statement.rows)) else _find_problem(statement)
         if problem:
             yield problem
 
