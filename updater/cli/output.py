@@ -17,10 +17,12 @@ from updater.model.target import TargetId
 from updater.model.wording import summarize_targets
 from updater.system.secrets import redact
 
-_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_MARKDOWN_SYNTAX = re.compile(r"([\\`*\[\]<>|~&@]|(?<!\w)_|_(?!\w))")
+# Most runs use none of these patterns, so they are compiled on first use.
+_CONTROL_CHARACTERS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
+_MARKDOWN_SYNTAX = r"([\\`*\[\]<>|~&@]|(?<!\w)_|_(?!\w))"
+_COMMAND = r"(?<![\w.-])updater (?=(archive|check|init|lock|python|venv|wheel|wheelhouse|why)\b)"
+
 _JSON_FINDING_KEYS = ("code", "severity", "package", "path", "line", "targets", "message", "fix")
-_COMMAND = re.compile(r"(?<![\w.-])updater (?=(archive|check|init|lock|python|venv|wheel|wheelhouse|why)\b)")
 
 config_option: ContextVar[str | None] = ContextVar("config_option", default=None)
 """The argument of `--config`, as it was typed."""
@@ -28,7 +30,8 @@ config_option: ContextVar[str | None] = ContextVar("config_option", default=None
 
 def printable(text: str) -> str:
     """Return text without secrets, and without characters that a terminal or an XML parser would act on."""
-    return _CONTROL_CHARACTERS.sub("\ufffd", redact(text))
+    text = redact(text)
+    return text if text.replace("\n", "").isprintable() else re.sub(_CONTROL_CHARACTERS, "\ufffd", text)
 
 
 def show(text: str, stream: TextIO | None = None) -> None:
@@ -83,7 +86,7 @@ def failure(error: UpdaterError, output_format: str) -> None:
 def with_config_option(text: str) -> str:
     """Return text in which each command has the `--config` that this run was given."""
     file = config_option.get()
-    return _COMMAND.sub(lambda _: f"updater --config {shlex.quote(file)} ", text) if file else text
+    return re.sub(_COMMAND, lambda _: f"updater --config {shlex.quote(file)} ", text) if file else text
 
 
 def _with_config_option(finding: Finding) -> Finding:
@@ -142,7 +145,7 @@ def markdown_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str
 
 def escape_markdown(text: str) -> str:
     """Return plain text as one line of Markdown."""
-    return _MARKDOWN_SYNTAX.sub(r"\\\1", redact(text)).replace("\n", "<br>")
+    return re.sub(_MARKDOWN_SYNTAX, r"\\\1", redact(text)).replace("\n", "<br>")
 
 
 def _text_as_markdown(text: str) -> str:

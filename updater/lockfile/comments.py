@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from packaging.utils import canonicalize_name
 
 from updater.lockfile.header import BANNER, is_setting, parse_header
 from updater.lockfile.pins import is_generated_comment
 from updater.lockfile.statements import without_comment
+from updater.model.values import dataclass
 
 TOOL_COMMENT = re.compile(r"(?i)generated|to update|do not edit")
 """Finds the first line of what pip-compile, uv or a script says at the top of its lock."""

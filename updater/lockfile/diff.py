@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from packaging.version import Version
 
 from updater.model.lock import Pin
 from updater.model.release import files_for
 from updater.model.target import Target, TargetId
+from updater.model.values import dataclass
 
 _KINDS_BY_IMPORTANCE = ("downgraded", "upgraded", "added", "removed", "files")
 _FIRST_CALENDAR_VERSION = 2000

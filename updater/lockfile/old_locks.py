@@ -11,7 +11,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
@@ -22,6 +22,7 @@ from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.lock import Lock, LockHeader
+from updater.model.values import dataclass
 from updater.project.config.loader import MAX_CONFIG_SIZE, Config
 from updater.project.config.sets import LockSpec
 from updater.project.config.values import MAX_HEADER_LENGTH

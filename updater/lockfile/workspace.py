@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from updater.lockfile.format import read_lock
 from updater.lockfile.layers import layer_sets, refuse_overwriting_inputs
@@ -16,6 +16,7 @@ from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding, merge_findings
 from updater.model.lock import Lock
 from updater.model.target import Python
+from updater.model.values import dataclass
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 from updater.project.policy import Policy, read_policy

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from updater.model.dependency import Dependency, InputLine, only_extra
 from updater.model.markers import marker_matches
 from updater.model.target import Target
+from updater.model.values import dataclass
 
 
 class Exclusion(NamedTuple):

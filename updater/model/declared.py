@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
 
 from packaging.version import Version
 
 from updater.model.dependency import Dependency
+from updater.model.values import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)

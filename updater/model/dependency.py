@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, cached_property
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
@@ -15,6 +15,7 @@ from packaging.version import Version
 
 from updater.model.markers import marker_matches
 from updater.model.target import Platform, Python, Target, TargetScope
+from updater.model.values import dataclass
 
 MAX_LENGTH = 8192
 MAX_NESTING = 32

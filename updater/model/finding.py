@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from updater.model.codes import Code
 from updater.model.target import TargetId
+from updater.model.values import dataclass
 from updater.model.wording import summarize_targets
 
 Severity = Literal["error", "warning", "note"]

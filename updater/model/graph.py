@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -13,6 +13,7 @@ from updater.model.active import Overrides, active_dependencies
 from updater.model.dependency import Dependency, InputLine, with_extras
 from updater.model.release import Release
 from updater.model.target import Target
+from updater.model.values import dataclass
 
 
 class Requirement(NamedTuple):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from updater.model.dependency import InputLine
 from updater.model.target import Target, TargetScope
+from updater.model.values import dataclass
 
 ALL = ":all:"
 """pip's word for every package, in options such as `--only-binary`."""

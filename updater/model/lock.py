@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -15,6 +15,7 @@ from updater.model.dependency import Dependency
 from updater.model.markers import marker_matches
 from updater.model.release import File, Release, Source, files_for, is_wheel
 from updater.model.target import DEFAULT_SET, Platform, Python, Target, TargetId
+from updater.model.values import dataclass
 
 Alignment = bool | Literal["all"]
 """The `align` setting: one version of each package across a set's targets or, with "all", across sets too."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from updater.model.values import dataclass
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -13,6 +12,7 @@ from packaging.version import Version
 from updater.model.codes import Code
 from updater.model.dependency import Dependency
 from updater.model.target import Target
+from updater.model.values import dataclass
 
 
 class File(NamedTuple):

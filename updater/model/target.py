@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from packaging import tags
+
+from updater.model.values import dataclass
 
 DEFAULT_SET = "default"
 """The name of the set that [tool.updater] itself configures."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from updater.model.active import NO_OVERRIDES, Overrides
@@ -17,6 +17,7 @@ from updater.model.inputs import Inputs, applicable_lines
 from updater.model.lock import Lock
 from updater.model.release import Source
 from updater.model.target import Target
+from updater.model.values import dataclass
 from updater.project.config.indexes import Index, mirror_of_default_index
 from updater.project.config.loader import MAX_CONFIG_SIZE, Config
 from updater.project.config.sets import LockSet

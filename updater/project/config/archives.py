@@ -5,10 +5,11 @@ from __future__ import annotations
 import base64
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from updater.model.values import dataclass
 from updater.project.config.table import Table
 
 Attribute = str | int | bool | list[str] | dict[str, str] | dict[str, list[str]]

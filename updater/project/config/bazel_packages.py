@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from packaging.utils import InvalidName, canonicalize_name
 
+from updater.model.values import dataclass
 from updater.project.config.archives import REPOSITORY_NAME
 from updater.project.config.table import Table
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from updater.model.patterns import NamePatterns
 from updater.model.target import PLATFORM_NAMES, Platform
+from updater.model.values import dataclass
 from updater.project.config import values
 from updater.project.config.table import Table, suggest_spelling
 from updater.system.secrets import VARIABLE, substitute_variables, without_credentials

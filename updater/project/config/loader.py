@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.risks import AcceptedRisks
 from updater.model.target import DEFAULT_SET
+from updater.model.values import dataclass
 from updater.project.config import dependencies, values
 from updater.project.config.indexes import TABLE_NAME, Index, read_default_index, read_indexes
 from updater.project.config.sets import LockSet, LockSpec

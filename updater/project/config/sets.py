@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from packaging.version import Version
@@ -15,6 +14,7 @@ from updater.model.lock import Alignment, LockHeader
 from updater.model.patterns import NamePatterns
 from updater.model.risks import AcceptedRisks
 from updater.model.target import Platform, Python, Target, TargetId, TargetScope
+from updater.model.values import dataclass
 from updater.project.config.indexes import Index
 from updater.project.config.table import ListItem
 

@@ -25,7 +25,7 @@ _TABLE_HEADER = re.compile(r"""\s*\[+([\w."' -]+)\]+\s*(#|$)""")
 _ASSIGNMENT = re.compile(r"""([\w."' \t-]+)=""")
 _COMMENT_OR_STRING = re.compile(r"""#.*|"((?:[^"\\]|\\.)*)"?|'([^']*)'?""")
 # Curly quotes and the no-break space, which come with text pasted from a web page.
-_PASTED_PUNCTUATION = re.compile("[\u2018\u2019\u201c\u201d\u00a0]")
+_PASTED_PUNCTUATION = frozenset("\u2018\u2019\u201c\u201d\u00a0")
 
 
 def parse_toml(text: str, path: str) -> Table:
@@ -34,7 +34,7 @@ def parse_toml(text: str, path: str) -> Table:
         return Table(tomli.loads(text), path, text)
     except tomli.TOMLDecodeError as error:
         fix = None
-        if _PASTED_PUNCTUATION.search(text.split("\n")[error.lineno - 1]):
+        if _PASTED_PUNCTUATION.intersection(text.split("\n")[error.lineno - 1]):
             fix = "replace the curly quotes or no-break spaces on this line with plain ones"
         message = f"this is not valid TOML: {error.msg}"
         raise UsageError(message, path=path, line=error.lineno, fix=fix) from None

@@ -1,0 +1,39 @@
+"""`@dataclass` at a quarter of the start-up time, for the modules that every command imports.
+
+The standard decorator compiles six methods for a frozen class. This one compiles `__init__` and shares the rest.
+`frozen` is enforced by mypy, which takes this for the standard decorator, and not at run time.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from functools import partial
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+
+def _make_dataclass(cls: Any = None, /, *, frozen: bool = False, kw_only: bool = False) -> Any:
+    if cls is None:
+        return partial(_make_dataclass, frozen=frozen, kw_only=kw_only)
+    dataclasses.dataclass(cls, kw_only=kw_only, eq=False, repr=False)
+    compared = attrgetter(*(field.name for field in dataclasses.fields(cls) if field.compare))
+
+    def is_equal(self: object, other: object) -> Any:
+        return compared(self) == compared(other) if type(self) is type(other) else NotImplemented
+
+    cls.__eq__ = is_equal
+    cls.__repr__ = _describe
+    if "__hash__" not in vars(cls):
+        cls.__hash__ = (lambda self: hash(compared(self))) if frozen else None
+    return cls
+
+
+def _describe(self: Any) -> str:
+    shown = [f"{field.name}={getattr(self, field.name)!r}" for field in dataclasses.fields(self) if field.repr]
+    return f"{type(self).__qualname__}({', '.join(shown)})"
+
+
+if TYPE_CHECKING:
+    from dataclasses import dataclass as dataclass
+else:
+    dataclass = _make_dataclass
