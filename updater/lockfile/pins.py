@@ -226,7 +226,7 @@ class _Records:
 def _read_comment(comment: str) -> tuple[str, str]:
     """Return a comment's key and value. A person's has no key. A project's locks share most of their comments."""
     key, _, value = comment.partition(" ")
-    if key != "via" and not _SEAL.fullmatch(comment) and not _RECORD.fullmatch(comment):
+    if key != "via" and not (_SEAL if key == "seal" else _RECORD).fullmatch(comment):
         return "", comment
     if key not in ("requires", "on"):
         return key, value.strip()

@@ -48,16 +48,18 @@ def split_statements(lines: NumberedLines) -> tuple[list[str], list[Statement]]:
     is_continuation = False
     for number, row in lines:
         line = row.strip()
-        is_code = line != "" and line[0] != "#"
-        if is_code:
+        if line and line[0] != "#":
             if not is_continuation:
-                statements.append(Statement(number, rows=[], comments=[]))
-            statements[-1].rows.append(row)
-        elif not statements:
+                statement = Statement(number, [], [])
+                statements.append(statement)
+            statement.rows.append(row)
+            is_continuation = line[-1] == "\\"
+            continue
+        is_continuation = False
+        if not statements:
             top_lines.append(row)
         elif line:
-            statements[-1].comments.append(line[1:].strip())
-        is_continuation = is_code and line.endswith("\\")
+            statement.comments.append(line[1:].strip())
     return top_lines, statements
 
 

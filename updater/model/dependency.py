@@ -31,6 +31,7 @@ _PLAIN_LINE = re.compile(
     """,
     re.VERBOSE,
 )
+_ONE_COMPARISON = re.compile(r"(?:==|>=)[0-9]+(?:\.[0-9]+)*")
 _ENDS_WITH_EXTRA = re.compile(r'(.* and )?extra == "([a-z0-9-]+)"')
 _SAMPLE_TARGET = Target(Python(12), Platform.named("linux-x86_64"))
 
@@ -95,7 +96,8 @@ class Dependency:
             return marker_matches(self.marker, target)
         needed = only_extra(self.marker)
         if needed:
-            return needed in extras and marker_matches(self.marker, target, needed)
+            has_more_conditions = " and " in self.marker
+            return needed in extras and (not has_more_conditions or marker_matches(self.marker, target, needed))
         return any(marker_matches(self.marker, target, extra) for extra in ("", *extras))
 
     @property
@@ -192,7 +194,7 @@ _normalize_name = cache(canonicalize_name)
 
 @cache
 def _normalize_specifier(specifier: str) -> str:
-    return str(parse_specifier(specifier))
+    return specifier if _ONE_COMPARISON.fullmatch(specifier) else str(parse_specifier(specifier))
 
 
 @cache

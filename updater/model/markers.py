@@ -16,6 +16,7 @@ from updater.model.target import Platform, Python, Target
 _LATEST_PATCH = 99
 _LATEST_OS_RELEASE = "999"
 _MAX_VALUES_TRIED = 8
+_VARIABLES_OF_THE_HOST = ("python_full_version", "implementation_version", "platform_release", "platform_version")
 
 _parse_marker = cache(Marker)
 
@@ -29,6 +30,8 @@ def marker_matches(marker: str, target: Target, extra: str = "") -> bool:
     if not marker:
         return True
     environment = {**target.environment, "extra": extra}
+    if not any(variable in marker for variable in _VARIABLES_OF_THE_HOST):
+        return _parse_marker(marker).evaluate_prepared(environment)
     full_versions = [environment["python_full_version"]]
     if "python_full_version" in marker or "implementation_version" in marker:
         full_versions = _patches_to_try(marker, target.python)

@@ -49,6 +49,9 @@ class Python:
     def __str__(self) -> str:
         return f"{self.version}t" if self.free_threaded else self.version
 
+    def __hash__(self) -> int:
+        return self.minor
+
     @property
     def version(self) -> str:
         """3.12 or 3.12.8, without the `t` of a free-threaded build."""

@@ -81,7 +81,7 @@ class Policy:
 
     def sources(self, name: str, lines: Iterable[InputLine], target: Target) -> list[Source]:
         """Return the sources that a package may be locked from, given its lines."""
-        files = self.direct_files(name, lines)
+        files = self.direct_files(name, lines) if lines or self.local_files else ()
         if files:
             return [source_of(file) for file in files]
         if self.inputs.no_index:
