@@ -7,15 +7,20 @@
 #   UPDATER_UNLOCKED=1  install from pyproject.toml, with no hashes: for when the tool's own lock is broken
 set -euo pipefail
 
-checkout=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}" 2>/dev/null || echo "${BASH_SOURCE[0]}")")" && pwd)
+script=${BASH_SOURCE[0]}
+[[ ! -L $script ]] || script=$(readlink -f "$script" 2>/dev/null || echo "$script")
+# The name is removed without `dirname`, which would be one more process.
+[[ $script == *[/\\]* ]] || script=./$script
+checkout=$(CDPATH='' cd -P -- "${script%[/\\]*}/" && pwd)
 
 fail() {
   printf 'updater.sh: %s\n' "$1" >&2
   exit 3
 }
 
-# Prints the minor version and the path of the first Python that a set has a lock for. The lock of another Python has
-# other wheels' hashes. Here and below, Python prints no line end, since on Windows that would have a carriage return.
+# Prints the minor version, the key of the environment and the path of the first Python that a set has a lock for. The
+# lock of another Python has other wheels' hashes. Every run pays for starting this Python, so it starts once, with no
+# site packages. It prints no line end, since on Windows that would have a carriage return.
 find_python() {
   local set=$1 candidate found lock locked=() candidates=(python3 python)
   for lock in "$checkout/lockfiles/${set}"_lock_3_*.txt; do
@@ -26,11 +31,15 @@ find_python() {
   done
   [[ -z ${UPDATER_PYTHON:-} ]] || candidates=("$UPDATER_PYTHON")
   for candidate in "${candidates[@]}"; do
-    found=$("$candidate" -I -c '
-import sys, sysconfig
-is_usable = sys.version_info >= (3, 10) and not sysconfig.get_config_var("Py_GIL_DISABLED")
-print(sys.version_info[1], sys.executable, end="") if is_usable else sys.exit(1)
-' 2>/dev/null) || continue
+    found=$("$candidate" -I -S -c '
+import hashlib, sys
+if sys.version_info < (3, 10) or "free-threading" in sys.version:
+    sys.exit(1)
+minor = sys.version_info[1]
+lock = sys.argv[1] + ("/pyproject.toml" if sys.argv[3] else f"/lockfiles/{sys.argv[2]}_lock_3_{minor}.txt")
+facts = [sys.version, sys.executable, lock, open(lock, "rb").read()]
+print(minor, hashlib.sha256(repr(facts).encode()).hexdigest()[:16], sys.executable, end="")
+' "$checkout" "$set" "${UPDATER_UNLOCKED:-}" 2>/dev/null) || continue
     if [[ -n ${UPDATER_UNLOCKED:-} || -f $checkout/lockfiles/${set}_lock_3_${found%% *}.txt ]]; then
       echo "$found"
       return
@@ -56,21 +65,17 @@ use_index() {
 environment() {
   local set=$1 found python minor lock key home venv bin
   found=$(find_python "$set") || exit
-  minor=${found%% *} python=${found#* }
+  minor=${found%% *} found=${found#* }
+  key=${found%% *} python=${found#* }
   lock=$checkout/lockfiles/${set}_lock_3_$minor.txt
   local wanted=(--require-hashes -r "$lock")
   if [[ -n ${UPDATER_UNLOCKED:-} ]]; then
     lock=$checkout/pyproject.toml wanted=("$checkout")
   fi
-  key=$("$python" -I -c '
-import hashlib, sys
-facts = [sys.version, sys.executable, sys.argv, open(sys.argv[1], "rb").read()]
-print(hashlib.sha256(repr(facts).encode()).hexdigest()[:16], end="")
-' "$lock")
   home=${XDG_CACHE_HOME:-$HOME/.cache}/hermetic-updater/environments
 
   # An environment counts only once a file names it, so a killed or simultaneous first run does no harm.
-  if bin=$(cat "$home/$key" 2>/dev/null) && [[ -x $bin/updater ]]; then
+  if [[ -f $home/$key ]] && IFS= read -r bin <"$home/$key" && [[ -x $bin/updater ]]; then
     echo "$bin"
     return
   fi
@@ -115,7 +120,7 @@ main() {
     "" | -*) set -- lock "$@" ;;
   esac
   bin=$(environment requirements) || exit
-  exec "$bin/updater" ${leading[@]+"${leading[@]}"} "$@"
+  exec "$bin/python" -I -m updater ${leading[@]+"${leading[@]}"} "$@"
 }
 
 # tests/run.sh and .ci/run source this file for `environment`.

@@ -14,6 +14,7 @@ from updater import __version__
 from updater.cli.main import build_parser
 from updater.commands.init.targets import RELEASED_PYTHONS
 from updater.project.config.loader import load_config
+from updater.system.interpreters import venv_python
 
 # Windows would look in its system folder first, where bash.exe starts WSL.
 BASH = shutil.which("bash")
@@ -114,6 +115,36 @@ def test_updater_sh_installs_once_and_runs_in_the_callers_folder(project, index)
     assert checkout.run("--config", "x", "check").stdout == f"{project.root} --config x check\n"
     assert checkout.run("-v", "--config", "x", "check").stdout == f"{project.root} -v --config x check\n"
     assert checkout.run("--verbose", "-U").stdout == f"{project.root} --verbose lock -U\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="symbolic links need a privilege there")
+def test_updater_sh_finds_its_checkout_through_links(project, index):
+    checkout = Checkout(project, index)
+    checkout.run()
+    (project.root / "link.sh").symlink_to(checkout.script)
+    (project.root / "folder").symlink_to("a checkout")
+    for script in "link.sh", "folder/updater.sh":
+        checkout.script = script
+        done = checkout.run(env={"CDPATH": str(project.root)})
+        assert (done.stdout, done.stderr) == (f"{project.root} lock\n", "")
+
+
+def test_updater_sh_installs_again_for_another_lock_checkout_or_python(project, index):
+    checkout = Checkout(project, index)
+    assert "installing" in checkout.run().stderr
+    assert checkout.run().stderr == ""
+
+    # With no index, an attempt to install fails at once, and leaves the first environment as it is.
+    index.close()
+    no_retries = {"PIP_RETRIES": "0"}
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / "other"], check=True)
+    assert "installing" in checkout.run(python=str(venv_python(project.root / "other")), env=no_retries).stderr
+    checkout.lock("0" * 64)
+    assert "installing" in checkout.run(env=no_retries).stderr
+    checkout.lock(checkout.dependency.sha256)
+    assert checkout.run().stderr == ""
+    checkout.script = shutil.copytree(project.root / "a checkout", project.root / "a copy") / "updater.sh"
+    assert "installing" in checkout.run(env=no_retries).stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows does not know the short form of an address")
