@@ -73,7 +73,7 @@ def test_an_engine_finds_a_solution_exactly_where_the_solver_does(project, index
     """A run asks an engine only once the solver has found a solution, so here it is asked directly."""
     chance = random.Random(3)
     for name, version in itertools.product(NAMES, VERSIONS):
-        index.publish(wheel(f"{name} {version}", *(requirement(chance, NAMES.replace(name, "")) for _ in range(2))))
+        index.publish(wheel(f"{name} {version}", *(requirement(chance, NAMES.replace(name, "")) for _ in range(chance.randrange(1, 3)))))
     solvable = set()
     with mock.patch.dict(os.environ, project.environment(), clear=True), closing(Engines()) as engines:
         for _ in range(seeds):

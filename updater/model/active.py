@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from updater.model.dependency import Dependency, InputLine
+from updater.model.dependency import Dependency, InputLine, only_extra
 from updater.model.markers import marker_matches
 from updater.model.target import Target
+from updater.model.values import dataclass
 
 
 class Exclusion(NamedTuple):
@@ -62,8 +63,11 @@ def active_dependencies(
     declared: Iterable[Dependency], target: Target, extras: Collection[str], overrides: Overrides
 ) -> list[Dependency]:
     """Return the dependencies to install with a release on a target, when `extras` are requested of it."""
+    recorded = recorded_dependencies(declared, target, extras, overrides)
+    if not overrides.replacements and not overrides.exclusions:
+        return recorded
     active = []
-    for dependency in recorded_dependencies(declared, target, extras, overrides):
+    for dependency in recorded:
         if overrides.exclusions and overrides.excludes(dependency.name, target):
             continue
         if dependency.name not in overrides.replacements:
@@ -85,8 +89,12 @@ def recorded_dependencies(
     """
     recorded = []
     for dependency in declared:
+        if not dependency.marker:
+            recorded.append(dependency)
+            continue
         # A large package has a thousand dependencies, nearly all for extras that were not requested.
-        if dependency.only_extra and dependency.only_extra not in extras:
+        needed = only_extra(dependency.marker)
+        if needed and needed not in extras:
             continue
         if dependency.applies_to(target, extras):
             recorded.append(dependency)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from packaging import tags
+
+from updater.model.values import dataclass
 
 DEFAULT_SET = "default"
 """The name of the set that [tool.updater] itself configures."""
@@ -46,6 +48,9 @@ class Python:
 
     def __str__(self) -> str:
         return f"{self.version}t" if self.free_threaded else self.version
+
+    def __hash__(self) -> int:
+        return self.minor
 
     @property
     def version(self) -> str:
@@ -206,7 +211,14 @@ class Target:
 
     def rank(self, wheel_tags: str) -> int | None:
         """Return an installer's preference for a wheel with this tag set: lower is better, None is incompatible."""
-        return _rank(self, wheel_tags)
+        try:
+            return self._ranks[wheel_tags]
+        except KeyError:
+            return self._ranks.setdefault(wheel_tags, _rank(self, wheel_tags))
+
+    @cached_property
+    def _ranks(self) -> dict[str, int | None]:
+        return {}
 
     def min_version_needed(self, wheel_tag_sets: Iterable[str]) -> tuple[int, int] | None:
         """Return the lowest glibc or macOS above the target's at which one of these wheels would install, if any."""
@@ -263,7 +275,6 @@ def _oldest_os_release(platform: Platform) -> str:
     return f"{minor + 4}.0.0"
 
 
-@cache
 def _rank(target: Target, wheel_tags: str) -> int | None:
     """Installers order tags by interpreter and ABI first, and within each of those by platform."""
     abi_ranks = _abi_ranks(target.python)

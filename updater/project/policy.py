@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from updater.model.active import NO_OVERRIDES, Overrides
@@ -18,6 +18,7 @@ from updater.model.inputs import Inputs, applicable_lines
 from updater.model.lock import Lock
 from updater.model.release import Source
 from updater.model.target import Target
+from updater.model.values import dataclass
 from updater.project.config.indexes import Index, mirror_of_default_index
 from updater.project.config.loader import MAX_CONFIG_SIZE, Config
 from updater.project.config.sets import LockSet
@@ -76,12 +77,12 @@ class Policy:
 
     def direct_files(self, name: str, lines: Iterable[InputLine]) -> list[str]:
         """Return the URLs or paths that a package must come from, given its lines. Empty means its index."""
-        named_files = {line.dependency.url or line.local_path for line in lines} - {""}
-        return sorted(named_files) or self.local_files.get(name, [])
+        named_files = {file for line in lines if (file := line.dependency.url or line.local_path)}
+        return sorted(named_files) if named_files else self.local_files.get(name, [])
 
     def sources(self, name: str, lines: Iterable[InputLine], target: Target) -> list[Source]:
         """Return the sources that a package may be locked from, given its lines."""
-        files = self.direct_files(name, lines)
+        files = self.direct_files(name, lines) if lines or self.local_files else ()
         if files:
             return [source_of(file) for file in files]
         if self.inputs.no_index:
