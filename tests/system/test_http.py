@@ -2,15 +2,16 @@
 
 import logging
 import socket
+import subprocess
+import sys
 from unittest import mock
-from urllib.parse import urlsplit
 
 import pytest
 
+from tests.support.project import REPOSITORY
 from tests.support.server import Answer
 from updater.model.errors import UsageError
 from updater.system.http import HttpClient, HttpError
-from updater.system.threads import ComputeOnce, parallel_map
 
 pytestmark = pytest.mark.usefixtures("environment")
 
@@ -107,43 +108,59 @@ def test_each_request_and_retry_is_logged_without_its_query(index, environment, 
     assert request.startswith(f"GET {index.base}/file bytes=-9: 206 in ")
 
 
-@pytest.fixture
-def name_server(monkeypatch):
-    """Answers for names that end in .invalid from a dict, and counts the queries."""
-    real = socket.getaddrinfo
-    server = mock.Mock(records={}, queries=[])
-
-    def getaddrinfo(host, *more):
-        if not host.endswith(".invalid"):
-            return real(host, *more)
-        server.queries.append(host)
-        if host not in server.records:
-            raise socket.gaierror(socket.EAI_NONAME, "no such host")
-        return [entry for address in server.records[host] for entry in real(address, *more)]
-
-    monkeypatch.setattr("socket.getaddrinfo", getaddrinfo)
-    monkeypatch.setattr("updater.system.dns._lookups", ComputeOnce())
-    monkeypatch.setattr("updater.system.dns._SECONDS_KEPT", 10**12)
-    return server
-
-
-def test_many_connections_to_a_host_take_one_lookup_and_keep_its_name(index, name_server):
-    name_server.records["index.invalid"] = ["127.0.0.1"]
-    index.intercept = lambda request, _: Answer(200, request.headers["Host"].partition(":")[0].encode())
-    url = index.base.replace("127.0.0.1", "index.invalid")
-    assert {reply.body for reply in parallel_map(get, [url] * 12)} == {b"index.invalid"}
-    assert name_server.queries == ["index.invalid"]
-
-
-def test_the_next_address_of_a_host_is_tried(index, name_server):
-    name_server.records["index.invalid"] = ["127.0.0.1", "127.0.0.1"]
-    index.files["/file"] = b"content"
-    with socket.create_connection(("127.0.0.1", urlsplit(index.base).port)) as connection:
-        results = [ConnectionRefusedError(), connection]
-        with mock.patch("urllib3.util.connection.create_connection", side_effect=results):
-            assert get("http://index.invalid/file").body == b"content"
-
-
-def test_an_unknown_host_is_reported(name_server):
-    with pytest.raises(HttpError, match=r"cannot be reached \(no such host\)"):
+def test_an_unknown_host_is_reported():
+    unknown = socket.gaierror(socket.EAI_NONAME, "no such host")
+    with mock.patch("socket.getaddrinfo", side_effect=unknown), pytest.raises(HttpError, match=r"\(no such host\)"):
         get("http://index.invalid/")
+
+
+def test_only_a_new_connection_waits_for_its_turn(index):
+    index.files["/file"] = b"content"
+    http = HttpClient()
+    with mock.patch("updater.system.transport._opening") as turn:
+        for _ in range(3):
+            http.get(f"{index.base}/file", limit=100)
+    assert turn.__enter__.call_count == 1
+
+
+def test_a_cookie_lasts_for_the_redirects_of_its_request(index):
+    cookies = []
+
+    def answer(request, _):
+        cookies.append(request.headers["Cookie"])
+        return Answer(200) if request.path == "/there" else Answer(302, b"", {"Location": "there", "Set-Cookie": "a=b"})
+
+    index.intercept = answer
+    http = HttpClient()
+    http.get(index.url, limit=1)
+    http.get(f"{index.base}/there", limit=1)
+    assert cookies == [None, "a=b", None]
+
+
+@pytest.mark.parametrize(("status", "repeated"), [(307, ("POST", b"[1]")), (303, ("GET", b""))])
+def test_a_redirect_says_whether_a_query_is_sent_again(index, status, repeated):
+    seen = []
+
+    def answer(request, _):
+        seen.append((request.command, request.body))
+        return Answer(200) if request.path == "/there" else Answer(status, headers={"Location": "/there"})
+
+    index.intercept = answer
+    HttpClient().post_json(index.url, [1], limit=1)
+    assert seen == [("POST", b"[1]"), repeated]
+
+
+def test_what_a_url_may_not_contain_is_quoted(index):
+    index.intercept = lambda *_: Answer(200)
+    get(f"{index.base}/a b/../ä%2B c?x=1 2#part")
+    assert index.requests == ["/%C3%A4%2B%20c?x=1%202"]
+
+
+def test_a_plain_request_does_not_import_requests(index, environment, tmp_path):
+    index.files["/file"] = b"content"
+    environment["HOME"] = str(tmp_path)
+    program = (
+        "import sys; from updater.index.client import HttpClient\n"
+        "HttpClient().get(sys.argv[1], limit=100); sys.exit('requests' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program, f"{index.base}/file"], cwd=REPOSITORY, check=True)

@@ -100,6 +100,19 @@ def test_a_login_goes_to_no_other_port(index, other):
     assert sent == [None]
 
 
+def test_the_login_of_a_link_follows_a_redirect_only_within_its_host(index, other):
+    sent = []
+    targets = {"/first": f"{index.base}/second", "/second": f"{other.base}/third"}
+
+    def answer(request, _):
+        sent.append(request.headers["Authorization"])
+        return Answer(302, headers={"Location": targets[request.path]}) if request.path in targets else Answer()
+
+    index.intercept = other.intercept = answer
+    HttpClient().get(index.base.replace("://", "://ci:made%2Dup@") + "/first", limit=1)
+    assert sent == [basic_auth("ci:made-up"), basic_auth("ci:made-up"), None]
+
+
 def test_keyring_gives_the_password_of_a_user_once(index, keyring):
     host = index.base.removeprefix("http://")
     calls = keyring({f"get {host} oauth2accesstoken": "made-up-1"})

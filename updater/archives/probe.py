@@ -11,11 +11,9 @@ from typing import IO
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-import requests
-
 from updater.archives.states import GOOD, MISMATCHED, MISSING, UNREACHABLE
 from updater.system.digests import digest_of
-from updater.system.http import UNENCODED, HttpClient, HttpError, save
+from updater.system.http import UNENCODED, HttpClient, HttpError, Response, save
 
 log = logging.getLogger(__name__)
 
@@ -80,10 +78,9 @@ def _download(http: HttpClient, url: str, expected: str, into: IO[bytes] | None)
     def progress(size: int) -> None:
         log.info("%d MiB of %s", size >> 20, url.partition("?")[0])
 
-    def consume(response: requests.Response) -> tuple[str, bool]:
-        return save(response, into, expected, progress), response.headers.get("Content-Type", "").startswith(
-            "text/html"
-        )
+    def consume(response: Response) -> tuple[str, bool]:
+        is_page = response.headers.get("Content-Type", "").startswith("text/html")
+        return save(response, into, expected, progress), is_page
 
     progress(0)
     return http.stream(url, consume, headers=UNENCODED)

@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 from urllib.parse import urljoin, urlsplit
 
-import requests
-
 from updater.index import distributions
 from updater.index.addresses import written_url
 from updater.index.cache import Cache, cache_file, find_cached_file
@@ -25,7 +23,7 @@ from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.filenames import name_and_version
 from updater.model.release import is_wheel
 from updater.system.digests import digest_of
-from updater.system.http import UNENCODED, HttpClient, HttpError, save
+from updater.system.http import UNENCODED, HttpClient, HttpError, Response, save
 from updater.system.secrets import without_query
 from updater.system.threads import ComputeOnce
 
@@ -177,7 +175,7 @@ class FileReader:
         if not link.tags or 0 < link.size <= _SMALL_WHEEL_SIZE or self._http.offline:
             return None
 
-        def keep_content(response: requests.Response) -> None:
+        def keep_content(response: Response) -> None:
             content = self._receive_content(link, response)
             self._contents.get(_identity(link), lambda: content)
 
@@ -204,15 +202,15 @@ class FileReader:
             log.debug("%s: from the cache", link.name)
             return cached
 
-        def consume(response: requests.Response) -> _Content:
-            if cached and cached.conditions and response.status_code == 304:
+        def consume(response: Response) -> _Content:
+            if cached and cached.conditions and response.status == 304:
                 log.debug("%s: unchanged, so from the cache", link.name)
                 return cached
             return self._receive_content(link, response)
 
         return self._request(link, consume, cached.conditions if cached else {})
 
-    def _receive_content(self, link: Link, response: requests.Response) -> _Content:
+    def _receive_content(self, link: Link, response: Response) -> _Content:
         with tempfile.TemporaryFile() as file:
             sha256 = _receive(link, response, file)
             content = _Content(sha256, _extract_metadata(link, file), _conditions_for(response.headers))
@@ -237,14 +235,12 @@ class FileReader:
         address = without_query(self.url(link)) if link.base else self.url(link)
         return json.dumps(["content", address, link.name, link.subdirectory, sorted(map(str, link.hashes.items()))])
 
-    def _request(
-        self, link: Link, consume: Callable[[requests.Response], _Result], conditions: Mapping[str, str]
-    ) -> _Result:
+    def _request(self, link: Link, consume: Callable[[Response], _Result], conditions: Mapping[str, str]) -> _Result:
         headers = {**UNENCODED, **conditions}
         return self._http.stream(self.url(link), consume, headers=headers, written_url=_written_url(link))
 
 
-def _receive(link: Link, response: requests.Response, file: IO[bytes]) -> str:
+def _receive(link: Link, response: Response, file: IO[bytes]) -> str:
     """Save a response to a file, check it against the hashes on its page, and return its sha256."""
     log.info("downloading %s", link.name)
     sha256 = save(response, file, link.sha256)

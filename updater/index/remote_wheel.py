@@ -7,11 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, NamedTuple, cast
 
-import requests
-
 from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS
 from updater.index.zip_files import SlicedFile
-from updater.system.http import UNENCODED, HttpClient, HttpError
+from updater.system.http import UNENCODED, HttpClient, HttpError, Response
 
 # A wheel's directory and .dist-info are at its end, so for most wheels one request brings both.
 _FIRST_RANGE_SIZE = 128 * 2**10
@@ -38,7 +36,7 @@ class RemoteWheel:
     written_url: str
     size: int
     """0 if it is not known."""
-    on_whole_file: Callable[[requests.Response], object] | None = None
+    on_whole_file: Callable[[Response], object] | None = None
     """Gets the response of a server that ignores the range, so that the file need not be requested again."""
 
     def read(self, extract: Callable[[IO[bytes]], bytes]) -> bytes | None:
@@ -58,16 +56,16 @@ class RemoteWheel:
         headers = {**UNENCODED, "Range": f"bytes={byte_range}"}
         return self.http.stream(self.url, self._read_range, headers=headers, written_url=self.written_url)
 
-    def _read_range(self, response: requests.Response) -> _Range:
-        if response.status_code == 200 and self.on_whole_file:
+    def _read_range(self, response: Response) -> _Range:
+        if response.status == 200 and self.on_whole_file:
             self.on_whole_file(response)
         content_range = re.fullmatch(
             r"bytes (\d{1,18})-(\d{1,18})/(\d{1,18})", response.headers.get("Content-Range", "")
         )
-        if response.status_code != 206 or not content_range:
+        if response.status != 206 or not content_range:
             raise _NoRanges
         first, last, file_size = map(int, content_range.groups())
-        data = response.raw.read(_MAX_RANGE_SIZE)
+        data = response.read(_MAX_RANGE_SIZE)
         if len(data) != last - first + 1:
             raise _NoRanges
         return _Range(first, data, file_size)

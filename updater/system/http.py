@@ -4,39 +4,43 @@ from __future__ import annotations
 
 import hashlib
 import io
+import json
 import logging
 import os
 import ssl
 import time
+import urllib.request
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
+from urllib.parse import unquote, urljoin
 
-import requests
 import urllib3
+from urllib3.util import Url, make_headers, parse_url
 
 from updater import __version__
 from updater.model.errors import EnvironmentFailure, UsageError
 from updater.system.archive_ends import is_whole_archive
 from updater.system.logins import Login, Logins, origin
-from updater.system.secrets import USERINFO, mask_variables, redact, without_query
-from updater.system.threads import ComputeOnce
+from updater.system.secrets import mask_variables, redact, without_credentials, without_query
 from updater.system.transport import Transport
 
-CONNECTIONS = 32
+CONNECTIONS = 64
 """The most connections that are kept open to one host."""
 UNENCODED = {"Accept-Encoding": "identity"}
 """The request header that asks for a file's exact bytes."""
 LOGIN_FIX = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyring with UPDATER_KEYRING=1"
 
 _CHUNK_SIZE = 2**20
-_REPLY_CHUNK_SIZE = 2**16
+_REPLY_CHUNK_SIZE = 2**18
 """Smaller, since many pages are read at once, and each thread's heap keeps the size of its largest chunks."""
 _MAX_REDIRECTS = 30
 _MAX_SETTING = 86_400
 _PROXY_FIX = "check HTTPS_PROXY and HTTP_PROXY, and the login in them, or add this host to NO_PROXY"
-_NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
+_HEADERS = {"Accept": "*/*", **make_headers(accept_encoding=True, user_agent=f"hermetic-updater/{__version__}")}
 
+Response = urllib3.BaseHTTPResponse
+"""A response whose body is not read yet. Its `url` is the one that answered, after redirects."""
 _Result = TypeVar("_Result")
 RedirectCheck = Callable[[str, int], None]
 """Is called with the target and status of each redirect before it is followed, and raises to refuse it."""
@@ -75,13 +79,56 @@ class Reply:
 class _Request:
     url: str
     headers: Mapping[str, str]
-    payload: object
+    body: bytes | None
     timeout: float | None
     written_url: str
     check_redirect: RedirectCheck | None
 
     def error(self, reason: str, status: int | None = None, fix: str | None = None) -> HttpError:
         return HttpError(self.url, reason, status, fix, self.written_url)
+
+
+@dataclass
+class _Hop:
+    """The part of a request that a redirect changes."""
+
+    url: Url
+    body: bytes | None
+    login: Login | None = None
+    cookies: Any = None
+    """A `CookieJar`, once a redirect has set a cookie."""
+
+    def headers(self) -> dict[str, str]:
+        headers = {}
+        if self.body is not None:
+            headers["Content-Type"] = "application/json"
+        if self.login:
+            headers["Authorization"] = self.login.header()
+        if self.cookies:
+            request = self._for_cookies()
+            self.cookies.add_cookie_header(request)
+            headers.update(request.header_items())
+        return headers
+
+    def follow(self, redirect: Response) -> None:
+        if "Set-Cookie" in redirect.headers:
+            from http.cookiejar import CookieJar
+
+            self.cookies = self.cookies or CookieJar()
+            self.cookies.extract_cookies(redirect, self._for_cookies())
+        # http.client reads every header as Latin-1.
+        location = redirect.headers["Location"].encode("latin-1").decode()
+        target = parse_url(urljoin(self.url.url, location))
+        here = origin(self.url.url)
+        is_upgrade = self.url.port in (None, 80) and origin(target.url) == here.replace("http:", "https:", 1)
+        if origin(target.url) != here and not is_upgrade:
+            self.login = None
+        if redirect.status not in (307, 308):
+            self.body = None
+        self.url = target
+
+    def _for_cookies(self) -> urllib.request.Request:
+        return urllib.request.Request(without_credentials(self.url.url))
 
 
 class _BadAnswer(Exception):
@@ -96,12 +143,7 @@ class HttpClient:
         self._timeout = _number_setting("UPDATER_TIMEOUT", 30) or None
         self._retries = retries()
         self._logins = Logins()
-        self._proxies: ComputeOnce[dict[str, str]] = ComputeOnce()
-        self._session = requests.Session()
-        self._session.headers["User-Agent"] = f"hermetic-updater/{__version__}"
-        transport = Transport(connections=CONNECTIONS, retries=self._retries)
-        self._session.mount("http://", transport)
-        self._session.mount("https://", transport)
+        self._transport = Transport(connections=CONNECTIONS, retries=self._retries)
 
     def register(self, url: str) -> str:
         """Expand a URL that the user wrote, and return it without its login. Requests to its host send that login."""
@@ -120,7 +162,7 @@ class HttpClient:
         """Fetch a body of at most `limit` bytes. `stream` describes the other arguments."""
         return self.stream(
             url,
-            lambda response: _read_reply(response, limit),
+            lambda response: _read_reply(response, limit, may_be_part="Range" in (headers or {})),
             headers=headers,
             timeout=timeout,
             written_url=written_url,
@@ -134,7 +176,7 @@ class HttpClient:
     def stream(
         self,
         url: str,
-        consume: Callable[[requests.Response], _Result],
+        consume: Callable[[Response], _Result],
         *,
         headers: Mapping[str, str] | None = None,
         payload: object = None,
@@ -150,7 +192,7 @@ class HttpClient:
         request = _Request(
             url=url,
             headers=headers or {},
-            payload=payload,
+            body=None if payload is None else json.dumps(payload).encode(),
             timeout=max(self._timeout, timeout or 0) if self._timeout else None,
             written_url=written_url,
             check_redirect=check_redirect,
@@ -159,82 +201,73 @@ class HttpClient:
             raise request.error("this is needed and is not in the cache", fix="run again without --offline")
         attempt = 0
         while True:
-            with self._send(request) as response:
-                if response.status_code >= 400:
+            response = self._send(request)
+            try:
+                if response.status >= 400:
                     raise _status_error(request, response)
-                try:
-                    return consume(response)
-                except _BadAnswer as error:
-                    raise request.error(str(error)) from None
-                except _NETWORK_ERRORS as error:
-                    failure = request.error(f"the answer broke off ({_describe(error)})")
+                return consume(response)
+            except _BadAnswer as error:
+                raise request.error(str(error)) from None
+            except urllib3.exceptions.HTTPError as error:
+                failure = request.error(f"the answer broke off ({_describe(error)})")
+            finally:
+                _close(response)
             if attempt == self._retries:
                 raise failure
             log.debug("%s; trying again", failure)
             time.sleep(0.2 * attempt)
             attempt += 1
 
-    def _send(self, request: _Request) -> requests.Response:
+    def _send(self, request: _Request) -> Response:
         """Send a request and follow its redirects. The body of the last response is not read yet."""
         try:
-            # Session.request is not used, because it reads netrc and scans the environment every time.
-            prepared = requests.Request(
-                "GET" if request.payload is None else "POST",
-                request.url,
-                headers={**self._session.headers, **request.headers},
-                json=request.payload,
-                hooks={"response": _skip_redirect_body},
-            ).prepare()
+            hop = _Hop(parse_url(request.url.strip()), request.body)
             for _ in range(_MAX_REDIRECTS + 1):
-                response = self._send_with_login(prepared, request)
-                if response.next is None:
+                response = self._send_with_login(hop, request)
+                if not response.get_redirect_location():
+                    response.url = hop.url.url
                     return response
-                # requests has removed the login if the redirect leaves the host.
-                prepared = response.next
+                # A short body is read to its end, which lets the connection be used again.
+                response.read(_CHUNK_SIZE)
+                _close(response)
+                hop.follow(response)
                 if request.check_redirect:
-                    request.check_redirect(str(prepared.url), response.status_code)
-        except (*_NETWORK_ERRORS, ValueError) as error:
-            reason = f"cannot be reached ({_describe(error)})"
-            if isinstance(error, requests.exceptions.ProxyError):
-                reason = f"cannot be reached through the proxy ({_describe(error)})"
-            raise request.error(reason, fix=_connection_fix(error)) from None
+                    request.check_redirect(hop.url.url, response.status)
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            route = " through the proxy" if _is_proxy_error(error) else ""
+            raise request.error(f"cannot be reached{route} ({_describe(error)})", fix=_connection_fix(error)) from None
         raise request.error(f"it redirects more than {_MAX_REDIRECTS} times")
 
-    def _send_with_login(self, prepared: requests.PreparedRequest, request: _Request) -> requests.Response:
-        url = str(prepared.url)
+    def _send_with_login(self, hop: _Hop, request: _Request) -> Response:
         # A link on a page may have a login of its own.
-        if USERINFO.match(url, url.find("://") + 3):
-            prepared.prepare_auth(None, url)
-            return self._send_once(prepared, None, request)
+        if hop.url.auth:
+            user, _, password = hop.url.auth.partition(":")
+            hop.login = Login(unquote(user), unquote(password))
+            return self._send_once(hop, request)
 
-        login = self._logins.find(url, request.written_url)
-        response = self._send_once(prepared, login, request)
-        if response.status_code == 401:
-            other_login = self._logins.find_another(url, request.written_url, refused=login)
+        login = self._logins.find(hop.url.url, request.written_url)
+        hop.login = login or hop.login
+        response = self._send_once(hop, request)
+        if response.status == 401:
+            other_login = self._logins.find_another(hop.url.url, request.written_url, refused=login)
             if other_login:
-                response.close()
-                return self._send_once(prepared, other_login, request)
+                _close(response)
+                hop.login = other_login
+                return self._send_once(hop, request)
         return response
 
-    def _send_once(
-        self, prepared: requests.PreparedRequest, login: Login | None, request: _Request
-    ) -> requests.Response:
-        url = str(prepared.url)
-        if login:
-            # As bytes, since requests would encode strings as Latin-1.
-            prepared.prepare_auth((os.fsencode(login.user), os.fsencode(login.password)))
-        proxies = self._proxies.get(origin(url), lambda: requests.utils.get_environ_proxies(url))
+    def _send_once(self, hop: _Hop, request: _Request) -> Response:
+        headers = {**_HEADERS, **request.headers, **hop.headers()}
         started = time.monotonic()
         result = "failed"
         try:
-            response = self._session.send(
-                prepared, stream=True, timeout=request.timeout, proxies=proxies, allow_redirects=False
-            )
-            result = str(response.status_code)
+            response = self._transport.send(hop.url, headers, hop.body, request.timeout)
+            result = str(response.status)
             return response
         finally:
             if log.isEnabledFor(logging.DEBUG):
-                words = [str(prepared.method), shown_url(url, request.written_url), prepared.headers.get("Range", "")]
+                method = "GET" if hop.body is None else "POST"
+                words = [method, shown_url(hop.url.url, request.written_url), headers.get("Range", "")]
                 log.debug("%s: %s in %.2f s", " ".join(words).strip(), result, time.monotonic() - started)
 
 
@@ -244,7 +277,7 @@ def shown_url(url: str, written_url: str) -> str:
 
 
 def save(
-    response: requests.Response,
+    response: Response,
     into: IO[bytes] | None,
     expected_sha256: str,
     progress: Callable[[int], None] | None = None,
@@ -253,15 +286,15 @@ def save(
 
     `expected_sha256` may be empty. `progress` gets the count of bytes so far.
     """
-    if response.status_code != 200:
-        raise _BadAnswer(f"answered HTTP {response.status_code} and not with the file")
+    if response.status != 200:
+        raise _BadAnswer(f"answered HTTP {response.status} and not with the file")
     digest = hashlib.sha256()
     size = 0
     if into:
         into.seek(0)
         into.truncate()
     # Not decoded: some servers label a .tar.gz as gzip-encoded, and the hash is that of the compressed file.
-    for chunk in response.raw.stream(_CHUNK_SIZE, decode_content=False):
+    for chunk in response.stream(_CHUNK_SIZE, decode_content=False):
         digest.update(chunk)
         size += len(chunk)
         if into:
@@ -276,9 +309,9 @@ def save(
     return sha256
 
 
-def _has_length(response: requests.Response) -> bool:
+def _has_length(response: Response) -> bool:
     """Otherwise the body ends when the connection does, so a broken connection goes unnoticed."""
-    return bool(response.raw.chunked) or response.raw.length_remaining is not None
+    return getattr(response, "chunked", False) or response.length_remaining is not None
 
 
 def retries() -> int:
@@ -293,28 +326,26 @@ def _number_setting(name: str, default: float) -> float:
     return float(text)
 
 
-def _read_reply(response: requests.Response, limit: int) -> Reply:
-    if response.status_code == 206 and "Range" not in response.request.headers:
+def _read_reply(response: Response, limit: int, *, may_be_part: bool = False) -> Reply:
+    if response.status == 206 and not may_be_part:
         raise _BadAnswer("answered with a part, where the whole was asked for")
     # Joining a list of chunks would hold a large page twice.
     body = io.BytesIO()
-    for chunk in response.iter_content(_REPLY_CHUNK_SIZE):
+    for chunk in response.stream(_REPLY_CHUNK_SIZE, decode_content=True):
         body.write(chunk)
         if body.tell() > limit:
             raise _BadAnswer(f"the answer is over the limit of {limit >> 20} MiB")
-    return Reply(response.url, response.status_code, response.headers, body.getvalue(), _has_length(response))
+    return Reply(str(response.url), response.status, response.headers, body.getvalue(), _has_length(response))
 
 
-def _skip_redirect_body(response: requests.Response, **_: object) -> None:
-    """requests would read the body of a redirect into memory, however long it is."""
-    if response.is_redirect:
-        # A short body is read to its end, which lets the connection be used again.
-        response.raw.read(_CHUNK_SIZE, decode_content=False)
-        response.close()
+def _close(response: Response) -> None:
+    """The connection of a response that was read to its end is already back in its pool, and stays open."""
+    response.close()
+    response.release_conn()
 
 
-def _status_error(request: _Request, response: requests.Response) -> HttpError:
-    status = response.status_code
+def _status_error(request: _Request, response: Response) -> HttpError:
+    status = response.status
     fix = None
     if status in (401, 403):
         fix = LOGIN_FIX
@@ -324,7 +355,7 @@ def _status_error(request: _Request, response: requests.Response) -> HttpError:
 
 
 def _root_cause(error: BaseException) -> BaseException:
-    """requests and urllib3 wrap an error in several others, whose messages only repeat it."""
+    """urllib3 wraps an error in several others, whose messages only repeat it."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     return error
@@ -335,8 +366,12 @@ def _describe(error: BaseException) -> str:
     return getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
 
 
+def _is_proxy_error(error: BaseException) -> bool:
+    return isinstance(getattr(error, "reason", error), urllib3.exceptions.ProxyError)
+
+
 def _connection_fix(error: BaseException) -> str | None:
-    if isinstance(error, requests.exceptions.ProxyError):
+    if _is_proxy_error(error):
         return _PROXY_FIX
     cause = _root_cause(error)
     if isinstance(cause, ssl.SSLCertVerificationError):

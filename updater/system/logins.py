@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import logging
 import os
 import shutil
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
-
-from requests.utils import get_netrc_auth
 
 from updater.model.errors import EnvironmentFailure
 from updater.system import process
@@ -34,6 +33,10 @@ class Login(NamedTuple):
 
     user: str
     password: str
+
+    def header(self) -> str:
+        """Return the value of an Authorization header."""
+        return "Basic " + base64.b64encode(os.fsencode(f"{self.user}:{self.password}")).decode()
 
 
 class _Site(NamedTuple):
@@ -145,6 +148,12 @@ def _parse_site(written_url: str) -> _Site:
 
 
 def _read_netrc(url: str) -> Login | None:
+    # Importing requests is slow, and most machines have no netrc.
+    paths = os.environ.get("NETRC", ""), "~/.netrc", "~/_netrc"
+    if not any(map(os.path.exists, map(os.path.expanduser, paths))):
+        return None
+    from requests.utils import get_netrc_auth
+
     entry = get_netrc_auth(url)
     if not entry:
         return None

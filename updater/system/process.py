@@ -18,7 +18,7 @@ from pathlib import Path
 
 from updater.model.errors import EnvironmentFailure
 from updater.system.pip_settings import pip_setting
-from updater.system.threads import Task
+from updater.system.threads import in_background
 
 _BASIC_VARIABLES = {
     "PATH",
@@ -135,9 +135,7 @@ def run(
     started = time.monotonic()
 
     # Only the main thread is interrupted, so on another one a child cannot be started and then lost.
-    start = Task(lambda: _start(command, env, cwd, groups))
-    threading.Thread(target=start.run, daemon=True).start()
-    child = start.result()
+    child = in_background(lambda: _start(command, env, cwd, groups)).result()
     try:
         outcome = _wait(child, timeout)
     finally:

@@ -1,4 +1,4 @@
-"""How a request is carried: TLS, retries, and the time-out of a server that is too slow."""
+"""How a request is carried: connections, proxies, TLS, retries, and the time-out of a server that is too slow."""
 
 from __future__ import annotations
 
@@ -8,33 +8,39 @@ import logging
 import os
 import ssl
 import sys
+import threading
 import time
+import urllib.request
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-from requests.adapters import HTTPAdapter
-from requests.utils import DEFAULT_CA_BUNDLE_PATH
-from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3 import BaseHTTPResponse, HTTPConnectionPool, PoolManager, ProxyManager
 from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry, create_urllib3_context
+from urllib3.util import Retry, Url, create_urllib3_context, parse_url
 
 from updater.model.errors import EnvironmentFailure
-from updater.system.dns import SharedLookupConnection
+from updater.system.logins import Login
 from updater.system.process import ca_bundle, pip_ca_bundle
 from updater.system.threads import ComputeOnce
 
 MIN_BYTES_PER_SECOND = 256
 _MAX_RETRY_WAIT = 60
+_SECONDS_BETWEEN_CONNECTIONS = 0.002
+
+_opening = threading.Lock()
 
 log = logging.getLogger(__name__)
 
 
-class Transport(HTTPAdapter):
-    """Shares one TLS context, since loading the CA certificates costs more than a request does."""
+class Transport:
+    """Sends single requests, through one pool of connections for each host."""
 
     def __init__(self, *, connections: int, retries: int) -> None:
-        retry = _LenientRetry(
+        self._connections = connections
+        self._retry = _LenientRetry(
             total=retries,
             backoff_factor=0.2,
             status_forcelist=(408, 429, 500, 502, 503, 504),
@@ -42,29 +48,68 @@ class Transport(HTTPAdapter):
             raise_on_status=False,
             retry_after_max=_MAX_RETRY_WAIT,
         )
-        super().__init__(pool_maxsize=connections, max_retries=retry)
+        self._pools: ComputeOnce[HTTPConnectionPool] = ComputeOnce()
+        # Loading the CA certificates costs more than many requests do.
         self._contexts: ComputeOnce[ssl.SSLContext] = ComputeOnce()
 
-    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
-        host, _ = super().build_connection_pool_key_attributes(request, verify, cert)
-        if host["scheme"] != "https":
-            return host, {}
-        context = self._contexts.get("shared", _create_tls_context)
-        return host, {"ssl_context": context, "cert_reqs": "CERT_REQUIRED"}
+    def send(self, url: Url, headers: Mapping[str, str], body: bytes | None, timeout: float | None) -> BaseHTTPResponse:
+        """Send a GET, or a POST if there is a body. No redirect is followed, and the response is not read yet."""
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ValueError("it is not an HTTP address")
+        site = f"{url.scheme}://{url.netloc}"
+        pool = self._pools.get(site, lambda: self._create_pool(site))
+        # A proxy tunnels HTTPS, and is asked for anything else by its whole URL.
+        is_forwarded = pool.proxy is not None and url.scheme == "http"
+        return pool.urlopen(
+            "GET" if body is None else "POST",
+            site + url.request_uri if is_forwarded else url.request_uri,
+            body=body,
+            headers=headers,
+            retries=self._retry,
+            timeout=timeout,
+            redirect=False,
+            assert_same_host=False,
+            preload_content=False,
+            decode_content=False,
+        )
 
-    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
-        if proxy.lower().startswith("https://"):
-            # Older releases of urllib3 use the second for a plain request, which needs no tunnel.
-            options["proxy_ssl_context"] = options["ssl_context"] = self._contexts.get("proxy", _create_tls_context)
-        return super().proxy_manager_for(proxy, **options)
-
-    def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
-        """Do nothing: the shared context already requires and verifies certificates."""
-
-    def get_connection_with_tls_context(self, request: Any, verify: Any, proxies: Any = None, cert: Any = None) -> Any:
-        pool: Any = super().get_connection_with_tls_context(request, verify, proxies, cert)
-        pool.ConnectionCls = _extended(type(pool).ConnectionCls)
+    def _create_pool(self, site: str) -> HTTPConnectionPool:
+        options: dict[str, Any] = {"maxsize": self._connections}
+        if site.startswith("https:"):
+            options.update(ssl_context=self._contexts.get("shared", _create_tls_context), cert_reqs="CERT_REQUIRED")
+        proxy = _proxy_for(site)
+        manager = self._proxy_manager(proxy, options) if proxy else PoolManager(**options)
+        pool = manager.connection_from_url(site)
+        pool.ConnectionCls = _guarded(pool.ConnectionCls)
         return pool
+
+    def _proxy_manager(self, proxy: Url, options: dict[str, Any]) -> PoolManager:
+        user, _, password = map(unquote, (proxy.auth or "").partition(":"))
+        address = f"{proxy.scheme}://{proxy.netloc}"
+        if address.startswith("socks"):
+            try:
+                from urllib3.contrib.socks import SOCKSProxyManager
+            except ImportError:
+                raise ValueError("a SOCKS proxy needs the package PySocks") from None
+            return SOCKSProxyManager(address, username=user, password=password, **options)
+        if proxy.scheme == "https":
+            context = self._contexts.get("proxy", _create_tls_context)
+            # Older releases of urllib3 use `ssl_context` for a plain request, which needs no tunnel.
+            options = {"proxy_ssl_context": context, "ssl_context": context, **options}
+        headers = {"Proxy-Authorization": Login(user, password).header()} if user else {}
+        return ProxyManager(address, proxy_headers=headers, **options)
+
+
+def _proxy_for(site: str) -> Url | None:
+    """The choice is that of requests, and so of pip. Importing requests is slow, and most runs have no proxy."""
+    if not urllib.request.getproxies():
+        return None
+    from requests.utils import get_environ_proxies, select_proxy
+
+    proxy = select_proxy(site, get_environ_proxies(site))
+    if not proxy:
+        return None
+    return parse_url(proxy if "://" in proxy else f"http://{proxy}")
 
 
 def _create_tls_context() -> ssl.SSLContext:
@@ -85,7 +130,7 @@ def _create_tls_context() -> ssl.SSLContext:
     # From Python 3.13 on this is set by default, and refuses the CAs of many companies. pip does not set it.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
 
-    for bundle in filter(None, {ca_bundle() or DEFAULT_CA_BUNDLE_PATH, pip_ca_bundle()} - {loaded_file}):
+    for bundle in filter(None, {ca_bundle() or _default_ca_bundle(), pip_ca_bundle()} - {loaded_file}):
         try:
             if Path(bundle).is_dir():
                 context.load_verify_locations(capath=bundle)
@@ -95,6 +140,12 @@ def _create_tls_context() -> ssl.SSLContext:
             raise EnvironmentFailure(f"cannot load the CA bundle {bundle}: {error.strerror}") from None
     _load_client_certificate(context)
     return context
+
+
+def _default_ca_bundle() -> str:
+    from requests.utils import DEFAULT_CA_BUNDLE_PATH
+
+    return DEFAULT_CA_BUNDLE_PATH
 
 
 def _load_client_certificate(context: ssl.SSLContext) -> None:
@@ -129,13 +180,17 @@ class _LenientRetry(Retry):
 
 
 @cache
-def _extended(connection_class: type) -> type:
+def _guarded(connection_class: Any) -> Any:
     """Return a subclass of a pool's connection class, which differs for HTTP, HTTPS and SOCKS."""
-    bases: tuple[type, ...] = (connection_class,)
-    # Through SOCKS, it may be the proxy that looks the host up.
-    if connection_class in (HTTPConnection, HTTPSConnection):
-        bases = (SharedLookupConnection, connection_class)
-    return type(connection_class.__name__, bases, {"response_class": _RateCheckedResponse})
+
+    def connect(connection: Any) -> None:
+        # Each connection looks its host up. Name servers drop part of a burst, and a lost query costs 5 s.
+        with _opening:
+            time.sleep(_SECONDS_BETWEEN_CONNECTIONS)
+        connection_class.connect(connection)
+
+    members = {"connect": connect, "response_class": _RateCheckedResponse}
+    return type(connection_class.__name__, (connection_class,), members)
 
 
 class _RateCheckedResponse(http.client.HTTPResponse):

@@ -11,8 +11,6 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from requests.utils import requote_uri
-
 from updater.archives.findings import Subject
 from updater.archives.mirrors import MirrorClient, MirroredFile, MirrorReport, try_all
 from updater.archives.states import GOOD, UNTRIED
@@ -84,6 +82,9 @@ class _AddressFinder:
         source = needed.pin.source
         if not source.url and is_replaced_by_mirror(needed.lock_set.index_named(source.index)):
             return record
+        # Importing requests is slow, and most runs record no address.
+        from requests.utils import requote_uri
+
         address = locked_file_address(self.client, needed.lock_set, needed.pin, needed.file)
         return replace(record, origin=requote_uri(address) if isinstance(address, str) else "")
 
