@@ -67,16 +67,16 @@ def create_project(folder: Path, options: argparse.Namespace, *, hermetic: bool)
     (folder / "empty").mkdir(parents=True)
     for name, lines in files.items():
         (folder / name).write_text("\n".join(lines) + "\n")
-    measure([[*UPDATER, "lock"]], folder, folder.with_name("cache"))
+    measure([*UPDATER, "lock"], folder, folder.with_name("cache"))
 
 
 def cold_test(folder: Path, bazel: list[str]) -> tuple[float, float]:
     """Return the seconds that the wheels take, and the total with Bazel's start, rules_python and the interpreter."""
     with tempfile.TemporaryDirectory() as name:
         cache = Path(name)
-        start = measure([[*bazel, "test", "//empty:empty_test", "--repository_cache="]], folder, cache)
-        wheels = measure([[*bazel, "test", "//:import_test", "--repository_cache="]], folder, cache)
-        measure([[*bazel, "clean", "--expunge"]], folder, cache)
+        start = measure([*bazel, "test", "//empty:empty_test", "--repository_cache="], folder, cache)
+        wheels = measure([*bazel, "test", "//:import_test", "--repository_cache="], folder, cache)
+        measure([*bazel, "clean", "--expunge"], folder, cache)
     return wheels.seconds, start.seconds + wheels.seconds
 
 

@@ -3,28 +3,22 @@
 from __future__ import annotations
 
 import json
-import re
 import shutil
-import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 
+from packaging.version import Version
 from timing import UPDATER, Cost, measure
 
-from updater.model.target import Platform, Python
-from updater.system.interpreters import find_interpreter, uv_binary, venv_python
+from updater.lockfile.format import parse_lock
+from updater.model.target import Platform, Python, Target
+from updater.system.interpreters import uv_binary
 
 THREE_PLATFORMS = ["linux-x86_64", "macos-arm64", "windows-x86_64"]
-_UV_PLATFORMS = {
-    "linux-x86_64": "x86_64-manylinux_2_28",
-    "linux-aarch64": "aarch64-manylinux_2_28",
-    "macos-arm64": "aarch64-apple-darwin",
-    "macos-x86_64": "x86_64-apple-darwin",
-    "windows-x86_64": "x86_64-pc-windows-msvc",
-}
+
+Tables = dict[str, dict[str, object]]
 
 
 @dataclass
@@ -54,41 +48,25 @@ class Project:
 
     def updater(self, *arguments: str, exit_code: int = 0) -> Cost:
         """Run updater."""
-        return measure([[*self.updater_command, *arguments]], self.folder, self._cache, exit_code)
+        return measure([*self.updater_command, *arguments], self.folder, self._cache, exit_code)
 
-    def uv_lock(self, *arguments: str) -> Cost:
+    def uv_lock(self, *arguments: str, exit_code: int = 0) -> Cost:
         """Run `uv lock`."""
-        command = [str(uv_binary()), "lock", "--quiet", "--python", sys.executable, *arguments]
-        return measure([command], self.folder, self._cache)
+        index = ["--default-index", self.index] if self.index else []
+        return self._uv("lock", *index, *arguments, exit_code=exit_code)
 
-    def uv_loop(self, *arguments: str) -> Cost:
-        """Run `uv pip compile` for each target, with hashes, wheels only, and the same glibc."""
-        shared = [str(uv_binary()), "pip", "compile", "requirements.in", "--quiet", "--generate-hashes", "--no-build"]
-        shared += ["--no-config", "--python", sys.executable, *arguments]
-        if self.index:
-            shared += ["--default-index", self.index]
-        commands = []
-        for python in self.pythons:
-            for platform in self.platforms:
-                target = ["--python-version", python, "--python-platform", _UV_PLATFORMS[platform]]
-                commands.append([*shared, *target, "-o", _lock_name(python, platform)])
-        return measure(commands, self.folder, self._cache)
+    def linux_pins(self, python: str) -> dict[str, Version]:
+        """Return the versions that our lock gives a Python on Linux."""
+        return _linux_pins(self.folder / f"lock_{Python.parse(python).slug()}.txt", python)
 
-    def pip_compile_loop(self, interpreters: Mapping[str, Path]) -> Cost:
-        """Run pip-compile under each Python, for the host's platform."""
-        options = ["requirements.in", "--quiet", "--generate-hashes", "--allow-unsafe", "--no-strip-extras"]
-        if self.index:
-            options += ["--index-url", self.index]
-        commands = []
-        for python in self.pythons:
-            output = _lock_name(python, self.platforms[0])
-            commands.append([str(interpreters[python]), "-m", "piptools", "compile", *options, "-o", output])
-        return measure(commands, self.folder, self._cache)
+    def uv_linux_pins(self, python: str) -> dict[str, Version]:
+        """Return the versions that uv.lock gives a Python on Linux."""
+        self._uv("export", "--frozen", "--no-emit-project", "--no-hashes", "--output-file", "exported.txt")
+        return _linux_pins(self.folder / "exported.txt", python)
 
-    def pins(self, python: str) -> set[str]:
-        """Return `name==version` for the pins of a Python's lock, or of the first of its locks."""
-        path = min(self.folder.glob(f"lock_{Python.parse(python).slug()}*.txt"))
-        return {"==".join(pin) for pin in re.findall(r"(?m)^([\w.-]+)(?:\[.*\])?===?(\S+)", path.read_text())}
+    def _uv(self, *arguments: str, exit_code: int = 0) -> Cost:
+        command = [str(uv_binary()), *arguments, "--quiet", "--python", sys.executable]
+        return measure(command, self.folder, self._cache, exit_code)
 
     @property
     def _cache(self) -> Path:
@@ -100,7 +78,7 @@ class Project:
             f"sys_platform == '{platform.system}' and platform_machine == '{platform.machine}'"
             for platform in map(Platform.named, self.platforms)
         ]
-        tables: dict[str, dict[str, object]] = {
+        tables: Tables = {
             "project": {
                 "name": "benchmark",
                 "version": "1",
@@ -117,12 +95,16 @@ class Project:
         }
         if self.index:
             tables["tool.updater"]["index"] = self.index
-        lines = []
-        for name, table in tables.items():
-            lines.append(f"[{name}]")
-            lines += [f"{key} = {json.dumps(value)}" for key, value in table.items()]
-        (self.folder / "pyproject.toml").write_text("\n".join(lines) + "\n")
-        (self.folder / "requirements.in").write_text("\n".join(self.requirements) + "\n")
+        write_toml(self.folder / "pyproject.toml", tables)
+
+
+def write_toml(path: Path, tables: Tables) -> None:
+    """Write tables of strings, booleans and lists."""
+    lines = []
+    for name, table in tables.items():
+        lines.append(f"[{name}]")
+        lines += [f"{key} = {json.dumps(value)}" for key, value in table.items()]
+    path.write_text("\n".join(lines) + "\n")
 
 
 def read_requirements(path: Path) -> list[str]:
@@ -131,20 +113,7 @@ def read_requirements(path: Path) -> list[str]:
     return [line for line in lines if line]
 
 
-def install_pip_tools(folder: Path, pythons: Sequence[str]) -> dict[str, Path] | None:
-    """Return an interpreter with pip-tools for each Python, or None if one of the Pythons is not installed."""
-    interpreters = {}
-    packages = [f"{name}=={version(name)}" for name in ("pip", "pip-tools")]
-    for python in pythons:
-        base = find_interpreter(Python.parse(python))
-        if not base:
-            return None
-        interpreters[python] = venv_python(folder / python)
-        subprocess.run([uv_binary(), "venv", "--quiet", "--python", base, folder / python], check=True)
-        install = [uv_binary(), "pip", "install", "--quiet", "--python", interpreters[python], *packages]
-        subprocess.run(install, check=True)
-    return interpreters
-
-
-def _lock_name(python: str, platform: str) -> str:
-    return f"lock_{Python.parse(python).slug()}_{platform}.txt"
+def _linux_pins(path: Path, python: str) -> dict[str, Version]:
+    target = Target(Python.parse(python), Platform.named("linux-x86_64"))
+    pins = parse_lock(path.read_text(), path.name).pins_for(target)
+    return {name: pin.version for name, pin in pins.items()}

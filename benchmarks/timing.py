@@ -14,40 +14,37 @@ from pathlib import Path
 from statistics import median
 
 UPDATER = [sys.executable, "-I", "-m", "updater"]
+_SETTING_PREFIXES = "PIP_", "UV_", "UPDATER_"
 
 
 @dataclass(frozen=True)
 class Cost:
-    """What some commands took."""
+    """What a command took."""
 
     seconds: float
     cpu_seconds: float
-    """User and system time, with that of their subprocesses."""
+    """User and system time, with that of its subprocesses."""
     megabytes: float
     """The peak resident size of the largest process."""
 
 
-def measure(commands: Sequence[Sequence[str]], folder: Path, cache: Path, exit_code: int = 0) -> Cost:
-    """Run commands one after another, with none of the user's pip or uv settings. Each must exit with `exit_code`."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))}
+def measure(command: Sequence[str], folder: Path, cache: Path, exit_code: int = 0) -> Cost:
+    """Run a command with none of the user's pip, uv or updater settings. It must exit with `exit_code`."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_SETTING_PREFIXES)}
     environment |= {"XDG_CACHE_HOME": str(cache), "XDG_CONFIG_HOME": str(cache), "PIP_CONFIG_FILE": os.devnull}
-    started = time.perf_counter()
-    cpu_seconds = 0.0
-    peak_size = 0
-    for command in commands:
-        with tempfile.TemporaryFile() as log:
-            child = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
-            _, status, usage = os.wait4(child.pid, 0)
-            child.returncode = os.waitstatus_to_exitcode(status)
-            if child.returncode != exit_code:
-                log.seek(0)
-                output = log.read().decode(errors="replace")
-                raise SystemExit(f"{' '.join(command)} exited with {child.returncode}, not {exit_code}:\n{output}")
-        cpu_seconds += usage.ru_utime + usage.ru_stime
-        peak_size = max(peak_size, usage.ru_maxrss)
+    with tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        child = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode != exit_code:
+            log.seek(0)
+            output = log.read().decode(errors="replace")
+            raise SystemExit(f"{' '.join(command)} exited with {child.returncode}, not {exit_code}:\n{output}")
     # macOS counts bytes, and Linux kibibytes.
-    megabytes = peak_size / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(time.perf_counter() - started, cpu_seconds, megabytes)
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 def summarize(rounds: Sequence[Cost]) -> Cost:
