@@ -41,7 +41,7 @@ def test_a_lock_logs_its_work_and_no_secret(project, index):
     index.publish(wheel("a 1.0"), wheel("a 2.0", "gone"))
     index.login = "ci:hunter22"
     project.configure("a\n", index=index.url.replace("://", "://ci:${TOKEN}@"))
-    run = project.run("lock", "-v", "--format", "json", env={"TOKEN": "hunter22"})
+    run = project.run("lock", "-v", "--engine", "uv", "--format", "json", env={"TOKEN": "hunter22"})
     assert run.json["files"] == [project.lock_path()]
     assert "3.11/linux-x86_64" in run.stderr
     assert re.search(r"uv exited with 0 after [\d.]+ s", run.stderr)

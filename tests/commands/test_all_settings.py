@@ -45,7 +45,7 @@ def locked(project, index, other):
     other.files["/links.html"] = f'<a href="files/{cuda.filename}#sha256={cuda.sha256}">{cuda.filename}</a>'.encode()
     project.write("dev.in", "tool\napp\ntensors\n")
     project.configure(
-        "app>=1\nkernels\n",
+        "app>=1\nkernels>0\n",
         python=f"{OLD_PYTHON} {THIS_PYTHON}",
         platforms=[HOST, ELSEWHERE],
         output="lock.txt",

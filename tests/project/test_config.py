@@ -10,7 +10,7 @@ from tests.support.packages import wheel
         ('allow_sdist = ["a"]', "did you mean allow-sdist?"),
         ('platforms = ["macos-arm"]', "did you mean macos-arm64?"),
         ("glibc = 2.28", "a string in quotes"),
-        ('engine = "poetry"', "use one of: pip-tools, uv"),
+        ('engine = "poetry"', "use one of: builtin, pip-tools, uv"),
         ('cooldown = "soon"', '"7d"'),
         ('exclude-newer = "last week"', '"2026-01-01"'),
         ('output = "../lock_{python}.txt"', "a path in the workspace"),

@@ -13,7 +13,7 @@ def configure(project, index, other):
     index.publish(wheel("inhouse 9.0"), wheel("lib 1.0"))
     other.publish(wheel("inhouse 1.0"))
 
-    def write(uv, dependencies='dependencies = ["inhouse", "lib"]', **keys):
+    def write(uv, dependencies='dependencies = ["inhouse>0", "lib>0"]', **keys):
         own = f'[[tool.uv.index]]\nname = "own"\nurl = "{other.url}"\nexplicit = true\n'
         project.write("svc/pyproject.toml", f"{PROJECT}{dependencies}\n[tool.uv]\n{uv}\n{own}")
         project.configure(input="svc/pyproject.toml", **keys)

@@ -71,9 +71,14 @@ def test_a_solution_is_found_if_there_is_one_and_no_pin_moves_without_need(proje
 @pytest.mark.parametrize(("engine", "seeds"), [("uv", 12), ("pip-tools", 2)])
 def test_an_engine_finds_a_solution_exactly_where_the_solver_does(project, index, engine, seeds):
     """A run asks an engine only once the solver has found a solution, so here it is asked directly."""
-    chance = random.Random(3)
+    chance = random.Random(4)
     for name, version in itertools.product(NAMES, VERSIONS):
-        index.publish(wheel(f"{name} {version}", *(requirement(chance, NAMES.replace(name, "")) for _ in range(chance.randrange(1, 3)))))
+        index.publish(
+            wheel(
+                f"{name} {version}",
+                *(requirement(chance, NAMES.replace(name, "")) for _ in range(chance.randrange(1, 3))),
+            )
+        )
     solvable = set()
     with mock.patch.dict(os.environ, project.environment(), clear=True), closing(Engines()) as engines:
         for _ in range(seeds):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -20,6 +21,8 @@ from updater.system.threads import parallel_map
 
 TARGETS_AT_ONCE = 12
 
+log = logging.getLogger(__name__)
+
 
 class Attempt(NamedTuple):
     """A target's problem, with either its solution or the proof that it has none."""
@@ -36,6 +39,7 @@ def solve_targets(solver: Solver, problems: Sequence[ResolutionProblem], upgrade
 
 
 def _solve_target(solver: Solver, problem: ResolutionProblem, upgraded: Sequence[str]) -> Attempt:
+    log.info("solving %s", problem.target)
     graph, proof, _ = resolve_keeping_pins(solver, problem)
     if proof and (names := proof.prereleases_to_try()):
         graph = resolve_keeping_pins(solver, replace(problem, asked_prereleases=names)).graph
