@@ -1,4 +1,5 @@
 import os
+import socket
 from unittest import mock
 
 import pytest
@@ -20,3 +21,22 @@ def environment(tmp_path):
         mock.patch.dict("updater.system.secrets._stand_ins", clear=True),
     ):
         yield os.environ
+
+
+@pytest.fixture
+def name_server(monkeypatch):
+    """Answers for names that end in .invalid from a dict, and counts the queries."""
+    real = socket.getaddrinfo
+    server = mock.Mock(records={}, queries=[])
+
+    def getaddrinfo(host, *more):
+        if not host.endswith(".invalid"):
+            return real(host, *more)
+        server.queries.append(host)
+        if host not in server.records:
+            raise socket.gaierror(socket.EAI_NONAME, "no such host")
+        return [entry for address in server.records[host] for entry in real(address, *more)]
+
+    monkeypatch.setattr("socket.getaddrinfo", getaddrinfo)
+    monkeypatch.setattr("updater.system.transport._SECONDS_TO_KEEP_ADDRESSES", 10**12)
+    return server

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from unittest import mock
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support.project import REPOSITORY
 from tests.support.server import Answer
 from updater.model.errors import UsageError
 from updater.system.http import HttpClient, HttpError
+from updater.system.threads import parallel_map
 
 pytestmark = pytest.mark.usefixtures("environment")
 
@@ -108,19 +110,28 @@ def test_each_request_and_retry_is_logged_without_its_query(index, environment, 
     assert request.startswith(f"GET {index.base}/file bytes=-9: 206 in ")
 
 
-def test_an_unknown_host_is_reported():
-    unknown = socket.gaierror(socket.EAI_NONAME, "no such host")
-    with mock.patch("socket.getaddrinfo", side_effect=unknown), pytest.raises(HttpError, match=r"\(no such host\)"):
-        get("http://index.invalid/")
-
-
-def test_only_a_new_connection_waits_for_its_turn(index):
-    index.files["/file"] = b"content"
+def test_many_connections_to_a_host_take_one_lookup_and_keep_its_name(index, name_server):
+    name_server.records["index.invalid"] = ["127.0.0.1"]
+    index.intercept = lambda request, _: Answer(200, request.headers["Host"].encode(), {"Connection": "close"})
     http = HttpClient()
-    with mock.patch("updater.system.transport._opening") as turn:
-        for _ in range(3):
-            http.get(f"{index.base}/file", limit=100)
-    assert turn.__enter__.call_count == 1
+    url = index.base.replace("127.0.0.1", "index.invalid")
+    replies = parallel_map(lambda _: http.get(url, limit=100), range(12))
+    assert {reply.body.decode() for reply in replies} == {urlsplit(url).netloc}
+    assert name_server.queries == ["index.invalid"]
+
+
+def test_the_next_address_of_a_host_is_tried(index, name_server):
+    name_server.records["index.invalid"] = ["127.0.0.1", "127.0.0.1"]
+    index.files["/file"] = b"content"
+    with socket.create_connection(("127.0.0.1", urlsplit(index.base).port)) as connection:
+        results = [ConnectionRefusedError(), connection]
+        with mock.patch("urllib3.util.connection.create_connection", side_effect=results):
+            assert get("http://index.invalid/file").body == b"content"
+
+
+def test_an_unknown_host_is_reported(name_server):
+    with pytest.raises(HttpError, match=r"cannot be reached \(no such host\)"):
+        get("http://index.invalid/")
 
 
 def test_a_cookie_lasts_for_the_redirects_of_its_request(index):

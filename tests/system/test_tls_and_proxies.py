@@ -72,6 +72,19 @@ def test_the_certificate_of_another_host_is_refused(certificates, environment):
     assert server.requests == []
 
 
+def test_a_certificate_is_verified_for_the_name_and_not_its_address(certificates, environment, name_server):
+    environment["REQUESTS_CA_BUNDLE"] = str(certificates / "store/ca.pem")
+    name_server.records["elsewhere.invalid"] = ["127.0.0.1"]
+
+    def get_by_name(server):
+        return HttpClient().get(server.base.replace("127.0.0.1", "elsewhere.invalid") + "/file", limit=100).body
+
+    with tls_server(certificates, "elsewhere") as server:
+        assert get_by_name(server) == b"content"
+    with tls_server(certificates) as server, pytest.raises(HttpError, match="mismatch"):
+        get_by_name(server)
+
+
 @pytest.mark.parametrize(
     ("variable", "path"),
     [

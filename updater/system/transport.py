@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import io
 import logging
 import os
+import socket
 import ssl
 import sys
-import threading
 import time
 import urllib.request
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from urllib3 import BaseHTTPResponse, HTTPConnectionPool, PoolManager, ProxyManager
-from urllib3.exceptions import InvalidHeader
+from urllib3.exceptions import ConnectTimeoutError, InvalidHeader
 from urllib3.util import Retry, Url, create_urllib3_context, parse_url
+from urllib3.util.connection import allowed_gai_family
 
 from updater.model.errors import EnvironmentFailure
 from updater.system.logins import Login
@@ -28,9 +29,7 @@ from updater.system.threads import ComputeOnce
 
 MIN_BYTES_PER_SECOND = 256
 _MAX_RETRY_WAIT = 60
-_SECONDS_BETWEEN_CONNECTIONS = 0.002
-
-_opening = threading.Lock()
+_SECONDS_TO_KEEP_ADDRESSES = 60
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +79,11 @@ class Transport:
         proxy = _proxy_for(site)
         manager = self._proxy_manager(proxy, options) if proxy else PoolManager(**options)
         pool = manager.connection_from_url(site)
-        pool.ConnectionCls = _guarded(pool.ConnectionCls)
+        members: dict[str, Any] = {"response_class": _RateCheckedResponse}
+        # A proxy over TLS is verified under the name that is connected to, and SOCKS may look hosts up itself.
+        if not proxy or proxy.scheme == "http":
+            members["connect"] = _connect_with_one_lookup(pool.ConnectionCls, str((proxy or pool).host))
+        pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), members)
         return pool
 
     def _proxy_manager(self, proxy: Url, options: dict[str, Any]) -> PoolManager:
@@ -179,18 +182,40 @@ class _LenientRetry(Retry):
             return 0
 
 
-@cache
-def _guarded(connection_class: Any) -> Any:
-    """Return a subclass of a pool's connection class, which differs for HTTP, HTTPS and SOCKS."""
+def _connect_with_one_lookup(connection_class: Any, name: str) -> Callable[[Any], None]:
+    """Return a `connect` method for the connections of one pool, which share the addresses of their host.
+
+    A name server may answer only a few dozen queries a second, and each query that it drops costs 5 s.
+    """
+    lookups: ComputeOnce[list[str]] = ComputeOnce()
 
     def connect(connection: Any) -> None:
-        # Each connection looks its host up. Name servers drop part of a burst, and a lost query costs 5 s.
-        with _opening:
-            time.sleep(_SECONDS_BETWEEN_CONNECTIONS)
-        connection_class.connect(connection)
+        period = time.monotonic() // _SECONDS_TO_KEEP_ADDRESSES
+        *preferred, last = lookups.get(period, lambda: _addresses(name))
+        if not connection.proxy:
+            # The certificate is still verified for the name.
+            connection.server_hostname = name
+        try:
+            for address in preferred:
+                connection.host = address
+                with contextlib.suppress(ConnectTimeoutError):
+                    connection_class.connect(connection)
+                    return
+            connection.host = last
+            connection_class.connect(connection)
+        finally:
+            connection.host = name
 
-    members = {"connect": connect, "response_class": _RateCheckedResponse}
-    return type(connection_class.__name__, (connection_class,), members)
+    return connect
+
+
+def _addresses(name: str) -> list[str]:
+    """If the lookup fails, the name itself is returned, so that urllib3 tries it and reports the error."""
+    try:
+        found = socket.getaddrinfo(name, None, allowed_gai_family(), socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return [name]
+    return [socket.getnameinfo(address, socket.NI_NUMERICHOST)[0] for *_, address in found]
 
 
 class _RateCheckedResponse(http.client.HTTPResponse):
