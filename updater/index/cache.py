@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
+import io
 import os
 import shutil
 import threading
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -16,11 +18,12 @@ from updater.system.digests import file_sha256
 from updater.system.secrets import contains_login, variable_parts
 
 # The number is that of the entries' format.
-PAGES = "pages-v2"
+PAGES = "pages-v3"
 METADATA = "metadata-v2"
 FILES = "files-v1"
 
 _CHECKSUM_SIZE = 4
+_PLACEHOLDER_START = b"\2"
 # The cache has pages and packages of private indexes.
 _FOLDER_MODE = 0o700
 
@@ -46,19 +49,21 @@ class Cache:
         self._folder = cache_root() / folder_name
         self._refresh = refresh
         self._has_folder = False
+        self._placeholders = functools.cache(_placeholders)
 
     def get(self, key: str, written_url: str = "") -> bytes | None:
         """Return the value that is stored under a key, or None."""
         if self._refresh:
             return None
         try:
-            with self._path(key).open("rb", buffering=0) as file:
+            with io.FileIO(self._path(key)) as file:
                 checksum = file.read(_CHECKSUM_SIZE)
-                data = file.read()
+                data = file.readall()
         except OSError:
             return None
-        for secret, placeholder in _placeholders(written_url).items():
-            data = data.replace(placeholder, secret)
+        if _PLACEHOLDER_START in data:
+            for secret, placeholder in self._placeholders(written_url).items():
+                data = data.replace(placeholder, secret)
         return data if checksum == _checksum(key, [data]) else None
 
     def put(self, key: str, *parts: bytes, written_url: str = "") -> None:
@@ -66,30 +71,49 @@ class Cache:
         path = self._path(key)
         if any(map(contains_login, parts)):
             # An older value would now be out of date.
-            _remove(path)
+            _remove(Path(path))
             return
-        checksum = _checksum(key, parts)
-        for secret, placeholder in _placeholders(written_url).items():
-            parts = tuple(part.replace(secret, placeholder) for part in parts)
-        partial = _partial_path(path)
+        placeholders = self._placeholders(written_url)
+        pieces = [_checksum(key, parts), *(_with_placeholders(part, placeholders) for part in parts)]
         try:
-            if not self._has_folder:
-                self._folder.mkdir(mode=_FOLDER_MODE, parents=True, exist_ok=True)
-                self._has_folder = True
-            with partial.open("wb") as file:
-                file.writelines([checksum, *parts])
-            partial.replace(path)
-        except OSError:
+            self._create(path, pieces)
+        except FileExistsError:
+            partial = _partial_path(Path(path))
+            with contextlib.suppress(OSError):
+                self._create(str(partial), pieces)
+                partial.replace(path)
             _remove(partial)
+        except OSError:
+            _remove(Path(path))
 
-    def _path(self, key: str) -> Path:
-        return self._folder / hashlib.sha256(_encode(key)).hexdigest()[:40]
+    def _create(self, path: str, pieces: list[bytes]) -> None:
+        """Until a new entry is whole its checksum fails, so it needs no other name in the meantime."""
+        if not self._has_folder:
+            self._folder.mkdir(mode=_FOLDER_MODE, parents=True, exist_ok=True)
+            self._has_folder = True
+        with io.BufferedWriter(io.FileIO(path, "x")) as file:
+            file.writelines(pieces)
+
+    def _path(self, key: str) -> str:
+        return f"{self._folder}{os.sep}{hashlib.sha256(_encode(key)).hexdigest()[:40]}"
+
+
+def _with_placeholders(data: bytes, placeholders: Mapping[bytes, bytes]) -> bytes:
+    """A page is searched once for each secret, but not for one that contains another which it lacks."""
+    absent: list[bytes] = []
+    for secret in sorted(placeholders, key=len):
+        if any(part in secret for part in absent) or secret not in data:
+            absent.append(secret)
+    for secret, placeholder in placeholders.items():
+        if secret not in absent:
+            data = data.replace(secret, placeholder)
+    return data
 
 
 def _placeholders(written_url: str) -> dict[bytes, bytes]:
     """They are made of control characters, which no part of an address has."""
     parts = enumerate(variable_parts(written_url))
-    return {os.fsencode(part): b"\2" + b"\1" * position + b"\3" for position, part in parts}
+    return {os.fsencode(part): _PLACEHOLDER_START + b"\1" * position + b"\3" for position, part in parts}
 
 
 def file_cache_folder(sha256: str) -> Path | None:

@@ -15,7 +15,7 @@ from packaging.version import Version
 
 from updater.index.cache import METADATA, PAGES, Cache
 from updater.index.file_reader import FileReader
-from updater.index.metadata import Metadata, parse_metadata
+from updater.index.metadata import Metadata
 from updater.index.page_reader import PageReader
 from updater.index.pages import Link, ProjectPage, page_from_links
 from updater.index.remarks import source_risks, status_remarks
@@ -134,7 +134,7 @@ class IndexClient:
 
     def metadata_in_file(self, link: Link) -> Metadata | None:
         """Return the metadata in a file, and run no code. For a source archive it may be missing or not static."""
-        return parse_metadata(self._files.metadata_headers(link))
+        return self._files.metadata(link)
 
     def release_metadata(self, name: str, link: Link, policy: Policy, target: Target) -> Metadata:
         """Return the metadata of the wheel that a file is or builds into. This may run a source archive's code."""

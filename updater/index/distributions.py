@@ -14,7 +14,7 @@ from functools import partial
 from typing import IO
 
 from updater.index.metadata import MAX_METADATA_SIZE, headers_of
-from updater.index.zip_files import narrow_directory
+from updater.index.zip_member import read_only_member
 
 MAX_MEMBERS = 200_000
 MAX_UNPACKED_SIZE = 8 * 2**30
@@ -34,7 +34,10 @@ DAMAGED_ARCHIVE_ERRORS = (*ARCHIVE_FORMAT_ERRORS, OSError)
 
 def wheel_metadata(wheel: IO[bytes]) -> bytes:
     """Return the headers of a wheel's METADATA. Raises one of DAMAGED_ARCHIVE_ERRORS."""
-    archive = zipfile.ZipFile(narrow_directory(wheel, b".dist-info/METADATA", MAX_MEMBERS))
+    found = read_only_member(wheel, b".dist-info/METADATA", max_members=MAX_MEMBERS, max_size=MAX_METADATA_SIZE)
+    if found is not None:
+        return headers_of(found)
+    archive = zipfile.ZipFile(wheel)
     pattern = re.compile(r"[^/]+\.dist-info/METADATA")
     members = [member for member in zip_members(archive) if pattern.fullmatch(member.filename)]
     if len(members) != 1:

@@ -1,104 +1,155 @@
-"""The files on a page, by package and version.
+"""The files on a page, by version, in a form that is cached as it is.
 
-A page may list ten thousand files, and a run looks at a few dozen. So only the list of versions is made at once, and
-the files of a version are read when that version is asked for.
+A page may list ten thousand files, and a run looks at a few dozen. So the files of each version stay one piece of JSON
+until that version is asked for.
 """
 
 from __future__ import annotations
 
+import json
 import re
-from array import array
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from operator import itemgetter
-from typing import Any, Protocol, TypeVar
+from itertools import accumulate
+from typing import Any, TypeVar
 
+import msgspec
 from packaging.version import Version
 
 from updater.index.pages import FileKind, Link
 from updater.model.filenames import SAFE_FILENAME, source_stem
-from updater.model.release import is_wheel
 from updater.project.config.indexes import Index
 
 # PEP 427: what follows `name-version-` is an optional build number, and three tags.
 _WHEEL_SUFFIX = re.compile(r"(?:[0-9][^-]*-)?([^-]+-[^-]+-[^-]+)\.whl")
 _SHA256 = re.compile("[0-9a-f]{64}")
+_ABSENT = msgspec.Raw()
+# A number too long for `int` is no reason to refuse a file.
+_LENIENT_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
 
 _Item = TypeVar("_Item")
 
 
-class ListedFile(Protocol):
-    """The part of a file's entry that its `FileKind` follows from."""
+class Entry(msgspec.Struct, rename="kebab", omit_defaults=True, gc=False):
+    """The fields of a file's entry (PEP 691) that are used. The raw ones are parsed only to make a `Link`."""
 
     filename: str
-    requires_python: str | None
-    yanked: Any
+    url: str
+    requires_python: str | None = None
+    yanked: Any = False
+    hashes: msgspec.Raw = _ABSENT
+    size: msgspec.Raw = _ABSENT
+    upload_time: msgspec.Raw = _ABSENT
+    core_metadata: msgspec.Raw = _ABSENT
+    dist_info_metadata: msgspec.Raw = _ABSENT
 
 
-@dataclass(frozen=True, kw_only=True)
+_ENTRIES_DECODER = msgspec.json.Decoder(list[Entry])
+
+
 class FileList:
-    """A parsed page. A file is known by its position on the page."""
+    """Groups of entries, each under a label.
 
-    groups: Mapping[str, list[int]]
-    """The wheels and source archives, by the `name-version` that their names start with."""
-    listed_file: Callable[[int], ListedFile]
-    entry: Callable[[int], dict[str, Any]]
-    """Returns the whole PEP 691 entry of a file, which costs more than `listed_file` does."""
-    base: str
-    """The URL that links are relative to."""
-    status: str = ""
-    status_reason: str = ""
+    On a project's page the labels are its versions, newest first. On a flat page they are those of `group_by_stem`.
+    """
+
+    def __init__(self, labels: list[str], offsets: list[int], data: bytes | memoryview) -> None:
+        self.labels = labels
+        self.offsets = offsets
+        """Where each group starts in `data`, and where the last one ends."""
+        self.data = data
+
+    @classmethod
+    def from_groups(cls, groups: Mapping[str, list[Entry]]) -> FileList:
+        """Pack parsed entries."""
+        pieces = list(map(msgspec.json.encode, groups.values()))
+        return cls(list(groups), [0, *accumulate(map(len, pieces))], b"".join(pieces))
+
+    def select(self, name: str) -> FileList:
+        """Return the list of one package on a flat page."""
+        prefix = name_prefix(name)
+        groups = {stem: self._entries(position) for position, stem in enumerate(self.labels) if prefix.match(stem)}
+        return FileList.from_groups(group_by_version(name, groups))
 
     def releases(
-        self, name: str, index: Index
+        self, base: str, index: Index
     ) -> tuple[Mapping[Version, list[Link]], Mapping[Version, list[FileKind]]]:
-        """Return the `versions` and the `file_kinds` of a package's `ProjectPage`."""
-        positions = _positions_by_version(name, self.groups)
-        # The results last for the whole run, and through `self` they would keep `groups` in memory too.
-        entry, listed_file, base = self.entry, self.listed_file, self.base
-        links = _ReadOnDemand(positions, lambda position: _make_link(entry(position), base, index))
-        kinds = _ReadOnDemand(positions, lambda position: _file_kind(listed_file(position)))
-        return links, kinds
+        """Return the `versions` and the `file_kinds` of a `ProjectPage`. Its links are relative to `base`."""
+        positions = {_version(label): position for position, label in enumerate(self.labels)}
+
+        def links(position: int) -> Iterator[Link | None]:
+            entries = _LENIENT_DECODER.decode(str(self._group(position), errors="replace"))
+            return (_make_link(entry, base, index) for entry in entries)
+
+        def kinds(position: int) -> Iterator[FileKind | None]:
+            return map(_file_kind, self._entries(position))
+
+        return _ReadOnDemand(positions, links), _ReadOnDemand(positions, kinds)
+
+    def _entries(self, position: int) -> list[Entry]:
+        return _ENTRIES_DECODER.decode(self._group(position))
+
+    def _group(self, position: int) -> bytes | memoryview:
+        return self.data[self.offsets[position] : self.offsets[position + 1]]
 
 
-def group_files(filenames: Sequence[str]) -> dict[str, list[int]]:
-    """Return the `groups` of a `FileList`."""
-    groups = _group_wheels(filenames)
-    for position, filename in enumerate(filenames):
-        if not filename.endswith(".whl"):
-            groups.setdefault(source_stem(filename) or "", []).append(position)
+def group_by_stem(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Return the wheels and source archives by the `name-version` that their names start with."""
+    groups: dict[str, list[Entry]] = {}
+    group: list[Entry] = []
+    wheel_prefix: tuple[str, ...] = ()
+    for entry in entries:
+        filename = entry.filename
+        # Most files are wheels of the same release as the file before them.
+        if filename.startswith(wheel_prefix) and filename.endswith(".whl"):
+            group.append(entry)
+        elif filename.endswith(".whl"):
+            if _wheel_tags(filename):
+                stem = "-".join(filename.split("-", 2)[:2])
+                wheel_prefix = (f"{stem}-",)
+                group = groups.setdefault(stem, [])
+                group.append(entry)
+        elif archive_stem := source_stem(filename):
+            groups.setdefault(archive_stem, []).append(entry)
     return groups
 
 
+def group_by_version(name: str, by_stem: Mapping[str, list[Entry]]) -> dict[str, list[Entry]]:
+    """Return the files of one package, newest first."""
+    # Nearly every stem has one of these spellings, and compiling a pattern for each package would take longer.
+    usual_prefixes = (f"{name}-", f"{name.replace('-', '_')}-")
+    groups: dict[Version, tuple[str, list[Entry]]] = {}
+    # Sorted, so that the order of a page never decides between two spellings such as 1.0 and 1.0.0.
+    for stem in sorted(by_stem):
+        if stem.startswith(usual_prefixes):
+            label = stem[len(name) + 1 :]
+        else:
+            prefix = name_prefix(name).match(stem)
+            label = stem[prefix.end() :] if prefix and SAFE_FILENAME.fullmatch(stem) else ""
+        try:
+            version = _version(label)
+        except ValueError:
+            continue
+        groups.setdefault(version, (label, []))[1].extend(by_stem[stem])
+    return dict(groups[version] for version in sorted(groups, reverse=True))
+
+
+@cache
 def name_prefix(name: str) -> re.Pattern[str]:
     """Return a pattern for any spelling of a normalized name at the start of a file name."""
     return re.compile("[-_.]+".join(map(re.escape, name.split("-"))) + "-", re.IGNORECASE)
 
 
-def _group_wheels(filenames: Sequence[str]) -> dict[str, list[int]]:
-    """Sorted by name, the wheels of a release are side by side, so the loop can take them all in one step."""
-    positions = [position for position, filename in enumerate(filenames) if filename.endswith(".whl")]
-    positions.sort(key=filenames.__getitem__)
-    groups = {}
-    start = 0
-    while start < len(positions):
-        filename = filenames[positions[start]]
-        if _wheel_tags(filename) is None:
-            start += 1
-            continue
-        stem = "-".join(filename.split("-", 2)[:2])
-        # "." is the character after "-".
-        end = bisect_left(positions, f"{stem}.", start, key=filenames.__getitem__)
-        groups[stem] = positions[start:end]
-        start = end
-    return groups
+@cache
+def _version(label: str) -> Version:
+    if not SAFE_FILENAME.fullmatch(label):
+        raise ValueError(f"{label!r} cannot be part of a file name")
+    return Version(label)
 
 
 def _wheel_tags(filename: str) -> str | None:
     """Empty for a source archive, and None for a wheel whose name is not valid."""
-    return _tags_in_suffix(filename.split("-", 2)[-1]) if is_wheel(filename) else ""
+    return _tags_in_suffix(filename.split("-", 2)[-1]) if filename.endswith(".whl") else ""
 
 
 @cache
@@ -107,37 +158,12 @@ def _tags_in_suffix(suffix: str) -> str | None:
     return match[1] if match and SAFE_FILENAME.fullmatch(suffix) else None
 
 
-def _file_kind(file: ListedFile) -> FileKind | None:
-    tags = _wheel_tags(file.filename)
-    return None if tags is None else _shared_kind(tags, file.requires_python or "", bool(file.yanked))
+def _file_kind(entry: Entry) -> FileKind | None:
+    tags = _wheel_tags(entry.filename)
+    return None if tags is None else _shared_kind(tags, entry.requires_python or "", bool(entry.yanked))
 
 
 _shared_kind = cache(FileKind)
-
-
-def _positions_by_version(name: str, groups: Mapping[str, list[int]]) -> dict[Version, array[int]]:
-    """The files of one package, newest first."""
-    # Nearly every stem has one of these spellings, and compiling a pattern for each package would take longer.
-    usual_prefixes = (f"{name}-", f"{name.replace('-', '_')}-")
-    by_version: dict[Version, array[int]] = {}
-    # Sorted, so that the order of a page never decides between two spellings such as 1.0 and 1.0.0.
-    for stem, positions in sorted(groups.items()):
-        if stem.startswith(usual_prefixes):
-            version = _parse_version(stem[len(name) + 1 :])
-        else:
-            prefix = name_prefix(name).match(stem)
-            version = _parse_version(stem[prefix.end() :]) if prefix and SAFE_FILENAME.fullmatch(stem) else None
-        if version is not None:
-            by_version.setdefault(version, array("I")).fromlist(positions)
-    return dict(sorted(by_version.items(), key=itemgetter(0), reverse=True))
-
-
-@cache
-def _parse_version(text: str) -> Version | None:
-    try:
-        return Version(text) if SAFE_FILENAME.fullmatch(text) else None
-    except ValueError:
-        return None
 
 
 def _make_link(entry: dict[str, Any], base: str, index: Index) -> Link | None:
@@ -153,7 +179,7 @@ def _make_link(entry: dict[str, Any], base: str, index: Index) -> Link | None:
     size = entry.get("size")
     return Link(
         name=filename,
-        href=str(entry["url"]),
+        href=entry["url"],
         base=base,
         tags=tags,
         sha256=sha256 if has_sha256 else "",
@@ -168,10 +194,10 @@ def _make_link(entry: dict[str, Any], base: str, index: Index) -> Link | None:
 
 
 class _ReadOnDemand(Mapping[Version, list[_Item]]):
-    """Reads the files of a version, in the page's order, when they are first asked for."""
+    """Reads the files of a version when they are first asked for."""
 
-    def __init__(self, positions: Mapping[Version, Sequence[int]], read: Callable[[int], _Item | None]) -> None:
-        """`read` returns None for a file that is to be left out."""
+    def __init__(self, positions: Mapping[Version, int], read: Callable[[int], Iterable[_Item | None]]) -> None:
+        """`read` gives None for a file that is to be left out."""
         self._positions = positions
         self._read = read
         self._items: dict[Version, list[_Item]] = {}
@@ -179,7 +205,7 @@ class _ReadOnDemand(Mapping[Version, list[_Item]]):
     def __getitem__(self, version: Version) -> list[_Item]:
         items = self._items.get(version)
         if items is None:
-            items = self._items[version] = list(filter(None, map(self._read, sorted(self._positions[version]))))
+            items = self._items[version] = list(filter(None, self._read(self._positions[version])))
         return items
 
     def __contains__(self, version: object) -> bool:

@@ -16,7 +16,7 @@ from urllib.parse import urljoin, urlsplit
 from updater.index import distributions
 from updater.index.addresses import written_url
 from updater.index.cache import Cache, cache_file, find_cached_file
-from updater.index.metadata import MAX_METADATA_SIZE, headers_of, parse_metadata
+from updater.index.metadata import MAX_METADATA_SIZE, Metadata, headers_of, parse_metadata
 from updater.index.pages import Link
 from updater.index.remote_wheel import RemoteWheel
 from updater.model.errors import EnvironmentFailure, Refusal
@@ -52,7 +52,7 @@ class FileReader:
         self._root = root
         self._http = http
         self._cache = cache
-        self._metadata: ComputeOnce[bytes] = ComputeOnce()
+        self._metadata: ComputeOnce[Metadata | None] = ComputeOnce()
         self._metadata_files: ComputeOnce[bytes | None] = ComputeOnce()
         self._contents: ComputeOnce[_Content] = ComputeOnce()
 
@@ -71,9 +71,9 @@ class FileReader:
         """Return the sha256 that the index lists, or download and hash the file."""
         return link.sha256 or self._content(link).sha256
 
-    def metadata_headers(self, link: Link) -> bytes:
-        """Return the headers of a wheel's METADATA or a source archive's PKG-INFO. The latter may be empty."""
-        return self._metadata.get(_identity(link), lambda: self._read_metadata(link))
+    def metadata(self, link: Link) -> Metadata | None:
+        """Return a wheel's METADATA or a source archive's PKG-INFO. None if it is missing or has no name."""
+        return self._metadata.get(_identity(link), lambda: parse_metadata(self._read_metadata(link)))
 
     def wheel_members(self, link: Link) -> list[str]:
         """Return the names of a wheel's members."""

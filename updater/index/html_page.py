@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from html.parser import HTMLParser
-from typing import Any
 
+import msgspec
 from packaging.utils import canonicalize_name
 
+from updater.index.file_list import Entry
 from updater.model.filenames import url_filename
 
 _HEADING_TAGS = ("title", "h1")
@@ -80,25 +81,24 @@ class HtmlPage(HTMLParser):
         return False
 
 
-def anchor_filename(anchor: dict[str, str | None]) -> str:
-    """Return the name of the file that an anchor links to. As in pip, the anchor's text is not used."""
-    return url_filename((anchor["href"] or "").strip())
-
-
-def anchor_entry(anchor: dict[str, str | None]) -> dict[str, Any]:
-    """Return an anchor as the entry that the JSON form (PEP 691) would have for it."""
+def anchor_entry(anchor: dict[str, str | None]) -> Entry:
+    """Return the entry that the JSON form would have for an anchor. As in pip, the anchor's text is not used."""
     url, _, fragment = (anchor["href"] or "").strip().partition("#")
     # PEP 714 renamed the attribute.
     metadata = anchor.get("data-core-metadata") or anchor.get("data-dist-info-metadata") or ""
-    return {
-        "filename": anchor_filename(anchor),
-        "url": url,
-        "hashes": _parse_hashes(fragment),
-        "requires-python": anchor.get("data-requires-python"),
-        "yanked": anchor.get("data-yanked") or "data-yanked" in anchor,
-        "core-metadata": _parse_hashes(metadata) or metadata == "true",
-        "upload-time": anchor.get("data-upload-time"),
-    }
+    return Entry(
+        filename=url_filename(url),
+        url=url,
+        requires_python=anchor.get("data-requires-python"),
+        yanked=anchor.get("data-yanked") or "data-yanked" in anchor,
+        hashes=_raw(_parse_hashes(fragment)),
+        upload_time=_raw(anchor.get("data-upload-time")),
+        core_metadata=_raw(_parse_hashes(metadata) or metadata == "true"),
+    )
+
+
+def _raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))
 
 
 def _parse_hashes(text: str) -> dict[str, str]:

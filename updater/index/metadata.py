@@ -5,9 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
-from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -18,6 +16,12 @@ from updater.system.secrets import excerpt
 MAX_METADATA_SIZE = 16 * 2**20
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+# As in the `email` package, which pip uses: the first line that is neither a field nor part of one ends the fields.
+_END_OF_FIELDS = re.compile(r"\n(?![!-9;-~]*:|[ \t]|From )")
+_USED_FIELD = re.compile(
+    r"\n(requires-dist|provides-extra|name|version|metadata-version|requires-python|dynamic):(.*(?:\n[ \t].*)*)",
+    re.IGNORECASE | re.ASCII,
+)
 _VALID_EXTRA = re.compile("[a-z0-9]([a-z0-9-]*[a-z0-9])?")
 
 
@@ -56,28 +60,30 @@ def headers_of(data: bytes) -> bytes:
 
 def parse_metadata(headers: bytes) -> Metadata | None:
     """Parse a metadata file as leniently as pip does. Returns None if it has no name or no version."""
-    # The metadata of a wheel for Windows often differs from that of the others in nothing else.
-    return _parse(headers.replace(b"\r\n", b"\n"))
+    # `packaging.metadata` is not used: it is slow, and refuses many releases that pip and uv install.
+    text = "\n" + headers.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    end = _END_OF_FIELDS.search(text)
+    return _from_fields(tuple(_USED_FIELD.findall(text, 0, end.start() if end else len(text))))
 
 
 @cache
-def _parse(headers: bytes) -> Metadata | None:
-    # `Metadata.from_email` is not used: it refuses many releases that pip and uv install.
-    fields = _Fields(headers.decode("utf-8-sig", errors="replace"))
+def _from_fields(pairs: tuple[tuple[str, str], ...]) -> Metadata | None:
+    """The wheels of a release seldom differ in these fields, so they share one result."""
+    fields = _Fields(pairs)
     if not fields.all("name") or not fields.all("version"):
         return None
 
-    metadata_version = fields.first("metadata_version")
+    metadata_version = fields.first("metadata-version")
     format_version = _parse_format_version(metadata_version)
     problem = f"Metadata-Version {format_version[0]} is unknown" if format_version >= (3, 0) else ""
     requires = set()
-    for text in fields.all("requires_dist"):
+    for text in fields.all("requires-dist"):
         try:
             requires.add(parse_dependency(text))
         except ValueError:
             problem = f"{excerpt(text, 200)!r} is not a valid requirement"
 
-    extras: set[str] = set(map(canonicalize_name, fields.all("provides_extra")))
+    extras: set[str] = set(map(canonicalize_name, fields.all("provides-extra")))
     # Some old wheels use extras that they do not list, and uv installs those.
     for dependency in requires:
         extras |= dependency.marker_extras
@@ -90,8 +96,8 @@ def _parse(headers: bytes) -> Metadata | None:
         version=_parse_version(fields.first("version")),
         requires=tuple(sorted(requires, key=str)),
         extras=frozenset(filter(_VALID_EXTRA.fullmatch, extras)),
-        requires_python=normalize_requires_python(fields.first("requires_python")),
-        raw_requires_python=fields.first("requires_python"),
+        requires_python=normalize_requires_python(fields.first("requires-python")),
+        raw_requires_python=fields.first("requires-python"),
         metadata_version=metadata_version,
         static_dependencies=can_be_static and not dynamic & {"requires-dist", "provides-extra"},
         static_requires_python=can_be_static and "requires-python" not in dynamic,
@@ -102,16 +108,14 @@ def _parse(headers: bytes) -> Metadata | None:
 class _Fields:
     """The values of each field, including a field that is repeated against the rules."""
 
-    def __init__(self, text: str) -> None:
-        parsed, self._unparsed = parse_email(text)
-        self._parsed: dict[str, Any] = dict(parsed)
+    def __init__(self, pairs: tuple[tuple[str, str], ...]) -> None:
+        self._values: dict[str, list[str]] = {}
+        for key, value in pairs:
+            # A long value may be folded over several lines.
+            self._values.setdefault(key.lower(), []).append(" ".join(value.split()))
 
     def all(self, key: str) -> list[str]:
-        values = self._parsed.get(key, self._unparsed.get(key.replace("_", "-"), []))
-        if isinstance(values, str):
-            values = [values]
-        # A long value may be folded over several lines.
-        return [" ".join(value.split()) for value in values]
+        return self._values.get(key, [])
 
     def first(self, key: str) -> str:
         return next(iter(self.all(key)), "")

@@ -1,17 +1,20 @@
-"""Fetching project pages. Each is read once in a run, and revalidated with its ETag in the next."""
+"""Fetching project pages. Each is read once in a run, and in the next it is parsed only if it has changed."""
 
 from __future__ import annotations
 
-import json
+import hashlib
 import logging
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urljoin
+
+import msgspec
 
 from updater.index.addresses import Forwarded, RedirectRule, written_url
 from updater.index.cache import Cache
-from updater.index.file_list import FileList
+from updater.index.file_list import FileList, group_by_stem, group_by_version
 from updater.index.machine_settings import refuse_other_indexes
-from updater.index.page_parser import page_without_secrets, parse_page
+from updater.index.page_parser import ParsedPage, page_without_secrets, parse_page
 from updater.index.pages import ProjectPage
 from updater.project.config.indexes import Index, mirror_of_default_index
 from updater.project.config.sets import LockSet
@@ -30,10 +33,30 @@ _HEADERS = {
 log = logging.getLogger(__name__)
 
 
-class _CachedPage(NamedTuple):
-    final_url: str
-    etag: str
-    body: bytes
+class _Source(msgspec.Struct, kw_only=True):
+    """Where a page came from, and how to tell that it is unchanged."""
+
+    url: str
+    """The URL that answered. In the cache, empty if that is the one that was asked for."""
+    etag: str = ""
+    sha256: str = ""
+    """Of the body, if it had no ETag."""
+
+
+class _Page(NamedTuple):
+    source: _Source
+    base_href: str
+    status: str
+    status_reason: str
+    files: FileList
+
+    @property
+    def base(self) -> str:
+        return urljoin(self.source.url, self.base_href)
+
+
+# The first line of a cache entry: the fields of a `_Page`, up to the data of its files, which follows.
+_FIRST_LINE = msgspec.json.Decoder(tuple[_Source, str, str, str, list[str], list[int]])
 
 
 class PageReader:
@@ -45,7 +68,7 @@ class PageReader:
         self._cache = cache
         self._pages: ComputeOnce[ProjectPage] = ComputeOnce()
         self._machine_settings: ComputeOnce[None] = ComputeOnce()
-        self._flat_pages: ComputeOnce[FileList] = ComputeOnce()
+        self._flat_pages: ComputeOnce[_Page] = ComputeOnce()
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         """Return a package's page on an index of a set."""
@@ -65,10 +88,10 @@ class PageReader:
         rule = RedirectRule(name, url, lock_set)
         log.info("reading the index: %s", name)
         try:
-            files = self._flat_pages.get(index.name, lambda: self._fetch(url, index, None, rule))
+            page = self._flat_pages.get(index.name, lambda: self._fetch(url, index, None, rule))
         except Forwarded as forwarded:
             return _forwarded_page(name, index, where, forwarded.url)
-        versions, file_kinds = files.releases(name, index)
+        versions, file_kinds = page.files.select(name).releases(page.base, index)
         return ProjectPage(versions, file_kinds, list(versions), where, found=bool(versions), index_name=index.name)
 
     def _read_project(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
@@ -82,7 +105,7 @@ class PageReader:
         log.info("reading the index: %s", name)
         url = f"{index_url}{name}/{separator}{query}"
         try:
-            files = self._fetch(url, index, name, rule)
+            page = self._fetch(url, index, name, rule)
         except Forwarded as forwarded:
             return _forwarded_page(name, index, where, forwarded.url)
         except HttpError as error:
@@ -96,65 +119,73 @@ class PageReader:
                 raise
             hint = self._devpi_hint(name, index, index_url)
             return ProjectPage({}, {}, (), where, found=False, index_name=index.name, hint=hint)
-        versions, file_kinds = files.releases(name, index)
+        versions, file_kinds = page.files.releases(page.base, index)
         return ProjectPage(
             versions=versions,
             file_kinds=file_kinds,
             newest_first=list(versions),
             where=where,
             index_name=index.name,
-            status=files.status or "active",
-            status_reason=files.status_reason,
+            status=page.status or "active",
+            status_reason=page.status_reason,
         )
 
-    def _fetch(self, url: str, index: Index, name: str | None, rule: RedirectRule | None) -> FileList:
+    def _fetch(self, url: str, index: Index, name: str | None, rule: RedirectRule | None) -> _Page:
         written = written_url(index)
-
-        def parse(body: bytes, final_url: str, *, has_length: bool = True) -> FileList:
-            try:
-                return parse_page(body, final_url, name, length_was_checked=has_length)
-            except ValueError as error:
-                raise HttpError(url, f"this is not a usable index page: {error}", written_url=written) from None
-
-        cached = self._load(url, written)
+        key = f"{name or ''} {url}"
+        cached = self._load(key, url, written)
         if cached and self._http.offline:
             log.debug("%s: from the cache", shown_url(url, written))
             if rule:
-                rule.check(cached.final_url)
-            return parse(cached.body, cached.final_url)
+                rule.check(cached.source.url)
+            return cached
 
+        page, to_store = self._request(url, written, name, rule, cached)
+        if to_store:
+            self._store(key, url, written, to_store)
+        return page
+
+    def _request(
+        self, url: str, written: str, name: str | None, rule: RedirectRule | None, cached: _Page | None
+    ) -> tuple[_Page, _Page | None]:
+        """The current page, and what to cache. Its body is freed here, or many would pile up waiting for the disk."""
         headers = dict(_HEADERS)
-        if cached:
-            headers["If-None-Match"] = cached.etag
+        if cached and cached.source.etag:
+            headers["If-None-Match"] = cached.source.etag
         reply = self._http.get(
             url, limit=MAX_PAGE_SIZE, headers=headers, written_url=written, check_redirect=rule.check if rule else None
         )
-        if reply.status == 304 and cached:
-            log.debug("%s: unchanged, so from the cache", shown_url(url, written))
-            return parse(cached.body, reply.url)
-        files = parse(reply.body, reply.url, has_length=reply.has_length)
-        self._store(url, written, reply, files)
-        return files
+        source = _source_of(reply)
+        is_not_modified = reply.status == 304 and "If-None-Match" in headers
+        if cached and (is_not_modified or (source.sha256 and source.sha256 == cached.source.sha256)):
+            if log.isEnabledFor(logging.DEBUG):
+                log.debug("%s: unchanged, so from the cache", shown_url(url, written))
+            return cached._replace(source=source), None
 
-    def _load(self, url: str, written: str) -> _CachedPage | None:
-        """None too if the cached page is of no use, since the index cannot be asked whether it is still current."""
-        entry = self._cache.get(url, written)
+        try:
+            parsed = parse_page(reply.body, name, length_was_checked=reply.has_length)
+        except ValueError as error:
+            raise HttpError(url, f"this is not a usable index page: {error}", written_url=written) from None
+        page = _pack(parsed, name, source)
+        masked = page_without_secrets(parsed)
+        # Without its signatures, the page is of use only to a run that makes no request.
+        return page, _pack(masked, name, _Source(url=source.url)) if masked else page
+
+    def _load(self, key: str, url: str, written: str) -> _Page | None:
+        entry = self._cache.get(key, written)
         if not entry:
             return None
         end_of_line = entry.index(b"\n")
-        final_url, etag = json.loads(entry[:end_of_line])
-        if not etag and not self._http.offline:
-            return None
-        return _CachedPage(final_url or url, etag, entry[end_of_line + 1 :])
+        source, base_href, status, status_reason, labels, offsets = _FIRST_LINE.decode(entry[:end_of_line])
+        source.url = source.url or url
+        files = FileList(labels, offsets, memoryview(entry)[end_of_line + 1 :])
+        return _Page(source, base_href, status, status_reason, files)
 
-    def _store(self, url: str, written: str, reply: Reply, files: FileList) -> None:
-        body, etag, final_url = reply.body, reply.headers.get("ETag", ""), reply.url
-        masked = page_without_secrets(body, files)
-        if masked:
-            # Without its signatures, the page is of use only to a run that makes no request.
-            body, etag, final_url = masked, "", files.base
-        final_url = "" if final_url == url else without_query(without_credentials(final_url))
-        self._cache.put(url, json.dumps([final_url, etag]).encode(), b"\n", body, written_url=written)
+    def _store(self, key: str, url: str, written: str, page: _Page) -> None:
+        final_url = "" if page.source.url == url else without_query(without_credentials(page.source.url))
+        source = msgspec.structs.replace(page.source, url=final_url)
+        fields = source, page.base_href, page.status, page.status_reason, page.files.labels, page.files.offsets
+        self._cache.put(key, msgspec.json.encode(fields) + b"\n", bytes(page.files.data), written_url=written)
 
     def _devpi_hint(self, name: str, index: Index, index_url: str) -> str:
         """devpi serves its short address, USER/INDEX, only to the installers that it knows by name."""
@@ -165,6 +196,17 @@ class PageReader:
         except (HttpError, Forwarded):
             return ""
         return f"use devpi's long address, {shown_url(index_url, written_url(index))}+simple/"
+
+
+def _source_of(reply: Reply) -> _Source:
+    etag = reply.headers.get("ETag", "")
+    return _Source(url=reply.url, etag=etag, sha256="" if etag else hashlib.sha256(reply.body).hexdigest())
+
+
+def _pack(parsed: ParsedPage, name: str | None, source: _Source) -> _Page:
+    by_stem = group_by_stem(parsed.entries)
+    files = FileList.from_groups(group_by_version(name, by_stem) if name else by_stem)
+    return _Page(source, parsed.base_href, parsed.status, parsed.status_reason, files)
 
 
 def _describe(index: Index, url: str) -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -96,6 +97,11 @@ class ProjectPage:
     status: str = "active"
     """Or archived, deprecated or quarantined (PEP 792)."""
     status_reason: str = ""
+
+    @cached_property
+    def local_versions(self) -> tuple[Version, ...]:
+        """The versions that have a local part, such as `+cpu`, newest first."""
+        return tuple(version for version in self.newest_first if version.local)
 
 
 NO_INDEX_PAGE = ProjectPage(

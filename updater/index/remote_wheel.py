@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, NamedTuple, cast
 
 from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS
-from updater.index.zip_files import SlicedFile
 from updater.system.http import UNENCODED, HttpClient, HttpError, Response
 
 # A wheel's directory and .dist-info are at its end, so for most wheels one request brings both.
@@ -71,15 +71,32 @@ class RemoteWheel:
         return _Range(first, data, file_size)
 
 
-class _RemoteFile(SlicedFile):
+class _RemoteFile(io.RawIOBase):
     """Fetches what is read, and keeps it."""
 
     def __init__(self, fetch: Callable[[str], _Range], tail: _Range) -> None:
-        super().__init__(tail.file_size)
         self._fetch = fetch
         self._ranges = [tail]
+        self._size = tail.file_size
+        self._position = 0
 
-    def slice(self, start: int, end: int) -> bytes:
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        if position < 0:
+            raise OSError("an offset is before the start of the file")
+        self._position = position
+        return position
+
+    def read(self, size: int = -1) -> bytes:
+        end = self._size if size < 0 else min(self._position + size, self._size)
+        data = self._slice(self._position, end) if self._position < end else b""
+        self._position += len(data)
+        return data
+
+    def _slice(self, start: int, end: int) -> bytes:
         for known in self._ranges:
             if known.start <= start and end <= known.start + len(known.data):
                 return known.data[start - known.start : end - known.start]
@@ -91,12 +108,12 @@ class _RemoteFile(SlicedFile):
             known = self._fetch_exactly(first, tail.start)
             self._ranges[0] = known._replace(data=known.data + tail.data)
             return self._ranges[0].data[start - first : end - first]
-        known = self._fetch_exactly(start, min(max(end, start + _FIRST_RANGE_SIZE), self.size))
+        known = self._fetch_exactly(start, min(max(end, start + _FIRST_RANGE_SIZE), self._size))
         self._ranges.append(known)
         return known.data[: end - start]
 
     def _fetch_exactly(self, start: int, end: int) -> _Range:
         known = self._fetch(f"{start}-{end - 1}")
-        if (known.start, len(known.data), known.file_size) != (start, end - start, self.size):
+        if (known.start, len(known.data), known.file_size) != (start, end - start, self._size):
             raise _NoRanges
         return known
