@@ -9,7 +9,7 @@ import importlib
 import io
 import logging
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from updater import __version__
@@ -70,17 +70,6 @@ class _Parser(argparse.ArgumentParser):
 
 def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     """Return the parser for these arguments. Commands that they do not name get no options, to save the imports."""
-    # Only the help and the errors that come before a command's name list the other commands.
-    starts_with_command = bool(arguments) and arguments[0] in COMMANDS
-    return _build_parser(listed=arguments[:1] if starts_with_command else COMMANDS, configured=arguments)
-
-
-def full_parser() -> argparse.ArgumentParser:
-    """Return the parser with the options of every command."""
-    return _build_parser(listed=COMMANDS, configured=COMMANDS)
-
-
-def _build_parser(listed: Collection[str], configured: Collection[str]) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="updater",
         description="A lockfile manager for Python under Bazel.",
@@ -95,13 +84,20 @@ def _build_parser(listed: Collection[str], configured: Collection[str]) -> argpa
     parser.add_argument("--config", metavar="FILE", help="the file with [tool.updater] (default: the nearest)")
 
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in listed:
-        command = COMMANDS[name]
+    for name, command in COMMANDS.items():
+        # Only the help and the errors that come before a command's name list the other commands.
+        if name not in arguments and arguments and arguments[0] in COMMANDS:
+            continue
         description = f"{command.summary[0].upper()}{command.summary[1:]}."
         subparser = subparsers.add_parser(name, help=command.summary, description=description)
-        if name in configured:
+        if name in arguments:
             importlib.import_module(command.module).configure(subparser)
     return parser
+
+
+def full_parser() -> argparse.ArgumentParser:
+    """Return the parser with the options of every command."""
+    return build_parser(list(COMMANDS))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -14,8 +14,6 @@ from updater.model.lock import Pin
 def source_url(url: str) -> str:
     """Return a URL as a `Source` has it: with no fragment but `#subdirectory`."""
     address, _, fragment = url.partition("#")
-    if not fragment:
-        return address
     subdirectories = [parameter for parameter in fragment.split("&") if parameter.startswith("subdirectory=")]
     return "#".join([address, *subdirectories[:1]])
 

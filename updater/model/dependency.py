@@ -27,7 +27,7 @@ _PLAIN_LINE = re.compile(
     r"""
     (?P<name> [A-Za-z0-9][A-Za-z0-9._-]* (?<![._-]) ) [ ]? (?P<bracket> \( )?
     (?P<specifier> (?: [<>=!~]=? [ ]? [0-9][0-9a-z.*]{0,40} (?: ,[ ]? | (?=[ );]|$) ) )* )
-    (?(bracket) \) ) [ ]? (?P<marker> ;.* )?
+    (?(bracket) \) ) [ ]? (?P<marker> ;.* | )
     """,
     re.VERBOSE,
 )
@@ -176,29 +176,24 @@ def parse_dependency(text: str) -> Dependency:
     plain = len(text) <= MAX_LENGTH and _PLAIN_LINE.fullmatch(text)
     if not plain:
         return _parse_whole(text)
-    # Thousands of lines share a few names, specifiers and markers, so each of those is parsed once.
+    # Thousands of lines share a few specifiers and markers, so each of those is parsed once.
     name, specifier, marker = plain.group("name", "specifier", "marker")
     try:
         return Dependency(
-            name=_normalize_name(name),
-            specifier=_normalize_specifier(specifier),
-            marker=_normalize_marker(marker) if marker else "",
+            canonicalize_name(name), specifier=_normal_specifier(specifier), marker=_normal_marker(marker)
         )
     except ValueError:
         # The reason must be about the whole line.
         return _parse_whole(text)
 
 
-_normalize_name = cache(canonicalize_name)
-
-
 @cache
-def _normalize_specifier(specifier: str) -> str:
+def _normal_specifier(specifier: str) -> str:
     return specifier if _ONE_COMPARISON.fullmatch(specifier) else str(parse_specifier(specifier))
 
 
 @cache
-def _normalize_marker(semicolon_and_marker: str) -> str:
+def _normal_marker(semicolon_and_marker: str) -> str:
     return _parse_whole(f"x{semicolon_and_marker}").marker
 
 

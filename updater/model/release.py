@@ -96,16 +96,14 @@ _File = TypeVar("_File", bound=_HasName)
 
 def wheels_for(target: Target, files: Iterable[_File]) -> list[_File]:
     """Return the wheels that the target can install, in pip's order of preference: by tag, then by build number."""
-    wheels = []
-    ranks = {}
+    ranked = []
     for file in files:
         rank = target.rank(wheel_tags(file.name)) if is_wheel(file.name) else None
         if rank is not None:
-            wheels.append(file)
-            ranks[file.name] = rank
-    if len(wheels) > 1:
-        wheels.sort(key=lambda file: (-ranks[file.name], _build_tag(file.name), file.name), reverse=True)
-    return wheels
+            ranked.append((rank, file))
+    if len(ranked) > 1:
+        ranked.sort(key=lambda entry: (-entry[0], _build_tag(entry[1].name), entry[1].name), reverse=True)
+    return [file for _, file in ranked]
 
 
 def files_for(target: Target, files: Iterable[_File]) -> list[_File]:

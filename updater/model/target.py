@@ -211,14 +211,7 @@ class Target:
 
     def rank(self, wheel_tags: str) -> int | None:
         """Return an installer's preference for a wheel with this tag set: lower is better, None is incompatible."""
-        try:
-            return self._ranks[wheel_tags]
-        except KeyError:
-            return self._ranks.setdefault(wheel_tags, _rank(self, wheel_tags))
-
-    @cached_property
-    def _ranks(self) -> dict[str, int | None]:
-        return {}
+        return _rank(self, wheel_tags)
 
     def min_version_needed(self, wheel_tag_sets: Iterable[str]) -> tuple[int, int] | None:
         """Return the lowest glibc or macOS above the target's at which one of these wheels would install, if any."""
@@ -275,6 +268,7 @@ def _oldest_os_release(platform: Platform) -> str:
     return f"{minor + 4}.0.0"
 
 
+@cache
 def _rank(target: Target, wheel_tags: str) -> int | None:
     """Installers order tags by interpreter and ABI first, and within each of those by platform."""
     abi_ranks = _abi_ranks(target.python)

@@ -21,10 +21,10 @@ def _make_dataclass(cls: Any = None, /, *, frozen: bool = False, kw_only: bool =
     def is_equal(self: object, other: object) -> Any:
         return compared(self) == compared(other) if type(self) is type(other) else NotImplemented
 
-    cls.__eq__ = is_equal
-    cls.__repr__ = _describe
-    if "__hash__" not in vars(cls):
-        cls.__hash__ = (lambda self: hash(compared(self))) if frozen else None
+    hash_of = (lambda self: hash(compared(self))) if frozen else None
+    for name, method in ("__eq__", is_equal), ("__hash__", hash_of), ("__repr__", _describe):
+        if name not in vars(cls):
+            setattr(cls, name, method)
     return cls
 
 
