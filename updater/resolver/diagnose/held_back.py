@@ -18,7 +18,7 @@ from updater.model.release import Release
 from updater.model.target import TargetId
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.dead_ends import min_version_details
-from updater.resolver.diagnose.needs import first_that_fits, unmet_need
+from updater.resolver.diagnose.needs import contradicts_a_requirement, unmet_need
 from updater.resolver.options import ResolveOptions
 from updater.resolver.pins.align import differing_packages, public_version
 from updater.resolver.prereleases import NOT_ASKED_FOR, needs_asking
@@ -30,6 +30,8 @@ _INPUT = "input"
 _PARENT = "parent"
 _DEPENDENCY = "dependency"
 _EXPECTED_CAUSES = (_INPUT, _PARENT, Code.REQUIRES_PYTHON)
+_MAX_OLDER_RELEASES = 16
+"""How far below the newest release to look for one that a downgrade would let in."""
 
 
 @dataclass(frozen=True)
@@ -128,32 +130,42 @@ def _why_not_others(solution: Solution, name: str, versions: Sequence[Version]) 
 def _held_back(solution: Solution, candidates: Candidates, name: str, explainer: _Explainer) -> Iterator[HeldBack]:
     """Explain the newest release that the inputs and the parents allow or, with none, the newest of all.
 
-    If that one is out of reach, an older one may have come nearer to being taken, and is explained too.
+    If that one is out of reach, also explain the newest that installs, and the newest that a downgrade would let in.
     """
     graph = solution.graph
     current = graph.releases[name].version
     newer = list(_newer_versions(candidates, name, current))
-    allowed = [version for version in newer if not graph.requirements_rejecting(name, version)]
-    version = next(iter(allowed or newer), None)
-    while version:
-        explanation = (
+    if not newer:
+        return
+
+    def explain(version: Version) -> _Explanation:
+        return (
             explainer.explain(solution, name, version)
             or _pin_in_the_way(candidates, graph, name, version, among=solution.problem.preferred)
             or _UNKNOWN_CONFLICT
         )
+
+    allowed = [version for version in newer if not graph.requirements_rejecting(name, version)]
+    installable = [version for version in allowed if isinstance(candidates.installable_files(name, version), list)]
+    explanations = {version: explain(version) for version in [*(allowed or newer)[:1], *installable[:1]]}
+    if not any(explanation.is_downgrade for explanation in explanations.values()):
+        for version in _within_reach(solution, candidates, name, installable[1:]):
+            if (explanation := explain(version)).is_downgrade:
+                explanations[version] = explanation
+                break
+    for version, explanation in explanations.items():
         yield HeldBack(name, current, version, explanation.cause, explanation.sentence())
 
-        older = [other for other in allowed if other < version and _installs(candidates, name, other)]
-        if not older or explanation.is_downgrade or explanation is _UNKNOWN_CONFLICT:
-            return
-        if not _installs(candidates, name, version):
-            version = older[0]
-        else:
-            version = None if solution.problem.request.align_group else first_that_fits(solution, name, older)
 
-
-def _installs(candidates: Candidates, name: str, version: Version) -> bool:
-    return not isinstance(candidates.installable_files(name, version), Rejection)
+def _within_reach(solution: Solution, candidates: Candidates, name: str, versions: list[Version]) -> Iterator[Version]:
+    """Those that no requirement plainly rules out. Of releases with the same dependencies, only the first."""
+    seen = set()
+    for version in versions[:_MAX_OLDER_RELEASES]:
+        release = candidates.release_without_build(name, version)
+        if isinstance(release, Release) and release.requires not in seen:
+            seen.add(release.requires)
+            if not contradicts_a_requirement(solution, release):
+                yield version
 
 
 def _newer_versions(candidates: Candidates, name: str, current: Version) -> Iterator[Version]:

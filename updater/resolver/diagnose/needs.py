@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,12 +10,15 @@ from packaging.version import Version
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import UpdaterError
+from updater.model.graph import Graph
+from updater.model.release import Release
 from updater.resolver.diagnose.dead_ends import Chain, DeadEnd
 from updater.resolver.diagnose.proof_walk import dead_ends
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.provider import NeedsBuild
 from updater.resolver.solution import Solution
 from updater.resolver.solver import Outcome, search
+from updater.resolver.version_masks import masks_of_page
 
 _MAX_DOWNGRADES = 8
 
@@ -41,14 +43,24 @@ def unmet_need(solution: Solution, name: str, version: Version) -> UnmetNeed | N
     if version < graph.releases[name].version:
         lower_bounds = {}
     problem = _requiring(solution, name).forcing({name: version})
-    return _need_of_its_own(problem) or _need_beside_others(problem, name, lower_bounds)
+    # What keeps the release out even with no other package is the best answer, since no other pin changes it.
+    dead_end = _dead_end(_try(_alone(problem)))
+    return (dead_end and _explain(name, dead_end)) or _need_beside_others(problem, graph, name, lower_bounds)
 
 
-def first_that_fits(solution: Solution, name: str, versions: Sequence[Version]) -> Version | None:
-    """Return one of these versions that could be taken, if other packages were downgraded. It is mostly the first."""
-    problem = _requiring(solution, name)
-    graph = _try(replace(problem, choices={name: dict.fromkeys(versions)})).graph
-    return graph.releases[name].version if graph else None
+def contradicts_a_requirement(solution: Solution, release: Release) -> bool:
+    """Return whether a release needs a version of some package that another release of a solution rules out."""
+    graph = solution.graph
+    index = solution.problem.index
+    for dependency in index.dependencies_of(release, graph.active_extras(release.name), graph.overrides):
+        chosen = graph.releases.get(dependency.name)
+        if chosen and not dependency.allows(chosen.version):
+            masks = masks_of_page(index.project_page(dependency.name))
+            for other, origin in graph.requirements[chosen.name]:
+                is_own = isinstance(origin, Release) and origin.name == release.name
+                if not is_own and not masks.matching(dependency.specifier) & masks.matching(other.specifier):
+                    return True
+    return False
 
 
 def _requiring(solution: Solution, name: str) -> ResolutionProblem:
@@ -71,22 +83,37 @@ def _try(problem: ResolutionProblem) -> Outcome:
         return Outcome()
 
 
-def _dead_end(problem: ResolutionProblem) -> DeadEnd | None:
-    proof = _try(problem).proof
-    return next(dead_ends(proof, newest_first=False), None) if proof else None
+def _dead_end(outcome: Outcome) -> DeadEnd | None:
+    return next(dead_ends(outcome.proof, newest_first=False), None) if outcome.proof else None
 
 
-def _need_of_its_own(problem: ResolutionProblem) -> UnmetNeed | None:
-    """What keeps the release out even with no other package. This is the best answer, since no other pin changes it."""
+def _alone(problem: ResolutionProblem) -> ResolutionProblem:
+    """Only the first line is a requirement."""
     line, *others = problem.lines
-    dead_end = _dead_end(replace(problem, lines=[line, *(replace(other, constraint=True) for other in others)]))
-    return _explain(line.dependency.name, dead_end) if dead_end else None
+    return replace(problem, lines=[line, *(replace(other, constraint=True) for other in others)])
 
 
-def _need_beside_others(problem: ResolutionProblem, name: str, lower_bounds: dict[str, Version]) -> UnmetNeed | None:
+def _try_beside(problem: ResolutionProblem, graph: Graph) -> Outcome:
+    """Mostly, what the first line needs can take its place in the graph, and the rest need not be solved again."""
+    outcome = _try(_alone(problem))
+    if not outcome.graph:
+        return outcome
+    part = outcome.graph
+    changed = {name for name, _ in part.versions.items() - graph.versions.items()}.intersection(graph.releases)
+    for name in changed:
+        rejecting = graph.requirements_rejecting(name, part.releases[name].version)
+        is_rejected = any(isinstance(origin, InputLine) or origin.name not in changed for _, origin in rejecting)
+        if is_rejected or not graph.extras[name] <= part.extras[name]:
+            return _try(problem)
+    return outcome
+
+
+def _need_beside_others(
+    problem: ResolutionProblem, graph: Graph, name: str, lower_bounds: dict[str, Version]
+) -> UnmetNeed | None:
     first_downgrade = None
     for _ in range(_MAX_DOWNGRADES):
-        dead_end = _dead_end(replace(problem, lower_bounds=dict(lower_bounds)))
+        dead_end = _dead_end(_try_beside(replace(problem, lower_bounds=dict(lower_bounds)), graph))
         if dead_end is None:
             break
         if not dead_end.is_bounded_out:
