@@ -10,8 +10,7 @@ from updater.bazel.context import Context
 from updater.bazel.downloads.lock import DownloadLock
 from updater.bazel.generated_files import GeneratedFiles
 from updater.bazel.http_archives import HTTP_RULES, archive_override, http_archive
-from updater.bazel.hubs import Hubs
-from updater.bazel.rules import REPOSITORY_RULES_LABEL
+from updater.bazel.hubs import Hubs, Statements
 from updater.bazel.syntax import call, document, literal, use_repo_rule
 from updater.bazel.toolchains import module_toolchains
 from updater.bazel.user_module import UserModule, read_user_module
@@ -24,14 +23,14 @@ MODULE_FILE = "updater.MODULE.bazel"
 INCLUDE = call("include", f"//bazel:{MODULE_FILE}")
 
 
-def render_module(
+def module_statements(
     context: Context,
     hubs: Hubs,
     archives: Sequence[PinnedArchive],
     downloads: DownloadLock,
     user_module: UserModule,
     test_files: Sequence[str],
-) -> str:
+) -> Statements:
     """Return the statements for rules_python, the toolchains, the hubs and the archives."""
     sections = []
     # Bazel allows only one bazel_dep on a module.
@@ -39,12 +38,10 @@ def render_module(
         sections.append(f"bazel_dep(name = {literal(RULES_PYTHON)}, version = {literal(str(context.release))})")
     sections += [archive_override(pinned) for pinned in archives if pinned.archive.name == RULES_PYTHON]
     sections.append(module_toolchains(context, downloads))
-    if test_files:
-        sections.append(use_repo_rule(REPOSITORY_RULES_LABEL, targets.TEST_FILES))
-        sections.append(targets.declare_test_files(test_files))
-    sections += hubs.module_sections(user_module.name or "main")
-    sections.append(render_archives([pinned for pinned in archives if pinned.archive.name != RULES_PYTHON]))
-    return document(*sections)
+    statements = Statements(body=sections) + targets.declare_test_files(context, test_files)
+    statements += hubs.module_statements(user_module.name or "main")
+    other_archives = [pinned for pinned in archives if pinned.archive.name != RULES_PYTHON]
+    return statements + Statements(body=[render_archives(other_archives)])
 
 
 def render_archives(archives: Sequence[PinnedArchive]) -> str:

@@ -16,6 +16,7 @@ from updater.bazel.hermetic.hubs import HermeticHubs
 from updater.bazel.hubs import Hubs
 from updater.bazel.labels import label_package, label_path
 from updater.bazel.pip_parse.hubs import PipHubs
+from updater.bazel.syntax import document
 from updater.bazel.user_module import read_user_module, uses_module_file, workspace_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
@@ -45,7 +46,7 @@ def render_files(
         lock_labels = {spec.path: generated.make_label(spec.path) for spec in existing}
         _add_python_files(generated, Context(config, settings, existing, lock_labels), archives, downloads)
     elif not uses_module_file(config, settings):
-        generated.add(f"{FOLDER}/archives.bzl", workspace.render_archives(archives))
+        generated.add(f"{FOLDER}/archives.bzl", workspace.render_step("archives", workspace.archives_step(archives)))
     elif archives:
         generated.add(f"{FOLDER}/{module.MODULE_FILE}", module.render_archives(archives))
     generated.make_package(FOLDER)
@@ -86,10 +87,14 @@ def _add_python_files(
     test_files = targets.wheel_test_files(context)
     if context.is_bzlmod:
         user_module = read_user_module(generated)
-        texts = {module.MODULE_FILE: module.render_module(context, hubs, archives, downloads, user_module, test_files)}
+        statements = module.module_statements(context, hubs, archives, downloads, user_module, test_files)
+        texts = {module.MODULE_FILE: document(*statements.body)}
+        loads = set(statements.loads)
     else:
-        texts = workspace.render_workspace(context, hubs, archives, test_files)
-    texts[rules.REPOSITORY_RULES_FILE] = rules.render_repository_rules("".join(texts.values()))
+        steps = workspace.workspace_steps(context, hubs, archives, test_files)
+        texts = {f"{name}.bzl": workspace.render_step(name, step) for name, step in steps.items()}
+        loads = {load for step in steps.values() for load in step.loads}
+    texts[rules.REPOSITORY_RULES_FILE] = rules.render_repository_rules(loads)
     texts[rules.TARGET_RULES_FILE] = rules.render_target_rules()
     texts |= hubs.files()
     if context.settings.library:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from updater.bazel.context import Context
+from updater.bazel.hubs import Statements, with_repository_rule
 from updater.bazel.rules import TARGET_RULES_FILE
 from updater.bazel.syntax import call, document
 from updater.model.target import DEFAULT_SET, Python
@@ -58,9 +59,11 @@ def wheel_test_files(context: Context) -> list[str]:
     return sorted(paths) if all(map(is_inside_workspace, paths)) else []
 
 
-def declare_test_files(test_files: Sequence[str]) -> str:
-    """Return the call that gathers `wheel_test_files` into a repository."""
-    return call(TEST_FILES, name=TEST_FILES, paths=test_files)
+def declare_test_files(context: Context, test_files: Sequence[str]) -> Statements:
+    """Return the call that gathers `wheel_test_files` into a repository, or nothing if there are none."""
+    if not test_files:
+        return Statements()
+    return with_repository_rule(context, TEST_FILES, call(TEST_FILES, name=TEST_FILES, paths=test_files))
 
 
 def _venvs(wheel_settings: WheelSettings) -> Iterator[tuple[str, VenvSettings]]:

@@ -9,7 +9,6 @@ from updater.bazel import targets
 from updater.bazel.context import Context
 from updater.bazel.http_archives import HTTP_RULES, http_archive
 from updater.bazel.hubs import Hubs, Statements
-from updater.bazel.rules import REPOSITORY_RULES_LABEL
 from updater.bazel.syntax import Load, call, document, function, load_statements
 from updater.bazel.toolchains import select_python, workspace_toolchains
 
@@ -32,31 +31,27 @@ def workspace_lines(steps: Sequence[str]) -> list[str]:
     return lines
 
 
-def render_archives(archives: Sequence[PinnedArchive]) -> str:
+def archives_step(archives: Sequence[PinnedArchive]) -> Statements:
     """Return the step that declares the archives."""
-    statements = Statements([Load(HTTP_RULES, "http_archive")], [http_archive(pinned) for pinned in archives])
-    return _render_step("archives", statements)
+    return Statements([Load(HTTP_RULES, "http_archive")], [http_archive(pinned) for pinned in archives])
 
 
-def render_workspace(
+def workspace_steps(
     context: Context, hubs: Hubs, archives: Sequence[PinnedArchive], test_files: Sequence[str]
-) -> dict[str, str]:
-    """Return the text of every step, by file name."""
+) -> dict[str, Statements]:
+    """Return every step, by name."""
     repositories = Statements([Load("//bazel:archives.bzl", "archives")], ["archives()"])
-    repositories += select_python(context) + hubs.before_toolchains()
-    if test_files:
-        rule = Load(REPOSITORY_RULES_LABEL, targets.TEST_FILES)
-        repositories += Statements([rule], [targets.declare_test_files(test_files)])
-    steps = {
+    repositories += select_python(context) + hubs.before_toolchains() + targets.declare_test_files(context, test_files)
+    return {
+        "archives": archives_step(archives),
         "python_repositories": repositories,
         "python_toolchains": workspace_toolchains(context),
         "python_hubs": hubs.declare_hubs(),
         "python_packages": hubs.declare_packages(),
     }
-    texts = {f"{name}.bzl": _render_step(name, statements) for name, statements in steps.items()}
-    return {"archives.bzl": render_archives(archives), **texts}
 
 
-def _render_step(name: str, statements: Statements) -> str:
+def render_step(name: str, statements: Statements) -> str:
+    """Return the text of a step's file."""
     definition = function(name, _DOCSTRINGS[name], statements.body)
     return document(f'"""The WORKSPACE step {name}."""', load_statements(statements.loads), definition)

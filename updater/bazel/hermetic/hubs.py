@@ -35,10 +35,10 @@ class HermeticHubs:
         texts["packages.bzl"] = self._packages_file()
         return {f"hermetic/{name}": text for name, text in texts.items()}
 
-    def module_sections(self, module_name: str) -> list[str]:
+    def module_statements(self, module_name: str) -> Statements:
         """Return the use of the extension. Its repositories are the module's own, so their names cannot clash."""
         use_repo = call("use_repo", Expression(_EXTENSION), *sorted(self.context.hub_names))
-        return [lines(use_extension(f"{_PACKAGE}:extension.bzl", _EXTENSION), use_repo)]
+        return Statements(body=[lines(use_extension(f"{_PACKAGE}:extension.bzl", _EXTENSION), use_repo)])
 
     def before_toolchains(self) -> Statements:
         """Nothing needs to be there that early."""

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from updater.bazel import rules_python
 from updater.bazel.context import Context, PythonLocks
 from updater.bazel.pip_parse.downloader import turns_downloader_on, uses_downloader
-from updater.bazel.pip_parse.indexes import Indexes, find_indexes, public_index_url
+from updater.bazel.pip_parse.indexes import Indexes, find_indexes
 from updater.bazel.pip_parse.lock_copies import is_read_by_platform, lock_labels
 from updater.bazel.pip_parse.packages import package_arguments
 from updater.bazel.pip_parse.platforms import needs_abi3t, platform_names
 from updater.bazel.syntax import comment
+from updater.project.config.indexes import public_index
 from updater.system.secrets import VARIABLE, without_credentials
 
 _LOCK_ATTRIBUTES = {"linux": "requirements_linux", "darwin": "requirements_darwin", "win32": "requirements_windows"}
@@ -72,7 +73,7 @@ def _variables(context: Context, python_locks: PythonLocks, pip_args: list[str])
 def _downloader_arguments(context: Context, python_locks: PythonLocks, indexes: Indexes) -> dict[str, object]:
     arguments: dict[str, object] = {"experimental_index_url_overrides": indexes.by_package}
     if turns_downloader_on(context, python_locks):
-        arguments["experimental_index_url"] = indexes.default or public_index_url()
+        arguments["experimental_index_url"] = indexes.default or public_index()
     if context.release.since(rules_python.SIMPLEAPI_SKIP):
         local_packages = {pin.name for pin in python_locks.pins if pin.source.folder}
         arguments["simpleapi_skip"] = sorted(local_packages | indexes.flat_packages)

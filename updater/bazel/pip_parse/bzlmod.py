@@ -6,23 +6,20 @@ import re
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context, PythonLocks
+from updater.bazel.hubs import Statements
 from updater.bazel.pip_parse import lock_copies, packages
 from updater.bazel.pip_parse.arguments import login_comment, parse_arguments
 from updater.bazel.pip_parse.cycles import cycle_groups
 from updater.bazel.pip_parse.platforms import wheel_tag_defaults
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
-from updater.bazel.syntax import Expression, call, comment, lines, use_extension, use_repo_rule
+from updater.bazel.syntax import Expression, Load, call, comment, lines, use_extension, use_repo_rule
 
 _FREE_THREADED_FLAG = "--@rules_python//python/config_settings:py_freethreaded=yes"
 
 
-def module_sections(context: Context, module_name: str) -> list[str]:
+def module_statements(context: Context, module_name: str) -> Statements:
     """Return the statements that declare every hub and make it visible."""
-    sections = []
-    copies = lock_copies.declare_copies(context)
-    if copies:
-        sections += [use_repo_rule(REPOSITORY_RULES_LABEL, lock_copies.RULE), copies]
-
+    statements = lock_copies.declare_copies(context)
     hubs: dict[str, list[PythonLocks]] = {}
     abi_switches = []
     for hub_name in context.hub_names:
@@ -31,11 +28,12 @@ def module_sections(context: Context, module_name: str) -> list[str]:
         if parts and hub_name not in parts:
             abi_switches.append(_abi_switch(context, hub_name, parts))
     if hubs:
-        sections.append(_pip_extension(context, hubs, module_name))
+        statements += Statements(body=[_pip_extension(context, hubs, module_name)])
     if abi_switches:
         explanation = comment(f"{_FREE_THREADED_FLAG} picks the free-threaded locks.")
-        sections += [lines(explanation, use_repo_rule(REPOSITORY_RULES_LABEL, "hub_by_abi")), *abi_switches]
-    return sections
+        declaration = lines(explanation, use_repo_rule(REPOSITORY_RULES_LABEL, "hub_by_abi"))
+        statements += Statements([Load(REPOSITORY_RULES_LABEL, "hub_by_abi")], [declaration, *abi_switches])
+    return statements
 
 
 def _split_by_abi(context: Context, hub_name: str) -> dict[str, list[PythonLocks]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 
 from updater.bazel.context import Context, PythonLocks
+from updater.project.config.indexes import public_index
 from updater.system.secrets import without_credentials
 
 
@@ -53,7 +54,7 @@ def find_indexes(context: Context, python_locks: PythonLocks) -> Indexes:
             flat_packages.add(package)
         elif index.name or url != default:
             # Two sets that share the hub may have different default indexes.
-            extra[index.name or url] = url or public_index_url()
+            extra[index.name or url] = url or public_index()
             by_package.setdefault(package, extra[index.name or url])
     return Indexes(
         default=default,
@@ -63,13 +64,6 @@ def find_indexes(context: Context, python_locks: PythonLocks) -> Indexes:
         flat_packages=flat_packages,
         mixed_packages={package for package, urls in urls_by_package.items() if len(urls) > 1},
     )
-
-
-def public_index_url() -> str:
-    """Return the index that pip and rules_python use unless they are told otherwise."""
-    from pip._internal.models.index import PyPI
-
-    return PyPI.simple_url
 
 
 def _packages_from_indexes(python_locks: PythonLocks) -> set[tuple[str, str, str]]:

@@ -9,13 +9,14 @@ from urllib.parse import quote
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context, PythonLocks
+from updater.bazel.hubs import Statements, with_repository_rule
 from updater.bazel.pip_parse.platforms import known_platforms
 from updater.bazel.syntax import call
 from updater.lockfile.local_files import local_path
 from updater.model.lock import Lock, Pin
 from updater.model.target import Platform, Target
 
-RULE = "lock_copies"
+_RULE = "lock_copies"
 REPOSITORY = "updater_locks"
 
 
@@ -43,7 +44,7 @@ def is_read_by_platform(context: Context, python_locks: PythonLocks) -> bool:
     return has_several_platforms and any(_misreads_markers(context, lock) for lock in python_locks.locks.values())
 
 
-def declare_copies(context: Context) -> str:
+def declare_copies(context: Context) -> Statements:
     """Return the call that makes the copies, or nothing if no lock needs one."""
     copies = {
         copy.name: copy
@@ -52,14 +53,14 @@ def declare_copies(context: Context) -> str:
         if copy
     }
     if not copies:
-        return ""
+        return Statements()
     locks = {copy.lock.path: copy.lock for copy in copies.values()}
     local_pins = [pin for lock in locks.values() for pin in lock.pins if _is_named_by_path(pin)]
     folders = {folder for lock in locks.values() for folder in lock.folders}
     if rules_python.drops_url_pins(context):
         folders.update(pin.source.folder for pin in local_pins)
-    return call(
-        RULE,
+    statement = call(
+        _RULE,
         name=REPOSITORY,
         copies={name: copy.lock.path for name, copy in copies.items()},
         folders=sorted(map(quote, folders)) or None,
@@ -67,6 +68,7 @@ def declare_copies(context: Context) -> str:
         locks={context.lock_labels[path]: path for path in locks},
         markers=_markers_by_copy(copies.values()) or None,
     )
+    return with_repository_rule(context, _RULE, statement)
 
 
 def _markers_by_copy(copies: Iterable[_Copy]) -> dict[str, list[str]]:

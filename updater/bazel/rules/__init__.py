@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from importlib import resources
 
-from updater.bazel.syntax import document
+from updater.bazel.syntax import Load, document
 
 TARGET_RULES_FILE = "updater_targets.bzl"
 REPOSITORY_RULES_FILE = "updater_repositories.bzl"
@@ -25,9 +26,9 @@ def render_target_rules() -> str:
     return _read(TARGET_RULES_FILE)
 
 
-def render_repository_rules(callers: str) -> str:
-    """Return one file with the repository rules that `callers` calls, or nothing if it calls none."""
-    used = [_rule_text(name) for name in _REPOSITORY_RULES if f"{name}(\n" in callers]
+def render_repository_rules(loads: Collection[Load]) -> str:
+    """Return one file with the repository rules that are among `loads`, or nothing if none is."""
+    used = [_rule_text(name) for name in _REPOSITORY_RULES if Load(REPOSITORY_RULES_LABEL, name) in loads]
     if not used:
         return ""
     return document('"""Repository rules that fit the locks to rules_python."""', *used)
