@@ -6,13 +6,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from updater.archives.states import MISSING, UNTRIED
+from updater.archives.states import MISMATCHED, MISSING, UNREACHABLE, UNTRIED
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.finding import Finding, Severity
 
 REFRESH = "updater lock --refresh"
 SYNC = "updater archive sync"
+
+# The code for each state in which a URL is not good.
+MIRROR_CODES = {
+    MISMATCHED: Code.MIRROR_MISMATCHED,
+    MISSING: Code.MIRROR_MISSING,
+    UNREACHABLE: Code.MIRROR_UNREACHABLE,
+    UNTRIED: Code.MIRROR_UNTRIED,
+}
+ORIGIN_CODES = {MISSING: Code.ORIGIN_MISSING, UNREACHABLE: Code.ORIGIN_UNREACHABLE}
+URL_CODES = {MISMATCHED: Code.URL_MISMATCHED, MISSING: Code.URL_MISSING, UNREACHABLE: Code.URL_UNREACHABLE}
 
 _GENERATED_BY_GITHUB = re.compile(
     r"https?://(codeload\.github\.com/|(www\.)?github\.com/[^/]+/[^/]+/(archive|tarball|zipball)/"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, TypeVar
 
 from updater.archives import buckets
-from updater.archives.findings import Subject
+from updater.archives.findings import MIRROR_CODES, Subject
 from updater.archives.probe import Probe, probe
 from updater.archives.states import GOOD, MISMATCHED, MISSING, UNREACHABLE
 from updater.model.codes import Code
@@ -140,7 +140,7 @@ class MirrorClient:
         fix = "check that the mirror's url serves the files that are uploaded there"
         if result.state == UNREACHABLE:
             raise file.subject.failure(summary, fix=fix)
-        raise file.subject.refusal(Code(f"mirror-{result.state}"), summary, fix=fix)
+        raise file.subject.refusal(MIRROR_CODES[result.state], summary, fix=fix)
 
 
 def try_all(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> tuple[list[_Result], list[Finding]]:

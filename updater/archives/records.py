@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from updater.archives.findings import REFRESH, SYNC, Subject, describe_mirror_state, generated_tarball_findings
+from updater.archives.findings import (
+    MIRROR_CODES,
+    ORIGIN_CODES,
+    REFRESH,
+    SYNC,
+    Subject,
+    describe_mirror_state,
+    generated_tarball_findings,
+)
 from updater.archives.lock import ArchiveRecord, parse_archive_lock
 from updater.archives.pinned import PinnedArchive
 from updater.archives.states import GOOD, MISSING, UNTRIED
@@ -97,7 +105,7 @@ def record_findings(config: Config, pinned: PinnedArchive) -> list[Finding]:
         findings.append(subject.finding(Code.ARCHIVE_UNVERIFIED, summary, fix=REFRESH, severity="warning"))
     elif record.origin != GOOD:
         summary = f"{archive.name} was verified on a mirror only: {archive.url} was {record.origin}"
-        findings.append(subject.finding(Code(f"origin-{record.origin}"), summary, fix=REFRESH, severity="warning"))
+        findings.append(subject.finding(ORIGIN_CODES[record.origin], summary, fix=REFRESH, severity="warning"))
     if record.verified or _requires_mirrors(config):
         findings += _mirror_findings(config, pinned)
     return findings + _attribute_findings(config, archive)
@@ -116,7 +124,7 @@ def _mirror_findings(config: Config, pinned: PinnedArchive) -> list[Finding]:
         fix = REFRESH
         if state == MISSING:
             fix = f"{SYNC}, or put it at {mirror.url_of(archive.mirror_path)}, then: {REFRESH}"
-        findings.append(_subject(config, archive).finding(Code(f"mirror-{state}"), summary, fix=fix, severity=severity))
+        findings.append(_subject(config, archive).finding(MIRROR_CODES[state], summary, fix=fix, severity=severity))
     return findings
 
 

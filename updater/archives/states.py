@@ -1,4 +1,4 @@
-"""What a URL answered when it was last tried. These words are written into locks, JSON and finding codes."""
+"""What a URL answered when it was last tried. These words are written into locks and JSON."""
 
 GOOD = "good"
 MISSING = "missing"

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from updater.archives.findings import Subject, generated_tarball_findings
+from updater.archives.findings import URL_CODES, Subject, generated_tarball_findings
 from updater.archives.pinned import PinnedArchive
 from updater.archives.probe import Probe, probe
-from updater.archives.states import GOOD, MISMATCHED, MISSING, UNREACHABLE, UNTRIED
+from updater.archives.states import GOOD, MISMATCHED, UNTRIED
 from updater.model.codes import Code
 from updater.model.finding import Finding, Severity
 from updater.project.config.archives import parse_checksum
@@ -76,11 +76,11 @@ def verify_findings(results: Sequence[UrlResult], unused_urls: Collection[str]) 
         findings += generated_tarball_findings(_subject(download), download.urls)
         findings += _declaration_findings(download)
     for result in results:
-        if result.state in (MISSING, MISMATCHED, UNREACHABLE):
+        if result.state in URL_CODES:
             is_harmless = result.url in unused_urls and result.state != MISMATCHED
             severity: Severity = "warning" if is_harmless else "error"
             summary = f"{result.url} {result.detail}"
-            findings.append(_subject(result.download).finding(Code(f"url-{result.state}"), summary, severity=severity))
+            findings.append(_subject(result.download).finding(URL_CODES[result.state], summary, severity=severity))
     return findings
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from updater.archives.findings import REFRESH, SYNC, describe_mirror_state
+from updater.archives.findings import MIRROR_CODES, REFRESH, SYNC, describe_mirror_state
 from updater.archives.states import GOOD, MISSING, UNREACHABLE, UNTRIED
 from updater.bazel.context import Context
 from updater.bazel.downloads.lock import DownloadLock, FileRecord, read_download_lock
@@ -101,7 +101,7 @@ def _mirror_gap(context: Context, url: str, state: str, files: Sequence[File], n
     # A bucket often answers 403 for a file that it does not have.
     fixes = {MISSING: SYNC, UNREACHABLE: f"{SYNC}, or when it is back: {REFRESH}"}
     return Finding(
-        code=Code(f"mirror-{state}"),
+        code=MIRROR_CODES[state],
         summary=f"the mirror {url} {describe_mirror_state(state, listed)}, {consequence}",
         fix=fixes.get(state, RELOCK),
         path=context.config.name,
