@@ -11,14 +11,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from updater.model.codes import Code
-from updater.model.errors import EnvironmentFailure, Refusal
+from updater.model.errors import Refusal
 from updater.model.finding import Finding
 from updater.system import process
-from updater.system.interpreters import uv_binary, venv_python
+from updater.system.installer import create_venv, run_uv
+from updater.system.interpreters import venv_python
 from updater.system.secrets import register_secret
 from updater.wheeltest.wheel import SITE, Wheel
 
-TIMEOUT = 1800
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MPS_*", "NVIDIA_VISIBLE_DEVICES")
 _SITE_PACKAGES = r"[/\\](?:lib[/\\]python3\.\d+t?|Lib|wheels[/\\][\w-]+)[/\\]site-packages"
 
@@ -88,9 +88,7 @@ class Venv:
     def create(self, interpreter: Path) -> None:
         """Make the empty venv."""
         (self.folder / "home").mkdir()
-        outcome = self._uv("venv", "--no-project", "--python", interpreter, self.root)
-        if outcome.code:
-            raise EnvironmentFailure(f"cannot make a venv with {interpreter}:\n{outcome.tail()}")
+        create_venv(self.folder.parent, interpreter, self.root)
 
     def install(self, wheels: Mapping[Wheel, str]) -> None:
         """Install wheels, each checked against its sha256. A second call adds to the first. Raises Refusal."""
@@ -109,21 +107,8 @@ class Venv:
         lines = [f"{wheel.name} @ {wheel.path.as_uri()} --hash=sha256:{sha256}\n" for wheel, sha256 in wheels.items()]
         requirements.write_text("".join(lines))
         options += "--quiet", "--no-index", "--no-deps", "--require-hashes"
-        outcome = self._uv("pip", "install", *options, "--python", self.python, "-r", requirements)
+        outcome = run_uv(self.folder.parent, "pip", "install", *options, "--python", self.python, "-r", requirements)
         if outcome.code:
             details = (self.normalize_paths(outcome.tail()),)
             finding = Finding(code=Code.INSTALL_FAILED, summary="the installer refused", details=details)
             raise Refusal.from_findings([finding])
-
-    def _uv(self, *arguments: str | Path) -> process.Outcome:
-        """With no network and none of the user's settings: every file that it needs is on disk."""
-        scratch = self.folder.parent
-        settings = {"UV_CACHE_DIR": str(scratch / "uv"), "HOME": str(scratch), "NO_COLOR": "1"}
-        command = [uv_binary(), "--no-config", "--offline", "--no-python-downloads", *arguments]
-        outcome = process.run(command, env=process.clean_environment() | settings, cwd=scratch, timeout=TIMEOUT)
-        if outcome.timed_out:
-            raise EnvironmentFailure(f"uv {arguments[0]} took over {TIMEOUT} s")
-        if outcome.code and "No space left on device" in outcome.stderr:
-            fix = "set TMPDIR to a folder with more room"
-            raise EnvironmentFailure(f"the disk of {scratch.parent} is full", fix=fix)
-        return outcome

@@ -15,7 +15,9 @@ from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.modules import GENERIC_NAMES, is_test_code, matches_module, module_name
 from updater.wheeltest.probe import WORKERS, read_report, run_probe
 from updater.wheeltest.steps import Verdict, skipped
-from updater.wheeltest.venv import TIMEOUT, Venv
+from updater.wheeltest.venv import Venv
+
+TIMEOUT = 1800
 from updater.wheeltest.wheel import SITE, Wheel, display_path
 
 _FILES_WORTH_A_WORKER = 200
