@@ -16,10 +16,9 @@ from updater.wheeltest.importing.modules import GENERIC_NAMES, is_test_code, mat
 from updater.wheeltest.probe import WORKERS, read_report, run_probe
 from updater.wheeltest.steps import Verdict, skipped
 from updater.wheeltest.venv import Venv
-
-TIMEOUT = 1800
 from updater.wheeltest.wheel import SITE, Wheel, display_path
 
+_TIMEOUT = 1800
 _FILES_WORTH_A_WORKER = 200
 
 
@@ -54,7 +53,7 @@ def _python_files(wheel: Wheel) -> list[str]:
 
 
 def _compile(venv: Venv, paths: Sequence[Path]) -> dict[str, tuple[int, str]]:
-    result = run_probe(venv, "compile", "\0".join(map(str, paths)), TIMEOUT)
+    result = run_probe(venv, "compile", "\0".join(map(str, paths)), _TIMEOUT)
     if result.failure:
         raise EnvironmentFailure(f"cannot compile the wheel's files: {result.failure}")
     errors: dict[str, tuple[int, str]] = ast.literal_eval(read_report(result.folder / "syntax-errors"))
