@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import tomlkit
+from tomlkit.items import InlineTable, Table
 
 from updater.commands.init.evidence import Evidence, Origin
 from updater.commands.init.existing_locks import ExistingLock
@@ -192,7 +193,7 @@ class Draft:
             own = draft_set.table() | {key: value for key, value in own.items() if key not in draft_set.table()}
             named[draft_set.name] = _differences(own, inherited) | self.set_bazel_keys.get(draft_set.name, {})
         tables = {key: table for key, table in (("sets", named), ("indexes", self._index_tables())) if table}
-        return "\n".join(_render_tables(("tool", "updater"), top | tables | self.shared))
+        return tomlkit.dumps({"tool": {"updater": _toml_table(top | tables | self.shared)}})
 
     def config(self) -> Config:
         """Return the configuration as it would be saved. Raises UsageError if it is not valid."""
@@ -256,33 +257,28 @@ def _differences(settings: Settings, inherited: Settings) -> Settings:
     return differing
 
 
-def _render_tables(keys: tuple[str, ...], settings: Mapping[str, Any]) -> Iterator[str]:
+def _toml_table(settings: Settings) -> Table:
+    """A table that has only other tables gets no header."""
     tables = {key: value for key, value in settings.items() if isinstance(value, dict)}
-    lines = [_render_assignment(key, value) for key, value in settings.items() if key not in tables]
-    if lines or not tables:
-        yield f"[{'.'.join(map(_render_key, keys))}]\n" + "".join(lines)
-    for key, table in tables.items():
-        yield from _render_tables((*keys, key), table)
+    table = tomlkit.table(is_super_table=bool(tables) and len(tables) == len(settings))
+    table.update({key: _toml_value(key, value) for key, value in settings.items() if key not in tables})
+    table.update({key: _toml_table(value) for key, value in tables.items()})
+    return table
 
 
-def _render_assignment(key: str, value: Any) -> str:
-    line = f"{_render_key(key)} = {_render_value(value)}\n"
-    if isinstance(value, list) and len(line) > _MAX_LINE:
-        items = "".join(f"    {_render_value(item)},\n" for item in value)
-        return f"{_render_key(key)} = [\n{items}]\n"
-    return line
-
-
-def _render_key(key: str) -> str:
-    return tomlkit.key(key).as_string()
-
-
-def _render_value(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_render_value, value))}]"
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{_render_key(key)} = {_render_value(item)}' for key, item in value.items())} }}"
+def _toml_value(key: str, value: Any) -> Any:
+    """A long list has a line for each item, and a text of several lines is written as it is."""
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(_inline_table(item) if isinstance(item, dict) else item for item in value)
+        return array.multiline(len(f"{key} = {array.as_string()}") >= _MAX_LINE)
     if isinstance(value, str) and "\n" in value and "'''" not in value and value.replace("\n", "").isprintable():
         # TOML drops the newline after the opening quotes.
-        return f"'''\n{value}'''"
-    return str(tomlkit.item(value).as_string())
+        return tomlkit.value(f"'''\n{value}'''")
+    return value
+
+
+def _inline_table(settings: Settings) -> InlineTable:
+    table = tomlkit.inline_table()
+    table.update(settings)
+    return table
