@@ -22,6 +22,13 @@ EARLIER = wheel(
 )
 
 
+def test_an_entry_point_in_no_group_is_not_passed_over(wheels, index):
+    index.publish(EARLIER)
+    files = {"app-1.1.dist-info/entry_points.txt": "app-run = app:main"}
+    wheels.test(wheel("app 1.1", files=files), "--against", "1.0", *NO_VENV, code=1)
+    assert "bad-entry-point" in [finding["code"] for finding in wheels.findings]
+
+
 def test_what_an_earlier_release_had_is_missed(wheels, index):
     index.publish(EARLIER)
     wheels.test(wheel("app 1.1"), "--against", "1.0", *NO_VENV, code=1)

@@ -133,6 +133,7 @@ class Wheel:
     @cached_property
     def entry_points(self) -> list[EntryPoint]:
         """The entry points of every group, parsed as their specification says."""
+        # importlib.metadata drops a line that is in no section, and crashes on a comment that starts with ";".
         parser = configparser.ConfigParser(delimiters="=", interpolation=None, strict=False, default_section="")
         parser.optionxform = str  # type: ignore[assignment, method-assign]
         text = self.read_dist_info("entry_points.txt").decode("utf-8-sig", errors="replace")
