@@ -15,24 +15,21 @@ from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.project_locks import ProjectLock
 from updater.commands.init.readers.recipe import read_exclude_newer
 from updater.commands.init.readers.tree import Tree, requirement_name
-from updater.commands.init.readers.uv_settings import uv_tables
 from updater.lockfile.comments import TOOL_COMMENT
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.project.config.table import Table
+from updater.project.inputs.pyproject import own_uv_tables
 from updater.project.inputs.requirement import BUILD_A_WHEEL
+from updater.project.inputs.uv_settings import SAME_LISTS, is_uv_default
 
-_UV_LISTS = (
-    *("constraint-dependencies", "override-dependencies", "exclude-dependencies", "build-constraint-dependencies"),
-    "dependency-metadata",
-)
+_UV_LISTS = *SAME_LISTS, "dependency-metadata"
 _UV_WITHOUT_A_SETTING = (
     *("config-settings", "config-settings-package", "conflicts", "exclude-newer-package", "extra-build-variables"),
     *("fork-strategy", "no-binary", "no-binary-package", "no-build-isolation", "no-build-isolation-package"),
     *("prerelease", "allow-insecure-host", "torch-backend"),
 )
-_UV_DEFAULTS = {"prerelease": "if-necessary-or-explicit", "fork-strategy": "requires-python"}
 _LICENSE = re.compile(r"(?i)copyright|SPDX-|licensed under")
 
 
@@ -40,11 +37,13 @@ def read_settings(project: Project, draft_set: DraftSet) -> None:
     """Add the settings that a set's recipe and [tool.uv] give, and report those that have no counterpart."""
     tree = project.tree
     recipe = draft_set.recipe
-    for table in uv_tables(tree, recipe.pyprojects):
-        try:
-            _read_uv_table(draft_set, table)
-        except UsageError as error:
-            draft_set.evidence.unreadable(error.findings)
+    for path in dict.fromkeys(recipe.pyprojects):
+        for settings in own_uv_tables(tree.toml(path), tree.toml):
+            for table in settings, settings.table("pip"):
+                try:
+                    _read_uv_table(draft_set, table)
+                except UsageError as error:
+                    draft_set.evidence.unreadable(error.findings)
     _copy_files(tree, draft_set, "override-dependencies", recipe.overrides)
     _copy_files(tree, draft_set, "exclude-dependencies", recipe.excludes)
     _copy_files(tree, draft_set, "build-constraint-dependencies", recipe.build_constraints)
@@ -89,7 +88,7 @@ def _read_uv_table(draft_set: DraftSet, table: Table) -> None:
     evidence = draft_set.evidence
     for key, value in table.values.items():
         origin = Origin(table.path, table.line(key))
-        if key in _UV_WITHOUT_A_SETTING and value and value != _UV_DEFAULTS.get(key):
+        if key in _UV_WITHOUT_A_SETTING and not is_uv_default(key, value):
             fix = "lock will name what to write in its place, if that is needed"
             evidence.not_adopted(origin, f"uv's {key} has no setting, so it is not carried over", fix)
             continue

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -51,10 +51,15 @@ def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups:
 
 
 def uv_tables(root: Path, document: Table) -> tuple[Table, ...]:
-    """Return a project's `[tool.uv]`, the uv.toml beside it, and the `[tool.uv]` of the workspace that it is in."""
-    path = posixpath.join(posixpath.dirname(document.path), "uv.toml")
-    beside = parse_toml(read_text(root, path, MAX_CONFIG_SIZE) or "", path)
-    return document.table("tool").table("uv"), beside, *_uv_workspace(root, document.path)
+    """Return a project's own settings for uv, and the `[tool.uv]` of the workspace that it is in."""
+    own = own_uv_tables(document, lambda path: parse_toml(read_text(root, path, MAX_CONFIG_SIZE) or "", path))
+    return *own, *_uv_workspace(root, document.path)
+
+
+def own_uv_tables(document: Table, read_toml: Callable[[str], Table]) -> tuple[Table, Table]:
+    """Return a project's `[tool.uv]`, and the uv.toml beside it."""
+    beside = read_toml(posixpath.join(posixpath.dirname(document.path), "uv.toml"))
+    return document.table("tool").table("uv"), beside
 
 
 def _uv_workspace(root: Path, path: str) -> Iterator[Table]:

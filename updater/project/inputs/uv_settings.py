@@ -11,7 +11,8 @@ from updater.project.config.sets import LockSet
 from updater.project.config.table import Table
 from updater.project.inputs.pyproject import Pyproject
 
-_SAME_LISTS = (
+# Lists of requirements that we have under the same name.
+SAME_LISTS = (
     "constraint-dependencies",
     "override-dependencies",
     "exclude-dependencies",
@@ -56,6 +57,11 @@ _DEFAULT_VALUES = {
 }
 
 
+def is_uv_default(key: str, value: object) -> bool:
+    """Return whether uv would do the same without this setting."""
+    return not value or value == _DEFAULT_VALUES.get(key)
+
+
 def uv_setting_findings(
     pyproject: Pyproject, lock_set: LockSet, settings: Table, options: Collection[str]
 ) -> Iterator[Finding]:
@@ -73,7 +79,7 @@ def uv_setting_findings(
 
     for table in (*pyproject.uv_tables, *(table.table("pip") for table in pyproject.uv_tables[:2])):
         for key, value in table.values.items():
-            if not value or value == _DEFAULT_VALUES.get(key) or lock_set.accept.covers(Code.UV_SETTING, key):
+            if is_uv_default(key, value) or lock_set.accept.covers(Code.UV_SETTING, key):
                 continue
             fix = _fix(table, key, settings, our_keys, options)
             summary = f"{key} is set for uv, and has no effect on our locks"
@@ -86,7 +92,7 @@ def uv_setting_findings(
 
 def _fix(table: Table, key: str, settings: Table, our_keys: Collection[str], options: Collection[str]) -> str:
     """What to write in our configuration. Empty if it is there already, or the key is of no concern."""
-    if key in _SAME_LISTS:
+    if key in SAME_LISTS:
         ours = {"".join(text.split()) for text in settings.strings(key)}
         entries = table.values[key] if isinstance(table.values[key], list) else []
         missing = [text for text in entries if isinstance(text, str) and "".join(text.split()) not in ours]

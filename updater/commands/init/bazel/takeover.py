@@ -20,6 +20,7 @@ from updater.commands.init.readers.bazel_calls import BazelCalls, origin_of
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.requirement_locks import read_index_options
 from updater.model.errors import UsageError
+from updater.model.finding import has_errors
 from updater.model.lock import Lock
 from updater.model.risks import ACCEPTABLE
 from updater.model.target import DEFAULT_SET
@@ -179,7 +180,7 @@ def _require_valid(bazel: BazelCalls, draft: Draft, locks: Mapping[LockSpec, Loc
     try:
         config = draft.config()
         findings = generate.config_errors(config) or generate.lock_findings(config, locks)
-        if not any(finding.severity == "error" for finding in findings):
+        if not has_errors(findings):
             _, findings = generate.plan_files(config, locks, archives=[])
     except UsageError as error:
         findings = error.findings
