@@ -15,9 +15,10 @@ from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.modules import GENERIC_NAMES, is_test_code, matches_module, module_name
 from updater.wheeltest.probe import WORKERS, read_report, run_probe
 from updater.wheeltest.steps import Verdict, skipped
-from updater.wheeltest.venv import TIMEOUT, Venv
+from updater.wheeltest.venv import Venv
 from updater.wheeltest.wheel import SITE, Wheel, display_path
 
+_TIMEOUT = 1800
 _FILES_WORTH_A_WORKER = 200
 
 
@@ -52,7 +53,7 @@ def _python_files(wheel: Wheel) -> list[str]:
 
 
 def _compile(venv: Venv, paths: Sequence[Path]) -> dict[str, tuple[int, str]]:
-    result = run_probe(venv, "compile", "\0".join(map(str, paths)), TIMEOUT)
+    result = run_probe(venv, "compile", "\0".join(map(str, paths)), _TIMEOUT)
     if result.failure:
         raise EnvironmentFailure(f"cannot compile the wheel's files: {result.failure}")
     errors: dict[str, tuple[int, str]] = ast.literal_eval(read_report(result.folder / "syntax-errors"))
