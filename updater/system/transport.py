@@ -1,40 +1,45 @@
-"""How a request is carried: TLS, retries, and the time-out of a server that is too slow."""
+"""How a request is carried: connections, proxies, TLS, retries, and the time-out of a server that is too slow."""
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import io
 import logging
 import os
+import socket
 import ssl
 import sys
 import time
-from functools import cache
+import urllib.request
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-from requests.adapters import HTTPAdapter
-from requests.utils import DEFAULT_CA_BUNDLE_PATH
-from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry, create_urllib3_context
+from urllib3 import BaseHTTPResponse, HTTPConnectionPool, PoolManager, ProxyManager
+from urllib3.exceptions import ConnectTimeoutError, InvalidHeader
+from urllib3.util import Retry, Url, create_urllib3_context, parse_url
+from urllib3.util.connection import allowed_gai_family
 
 from updater.model.errors import EnvironmentFailure
-from updater.system.dns import SharedLookupConnection
+from updater.system.logins import Login
 from updater.system.process import ca_bundle, pip_ca_bundle
 from updater.system.threads import ComputeOnce
 
 MIN_BYTES_PER_SECOND = 256
 _MAX_RETRY_WAIT = 60
+_SECONDS_TO_KEEP_ADDRESSES = 60
 
 log = logging.getLogger(__name__)
 
 
-class Transport(HTTPAdapter):
-    """Shares one TLS context, since loading the CA certificates costs more than a request does."""
+class Transport:
+    """Sends single requests, through one pool of connections for each host."""
 
     def __init__(self, *, connections: int, retries: int) -> None:
-        retry = _LenientRetry(
+        self._connections = connections
+        self._retry = _LenientRetry(
             total=retries,
             backoff_factor=0.2,
             status_forcelist=(408, 429, 500, 502, 503, 504),
@@ -42,29 +47,72 @@ class Transport(HTTPAdapter):
             raise_on_status=False,
             retry_after_max=_MAX_RETRY_WAIT,
         )
-        super().__init__(pool_maxsize=connections, max_retries=retry)
+        self._pools: ComputeOnce[HTTPConnectionPool] = ComputeOnce()
+        # Loading the CA certificates costs more than many requests do.
         self._contexts: ComputeOnce[ssl.SSLContext] = ComputeOnce()
 
-    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
-        host, _ = super().build_connection_pool_key_attributes(request, verify, cert)
-        if host["scheme"] != "https":
-            return host, {}
-        context = self._contexts.get("shared", _create_tls_context)
-        return host, {"ssl_context": context, "cert_reqs": "CERT_REQUIRED"}
+    def send(self, url: Url, headers: Mapping[str, str], body: bytes | None, timeout: float | None) -> BaseHTTPResponse:
+        """Send a GET, or a POST if there is a body. No redirect is followed, and the response is not read yet."""
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ValueError("it is not an HTTP address")
+        site = f"{url.scheme}://{url.netloc}"
+        pool = self._pools.get(site, lambda: self._create_pool(site))
+        # A proxy tunnels HTTPS, and is asked for anything else by its whole URL.
+        is_forwarded = pool.proxy is not None and url.scheme == "http"
+        return pool.urlopen(
+            "GET" if body is None else "POST",
+            site + url.request_uri if is_forwarded else url.request_uri,
+            body=body,
+            headers=headers,
+            retries=self._retry,
+            timeout=timeout,
+            redirect=False,
+            assert_same_host=False,
+            preload_content=False,
+            decode_content=False,
+        )
 
-    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
-        if proxy.lower().startswith("https://"):
-            # Older releases of urllib3 use the second for a plain request, which needs no tunnel.
-            options["proxy_ssl_context"] = options["ssl_context"] = self._contexts.get("proxy", _create_tls_context)
-        return super().proxy_manager_for(proxy, **options)
-
-    def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
-        """Do nothing: the shared context already requires and verifies certificates."""
-
-    def get_connection_with_tls_context(self, request: Any, verify: Any, proxies: Any = None, cert: Any = None) -> Any:
-        pool: Any = super().get_connection_with_tls_context(request, verify, proxies, cert)
-        pool.ConnectionCls = _extended(type(pool).ConnectionCls)
+    def _create_pool(self, site: str) -> HTTPConnectionPool:
+        options: dict[str, Any] = {"maxsize": self._connections}
+        if site.startswith("https:"):
+            options.update(ssl_context=self._contexts.get("shared", _create_tls_context), cert_reqs="CERT_REQUIRED")
+        proxy = _proxy_for(site)
+        manager = self._proxy_manager(proxy, options) if proxy else PoolManager(**options)
+        pool = manager.connection_from_url(site)
+        members: dict[str, Any] = {"response_class": _RateCheckedResponse}
+        # A proxy over TLS is verified under the name that is connected to, and SOCKS may look hosts up itself.
+        if not proxy or proxy.scheme == "http":
+            members["connect"] = _connect_with_one_lookup(pool.ConnectionCls, str((proxy or pool).host))
+        pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), members)
         return pool
+
+    def _proxy_manager(self, proxy: Url, options: dict[str, Any]) -> PoolManager:
+        user, _, password = map(unquote, (proxy.auth or "").partition(":"))
+        address = f"{proxy.scheme}://{proxy.netloc}"
+        if address.startswith("socks"):
+            try:
+                from urllib3.contrib.socks import SOCKSProxyManager
+            except ImportError:
+                raise ValueError("a SOCKS proxy needs the package PySocks") from None
+            return SOCKSProxyManager(address, username=user, password=password, **options)
+        if proxy.scheme == "https":
+            context = self._contexts.get("proxy", _create_tls_context)
+            # Older releases of urllib3 use `ssl_context` for a plain request, which needs no tunnel.
+            options = {"proxy_ssl_context": context, "ssl_context": context, **options}
+        headers = {"Proxy-Authorization": Login(user, password).header()} if user else {}
+        return ProxyManager(address, proxy_headers=headers, **options)
+
+
+def _proxy_for(site: str) -> Url | None:
+    """The choice is that of requests, and so of pip. Importing requests is slow, and most runs have no proxy."""
+    if not urllib.request.getproxies():
+        return None
+    from requests.utils import get_environ_proxies, select_proxy
+
+    proxy = select_proxy(site, get_environ_proxies(site))
+    if not proxy:
+        return None
+    return parse_url(proxy if "://" in proxy else f"http://{proxy}")
 
 
 def _create_tls_context() -> ssl.SSLContext:
@@ -85,7 +133,7 @@ def _create_tls_context() -> ssl.SSLContext:
     # From Python 3.13 on this is set by default, and refuses the CAs of many companies. pip does not set it.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
 
-    for bundle in filter(None, {ca_bundle() or DEFAULT_CA_BUNDLE_PATH, pip_ca_bundle()} - {loaded_file}):
+    for bundle in filter(None, {ca_bundle() or _default_ca_bundle(), pip_ca_bundle()} - {loaded_file}):
         try:
             if Path(bundle).is_dir():
                 context.load_verify_locations(capath=bundle)
@@ -95,6 +143,12 @@ def _create_tls_context() -> ssl.SSLContext:
             raise EnvironmentFailure(f"cannot load the CA bundle {bundle}: {error.strerror}") from None
     _load_client_certificate(context)
     return context
+
+
+def _default_ca_bundle() -> str:
+    from requests.utils import DEFAULT_CA_BUNDLE_PATH
+
+    return DEFAULT_CA_BUNDLE_PATH
 
 
 def _load_client_certificate(context: ssl.SSLContext) -> None:
@@ -128,14 +182,40 @@ class _LenientRetry(Retry):
             return 0
 
 
-@cache
-def _extended(connection_class: type) -> type:
-    """Return a subclass of a pool's connection class, which differs for HTTP, HTTPS and SOCKS."""
-    bases: tuple[type, ...] = (connection_class,)
-    # Through SOCKS, it may be the proxy that looks the host up.
-    if connection_class in (HTTPConnection, HTTPSConnection):
-        bases = (SharedLookupConnection, connection_class)
-    return type(connection_class.__name__, bases, {"response_class": _RateCheckedResponse})
+def _connect_with_one_lookup(connection_class: Any, name: str) -> Callable[[Any], None]:
+    """Return a `connect` method for the connections of one pool, which share the addresses of their host.
+
+    A name server may answer only a few dozen queries a second, and each query that it drops costs 5 s.
+    """
+    lookups: ComputeOnce[list[str]] = ComputeOnce()
+
+    def connect(connection: Any) -> None:
+        period = time.monotonic() // _SECONDS_TO_KEEP_ADDRESSES
+        *preferred, last = lookups.get(period, lambda: _addresses(name))
+        if not connection.proxy:
+            # The certificate is still verified for the name.
+            connection.server_hostname = name
+        try:
+            for address in preferred:
+                connection.host = address
+                with contextlib.suppress(ConnectTimeoutError):
+                    connection_class.connect(connection)
+                    return
+            connection.host = last
+            connection_class.connect(connection)
+        finally:
+            connection.host = name
+
+    return connect
+
+
+def _addresses(name: str) -> list[str]:
+    """If the lookup fails, the name itself is returned, so that urllib3 tries it and reports the error."""
+    try:
+        found = socket.getaddrinfo(name, None, allowed_gai_family(), socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return [name]
+    return [socket.getnameinfo(address, socket.NI_NUMERICHOST)[0] for *_, address in found]
 
 
 class _RateCheckedResponse(http.client.HTTPResponse):
