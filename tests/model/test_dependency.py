@@ -18,6 +18,9 @@ URLS = [" @ https://example.com/a.whl", "@https://example.com/a;b.whl", ' @ file
 MARKERS = [
     'extra == "x"',
     "extra=='X_y'",
+    "extra == 'X_y'",
+    '(os_name == "nt" or extra == "a") and extra == "b.c"',
+    "os_name == \"extra == 'a'\"",
     'python_version < "3.12" and extra == "x"',
     '(os_name == "nt" or sys.platform == "a;b@c") and (extra == "x")',
     '"linux" in sys_platform',

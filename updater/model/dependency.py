@@ -32,6 +32,7 @@ _PLAIN_LINE = re.compile(
     re.VERBOSE,
 )
 _ONE_COMPARISON = re.compile(r"(?:==|>=)[0-9]+(?:\.[0-9]+)*")
+_LAST_EXTRA = re.compile(r"""extra == (?P<quote>["'])(?P<name>[A-Za-z0-9._-]{1,40})(?P=quote)\Z""")
 _ENDS_WITH_EXTRA = re.compile(r'(.* and )?extra == "([a-z0-9-]+)"')
 _SAMPLE_TARGET = Target(Python(12), Platform.named("linux-x86_64"))
 
@@ -198,7 +199,12 @@ def _normal_specifier(specifier: str) -> str:
 
 @cache
 def _normal_marker(semicolon_and_marker: str) -> str:
-    return _parse_whole(f"x{semicolon_and_marker}").marker
+    """Most markers differ only in the extra that they end with, so they are parsed with "x" in its place."""
+    extra = _LAST_EXTRA.search(semicolon_and_marker)
+    if not extra or extra["name"] == "x":
+        return _parse_whole(f"x{semicolon_and_marker}").marker
+    with_placeholder = _normal_marker(f"{semicolon_and_marker[: extra.start('name')]}x{extra['quote']}")
+    return with_placeholder.removesuffix('x"') + canonicalize_name(extra["name"]) + '"'
 
 
 def _parse_whole(text: str) -> Dependency:
