@@ -134,6 +134,13 @@ def test_an_unknown_host_is_reported(name_server):
         get("http://index.invalid/")
 
 
+def test_a_low_limit_on_open_files_is_raised():
+    resource = pytest.importorskip("resource")
+    with mock.patch("resource.getrlimit", return_value=(256, 4096)), mock.patch("resource.setrlimit") as set_limit:
+        HttpClient()
+    set_limit.assert_called_once_with(resource.RLIMIT_NOFILE, (1024, 4096))
+
+
 def test_a_cookie_lasts_for_the_redirects_of_its_request(index):
     cookies = []
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import logging
 import os
@@ -31,6 +32,8 @@ UNENCODED = {"Accept-Encoding": "identity"}
 LOGIN_FIX = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyring with UPDATER_KEYRING=1"
 
 _CHUNK_SIZE = 2**20
+_REPLY_CHUNK_SIZE = 2**17
+"""Smaller, since many pages are read at once, and each thread's heap keeps the size of its largest chunks."""
 _MAX_REDIRECTS = 30
 _MAX_SETTING = 86_400
 _PROXY_FIX = "check HTTPS_PROXY and HTTP_PROXY, and the login in them, or add this host to NO_PROXY"
@@ -326,10 +329,13 @@ def _number_setting(name: str, default: float) -> float:
 def _read_reply(response: Response, limit: int, *, may_be_part: bool = False) -> Reply:
     if response.status == 206 and not may_be_part:
         raise _BadAnswer("answered with a part, where the whole was asked for")
-    body = response.read(limit + 1, decode_content=True)
-    if len(body) > limit:
-        raise _BadAnswer(f"the answer is over the limit of {limit >> 20} MiB")
-    return Reply(str(response.url), response.status, response.headers, body, _has_length(response))
+    # Joining a list of chunks would hold a large page twice.
+    body = io.BytesIO()
+    for chunk in response.stream(_REPLY_CHUNK_SIZE, decode_content=True):
+        body.write(chunk)
+        if body.tell() > limit:
+            raise _BadAnswer(f"the answer is over the limit of {limit >> 20} MiB")
+    return Reply(str(response.url), response.status, response.headers, body.getvalue(), _has_length(response))
 
 
 def _close(response: Response) -> None:

@@ -29,6 +29,7 @@ from updater.system.threads import ComputeOnce
 
 MIN_BYTES_PER_SECOND = 256
 _MAX_RETRY_WAIT = 60
+_OPEN_FILES = 1024
 _SECONDS_TO_KEEP_ADDRESSES = 60
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class Transport:
     """Sends single requests, through one pool of connections for each host."""
 
     def __init__(self, *, connections: int, retries: int) -> None:
+        _allow_open_files()
         self._connections = connections
         self._retry = _LenientRetry(
             total=retries,
@@ -101,6 +103,17 @@ class Transport:
             options = {"proxy_ssl_context": context, "ssl_context": context, **options}
         headers = {"Proxy-Authorization": Login(user, password).header()} if user else {}
         return ProxyManager(address, proxy_headers=headers, **options)
+
+
+def _allow_open_files() -> None:
+    """macOS starts a process with a limit of 256, which the connections to a few hosts would use up."""
+    if os.name == "posix":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES, hard))
 
 
 def _proxy_for(site: str) -> Url | None:
