@@ -23,6 +23,8 @@ def run() -> int:
 
     # A run makes millions of small objects and few cycles, so collecting as often as usual only costs time.
     gc.set_threshold(200_000)
+    # Dozens of threads take turns with one core, and each forced switch wakes them all.
+    sys.setswitchinterval(0.05)
     # Registered first, so that it runs after every other handler.
     exit_codes: list[int] = []
     atexit.register(_exit_before_teardown, exit_codes)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from updater.index.client import IndexClient
 from updater.index.metadata import Metadata
 from updater.index.pages import Link
+from updater.index.remarks import status_remarks
 from updater.lockfile.pins import without_secrets
 from updater.lockfile.workspace import Workspace
 from updater.locking.preferences import own_pins
@@ -150,7 +151,7 @@ class _PinCheck:
 
     def _check_project_status(self) -> None:
         index = self._index
-        for remark in index.client.status_remarks(self.pin.release(index.target), index.policy.lock_set, index.target):
+        for remark in status_remarks(self.pin.release(index.target), index.project_page(self.pin.name)):
             self.findings.append(replace(remark, path=self._lock.path, line=self.pin.line, in_lock=True))
 
     def _check_yanks(self, in_use: Sequence[Link]) -> None:

@@ -18,7 +18,7 @@ from updater.index.file_reader import FileReader
 from updater.index.metadata import Metadata
 from updater.index.page_reader import PageReader
 from updater.index.pages import Link, ProjectPage, page_from_links
-from updater.index.remarks import source_risks, status_remarks
+from updater.index.remarks import source_risks
 from updater.index.source_traits import SourceTraits, read_source_traits
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
@@ -146,11 +146,6 @@ class IndexClient:
         if not self._builder:
             raise EnvironmentFailure(f"{link.name} must be built to learn its dependencies", fix="updater lock")
         return self._builder(self, BuildRequest(name, link, policy, target))
-
-    def status_remarks(self, release: Release, lock_set: LockSet, target: Target) -> list[Finding]:
-        """Return a warning if the page of a chosen release says that its project is no longer active."""
-        page = self._page_of(release, lock_set, target)
-        return status_remarks(release, page) if page else []
 
     def source_risks(
         self, release: Release, lock_set: LockSet, target: Target, *, with_extras: bool

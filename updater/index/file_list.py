@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ from typing import Any, TypeVar
 import msgspec
 from packaging.version import Version
 
-from updater.index.pages import FileKind, Link
+from updater.index.pages import FileKind, Link, ProjectPage
 from updater.model.filenames import SAFE_FILENAME, source_stem
 from updater.project.config.indexes import Index
 
@@ -71,11 +72,9 @@ class FileList:
         groups = {stem: self._entries(position) for position, stem in enumerate(self.labels) if prefix.match(stem)}
         return FileList.from_groups(group_by_version(name, groups))
 
-    def releases(
-        self, base: str, index: Index
-    ) -> tuple[Mapping[Version, list[Link]], Mapping[Version, list[FileKind]]]:
-        """Return the `versions` and the `file_kinds` of a `ProjectPage`. Its links are relative to `base`."""
-        positions = {_version(label): position for position, label in enumerate(self.labels)}
+    def project_page(self, base: str, index: Index, where: str, status: str = "", reason: str = "") -> ProjectPage:
+        """Return the page of these files. Their links are relative to `base`."""
+        versions = _Versions(self.labels)
 
         def links(position: int) -> Iterator[Link | None]:
             entries = _LENIENT_DECODER.decode(str(self._group(position), errors="replace"))
@@ -84,7 +83,17 @@ class FileList:
         def kinds(position: int) -> Iterator[FileKind | None]:
             return map(_file_kind, self._entries(position))
 
-        return _ReadOnDemand(positions, links), _ReadOnDemand(positions, kinds)
+        return ProjectPage(
+            versions=_ReadOnDemand(versions, links),
+            file_kinds=_ReadOnDemand(versions, kinds),
+            newest_first=versions,
+            local_versions=[_version(label) for label in self.labels if "+" in label],
+            where=where,
+            found=bool(versions) or not index.flat,
+            index_name=index.name,
+            status=status or "active",
+            status_reason=reason,
+        )
 
     def _entries(self, position: int) -> list[Entry]:
         return _ENTRIES_DECODER.decode(self._group(position))
@@ -193,26 +202,54 @@ def _make_link(entry: dict[str, Any], base: str, index: Index) -> Link | None:
     )
 
 
+class _Versions(Sequence[Version]):
+    """Parses a version when it is first asked for."""
+
+    def __init__(self, labels: list[str]) -> None:
+        self._labels = labels
+
+    def __getitem__(self, position: Any) -> Any:
+        if isinstance(position, slice):
+            return list(map(_version, self._labels[position]))
+        return _version(self._labels[position])
+
+    def __iter__(self) -> Iterator[Version]:
+        return map(_version, self._labels)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def position(self, version: Version) -> int | None:
+        labels = self._labels
+        if labels and _version(labels[0]) is version:
+            return 0
+        position = bisect_left(labels, True, key=lambda label: _version(label) <= version)
+        return position if position < len(labels) and _version(labels[position]) == version else None
+
+
 class _ReadOnDemand(Mapping[Version, list[_Item]]):
     """Reads the files of a version when they are first asked for."""
 
-    def __init__(self, positions: Mapping[Version, int], read: Callable[[int], Iterable[_Item | None]]) -> None:
+    def __init__(self, versions: _Versions, read: Callable[[int], Iterable[_Item | None]]) -> None:
         """`read` gives None for a file that is to be left out."""
-        self._positions = positions
+        self._versions = versions
         self._read = read
         self._items: dict[Version, list[_Item]] = {}
 
     def __getitem__(self, version: Version) -> list[_Item]:
         items = self._items.get(version)
         if items is None:
-            items = self._items[version] = list(filter(None, self._read(self._positions[version])))
+            position = self._versions.position(version)
+            if position is None:
+                raise KeyError(version)
+            items = self._items[version] = list(filter(None, self._read(position)))
         return items
 
     def __contains__(self, version: object) -> bool:
-        return version in self._positions
+        return isinstance(version, Version) and self._versions.position(version) is not None
 
     def __iter__(self) -> Iterator[Version]:
-        return iter(self._positions)
+        return iter(self._versions)
 
     def __len__(self) -> int:
-        return len(self._positions)
+        return len(self._versions)

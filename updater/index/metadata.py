@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -45,6 +45,11 @@ class Metadata:
     """Whether a build backend gave these dependencies under another version of Python than the target's."""
     problem: str = ""
     """Why installers refuse the release, if they do."""
+
+    @cached_property
+    def requires_from_urls(self) -> list[Dependency]:
+        """Those of `requires` that name a URL."""
+        return [dependency for dependency in self.requires if dependency.url]
 
     @property
     def static(self) -> bool:

@@ -52,7 +52,7 @@ class _Page(NamedTuple):
 
     @property
     def base(self) -> str:
-        return urljoin(self.source.url, self.base_href)
+        return urljoin(self.source.url, self.base_href) if self.base_href else self.source.url
 
 
 # The first line of a cache entry: the fields of a `_Page`, up to the data of its files, which follows.
@@ -91,8 +91,7 @@ class PageReader:
             page = self._flat_pages.get(index.name, lambda: self._fetch(url, index, None, rule))
         except Forwarded as forwarded:
             return _forwarded_page(name, index, where, forwarded.url)
-        versions, file_kinds = page.files.select(name).releases(page.base, index)
-        return ProjectPage(versions, file_kinds, list(versions), where, found=bool(versions), index_name=index.name)
+        return page.files.select(name).project_page(page.base, index, where)
 
     def _read_project(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         if not index.is_chosen and not mirror_of_default_index():
@@ -119,16 +118,7 @@ class PageReader:
                 raise
             hint = self._devpi_hint(name, index, index_url)
             return ProjectPage({}, {}, (), where, found=False, index_name=index.name, hint=hint)
-        versions, file_kinds = page.files.releases(page.base, index)
-        return ProjectPage(
-            versions=versions,
-            file_kinds=file_kinds,
-            newest_first=list(versions),
-            where=where,
-            index_name=index.name,
-            status=page.status or "active",
-            status_reason=page.status_reason,
-        )
+        return page.files.project_page(page.base, index, where, page.status, page.status_reason)
 
     def _fetch(self, url: str, index: Index, name: str | None, rule: RedirectRule | None) -> _Page:
         written = written_url(index)

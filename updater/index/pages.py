@@ -6,7 +6,6 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -97,11 +96,8 @@ class ProjectPage:
     status: str = "active"
     """Or archived, deprecated or quarantined (PEP 792)."""
     status_reason: str = ""
-
-    @cached_property
-    def local_versions(self) -> tuple[Version, ...]:
-        """The versions that have a local part, such as `+cpu`, newest first."""
-        return tuple(version for version in self.newest_first if version.local)
+    local_versions: Sequence[Version] = ()
+    """The versions that have a local part, such as `+cpu`."""
 
 
 NO_INDEX_PAGE = ProjectPage(
@@ -124,4 +120,7 @@ def page_from_links(files: Iterable[tuple[Version, Link]], where: str) -> Projec
         version: {FileKind(link.tags, link.requires_python, bool(link.yanked)) for link in links}
         for version, links in newest_first.items()
     }
-    return ProjectPage(newest_first, kinds, list(newest_first), where, origin=PageOrigin.FILES)
+    local_versions = [version for version in newest_first if version.local]
+    return ProjectPage(
+        newest_first, kinds, list(newest_first), where, origin=PageOrigin.FILES, local_versions=local_versions
+    )

@@ -18,7 +18,7 @@ from updater.model.codes import Code
 from updater.model.dependency import Dependency, parse_dependency, with_extras
 from updater.model.filenames import name_and_version, url_filename
 from updater.model.lock import Edge, LockHeader, Pin
-from updater.model.release import File, Source
+from updater.model.release import File, Source, index_source
 from updater.model.risks import SOURCE_RISKS
 from updater.model.target import PLATFORM_NAMES
 from updater.system.secrets import mask_query, without_credentials
@@ -195,6 +195,8 @@ def _source(dependency: Dependency, records: _Records) -> Source:
     folder = folder_of(dependency.url)
     if folder:
         return Source(folder=folder)
+    if not dependency.url and not records.first("folder"):
+        return index_source(records.first("index"))
     return Source(index=records.first("index"), folder=records.first("folder"), url=source_url(dependency.url))
 
 

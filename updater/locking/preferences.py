@@ -56,6 +56,9 @@ def request_for(
         align_group=align_group(spec, options) if aligned else None,
         obeys_overrides=True,
     )
+    # An upgrade prefers no version. It only needs to know those that the cooldown does not apply to.
+    if options.upgrade and not (policy.lock_set.cooldown or policy.lock_set.exclude_newer):
+        return request
     return _following_siblings(request, workspace, spec, lock, options)
 
 

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from updater.index.client import IndexClient
 from updater.lockfile.comments import read_comments
@@ -104,25 +105,33 @@ def _add_file(
     first = specs[0]
     graphs = [solutions[target_id].graph for spec in specs for target_id in spec.target_ids]
     overridden = frozenset(workspace.policies[first.set_name].overrides.replacements)
-    # If `output` has changed, the pins and the comments come from a lock at another path.
-    old_path = solutions[first.target_ids[0]].problem.request.lock_path or first.path
-    comments = read_comments(read_text(workspace.config.root, old_path) or "", first.header.preamble)
-    text = render_lock(replace(first.header, overridden=overridden), merge_pins(graphs), comments)
-    lock = parse_lock(text, first.path)
+    header = replace(first.header, overridden=overridden)
+    pins = merge_pins(graphs)
+    lock = workspace.locks.get(first)
+    if not (lock and _has_content(lock, Lock(first.path, header, tuple(pins)))):
+        # If `output` has changed, the pins and the comments come from a lock at another path.
+        old_path = solutions[first.target_ids[0]].problem.request.lock_path or first.path
+        comments = read_comments(read_text(workspace.config.root, old_path) or "", first.header.preamble)
+        text = render_lock(header, pins, comments)
+        rendered = parse_lock(text, first.path)
+        # A pin of a local file or a URL is not written as it was merged.
+        if not (lock and _has_content(lock, rendered)):
+            lock = rendered
+            plan.files[first.path] = text.encode()
     for spec in specs:
         plan.findings += workspace.verify_lock(spec, lock)
-    old_lock = workspace.locks.get(first)
-    if old_lock and _content(old_lock) == _content(lock) and not old_lock.unrecorded_overrides(overridden):
-        lock = old_lock
-    else:
-        plan.files[first.path] = text.encode()
     plan.locks |= dict.fromkeys(specs, lock)
 
 
-def _content(lock: Lock) -> Lock:
-    """All that a lock says, apart from its layout and its `via` comments."""
-    pins = sorted(lock.pins, key=lambda pin: (pin.name, pin.version, pin.marker))
-    return replace(lock, pins=tuple(replace(pin, via=()) for pin in pins), folders=tuple(sorted(lock.folders)))
+def _has_content(old: Lock, new: Lock) -> bool:
+    """Whether a lock says all that a new one does and no more, apart from its layout and its `via` comments."""
+    if len(old.pins) != len(new.pins) or old.unrecorded_overrides((new.header and new.header.overridden) or ()):
+        return False
+    if replace(old, pins=(), folders=tuple(sorted(old.folders))) != replace(new, pins=()):
+        return False
+    by_line = attrgetter("name", "version", "marker")
+    pairs = zip(sorted(old.pins, key=by_line), sorted(new.pins, key=by_line), strict=True)
+    return all(pin == other or pin == replace(other, via=pin.via) for pin, other in pairs)
 
 
 def find_changes(
@@ -132,6 +141,8 @@ def find_changes(
     comparisons = []
     reasons: dict[str, str] = {}
     for spec, lock in locks.items():
+        if lock is workspace.locks.get(spec):
+            continue
         for target in spec.targets:
             solution = solutions[spec.header.target_id(target)]
             comparison = _comparison(workspace, spec, solution.problem.request, lock)

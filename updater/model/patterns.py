@@ -14,4 +14,4 @@ class NamePatterns:
     patterns: tuple[str, ...] = ()
 
     def __contains__(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self.patterns)
+        return bool(self.patterns) and any(fnmatchcase(name, pattern) for pattern in self.patterns)

@@ -40,6 +40,12 @@ class Source:
         return f"the index {self.index}" if self.index else "the default index"
 
 
+@cache
+def index_source(name: str) -> Source:
+    """Return the source for the index of a name. Nearly all releases share a few."""
+    return Source(index=name)
+
+
 @dataclass(frozen=True)
 class Release:
     """One version of a package, with its metadata and the files that one target may install."""
@@ -81,6 +87,7 @@ def is_wheel(filename: str) -> bool:
 
 
 @cache
+@cache
 def wheel_tags(filename: str) -> str:
     """Return the compressed tag set (PEP 425) in a wheel's file name, such as `py2.py3-none-any`."""
     return "-".join(filename.removesuffix(".whl").split("-")[-3:])
@@ -98,7 +105,7 @@ def wheels_for(target: Target, files: Iterable[_File]) -> list[_File]:
     """Return the wheels that the target can install, in pip's order of preference: by tag, then by build number."""
     ranked = []
     for file in files:
-        rank = target.rank(wheel_tags(file.name)) if is_wheel(file.name) else None
+        rank = target.rank(wheel_tags(file.name)) if file.name.endswith(".whl") else None
         if rank is not None:
             ranked.append((rank, file))
     if len(ranked) > 1:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import field
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -209,9 +209,10 @@ class Target:
             "sys_platform": system,
         }
 
-    def rank(self, wheel_tags: str) -> int | None:
-        """Return an installer's preference for a wheel with this tag set: lower is better, None is incompatible."""
-        return _rank(self, wheel_tags)
+    @cached_property
+    def rank(self) -> Callable[[str], int | None]:
+        """Gives an installer's preference for a wheel with a tag set: lower is better, None is incompatible."""
+        return _ranking(self)
 
     def min_version_needed(self, wheel_tag_sets: Iterable[str]) -> tuple[int, int] | None:
         """Return the lowest glibc or macOS above the target's at which one of these wheels would install, if any."""
@@ -269,16 +270,21 @@ def _oldest_os_release(platform: Platform) -> str:
 
 
 @cache
-def _rank(target: Target, wheel_tags: str) -> int | None:
+def _ranking(target: Target) -> Callable[[str], int | None]:
     """Installers order tags by interpreter and ABI first, and within each of those by platform."""
     abi_ranks = _abi_ranks(target.python)
     platform_ranks = _platform_ranks(target.platform)
-    ranks = [
-        abi_ranks[abi] * len(platform_ranks) + platform_ranks[platform]
-        for abi, platform in _split_tags(wheel_tags)
-        if platform in platform_ranks and abi in abi_ranks
-    ]
-    return min(ranks, default=None)
+
+    @cache
+    def rank(wheel_tags: str) -> int | None:
+        best = None
+        for abi, platform in _split_tags(wheel_tags):
+            if platform in platform_ranks and abi in abi_ranks:
+                position = abi_ranks[abi] * len(platform_ranks) + platform_ranks[platform]
+                best = position if best is None else min(best, position)
+        return best
+
+    return rank
 
 
 @cache

@@ -19,7 +19,7 @@ def _make_dataclass(cls: Any = None, /, *, frozen: bool = False, kw_only: bool =
     compared = attrgetter(*(field.name for field in dataclasses.fields(cls) if field.compare))
 
     def is_equal(self: object, other: object) -> Any:
-        return compared(self) == compared(other) if type(self) is type(other) else NotImplemented
+        return (self is other or compared(self) == compared(other)) if type(self) is type(other) else NotImplemented
 
     hash_of = (lambda self: hash(compared(self))) if frozen else None
     for name, method in ("__eq__", is_equal), ("__hash__", hash_of), ("__repr__", _describe):

@@ -16,7 +16,7 @@ from updater.model.filenames import name_and_version
 from updater.model.finding import Finding, has_errors
 from updater.model.inputs import Inputs, applicable_lines
 from updater.model.lock import Lock
-from updater.model.release import Source
+from updater.model.release import Source, index_source
 from updater.model.target import Target
 from updater.model.values import dataclass
 from updater.project.config.indexes import Index, mirror_of_default_index
@@ -87,7 +87,7 @@ class Policy:
             return [source_of(file) for file in files]
         if self.inputs.no_index:
             return []
-        return [Source(index=self.lock_set.index_for(name, target.platform).name)]
+        return [index_source(self.lock_set.index_for(name, target.platform).name)]
 
 
 def source_of(file: str) -> Source:

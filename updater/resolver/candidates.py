@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 from packaging.version import Version
 
@@ -66,10 +67,10 @@ class Candidates:
     def release(self, name: str, version: Version) -> Release | Rejection:
         """Return a release as the target would install it. This reads its metadata, which may take a source build."""
         release = self._record(name, version) or self._read_release(name, version)
-        if isinstance(release, Rejection):
+        if isinstance(release, Rejection) or name not in self._from_lines:
             return release
         # Without this rejection the solver would go back to a release that lacks the extra, and hide the real conflict.
-        requested = {extra for dependency in self._from_lines.get(name, ()) for extra in dependency.extras}
+        requested = {extra for dependency in self._from_lines[name] for extra in dependency.extras}
         missing = sorted(requested - release.extras)
         if missing:
             declared = _describe_extras(release, missing[0])
@@ -114,6 +115,8 @@ class Candidates:
         """Return the version that a package keeps unless a requirement rules it out, if there is one."""
         if name in self.problem.forced:
             return self.problem.forced[name]
+        if name not in self.problem.preferred and not self._index.policy.inputs.prefer_binary:
+            return None
         if name not in self._preferred_versions:
             usable = (version for version in self._preferences(name) if self.is_usable(name, version))
             self._preferred_versions[name] = next(usable, None)
@@ -160,15 +163,15 @@ class Candidates:
     def likely_version(self, dependency: Dependency) -> Version | None:
         """Guess which version a dependency will get. No metadata is read."""
         name = dependency.name
-        if name in self.problem.forced:
-            return self.problem.forced[name]
-        for version in self.problem.preferred.get(name, ()):
-            fits = dependency.allows(version) and self.allows(name, version)
-            if fits and not isinstance(self.installable_files(name, version), Rejection):
-                return version
         masks = self.version_masks(name)
         mask = self.allowed_mask(name, masks) & masks.matching(dependency.specifier)
-        return next(self._installable(name, self._best_first(name, masks, mask)), None)
+        preferred = [version for version in self.problem.preferred.get(name, ()) if masks.bit(version) & mask]
+        for version in chain(preferred, self._best_first(name, masks, mask)):
+            if not needs_asking(self.problem, name, version) and isinstance(
+                self.installable_files(name, version), list
+            ):
+                return version
+        return None
 
     def _best_first(self, name: str, masks: VersionMasks, mask: int) -> Iterator[Version]:
         return map(masks.version, bits_of(mask, oldest_first=self.problem.request.takes_lowest(name)))
@@ -190,7 +193,7 @@ class Candidates:
         links = self.installable_files(name, version)
         if isinstance(links, Rejection):
             return links
-        return self._index.read_release(name, version, links, self.problem.built_before.get(name))
+        return self._index.read_release(name, version, links, self.problem.sealed.get(name))
 
     def _preferences(self, name: str) -> Iterator[Version]:
         preferred = self.problem.preferred.get(name, ())

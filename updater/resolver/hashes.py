@@ -23,15 +23,25 @@ def add_hashes(problems: Sequence[ResolutionProblem], graphs: Mapping[TargetId, 
     hashed = {target_id: replace(graph, releases=dict(graph.releases)) for target_id, graph in graphs.items()}
     to_download = []
     for problem in problems:
-        for name, release in graphs[problem.target_id].releases.items():
-            if all(file.sha256 for file in release.files):
-                hashed[problem.target_id].releases[name] = _with_hashes(problem, release)
-            else:
+        releases = hashed[problem.target_id].releases
+        for name, release in releases.items():
+            if "" in [file.sha256 for file in release.files]:
                 to_download.append((problem, release))
+            elif not _is_complete(problem, release):
+                releases[name] = _with_hashes(problem, release)
     downloaded = parallel_map(lambda pair: _with_hashes(*pair), to_download)
     for (problem, _), release in zip(to_download, downloaded, strict=True):
         hashed[problem.target_id].releases[release.name] = release
     return hashed
+
+
+def _is_complete(problem: ResolutionProblem, release: Release) -> bool:
+    """Whether a release whose files all have hashes is already as its pin will have it. Nearly all are."""
+    if problem.is_recorded(release):
+        return len(release.files) == 1
+    if problem.index.policy.lock_set.all_hashes or release.exact or release.has_unlisted_hash:
+        return False
+    return not problem.index.project_page(release.name).local_versions
 
 
 def _with_hashes(problem: ResolutionProblem, release: Release) -> Release:
@@ -63,9 +73,9 @@ def _has_local_rival(index: TargetIndex, release: Release) -> bool:
     """Whether an installer could take a local version such as 1.0+cpu for `==1.0`, which it would prefer."""
     if release.version.local or release.source.url or release.source.folder:
         return False
-    listed = index.project_page(release.name).versions
-    rivals = [version for version in listed if version.local and Version(version.public) == release.version]
-    return any(files_for(latest_host(index.target), listed[version]) for version in rivals)
+    page = index.project_page(release.name)
+    rivals = [version for version in page.local_versions if Version(version.public) == release.version]
+    return any(files_for(latest_host(index.target), page.versions[version]) for version in rivals)
 
 
 def _all_files(index: TargetIndex, release: Release, listed: list[Link]) -> list[Link]:

@@ -13,7 +13,7 @@ from updater.resolver.pins.align import align
 from updater.resolver.pins.borrowed import without_held_back_preferences
 from updater.resolver.pins.keep import resolve_keeping_pins
 from updater.resolver.pins.upgrade import upgrade_packages
-from updater.resolver.prefetch import prefetch_problems
+from updater.resolver.prefetch import with_prefetcher
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.proof import Proof
 from updater.resolver.solver import Solver
@@ -34,7 +34,7 @@ class Attempt(NamedTuple):
 
 def solve_targets(solver: Solver, problems: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> list[Attempt]:
     """Solve each target, and take the packages of `-P` as high as they go."""
-    prefetch_problems(problems)
+    problems = with_prefetcher(problems)
     return parallel_map(lambda problem: _solve_target(solver, problem, upgraded), problems, TARGETS_AT_ONCE)
 
 

@@ -68,7 +68,7 @@ def _make_pin(name: str, users: Sequence[Graph], marker: str) -> Pin:
         extras=extras,
         marker=marker,
         files=tuple(sorted({file for release in releases for file in release.files})),
-        edges=_merge_edges(name, users),
+        edges=_merge_edges(name, users, extras),
         undeclared_extras=requested_extras - extras,
         requires_python=first.requires_python if fits_every_python else "",
         source=first.source,
@@ -92,9 +92,8 @@ def _describe_origin(requirement: Requirement) -> str:
     return origin.name
 
 
-def _merge_edges(name: str, users: Sequence[Graph]) -> tuple[Edge, ...]:
+def _merge_edges(name: str, users: Sequence[Graph], extras: frozenset[str]) -> tuple[Edge, ...]:
     """The dependencies as they are declared. Overrides are not recorded, so that `check` sees when one is removed."""
-    extras = users[0].active_extras(name)
     overrides = users[0].overrides
     targets = [graph.target for graph in users]
     declared_on: dict[Dependency, list[Target]] = {}
@@ -104,8 +103,10 @@ def _merge_edges(name: str, users: Sequence[Graph]) -> tuple[Edge, ...]:
 
     edges = []
     for dependency in sorted(declared_on, key=str):
-        by_marker = [target for target in targets if recorded_dependencies([dependency], target, extras, overrides)]
-        only_on = () if by_marker == declared_on[dependency] else _name_targets(declared_on[dependency], targets)
+        only_on: tuple[str, ...] = ()
+        if len(declared_on[dependency]) < len(targets):
+            by_marker = [each for each in targets if recorded_dependencies([dependency], each, extras, overrides)]
+            only_on = () if by_marker == declared_on[dependency] else _name_targets(declared_on[dependency], targets)
         edges.append(Edge(without_secrets(dependency), only_on))
     return tuple(edges)
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import cached_property
+from typing import Protocol
 
 from packaging.version import Version
 
@@ -22,11 +23,23 @@ from updater.resolver.request import Reuse, TargetRequest
 from updater.resolver.target_index import TargetIndex
 
 
+class ReadsAhead(Protocol):
+    """Is told what a search is about to need."""
+
+    def follow(self, problem: ResolutionProblem, dependencies: Iterable[Dependency]) -> None:
+        """Start reading the best release of each dependency, and of its dependencies in turn."""
+
+    def read_versions(self, problem: ResolutionProblem, name: str, versions: Iterable[Version]) -> None:
+        """Start reading some releases of a package."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ResolutionProblem:
     """Some input lines, and limits on the releases that may meet them. `Candidates` applies the limits."""
 
     index: TargetIndex
+    prefetcher: ReadsAhead | None = None
+    """Reads ahead for this target and for those that are solved beside it."""
     lines: Sequence[InputLine]
 
     preferred: Mapping[str, Sequence[Version]] = field(default_factory=dict)
@@ -53,8 +66,8 @@ class ResolutionProblem:
 
     records: Mapping[str, Release] = field(default_factory=dict)
     """Locked releases that still fit the policy. They are used as they are, with no request to an index."""
-    built_before: Mapping[str, Release] = field(default_factory=dict)
-    """Locked releases whose dependencies are used again if the same source archive is chosen."""
+    sealed: Mapping[str, Release] = field(default_factory=dict)
+    """Locked releases whose dependencies are used again if the same file is chosen."""
 
     ignored: frozenset[str] = frozenset()
     """Packages that are treated as if no release required them, to find what else is in the way."""
@@ -112,15 +125,13 @@ class ResolutionProblem:
 
     def knowing_extras(self, extras: Mapping[str, Collection[str]]) -> ResolutionProblem:
         """Return the problem without the records that do not say what these extras need. With none, return self."""
-        incomplete = {
-            name for name, release in self.built_before.items() if not release.knows_extras(extras.get(name, ()))
-        }
+        incomplete = {name for name, release in self.sealed.items() if not release.knows_extras(extras.get(name, ()))}
         if not incomplete:
             return self
         return replace(
             self,
             records={name: release for name, release in self.records.items() if name not in incomplete},
-            built_before={name: release for name, release in self.built_before.items() if name not in incomplete},
+            sealed={name: release for name, release in self.sealed.items() if name not in incomplete},
         )
 
     def adapted_to(self, graph: Graph) -> ResolutionProblem:
@@ -141,9 +152,10 @@ def initial_problem(request: TargetRequest, client: IndexClient, options: Resolv
         for package in options.packages
         if package.specifier
     ]
-    known = request.known_versions if request.keeps_pins else {}
+    known = request.known_versions if request.keeps_pins and not options.upgrade else {}
     preferred = {name: versions for name, versions in known.items() if not options.upgrades(name)}
     sealed = _sealed_releases(request, options)
+    reused = () if options.upgrade else [name for name in sealed if _can_use_record(request, name, options)]
     return ResolutionProblem(
         index=TargetIndex(client, request, cutoff=_upload_cutoff(request.policy.lock_set)),
         lines=[*request.lines, *bounds],
@@ -151,8 +163,8 @@ def initial_problem(request: TargetRequest, client: IndexClient, options: Resolv
         pinned=frozenset(request.locked).intersection(preferred),
         minimal_upgrade=request.minimal_upgrade.intersection(preferred),
         all_prereleases=options.pre,
-        records={name: release for name, release in sealed.items() if _can_use_record(request, name, options)},
-        built_before=sealed,
+        records={name: sealed[name] for name in reused},
+        sealed=sealed,
     )
 
 
@@ -163,17 +175,20 @@ def _sealed_releases(request: TargetRequest, options: ResolveOptions) -> dict[st
     """
     if request.reuse is Reuse.NOTHING:
         return {}
+    target = request.target
     accepted = request.policy.lock_set.accept
+    reads_wheels = options.refresh or request.reuse is Reuse.BUILT_METADATA
     releases = {}
     for name, pin in request.locked.items():
-        # Of a pin that is read again, only what a source build reported is of use.
-        if options.refreshes(name) and not pin.builds_from_source(request.target):
+        if not pin.sealed or ((reads_wheels or name in options.accept_changed) and not pin.builds_from_source(target)):
             continue
-        release = pin.release(request.target)
-        if not options.offline and not all(accepted.covers(risk, name) for risk in pin.risks):
+        if pin.risks and not options.offline and not all(accepted.covers(risk, name) for risk in pin.risks):
             continue
-        if pin.sealed and all(release.knows_extras(line.dependency.extras) for line in request.lines_for(name)):
-            releases[name] = release
+        releases[name] = pin.release(target)
+    for line in request.lines:
+        name = line.dependency.name
+        if name in releases and not releases[name].knows_extras(line.dependency.extras):
+            del releases[name]
     return releases
 
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from updater.model.codes import Code
-from updater.model.dependency import InputLine
-from updater.model.graph import Requirement
+from updater.model.dependency import Dependency, InputLine
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.target_index import Rejection
@@ -21,7 +20,8 @@ _MAX_PRERELEASES = 8
 class Needs(NamedTuple):
     """An input line or a release needs one of the candidates that its dependency allows."""
 
-    requirement: Requirement
+    dependency: Dependency
+    origin: InputLine | Release
     extra: str = ""
     """The extra that must be requested of the release for this to count."""
 
@@ -52,7 +52,7 @@ class Proof:
                 self.packages.add(fact.name)
                 self.rejections.setdefault(fact.name, {}).update(fact.rejections)
             elif isinstance(fact, Needs):
-                dependency, origin = fact.requirement
+                dependency, origin, _ = fact
                 self.packages.add(dependency.name)
                 if isinstance(origin, Release):
                     self.packages.add(origin.name)

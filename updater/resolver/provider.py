@@ -6,16 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
 from packaging.version import Version
 
 from updater.model.active import active_dependencies
 from updater.model.dependency import Dependency
-from updater.model.graph import Graph, Requirement
+from updater.model.graph import Graph
 from updater.model.release import Release
 from updater.resolver.candidates import Candidates
-from updater.resolver.prefetch import prefetch, prefetch_versions
 from updater.resolver.prereleases import NOT_ASKED_FOR, asks_for_prerelease, needs_asking, unrequested_prereleases
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.proof import Needs, Unusable
@@ -29,11 +27,13 @@ _MAX_PARENT_RELEASES = 8
 """How many releases of each parent to read, in search of one that asks for a pre-release."""
 
 
-class Package(NamedTuple):
-    """What the solver decides on. A package with an extra is one of its own, which needs the same version without."""
+Package = str
+"""What the solver decides on: `name` or `name[extra]`. The second needs the same version of the first."""
 
-    name: str
-    extra: str = ""
+
+def name_of(package: Package) -> str:
+    """Return a package's name without its extra."""
+    return package.partition("[")[0]
 
 
 class StartAgain(Exception):
@@ -61,7 +61,7 @@ class TargetProvider:
         self._limits: dict[str, int] = {}
         self._releases: dict[tuple[str, int], Release] = {}
         self._tries: Counter[str] = Counter()
-        self._requirements: defaultdict[str, list[Requirement]] = defaultdict(list)
+        self._needs: defaultdict[str, list[Needs]] = defaultdict(list)
         """All that the solver has been told of, by the package that they are on."""
         self._prereleases_refused: set[str] = set()
         self.graph: Graph | None = None
@@ -74,19 +74,16 @@ class TargetProvider:
 
     def requirements(self) -> Iterator[Incompatibility[Package]]:
         """Yield what the input lines need. Constraints only limit the candidates."""
-        lines = [line for line in self._problem.lines if not line.constraint]
-        prefetch(self._candidates, [line.dependency for line in lines])
-        for line in lines:
-            yield from self._incompatibilities({}, Needs(Requirement(line.dependency, line)))
+        for line in self._problem.lines:
+            if not line.constraint:
+                yield from self._incompatibilities({}, Needs(line.dependency, line))
 
     def choose(self, package: Package, allowed: Mapping[Package, int]) -> int | Incompatibility[Package]:
         """Return the best of the allowed versions that the target can use."""
-        name = package.name
-        mask = allowed[package]
-        if package.extra:
-            if not mask & allowed[Package(name)]:
-                return _same_version(package, mask)
-            mask &= allowed[Package(name)]
+        name = name_of(package)
+        mask = allowed[package] & allowed[name]
+        if not mask:
+            return _same_version(package, allowed[package])
 
         rejections: dict[Version, Rejection] = {}
         for bit, version in self._best_first(name, mask, rejections):
@@ -97,68 +94,75 @@ class TargetProvider:
             release = self._candidates.release(name, version)
             if isinstance(release, Release):
                 self._releases[name, bit] = release
-                self._read_ahead(name, bit)
+                self._tries[name] += 1
+                if self._tries[name] > 1:
+                    self._read_ahead(name, bit)
                 return bit
             rejections[version] = release
-        return Incompatibility({Package(name): mask}, Unusable(name, rejections))
+        return Incompatibility({name: mask}, Unusable(name, rejections))
 
     def dependencies(self, package: Package, version: int) -> Iterator[Incompatibility[Package]]:
         """Yield what a release, or one of its extras, needs."""
-        name, extra = package
+        name, _, extra = package.removesuffix("]").partition("[")
         release = self._releases[name, version]
         if extra:
             yield _same_version(package, version)
             if not release.knows_extras([extra]):
                 raise StartAgain(self._problem.knowing_extras({name: [extra]}))
-        dependencies = self._dependencies_of(release, extra)
+        parent = {package: version}
         # If the release does not fit beside the packages that are known, the pages of the others need not be read.
-        new = [dependency for dependency in dependencies if dependency.name not in self._masks]
-        for dependency in [dependency for dependency in dependencies if dependency.name in self._masks]:
-            yield from self._incompatibilities({package: version}, Needs(Requirement(dependency, release), extra))
-        prefetch(self._candidates, dependencies)
+        new = []
+        for dependency in self._dependencies_of(release, extra):
+            if dependency.name in self._masks:
+                yield from self._incompatibilities(parent, Needs(dependency, release, extra))
+            else:
+                new.append(dependency)
+        if new and self._problem.prefetcher:
+            self._problem.prefetcher.follow(self._problem, new)
         for dependency in new:
-            yield from self._incompatibilities({package: version}, Needs(Requirement(dependency, release), extra))
+            yield from self._incompatibilities(parent, Needs(dependency, release, extra))
 
     def review(self, solution: Mapping[Package, int]) -> Incompatibility[Package] | None:
         """Object to a pre-release that nothing in the solution asks for."""
-        releases = {name: self._releases[name, bit] for (name, extra), bit in solution.items() if not extra}
+        releases = {name: self._releases[name, bit] for name, bit in solution.items() if "[" not in name}
         graph = self._problem.graph_of(releases)
         for name in unrequested_prereleases(self._problem, graph):
-            terms = {Package(name): solution[Package(name)]}
+            terms = {name: solution[name]}
             for parent, asking in self._releases_that_ask(name, graph).items():
-                if Package(parent) in solution and parent != name:
-                    terms[Package(parent)] = ~(asking | ABSENT) | solution[Package(parent)]
+                if parent in solution and parent != name:
+                    terms[parent] = ~(asking | ABSENT) | solution[parent]
             return Incompatibility(terms, Unusable(name, {releases[name].version: NOT_ASKED_FOR}))
         self.graph = graph
         return None
 
-    def _masks_of(self, name: str) -> VersionMasks:
-        if name not in self._masks:
-            only_version = self._candidates.only_version(name)
-            if name in self._at_record:
-                only_version = self._problem.records[name].version
-            masks = VersionMasks([only_version]) if only_version else self._candidates.version_masks(name)
-            self._masks[name] = masks
-            self._limits[name] = self._candidates.allowed_mask(name, masks)
-        return self._masks[name]
+    def _list_versions(self, name: str) -> None:
+        only_version = self._candidates.only_version(name)
+        if name in self._at_record:
+            only_version = self._problem.records[name].version
+        masks = VersionMasks([only_version]) if only_version else self._candidates.version_masks(name)
+        self._masks[name] = masks
+        self._limits[name] = self._candidates.allowed_mask(name, masks)
 
-    def _incompatibilities(self, parent: dict[Package, int], fact: Needs) -> Iterator[Incompatibility[Package]]:
-        dependency = fact.requirement.dependency
+    def _incompatibilities(self, parent: dict[Package, int], fact: Needs) -> list[Incompatibility[Package]]:
+        dependency = fact.dependency
         name = dependency.name
-        self._requirements[name].append(fact.requirement)
+        self._needs[name].append(fact)
         if name in self._prereleases_refused and asks_for_prerelease(self._problem.index, dependency):
             raise StartAgain(replace(self._problem, asked_prereleases=self._problem.asked_prereleases | {name}))
+        if name not in self._masks:
+            self._list_versions(name)
 
-        mask = self._masks_of(name).matching(dependency.specifier) & self._limits[name]
+        mask = self._masks[name].matching(dependency.specifier) & self._limits[name]
         if not mask:
-            yield Incompatibility(parent, fact)
-            return
-        for extra in *sorted(dependency.extras), "":
-            package = Package(name, extra)
+            return [Incompatibility(parent, fact)]
+        packages = [f"{name}[{extra}]" for extra in sorted(dependency.extras)] if dependency.extras else []
+        incompatibilities = []
+        for package in *packages, name:
             # A release may depend on its own package.
             term = parent.get(package, ANY) & ~mask
             if term:
-                yield Incompatibility({**parent, package: term}, fact)
+                incompatibilities.append(Incompatibility({**parent, package: term}, fact))
+        return incompatibilities
 
     def _best_first(self, name: str, mask: int, rejections: dict[Version, Rejection]) -> Iterator[tuple[int, Version]]:
         """The versions of a mask, in the order to try them. Pre-releases that nothing asks for go to `rejections`."""
@@ -188,7 +192,11 @@ class TargetProvider:
 
     def _read_ahead(self, name: str, tried: int) -> None:
         """The more releases of a package have failed, the more are likely to. They are read in growing batches."""
-        self._tries[name] += 1
+        prefetcher = self._problem.prefetcher
+        if prefetcher is None:
+            return
+        masks = self._masks[name]
+        prefetcher.read_versions(self._problem, name, [masks.version(tried)])
         tries = self._tries[name]
         if tries < _TRIES_BEFORE_READING_AHEAD or tries % (1 + min(tries, _MAX_READ_AHEAD) // 4):
             return
@@ -196,27 +204,27 @@ class TargetProvider:
         limit = self._limits[name]
         if name not in self._problem.choices:
             limit &= tried - 1 if self._problem.request.takes_lowest(name) else -tried << 1
-        versions = map(self._masks[name].version, self._in_order(name, limit))
+        versions = map(masks.version, self._in_order(name, limit))
         wanted = (version for version in versions if not needs_asking(self._problem, name, version))
-        prefetch_versions(self._candidates, name, list(islice(wanted, min(3 * tries, _MAX_READ_AHEAD))))
+        prefetcher.read_versions(self._problem, name, islice(wanted, min(3 * tries, _MAX_READ_AHEAD)))
 
     def _dependencies_of(self, release: Release, extra: str) -> Sequence[Dependency]:
         """With an extra, only those that it adds."""
         index = self._problem.index
-        always = index.dependencies_of(release, (), self._overrides)
+        always = index.dependencies_of(release, frozenset(), self._overrides)
         if not extra:
             return always
-        with_extra = index.dependencies_of(release, {extra} & release.extras, self._overrides)
+        with_extra = index.dependencies_of(release, release.extras & {extra}, self._overrides)
         return [dependency for dependency in with_extra if dependency not in always]
 
     def _is_asked_for(self, name: str) -> bool:
         index = self._problem.index
-        dependencies = {requirement.dependency for requirement in self._requirements[name]}
+        dependencies = {need.dependency for need in self._needs[name]}
         return name in self._problem.asked_prereleases or any(asks_for_prerelease(index, each) for each in dependencies)
 
     def _releases_that_ask(self, name: str, graph: Graph) -> dict[str, int]:
         """The releases that are known to ask for pre-releases of a package, as a mask for each package of theirs."""
-        requirements = list(self._requirements[name])
+        needs = list(self._needs[name])
         origins = [origin for _, origin in graph.requirements[name] if isinstance(origin, Release)]
         for parent in dict.fromkeys(origin.name for origin in origins):
             for version in islice(self._candidates.versions(parent), _MAX_PARENT_RELEASES):
@@ -224,14 +232,14 @@ class TargetProvider:
                 if isinstance(release, Release):
                     extras = graph.extras[parent] & release.extras
                     dependencies = active_dependencies(release.requires, graph.target, extras, self._overrides)
-                    requirements += [Requirement(each, release) for each in dependencies if each.name == name]
+                    needs += [Needs(each, release) for each in dependencies if each.name == name]
 
         asking: dict[str, int] = {origin.name: 0 for origin in origins}
-        for dependency, origin in requirements:
+        for dependency, origin, _ in needs:
             if isinstance(origin, Release) and asks_for_prerelease(self._problem.index, dependency):
                 asking[origin.name] = asking.get(origin.name, 0) | self._masks[origin.name].bit(origin.version)
         return asking
 
 
 def _same_version(package: Package, mask: int) -> Incompatibility[Package]:
-    return Incompatibility({package: mask, Package(package.name): ~mask})
+    return Incompatibility({package: mask, name_of(package): ~mask})

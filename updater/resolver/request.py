@@ -65,7 +65,7 @@ class TargetRequest:
     local_files_name: str = FIND_LINKS_ONLY
     """Ends the message "NAME is not in ..." when `--no-index` leaves only the policy's local files."""
 
-    @property
+    @cached_property
     def target_id(self) -> TargetId:
         """Identifies the target in findings and in the result."""
         return TargetId(self.policy.lock_set.name, self.target.python, self.target.platform.name)

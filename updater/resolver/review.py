@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from updater.index.downloads import hash_mismatch
+from updater.index.remarks import status_remarks
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.graph import Graph
-from updater.model.release import Release, files_for, wheels_for
+from updater.model.release import Release, files_for, is_wheel, wheels_for
 from updater.model.risks import source_risk_errors
 from updater.resolver.options import ResolveOptions
 from updater.resolver.problem import ResolutionProblem
@@ -22,7 +23,8 @@ def add_source_risks(problem: ResolutionProblem, graph: Graph, hashed: Graph, op
     """Give each release of `hashed` that the target builds from source the risks that its archive shows."""
     index = problem.index
     for name, release in hashed.releases.items():
-        if problem.is_recorded(graph.releases[name]) or wheels_for(problem.target, release.files):
+        # The best file comes first.
+        if problem.is_recorded(graph.releases[name]) or is_wheel(graph.releases[name].files[0].name):
             continue
         # A release that was read from the lock has its risks, so its archive is not downloaded again.
         if graph.releases[name].undeclared_extras is None or (options.refresh and not options.offline):
@@ -39,9 +41,11 @@ def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, opt
     }
     lock_set = problem.index.policy.lock_set
     findings = list(_unnamed_urls(problem, graph))
-    for release in fresh.values():
-        if release.name not in options.accept_changed:
-            findings += _changed_files(problem, release)
+    unaccepted = [release for name, release in fresh.items() if name not in options.accept_changed]
+    findings += _changed_files(problem, unaccepted)
+    unsealed = {name for name, pin in problem.request.locked.items() if not pin.sealed}
+    for release in unaccepted:
+        if release.name in unsealed:
             findings += contradicted_hashes(problem, release)
     for release, requirement, extra in graph.undeclared_extras():
         if release.name in fresh:
@@ -49,10 +53,13 @@ def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, opt
             findings.append(
                 Finding(code=Code.UNDECLARED_EXTRA, summary=summary, package=release.name, severity="warning")
             )
-    for release in fresh.values():
-        findings += _name_clashes(problem, release)
-        findings += false_input_hashes(problem, release)
-        findings += problem.index.client.status_remarks(release, lock_set, problem.target)
+    with_hashes = {line.dependency.name for line in problem.request.lines if line.hashes}
+    for name, release in fresh.items():
+        if len(release.files) > 1:
+            findings += _name_clashes(problem, release)
+        if name in with_hashes:
+            findings += false_input_hashes(problem, release)
+        findings += status_remarks(release, problem.index.project_page(name))
     findings += rival_packages(problem, list(fresh.values()))
     for name, release in hashed.releases.items():
         if release.risks and not wheels_for(problem.target, release.files):
@@ -81,7 +88,7 @@ def _unnamed_urls(problem: ResolutionProblem, graph: Graph) -> Iterator[Finding]
     for requirements in graph.requirements.values():
         for requirement in requirements:
             parent = requirement.origin
-            if isinstance(parent, InputLine):
+            if not requirement.dependency.url or isinstance(parent, InputLine):
                 continue
             rejection = problem.index.check_url(requirement.dependency)
             if rejection:
@@ -89,17 +96,16 @@ def _unnamed_urls(problem: ResolutionProblem, graph: Graph) -> Iterator[Finding]
                 yield Finding(code=Code.WRONG_SOURCE, summary=summary, fix=rejection.fix, package=parent.name)
 
 
-def _changed_files(problem: ResolutionProblem, release: Release) -> Iterator[Finding]:
+def _changed_files(problem: ResolutionProblem, releases: Sequence[Release]) -> Iterator[Finding]:
     """A locked file whose hash has changed needs consent, unless it is the user's own, in the workspace."""
-    if release.source.folder:
-        return
-    hashes = dict(release.files)
     for lock in problem.request.trusted_locks:
-        for pin in lock.pins_named(release.name):
-            # Two indexes may each have their own build under one file name.
-            if not pin.sealed or pin.source != release.source:
-                continue
-            for file in pin.files:
-                if file.name in hashes and file not in release.files:
-                    finding = hash_mismatch(pin, file.name, file.sha256, hashes[file.name])
-                    yield replace(finding, path=lock.path, line=pin.line, in_lock=True)
+        for release in releases:
+            for pin in lock.pins_named(release.name):
+                # Two indexes may each have their own build under one file name.
+                if pin.files == release.files or not pin.sealed or pin.source != release.source or pin.source.folder:
+                    continue
+                hashes = dict(release.files)
+                for file in pin.files:
+                    if file.name in hashes and file not in release.files:
+                        finding = hash_mismatch(pin, file.name, file.sha256, hashes[file.name])
+                        yield replace(finding, path=lock.path, line=pin.line, in_lock=True)

@@ -14,7 +14,7 @@ from updater.resolver import pubgrub
 from updater.resolver.candidates import Candidates
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.proof import Proof
-from updater.resolver.provider import Package, StartAgain, TargetProvider
+from updater.resolver.provider import StartAgain, TargetProvider, name_of
 from updater.system.threads import ComputeOnce
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def search(problem: ResolutionProblem, *, may_build: bool = True) -> Outcome:
 
 
 def _search_limit(problem: ResolutionProblem, error: pubgrub.TooManySteps) -> SearchLimit:
-    names = dict.fromkeys(package.name for package in error.most_conflicts if isinstance(package, Package))
+    names = dict.fromkeys(name_of(str(package)) for package in error.most_conflicts)
     finding = Finding(
         code=Code.SEARCH_LIMIT,
         summary=f"the solver stopped at its limit of {pubgrub.MAX_STEPS:,} steps, and there may still be a solution",

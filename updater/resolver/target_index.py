@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cache, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -19,14 +20,15 @@ from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
 from updater.model.markers import normalize_requires_python, supports_python
-from updater.model.release import File, Release, Source, files_for
+from updater.model.release import File, Release, Source, files_for, index_source
 from updater.project.policy import source_of
 from updater.resolver.newer_hosts import wheels_for_newer_hosts
 from updater.resolver.request import TargetRequest
 from updater.resolver.version_masks import bits_of, masks_of_page
 from updater.system.secrets import has_literal_credentials
-from updater.system.threads import ComputeOnce
 
+_IS_YANKED = attrgetter("yanked")
+_SHA256 = attrgetter("sha256")
 _MAX_ASSUMED_SIZE = 64 * 2**20
 """A larger source archive is not downloaded only to learn what else a refusal could say."""
 
@@ -57,19 +59,16 @@ class TargetIndex:
         self.policy = request.policy
         self.target = request.target
         self.cutoff = cutoff
-        self.prefetched: set[Hashable] = set()
-        """The dependencies and releases that `prefetch` has been given. No answer depends on this."""
-        self._pages: ComputeOnce[ProjectPage] = ComputeOnce()
-        self._releases: ComputeOnce[Release | Rejection] = ComputeOnce()
+        self._pages: dict[str, ProjectPage] = {}
         self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}
-        # These are asked of every file, and a string is quicker to look up than a string with a target.
-        self._is_compatible = cache(lambda tags: bool(tags) and self.target.rank(tags) is not None)
+        self._releases: dict[tuple[str, Version, bool], Release | Rejection] = {}
+        self._dependencies: dict[tuple[int, frozenset[str]], tuple[Release, list[Dependency]]] = {}
+        # This is asked of every file, and a string is quicker to look up than a string with a target.
         self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
-        self._dependencies: dict[Hashable, tuple[Release, list[Dependency]]] = {}
 
     def project_page(self, name: str) -> ProjectPage:
         """Return the files of a package, from the one source that the policy allows for it."""
-        return self._pages.get(name, lambda: self._fetch_page(name))
+        return self._pages.get(name) or self._pages.setdefault(name, self._fetch_page(name))
 
     def installable_files(self, name: str, version: Version, *, assume_source: bool = False) -> list[Link] | Rejection:
         """Return the files of a version that the target may use, best first. No metadata is read.
@@ -77,9 +76,7 @@ class TargetIndex:
         With `assume_source`, answer as if `allow-sdist` named the package.
         """
         key = name, version, assume_source
-        if key not in self._files:
-            self._files[key] = self._select_files(name, version, assume_source)
-        return self._files[key]
+        return self._files.get(key) or self._files.setdefault(key, self._select_files(name, version, assume_source))
 
     def file_test(self, name: str, *, assume_source: bool = False) -> Callable[[Version], bool]:
         """Return a quick test of whether a listed version has `installable_files`."""
@@ -94,7 +91,7 @@ class TargetIndex:
 
         def has_files(version: Version) -> bool:
             for tags, requires_python, yanked in kinds[version]:
-                fits = (takes_wheels and self._is_compatible(tags)) if tags else takes_source
+                fits = (takes_wheels and self.target.rank(tags) is not None) if tags else takes_source
                 if fits and (takes_yanked or not yanked) and self._supports_python(requires_python):
                     return True
             return False
@@ -106,19 +103,19 @@ class TargetIndex:
         return (name, version, False) in self._releases or (name, version, True) in self._releases
 
     def read_release(
-        self, name: str, version: Version, links: list[Link], built_before: Release | None
+        self, name: str, version: Version, links: list[Link], sealed: Release | None
     ) -> Release | Rejection:
         """Read the metadata of the best of some `installable_files`. The release's files may still lack hashes.
 
-        `built_before` is what a lock records of the package. It spares building the same source archive again.
+        `sealed` is what a lock records of the package. It spares reading, or building, the same file again.
         """
-        key = name, version, built_before is not None
-        return self._releases.get(key, lambda: self._read(name, version, links, built_before))
+        key = name, version, sealed is not None
+        return self._releases.get(key) or self._releases.setdefault(key, self._read(name, version, links, sealed))
 
     def source_of(self, name: str, link: Link) -> Source:
         """Return the source that a lock records for a file of a package."""
         if link.base:
-            return Source(index=self.policy.lock_set.index_for(name, self.target.platform).name)
+            return index_source(self.policy.lock_set.index_for(name, self.target.platform).name)
         return source_of(link.href)
 
     def with_input_hashes(self, name: str, links: list[Link]) -> list[Link]:
@@ -133,12 +130,12 @@ class TargetIndex:
             ]
         return links
 
-    def dependencies_of(self, release: Release, extras: Collection[str], overrides: Overrides) -> list[Dependency]:
-        """Return `active_dependencies` of a release. A refusal asks for the same ones again and again."""
-        if overrides is not self.policy.overrides:
+    def dependencies_of(self, release: Release, extras: frozenset[str], overrides: Overrides) -> list[Dependency]:
+        """Return `active_dependencies` of a release. Each search asks for the same ones again."""
+        if not release.requires or overrides is not self.policy.overrides:
             return active_dependencies(release.requires, self.target, extras, overrides)
         # The entry keeps the release, so that no other gets its id.
-        key = id(release), frozenset(extras)
+        key = id(release), extras
         if key not in self._dependencies:
             self._dependencies[key] = release, active_dependencies(release.requires, self.target, extras, overrides)
         return self._dependencies[key][1]
@@ -186,24 +183,24 @@ class TargetIndex:
         if not listed:
             return Rejection(Code.NOT_FOUND, f"is not in {page.where}")
 
-        for_python = [link for link in listed if self._supports_python(link.requires_python)]
+        supports_python = self._supports_python
+        for_python = [link for link in listed if supports_python(link.requires_python)]
         if not for_python:
             requires_python = normalize_requires_python(listed[0].requires_python)
             return Rejection(Code.REQUIRES_PYTHON, f"needs Python {requires_python}")
 
-        compatible = self._compatible_files(name, for_python, assume_source)
-        if not compatible:
+        links = self._compatible_files(name, for_python, assume_source)
+        if not links:
             return self._no_wheel(name, for_python)
 
-        links = compatible
-        if name not in self.policy.lock_set.allow_yanked:
-            links = [link for link in compatible if not link.yanked]
+        yanked = [link for link in links if link.yanked]
+        if yanked and name not in self.policy.lock_set.allow_yanked:
+            links = [link for link in links if not link.yanked]
         if not links:
-            note = next((f" ({link.yanked})" for link in compatible if isinstance(link.yanked, str)), "")
+            note = next((f" ({link.yanked})" for link in yanked if isinstance(link.yanked, str)), "")
             return Rejection(Code.YANKED, f"was yanked{note}", f'add allow-yanked = ["{name}"]')
 
-        links = self._before_cutoff(name, version, links)
-        if not links:
+        if self.cutoff and not (links := self._before_cutoff(name, version, links)):
             fix = f'wait, or add cooldown-exempt = ["{name}"]'
             return Rejection(Code.TOO_NEW, "is newer than the cooldown or exclude-newer allows", fix)
 
@@ -211,12 +208,15 @@ class TargetIndex:
         if not links:
             fix = "correct or remove the hash"
             return Rejection(Code.WRONG_HASH, "has no installable file with the --hash given", fix)
-        return files_for(self.target, links)
+        return files_for(self.target, links) if len(links) > 1 else links
 
     def _compatible_files(self, name: str, links: list[Link], assume_source: bool) -> list[Link]:
-        compatible = []
-        if not self.policy.inputs.source_only(name):
-            compatible += [link for link in links if self._is_compatible(link.tags)]
+        rank = self.target.rank
+        compatible = (
+            []
+            if self.policy.inputs.source_only(name)
+            else [link for link in links if link.tags and rank(link.tags) is not None]
+        )
         if assume_source or self.policy.allows_sdist(name):
             compatible += [link for link in links if not link.tags]
         return compatible
@@ -241,23 +241,22 @@ class TargetIndex:
             )
         return [link for link, time in zip(links, times, strict=True) if time and time < self.cutoff]
 
-    def _read(
-        self, name: str, version: Version, links: list[Link], built_before: Release | None
-    ) -> Release | Rejection:
+    def _read(self, name: str, version: Version, links: list[Link], sealed: Release | None) -> Release | Rejection:
         best = links[0]
         if not best.tags:
             # PEP 625: .tar.gz is the standard format.
             best = min(links, key=lambda link: (link.name.endswith(".zip"), link.name))
         source = self.source_of(name, best)
-        links = [link for link in links if self.source_of(name, link) == source]
-        files = tuple(File(link.name, link.sha256) for link in links)
-        yanked = any(link.yanked for link in links)
+        if not best.base:
+            links = [link for link in links if self.source_of(name, link) == source]
+        files = tuple([File(link.name, link.sha256) for link in links])
+        yanked = any(map(_IS_YANKED, links))
 
         declared = self.policy.lock_set.declared_metadata(name, version)
-        if built_before and not built_before.declared_metadata and not declared and not best.tags:
-            archive = File(best.name, self.client.sha256(best))
-            if archive in files_for(self.target, built_before.files):
-                return replace(built_before, files=files, source=source, yanked=yanked)
+        if sealed and not declared and self._records_file(sealed, best, source):
+            if (sealed.files, sealed.source, sealed.yanked) == (files, source, yanked):
+                return sealed
+            return replace(sealed, files=files, source=source, yanked=yanked)
 
         if declared:
             requires_python = normalize_requires_python(declared.requires_python)
@@ -266,7 +265,7 @@ class TargetIndex:
             metadata = self.client.release_metadata(name, best, self.policy, self.target)
         else:
             metadata = self._assumed_metadata(name, version, best)
-        if not declared and (self.policy.lock_set.all_hashes or not all(link.sha256 for link in links)):
+        if not declared and (self.policy.lock_set.all_hashes or not all(map(_SHA256, links))):
             metadata = self._with_newer_hosts(name, version, source, metadata)
         rejection = self._check_metadata(name, version, source, metadata)
         if rejection:
@@ -283,6 +282,18 @@ class TargetIndex:
             declared_metadata=declared.checksum if declared else "",
             risks=frozenset([Code.OTHER_PYTHON] if metadata.is_from_other_python else []),
         )
+
+    def _records_file(self, sealed: Release, best: Link, source: Source) -> bool:
+        """Whether a lock has the dependencies of this very file."""
+        if sealed.declared_metadata:
+            return False
+        if not best.tags:
+            return File(best.name, self.client.sha256(best)) in files_for(self.target, sealed.files)
+        # With all hashes, a pin also has the dependencies of wheels that may have been added since.
+        if self.policy.lock_set.all_hashes or sealed.source != source:
+            return False
+        locked = sealed.files if len(sealed.files) == 1 else files_for(self.target, sealed.files)
+        return bool(locked) and locked[0] == (best.name, best.sha256)
 
     def _with_newer_hosts(self, name: str, version: Version, source: Source, metadata: Metadata) -> Metadata:
         """The pin will list the wheels for newer hosts too, so what those require must be locked as well."""
@@ -305,20 +316,21 @@ class TargetIndex:
         return self.client.metadata_in_file(wheels[0] if wheels else archive) or Metadata(name, version)
 
     def _check_metadata(self, name: str, version: Version, source: Source, metadata: Metadata) -> Rejection | None:
-        expected_versions = {version}
+        expected_versions = [version]
         if source.url:
             # Installers let the name of a wheel at a URL have a local version that its metadata lacks.
-            expected_versions.add(Version(version.public))
+            expected_versions.append(Version(version.public))
         if metadata.name != name or metadata.version not in expected_versions:
             return Rejection(Code.BAD_METADATA, f"calls itself {metadata.name} {metadata.version}")
         if metadata.problem:
             return Rejection(Code.BAD_METADATA, f"has metadata that pip refuses: {metadata.problem}")
-        if not supports_python(metadata.requires_python, self.target.python):
+        if not self._supports_python(metadata.requires_python):
             return Rejection(Code.REQUIRES_PYTHON, f"needs Python {metadata.requires_python}")
 
+        if not metadata.requires_from_urls:
+            return None
         extras = [extra for line in self.request.lines_for(name) for extra in line.dependency.extras]
-        with_url = [dependency for dependency in metadata.requires if dependency.url]
-        for dependency in active_dependencies(with_url, self.target, extras, self.policy.overrides):
+        for dependency in active_dependencies(metadata.requires_from_urls, self.target, extras, self.policy.overrides):
             rejection = self.check_url(dependency)
             if rejection:
                 return rejection

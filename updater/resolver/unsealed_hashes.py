@@ -17,12 +17,12 @@ _MAX_LISTED = 3
 
 
 def contradicted_hashes(problem: ResolutionProblem, release: Release) -> Iterator[Finding]:
-    """Yield a finding if the pin of a release has a hash that none of its files has.
+    """Yield a finding if the unsealed pin of a release has a hash that none of its files has.
 
     Someone may have reviewed that hash. So it is an error if the new pin would have another in its place.
     """
-    pin = problem.request.locked.get(release.name)
-    if not pin or pin.sealed or pin.version != release.version or release.source.folder:
+    pin = problem.request.locked[release.name]
+    if pin.version != release.version or release.source.folder:
         return
     old = {file.sha256 for file in pin.files}
     new = [file for file in files_for(problem.target, release.files) if file.sha256 not in old]

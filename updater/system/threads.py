@@ -68,19 +68,22 @@ class ComputeOnce(Generic[_Result]):
 
     def __init__(self) -> None:
         self._futures: dict[Hashable, Future[_Result]] = {}
+        self._finished: dict[Hashable, _Result] = {}
+        """A result is read far more often than it is computed, and a future would take a lock each time."""
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._futures
 
     def get(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
         """Return the value of a key, and call `compute` for it if no thread has yet."""
-        future = self._futures.get(key)
-        if future is None:
-            new_future: Future[_Result] = Future()
-            future = self._futures.setdefault(key, new_future)
-            if future is new_future:
-                _settle(future, compute)
-        return future.result()
+        if key in self._finished:
+            return self._finished[key]
+        new_future: Future[_Result] = Future()
+        future = self._futures.setdefault(key, new_future)
+        if future is new_future:
+            _settle(future, compute)
+        result = self._finished[key] = future.result()
+        return result
 
 
 def _settle(future: Future[_Result], function: Callable[[], _Result]) -> None:

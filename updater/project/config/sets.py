@@ -85,6 +85,8 @@ class LockSet:
 
     def declared_metadata(self, package: str, version: Version) -> DeclaredMetadata | None:
         """Return the entry of `dependency-metadata` for a release, or else the one for all its versions."""
+        if not self.dependency_metadata:
+            return None
         return self.dependency_metadata.get((package, version)) or self.dependency_metadata.get((package, None))
 
     def index_named(self, name: str) -> Index:

@@ -70,8 +70,11 @@ def find_held_back(solutions: Sequence[Solution], peers: Sequence[Solution], opt
     explainer = _Explainer([*solutions, *peers])
     for solution in solutions:
         candidates = Candidates(solution.problem)
-        for name in solution.graph.releases:
-            if name in solution.problem.preferred or solution.problem.request.takes_lowest(name):
+        problem = solution.problem
+        for name, release in solution.graph.releases.items():
+            if name in problem.preferred or problem.request.takes_lowest(name):
+                continue
+            if release.version in problem.index.project_page(name).newest_first[:1]:
                 continue
             for held_back in _held_back(solution, candidates, name, explainer):
                 if options.upgrades(name) or held_back.cause not in _EXPECTED_CAUSES:

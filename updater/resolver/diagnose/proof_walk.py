@@ -60,13 +60,13 @@ class _Walk:
         self._proof = proof
         self._newest_first = newest_first
         self._children = {
-            name: sorted({need.requirement.dependency.name for needs in by_version.values() for need in needs})
+            name: sorted({need.dependency.name for needs in by_version.values() for need in needs})
             for name, by_version in proof.needs.items()
         }
         self._order = self._parents_first()
         problem = proof.candidates.problem
         all_needs = (need for by_version in proof.needs.values() for needs in by_version.values() for need in needs)
-        dependencies = {need.requirement.dependency for need in all_needs}
+        dependencies = {need.dependency for need in all_needs}
         asked = {dependency.name for dependency in dependencies if asks_for_prerelease(problem.index, dependency)}
         self._candidates = Candidates(replace(problem, asked_prereleases=problem.asked_prereleases | asked))
 
@@ -126,8 +126,9 @@ class _Walk:
             parent = parents.pop()
             parent_version = chosen.get(parent)
             needs = self._proof.needs[parent][parent_version] if parent_version else []
-            for requirement, extra in sorted(needs, key=lambda need: str(need.requirement.dependency)):
-                child = requirement.dependency.name
+            for dependency, release, extra in sorted(needs, key=lambda need: str(need.dependency)):
+                requirement = Requirement(dependency, release)
+                child = dependency.name
                 known = chains.get(child, ())
                 # A dependency of an extra is there because of whoever requested that extra.
                 requesters = [chain for chain in chains[parent] if not extra or extra in chain[-1].dependency.extras]

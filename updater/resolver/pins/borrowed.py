@@ -39,7 +39,7 @@ def _on_platform(problem: ResolutionProblem, platform: Platform) -> ResolutionPr
     target = Target(problem.target.python, platform)
     lines = [replace(line, constraint=True) for line in problem.request.policy.lines_for(target)]
     other = problem.for_request(replace(problem.request, target=target, requirements=lines))
-    return replace(other, records={}, built_before={}, movable=None)
+    return replace(other, records={}, sealed={}, movable=None)
 
 
 def _can_upgrade(problem: ResolutionProblem, name: str) -> bool:
