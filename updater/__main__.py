@@ -22,7 +22,7 @@ def run() -> int:
         _exit_interrupted()
 
     # A run makes millions of small objects and few cycles, so collecting as often as usual only costs time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     # Dozens of threads take turns with one core, and each forced switch wakes them all.
     sys.setswitchinterval(0.05)
     # Registered first, so that it runs after every other handler.

@@ -39,7 +39,9 @@ def cache_root() -> Path:
 
 
 class Cache:
-    """Small values by key, in one folder of the cache. With `refresh`, entries are replaced and never read.
+    """Values by key, in one folder of the cache. With `refresh`, entries are replaced and never read.
+
+    New entries wait for `flush`, since writing them from threads that are busy fetching takes several times as long.
 
     `written_url` is the address that a value came through. What its variables gave is left out of the entry, and
     put back as it is read.
@@ -48,12 +50,13 @@ class Cache:
     def __init__(self, folder_name: str, *, refresh: bool = False) -> None:
         self._folder = cache_root() / folder_name
         self._refresh = refresh
-        self._has_folder = False
+        self._is_empty = not os.path.isdir(self._folder)  # noqa: PTH112 - never raises
+        self._unwritten: dict[str, tuple[tuple[bytes, ...], str]] = {}
         self._placeholders = functools.cache(_placeholders)
 
     def get(self, key: str, written_url: str = "") -> bytes | None:
         """Return the value that is stored under a key, or None."""
-        if self._refresh:
+        if self._refresh or self._is_empty:
             return None
         try:
             with io.FileIO(self._path(key)) as file:
@@ -68,6 +71,19 @@ class Cache:
 
     def put(self, key: str, *parts: bytes, written_url: str = "") -> None:
         """Store the concatenation of some parts, unless one contains a login."""
+        self._unwritten[key] = parts, written_url
+
+    def flush(self) -> None:
+        """Write the new entries."""
+        if self._unwritten:
+            with contextlib.suppress(OSError):
+                self._folder.mkdir(mode=_FOLDER_MODE, parents=True, exist_ok=True)
+            self._is_empty = False
+        for key in list(self._unwritten):
+            if entry := self._unwritten.pop(key, None):
+                self._write(key, *entry)
+
+    def _write(self, key: str, parts: tuple[bytes, ...], written_url: str) -> None:
         path = self._path(key)
         if any(map(contains_login, parts)):
             # An older value would now be out of date.
@@ -88,9 +104,6 @@ class Cache:
 
     def _create(self, path: str, pieces: list[bytes]) -> None:
         """Until a new entry is whole its checksum fails, so it needs no other name in the meantime."""
-        if not self._has_folder:
-            self._folder.mkdir(mode=_FOLDER_MODE, parents=True, exist_ok=True)
-            self._has_folder = True
         with io.BufferedWriter(io.FileIO(path, "x")) as file:
             file.writelines(pieces)
 

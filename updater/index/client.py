@@ -69,14 +69,17 @@ class IndexClient:
         """The packages and source archives whose build tools this client is finding, outermost first."""
         self._builder = builder
         self._cache = Cache(METADATA, refresh=refresh and not offline)
-        self._pages = PageReader(root, self.http, Cache(PAGES, refresh=refresh and not offline))
+        self._page_cache = Cache(PAGES, refresh=refresh and not offline)
+        self._pages = PageReader(root, self.http, self._page_cache)
         self._files = FileReader(root, self.http, self._cache)
         self._built: ComputeOnce[bytes] = ComputeOnce()
         self._source_traits: ComputeOnce[SourceTraits] = ComputeOnce()
 
     def close(self) -> None:
-        """Stop fetching ahead."""
+        """Stop fetching ahead, and write the cache."""
         self.ahead.close()
+        self._cache.flush()
+        self._page_cache.flush()
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None = None) -> ProjectPage:
         """Return a package's page on an index. A redirect to another of the set's indexes is not followed."""
@@ -179,6 +182,8 @@ class IndexClient:
             if result is None:
                 result = build()
                 self._cache.put(key, result)
+                # A build is too costly to lose if the run is killed.
+                self._cache.flush()
             return result
 
         return self._built.get(key, load_or_build)

@@ -1,7 +1,7 @@
-"""The files on a page, by version, in a form that is cached as it is.
+"""The files on a page, by version.
 
-A page may list ten thousand files, and a run looks at a few dozen. So the files of each version stay one piece of JSON
-until that version is asked for.
+A page may list ten thousand files, and a run looks at a few dozen, nearly always of the newest versions. So only those
+are kept at hand, and the page is parsed again if another version is asked for.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -20,10 +20,12 @@ from packaging.version import Version
 from updater.index.pages import FileKind, Link, ProjectPage
 from updater.model.filenames import SAFE_FILENAME, source_stem
 from updater.project.config.indexes import Index
+from updater.system.threads import ComputeOnce
 
 # PEP 427: what follows `name-version-` is an optional build number, and three tags.
 _WHEEL_SUFFIX = re.compile(r"(?:[0-9][^-]*-)?([^-]+-[^-]+-[^-]+)\.whl")
 _SHA256 = re.compile("[0-9a-f]{64}")
+_GROUPS_AT_HAND = 12
 _ABSENT = msgspec.Raw()
 # A number too long for `int` is no reason to refuse a file.
 _LENIENT_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
@@ -45,6 +47,8 @@ class Entry(msgspec.Struct, rename="kebab", omit_defaults=True, gc=False):
     dist_info_metadata: msgspec.Raw = _ABSENT
 
 
+Groups = Mapping[str, list[Entry]]
+
 _ENTRIES_DECODER = msgspec.json.Decoder(list[Entry])
 
 
@@ -54,23 +58,25 @@ class FileList:
     On a project's page the labels are its versions, newest first. On a flat page they are those of `group_by_stem`.
     """
 
-    def __init__(self, labels: list[str], offsets: list[int], data: bytes | memoryview) -> None:
+    def __init__(self, labels: list[str], first_groups: list[msgspec.Raw], read_all: Callable[[], Groups]) -> None:
         self.labels = labels
-        self.offsets = offsets
-        """Where each group starts in `data`, and where the last one ends."""
-        self.data = data
+        self.first_groups = first_groups
+        """Each as JSON."""
+        self._read_all = read_all
+        self._all_groups: ComputeOnce[list[bytes]] = ComputeOnce()
 
     @classmethod
-    def from_groups(cls, groups: Mapping[str, list[Entry]]) -> FileList:
-        """Pack parsed entries."""
-        pieces = list(map(msgspec.json.encode, groups.values()))
-        return cls(list(groups), [0, *accumulate(map(len, pieces))], b"".join(pieces))
+    def from_groups(cls, groups: Groups, read_again: Callable[[], Groups]) -> FileList:
+        """Keep the first of some groups."""
+        first_groups = islice(groups.values(), _GROUPS_AT_HAND)
+        return cls(list(groups), [msgspec.Raw(msgspec.json.encode(group)) for group in first_groups], read_again)
 
     def select(self, name: str) -> FileList:
         """Return the list of one package on a flat page."""
         prefix = name_prefix(name)
-        groups = {stem: self._entries(position) for position, stem in enumerate(self.labels) if prefix.match(stem)}
-        return FileList.from_groups(group_by_version(name, groups))
+        by_stem = {stem: self._entries(position) for position, stem in enumerate(self.labels) if prefix.match(stem)}
+        groups = group_by_version(name, by_stem)
+        return FileList.from_groups(groups, lambda: groups)
 
     def project_page(self, base: str, index: Index, where: str, status: str = "", reason: str = "") -> ProjectPage:
         """Return the page of these files. Their links are relative to `base`."""
@@ -98,8 +104,10 @@ class FileList:
     def _entries(self, position: int) -> list[Entry]:
         return _ENTRIES_DECODER.decode(self._group(position))
 
-    def _group(self, position: int) -> bytes | memoryview:
-        return self.data[self.offsets[position] : self.offsets[position + 1]]
+    def _group(self, position: int) -> bytes:
+        if position < len(self.first_groups):
+            return bytes(self.first_groups[position])
+        return self._all_groups.get(None, lambda: list(map(msgspec.json.encode, self._read_all().values())))[position]
 
 
 def group_by_stem(entries: Iterable[Entry]) -> dict[str, list[Entry]]:

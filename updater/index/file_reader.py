@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import io
 import json
 import logging
 import tempfile
@@ -28,7 +29,7 @@ from updater.system.secrets import without_query
 from updater.system.threads import ComputeOnce
 
 # A wheel this small arrives whole in the one request that a range would take, and its hash can be checked.
-_SMALL_WHEEL_SIZE = 256 * 2**10
+_SMALL_WHEEL_SIZE = 64 * 2**10
 _OTHER_ALGORITHMS = {"md5", "sha1", "sha224", "sha384", "sha512"}
 
 _Result = TypeVar("_Result")
@@ -110,7 +111,7 @@ class FileReader:
             return
         if expected_sha256:
             link = link._replace(sha256="", hashes={})
-        with tempfile.TemporaryFile() as file:
+        with _scratch_file(link) as file:
             sha256 = self._request(link, lambda response: _receive(link, response, file), conditions={})
             yield file, sha256
 
@@ -211,7 +212,7 @@ class FileReader:
         return self._request(link, consume, cached.conditions if cached else {})
 
     def _receive_content(self, link: Link, response: Response) -> _Content:
-        with tempfile.TemporaryFile() as file:
+        with _scratch_file(link) as file:
             sha256 = _receive(link, response, file)
             content = _Content(sha256, _extract_metadata(link, file), _conditions_for(response.headers))
         if not link.sha256:
@@ -238,6 +239,10 @@ class FileReader:
     def _request(self, link: Link, consume: Callable[[Response], _Result], conditions: Mapping[str, str]) -> _Result:
         headers = {**UNENCODED, **conditions}
         return self._http.stream(self.url(link), consume, headers=headers, written_url=_written_url(link))
+
+
+def _scratch_file(link: Link) -> IO[bytes]:
+    return io.BytesIO() if 0 < link.size <= _SMALL_WHEEL_SIZE and link.tags else tempfile.TemporaryFile()
 
 
 def _receive(link: Link, response: Response, file: IO[bytes]) -> str:

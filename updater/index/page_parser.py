@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from updater.index.file_list import Entry, name_prefix
 from updater.model.filenames import name_and_version, source_stem
 from updater.system.secrets import MASK, USERINFO, without_credentials
 
+_ESCAPED_SIGN = re.compile(rb"\\u00(3f|3F|40)")
 _MAY_BE_CUT_SHORT = "it may be cut short: it has neither a Content-Length nor an end tag"
 
 
@@ -43,13 +45,25 @@ def parse_page(body: bytes, name: str | None, *, length_was_checked: bool) -> Pa
     return _parse_html(body, name, length_was_checked)
 
 
-def page_without_secrets(page: ParsedPage) -> ParsedPage | None:
-    """Return a page with the query and the login of each link left out. None if no link has either."""
+def may_have_secrets(body: bytes) -> bool:
+    """Return whether a page may have a query or a login anywhere. Nearly all pages in JSON can be seen to have none."""
+    is_json = body.startswith(b"{")
+    # JSON may escape either character.
+    return not is_json or b"?" in body or b"@" in body or (b"\\" in body and _ESCAPED_SIGN.search(body) is not None)
+
+
+def without_secrets(page: ParsedPage) -> ParsedPage:
+    """Return a page with the query and the login of each link left out. If no link has either, return it as it is."""
     urls = " ".join([page.base_href, *[entry.url for entry in page.entries]])
     if "?" not in urls and not ("@" in urls and USERINFO.search(urls)):
-        return None
+        return page
     entries = [msgspec.structs.replace(entry, url=_masked(entry.url)) for entry in page.entries]
     return page._replace(entries=entries, base_href=_masked(page.base_href))
+
+
+def render_entries(entries: list[Entry]) -> bytes:
+    """Return a page in JSON that has only these entries, with only the fields that are used."""
+    return msgspec.json.encode({"files": entries})
 
 
 def _masked(url: str) -> str:

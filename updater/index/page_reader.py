@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urljoin
@@ -12,14 +13,14 @@ import msgspec
 
 from updater.index.addresses import Forwarded, RedirectRule, written_url
 from updater.index.cache import Cache
-from updater.index.file_list import FileList, group_by_stem, group_by_version
+from updater.index.file_list import FileList, Groups, group_by_stem, group_by_version
 from updater.index.machine_settings import refuse_other_indexes
-from updater.index.page_parser import ParsedPage, page_without_secrets, parse_page
+from updater.index.page_parser import ParsedPage, may_have_secrets, parse_page, render_entries, without_secrets
 from updater.index.pages import ProjectPage
 from updater.project.config.indexes import Index, mirror_of_default_index
 from updater.project.config.sets import LockSet
-from updater.system.http import LOGIN_FIX, HttpClient, HttpError, Reply, shown_url
-from updater.system.secrets import without_credentials, without_query
+from updater.system.http import LOGIN_FIX, HttpClient, HttpError, Reply, gunzip, shown_url
+from updater.system.secrets import contains_login, variable_parts, without_credentials, without_query
 from updater.system.threads import ComputeOnce
 
 MAX_PAGE_SIZE = 128 * 2**20
@@ -49,14 +50,16 @@ class _Page(NamedTuple):
     status: str
     status_reason: str
     files: FileList
+    body: bytes | memoryview
+    """It may be compressed."""
 
     @property
     def base(self) -> str:
         return urljoin(self.source.url, self.base_href) if self.base_href else self.source.url
 
 
-# The first line of a cache entry: the fields of a `_Page`, up to the data of its files, which follows.
-_FIRST_LINE = msgspec.json.Decoder(tuple[_Source, str, str, str, list[str], list[int]])
+# The first line of a cache entry has the fields of a `_Page`. The body of the page follows.
+_FIRST_LINE = msgspec.json.Decoder(tuple[_Source, str, str, str, list[str], list[msgspec.Raw]])
 
 
 class PageReader:
@@ -123,7 +126,7 @@ class PageReader:
     def _fetch(self, url: str, index: Index, name: str | None, rule: RedirectRule | None) -> _Page:
         written = written_url(index)
         key = f"{name or ''} {url}"
-        cached = self._load(key, url, written)
+        cached = self._load(key, url, written, name)
         if cached and self._http.offline:
             log.debug("%s: from the cache", shown_url(url, written))
             if rule:
@@ -138,12 +141,13 @@ class PageReader:
     def _request(
         self, url: str, written: str, name: str | None, rule: RedirectRule | None, cached: _Page | None
     ) -> tuple[_Page, _Page | None]:
-        """The current page, and what to cache. Its body is freed here, or many would pile up waiting for the disk."""
+        """The current page, and what to cache."""
         headers = dict(_HEADERS)
         if cached and cached.source.etag:
             headers["If-None-Match"] = cached.source.etag
+        check = rule.check if rule else None
         reply = self._http.get(
-            url, limit=MAX_PAGE_SIZE, headers=headers, written_url=written, check_redirect=rule.check if rule else None
+            url, limit=MAX_PAGE_SIZE, headers=headers, written_url=written, check_redirect=check, keep_gzip=True
         )
         source = _source_of(reply)
         is_not_modified = reply.status == 304 and "If-None-Match" in headers
@@ -153,29 +157,38 @@ class PageReader:
             return cached._replace(source=source), None
 
         try:
-            parsed = parse_page(reply.body, name, length_was_checked=reply.has_length)
+            text = gunzip(reply.body, MAX_PAGE_SIZE)
+            parsed = parse_page(text, name, length_was_checked=reply.has_length)
         except ValueError as error:
             raise HttpError(url, f"this is not a usable index page: {error}", written_url=written) from None
-        page = _pack(parsed, name, source)
-        masked = page_without_secrets(parsed)
+        page = _page(parsed, name, source, reply.body)
+        # The cache can look for secrets only in what is not compressed.
+        if not may_have_secrets(text) and not contains_login(text) and not variable_parts(written):
+            return page, page
+        masked = without_secrets(parsed)
         # Without its signatures, the page is of use only to a run that makes no request.
-        return page, _pack(masked, name, _Source(url=source.url)) if masked else page
+        return page, _page(
+            masked, name, source if masked is parsed else _Source(url=source.url), render_entries(masked.entries)
+        )
 
-    def _load(self, key: str, url: str, written: str) -> _Page | None:
+    def _load(self, key: str, url: str, written: str, name: str | None) -> _Page | None:
         entry = self._cache.get(key, written)
         if not entry:
             return None
         end_of_line = entry.index(b"\n")
-        source, base_href, status, status_reason, labels, offsets = _FIRST_LINE.decode(entry[:end_of_line])
+        source, base_href, status, status_reason, labels, first_groups = _FIRST_LINE.decode(entry[:end_of_line])
         source.url = source.url or url
-        files = FileList(labels, offsets, memoryview(entry)[end_of_line + 1 :])
-        return _Page(source, base_href, status, status_reason, files)
+        body = memoryview(entry)[end_of_line + 1 :]
+        files = FileList(labels, first_groups, partial(_parse_again, body, name))
+        return _Page(source, base_href, status, status_reason, files, body)
 
     def _store(self, key: str, url: str, written: str, page: _Page) -> None:
         final_url = "" if page.source.url == url else without_query(without_credentials(page.source.url))
         source = msgspec.structs.replace(page.source, url=final_url)
-        fields = source, page.base_href, page.status, page.status_reason, page.files.labels, page.files.offsets
-        self._cache.put(key, msgspec.json.encode(fields) + b"\n", bytes(page.files.data), written_url=written)
+        fields = source, page.base_href, page.status, page.status_reason, page.files.labels, page.files.first_groups
+        # Parts of the page are copied as they are, and may have line breaks between their values.
+        first_line = msgspec.json.encode(fields).replace(b"\n", b" ")
+        self._cache.put(key, first_line, b"\n", bytes(page.body), written_url=written)
 
     def _devpi_hint(self, name: str, index: Index, index_url: str) -> str:
         """devpi serves its short address, USER/INDEX, only to the installers that it knows by name."""
@@ -193,10 +206,18 @@ def _source_of(reply: Reply) -> _Source:
     return _Source(url=reply.url, etag=etag, sha256="" if etag else hashlib.sha256(reply.body).hexdigest())
 
 
-def _pack(parsed: ParsedPage, name: str | None, source: _Source) -> _Page:
+def _page(parsed: ParsedPage, name: str | None, source: _Source, body: bytes) -> _Page:
+    files = FileList.from_groups(_groups(parsed, name), partial(_parse_again, body, name))
+    return _Page(source, parsed.base_href, parsed.status, parsed.status_reason, files, body)
+
+
+def _parse_again(body: bytes | memoryview, name: str | None) -> Groups:
+    return _groups(parse_page(gunzip(bytes(body), MAX_PAGE_SIZE), name, length_was_checked=True), name)
+
+
+def _groups(parsed: ParsedPage, name: str | None) -> Groups:
     by_stem = group_by_stem(parsed.entries)
-    files = FileList.from_groups(group_by_version(name, by_stem) if name else by_stem)
-    return _Page(source, parsed.base_href, parsed.status, parsed.status_reason, files)
+    return group_by_version(name, by_stem) if name else by_stem
 
 
 def _describe(index: Index, url: str) -> str:

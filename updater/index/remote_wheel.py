@@ -12,7 +12,7 @@ from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS
 from updater.system.http import UNENCODED, HttpClient, HttpError, Response
 
 # A wheel's directory and .dist-info are at its end, so for most wheels one request brings both.
-_FIRST_RANGE_SIZE = 128 * 2**10
+_FIRST_RANGE_SIZE = 32 * 2**10
 _MAX_RANGE_SIZE = 64 * 2**20
 _RANGES_UNSUPPORTED = (400, 403, 405, 416, 501)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from updater.model.graph import Graph
@@ -35,7 +36,9 @@ class Attempt(NamedTuple):
 def solve_targets(solver: Solver, problems: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> list[Attempt]:
     """Solve each target, and take the packages of `-P` as high as they go."""
     problems = with_prefetcher(problems)
-    return parallel_map(lambda problem: _solve_target(solver, problem, upgraded), problems, TARGETS_AT_ONCE)
+    solve = partial(_solve_target, solver, upgraded=upgraded)
+    # While the first target waits for the index, nearly all that the others need arrives too.
+    return [*map(solve, problems[:1]), *parallel_map(solve, problems[1:], TARGETS_AT_ONCE)]
 
 
 def _solve_target(solver: Solver, problem: ResolutionProblem, upgraded: Sequence[str]) -> Attempt:

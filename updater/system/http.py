@@ -10,6 +10,7 @@ import os
 import ssl
 import time
 import urllib.request
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
@@ -25,7 +26,7 @@ from updater.system.logins import Login, Logins, origin
 from updater.system.secrets import mask_variables, redact, without_credentials, without_query
 from updater.system.transport import Transport
 
-CONNECTIONS = 64
+CONNECTIONS = 32
 """The most connections that are kept open to one host."""
 UNENCODED = {"Accept-Encoding": "identity"}
 """The request header that asks for a file's exact bytes."""
@@ -34,6 +35,7 @@ LOGIN_FIX = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyr
 _CHUNK_SIZE = 2**20
 _REPLY_CHUNK_SIZE = 2**17
 """Smaller, since many pages are read at once, and each thread's heap keeps the size of its largest chunks."""
+_GZIP_START = b"\x1f\x8b"
 _MAX_REDIRECTS = 30
 _MAX_SETTING = 86_400
 _PROXY_FIX = "check HTTPS_PROXY and HTTP_PROXY, and the login in them, or add this host to NO_PROXY"
@@ -158,11 +160,15 @@ class HttpClient:
         timeout: float | None = None,
         written_url: str = "",
         check_redirect: RedirectCheck | None = None,
+        keep_gzip: bool = False,
     ) -> Reply:
-        """Fetch a body of at most `limit` bytes. `stream` describes the other arguments."""
+        """Fetch a body of at most `limit` bytes. `stream` describes the other arguments.
+
+        With `keep_gzip`, a body that arrives compressed in that way stays so, and is for `gunzip` to open.
+        """
         return self.stream(
             url,
-            lambda response: _read_reply(response, limit, may_be_part="Range" in (headers or {})),
+            lambda response: _read_reply(response, limit, may_be_part="Range" in (headers or {}), keep_gzip=keep_gzip),
             headers=headers,
             timeout=timeout,
             written_url=written_url,
@@ -326,16 +332,46 @@ def _number_setting(name: str, default: float) -> float:
     return float(text)
 
 
-def _read_reply(response: Response, limit: int, *, may_be_part: bool = False) -> Reply:
+def _read_reply(response: Response, limit: int, *, may_be_part: bool = False, keep_gzip: bool = False) -> Reply:
     if response.status == 206 and not may_be_part:
         raise _BadAnswer("answered with a part, where the whole was asked for")
-    # Joining a list of chunks would hold a large page twice.
-    body = io.BytesIO()
-    for chunk in response.stream(_REPLY_CHUNK_SIZE, decode_content=True):
-        body.write(chunk)
-        if body.tell() > limit:
-            raise _BadAnswer(f"the answer is over the limit of {limit >> 20} MiB")
-    return Reply(str(response.url), response.status, response.headers, body.getvalue(), _has_length(response))
+    encoding = response.headers.get("Content-Encoding", "identity")
+    decode = encoding != "identity" and not (keep_gzip and encoding == "gzip")
+    length = response.length_remaining
+    if not decode and length is not None and length <= limit:
+        body = response.read(decode_content=False)
+    else:
+        # Joining a list of chunks would hold a large page twice.
+        buffer = io.BytesIO()
+        for chunk in response.stream(_REPLY_CHUNK_SIZE, decode_content=decode):
+            buffer.write(chunk)
+            if buffer.tell() > limit:
+                raise _BadAnswer(_over_the_limit(limit))
+        body = buffer.getvalue()
+    return Reply(str(response.url), response.status, response.headers, body, _has_length(response))
+
+
+def gunzip(body: bytes, limit: int) -> bytes:
+    """Return a body uncompressed, if it is compressed. Raises ValueError unless it is whole and within `limit`."""
+    parts = []
+    size = 0
+    while body.startswith(_GZIP_START):
+        decompressor = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
+        try:
+            parts.append(decompressor.decompress(body, limit + 1 - size))
+        except zlib.error as error:
+            raise ValueError(f"it cannot be uncompressed: {error}") from None
+        size += len(parts[-1])
+        if size > limit:
+            raise ValueError(_over_the_limit(limit))
+        if not decompressor.eof:
+            raise ValueError("it is cut short")
+        body = decompressor.unused_data
+    return b"".join(parts) if parts else body
+
+
+def _over_the_limit(limit: int) -> str:
+    return f"the answer is over the limit of {limit >> 20} MiB"
 
 
 def _close(response: Response) -> None:
