@@ -85,7 +85,9 @@ def test_the_members_of_a_wheel_are_listed_and_cached(project, index, client, ra
     index.intercept = lambda _, answer: sent.append(len(answer.body))
     assert client.wheel_members(link)[0] == "lib/libbig.so.9"
     assert (sum(sent) < len(lib.data) / 2) == ranges
-    assert IndexClient(project.root, offline=True).wheel_members(link) == client.wheel_members(link)
+    members = client.wheel_members(link)
+    client.close()
+    assert IndexClient(project.root, offline=True).wheel_members(link) == members
 
 
 def test_other_bytes_under_the_locked_hash_are_a_changed_file(project, index):
