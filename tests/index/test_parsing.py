@@ -32,9 +32,9 @@ def test_files_are_grouped_by_version_however_they_are_spelled_and_ordered(clien
     unusable = ["my_lib-1.9-any.whl", "my_lib-3-any.whl", "my_lib-4-py3.egg", "my_lib-x.zip", "other-5.zip"]
     page = page_of(client, index, *first[:2], *others, *unusable, *first[2:])
     assert list(map(str, page.newest_first)) == ["1.10+cpu", "1.9", "1.0"]
-    assert page.local_versions == (Version("1.10+cpu"),)
+    assert page.local_versions == [Version("1.10+cpu")]
     assert {link.name for link in page.versions[Version("1")]} == set(first)
-    assert [kind.tags for kind in page.file_kinds[Version("1.9")]] == ["py3-none-any"]
+    assert [kind.tags for kind in page.versions[Version("1.9")].kinds] == ["py3-none-any"]
 
 
 @pytest.mark.parametrize("etags", [True, False])

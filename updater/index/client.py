@@ -7,7 +7,6 @@ import copy
 import posixpath
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -26,6 +25,7 @@ from updater.model.filenames import name_and_version, url_filename
 from updater.model.finding import Finding
 from updater.model.release import Release, is_wheel, wheel_tags
 from updater.model.target import Target
+from updater.model.values import dataclass
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet
 from updater.project.policy import Policy

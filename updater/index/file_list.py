@@ -10,14 +10,13 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import islice
-from typing import Any, TypeVar
+from functools import cache, partial
+from typing import Any
 
 import msgspec
 from packaging.version import Version
 
-from updater.index.pages import FileKind, Link, ProjectPage
+from updater.index.pages import FileKind, Link, ProjectPage, VersionFiles
 from updater.model.filenames import SAFE_FILENAME, source_stem
 from updater.project.config.indexes import Index
 from updater.system.threads import ComputeOnce
@@ -25,12 +24,12 @@ from updater.system.threads import ComputeOnce
 # PEP 427: what follows `name-version-` is an optional build number, and three tags.
 _WHEEL_SUFFIX = re.compile(r"(?:[0-9][^-]*-)?([^-]+-[^-]+-[^-]+)\.whl")
 _SHA256 = re.compile("[0-9a-f]{64}")
-_GROUPS_AT_HAND = 12
+_ONLY_NUMBERS = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})*")
+_MIN_GROUPS_AT_HAND = 8
+_MIN_FILES_AT_HAND = 64
 _ABSENT = msgspec.Raw()
 # A number too long for `int` is no reason to refuse a file.
 _LENIENT_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
-
-_Item = TypeVar("_Item")
 
 
 class Entry(msgspec.Struct, rename="kebab", omit_defaults=True, gc=False):
@@ -48,6 +47,7 @@ class Entry(msgspec.Struct, rename="kebab", omit_defaults=True, gc=False):
 
 
 Groups = Mapping[str, list[Entry]]
+_SortKey = tuple[Any, ...]
 
 _ENTRIES_DECODER = msgspec.json.Decoder(list[Entry])
 
@@ -68,8 +68,14 @@ class FileList:
     @classmethod
     def from_groups(cls, groups: Groups, read_again: Callable[[], Groups]) -> FileList:
         """Keep the first of some groups."""
-        first_groups = islice(groups.values(), _GROUPS_AT_HAND)
-        return cls(list(groups), [msgspec.Raw(msgspec.json.encode(group)) for group in first_groups], read_again)
+        first_groups: list[msgspec.Raw] = []
+        file_count = 0
+        for group in groups.values():
+            if len(first_groups) >= _MIN_GROUPS_AT_HAND and file_count >= _MIN_FILES_AT_HAND:
+                break
+            first_groups.append(msgspec.Raw(msgspec.json.encode(group)))
+            file_count += len(group)
+        return cls(list(groups), first_groups, read_again)
 
     def select(self, name: str) -> FileList:
         """Return the list of one package on a flat page."""
@@ -81,17 +87,14 @@ class FileList:
     def project_page(self, base: str, index: Index, where: str, status: str = "", reason: str = "") -> ProjectPage:
         """Return the page of these files. Their links are relative to `base`."""
         versions = _Versions(self.labels)
+        make_link = partial(_make_link, base=base, index=index)
 
-        def links(position: int) -> Iterator[Link | None]:
-            entries = _LENIENT_DECODER.decode(str(self._group(position), errors="replace"))
-            return (_make_link(entry, base, index) for entry in entries)
-
-        def kinds(position: int) -> Iterator[FileKind | None]:
-            return map(_file_kind, self._entries(position))
+        def read_files(position: int) -> VersionFiles:
+            entries = [entry for entry in self._entries(position) if _wheel_tags(entry.filename) is not None]
+            return VersionFiles(list(map(_file_kind, entries)), lambda position: make_link(entries[position]))
 
         return ProjectPage(
-            versions=_ReadOnDemand(versions, links),
-            file_kinds=_ReadOnDemand(versions, kinds),
+            versions=_ReadOnDemand(versions, read_files),
             newest_first=versions,
             local_versions=[_version(label) for label in self.labels if "+" in label],
             where=where,
@@ -102,12 +105,13 @@ class FileList:
         )
 
     def _entries(self, position: int) -> list[Entry]:
-        return _ENTRIES_DECODER.decode(self._group(position))
-
-    def _group(self, position: int) -> bytes:
         if position < len(self.first_groups):
-            return bytes(self.first_groups[position])
-        return self._all_groups.get(None, lambda: list(map(msgspec.json.encode, self._read_all().values())))[position]
+            return _ENTRIES_DECODER.decode(self.first_groups[position])
+        return _ENTRIES_DECODER.decode(self._all_groups.get(None, self._encode_all)[position])
+
+    def _encode_all(self) -> list[bytes]:
+        """As JSON they take a fraction of the memory."""
+        return list(map(msgspec.json.encode, self._read_all().values()))
 
 
 def group_by_stem(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -135,7 +139,7 @@ def group_by_version(name: str, by_stem: Mapping[str, list[Entry]]) -> dict[str,
     """Return the files of one package, newest first."""
     # Nearly every stem has one of these spellings, and compiling a pattern for each package would take longer.
     usual_prefixes = (f"{name}-", f"{name.replace('-', '_')}-")
-    groups: dict[Version, tuple[str, list[Entry]]] = {}
+    groups: dict[_SortKey, tuple[str, list[Entry]]] = {}
     # Sorted, so that the order of a page never decides between two spellings such as 1.0 and 1.0.0.
     for stem in sorted(by_stem):
         if stem.startswith(usual_prefixes):
@@ -144,11 +148,29 @@ def group_by_version(name: str, by_stem: Mapping[str, list[Entry]]) -> dict[str,
             prefix = name_prefix(name).match(stem)
             label = stem[prefix.end() :] if prefix and SAFE_FILENAME.fullmatch(stem) else ""
         try:
-            version = _version(label)
+            key = _sort_key(label)
         except ValueError:
             continue
-        groups.setdefault(version, (label, []))[1].extend(by_stem[stem])
-    return dict(groups[version] for version in sorted(groups, reverse=True))
+        groups.setdefault(key, (label, []))[1].extend(by_stem[stem])
+    return dict(groups[key] for key in sorted(groups, reverse=True))
+
+
+@cache
+def _sort_key(label: str) -> _SortKey:
+    """Sorts as `Version` does, in a fraction of the time, since most versions are only numbers."""
+    if _ONLY_NUMBERS.fullmatch(label):
+        return 0, _without_trailing_zeros(map(int, label.split("."))), 0
+    version = _version(label)
+    final = _version(version.base_version)
+    start = version.epoch, _without_trailing_zeros(version.release)
+    return (*start, 0) if version == final else (*start, -1 if version < final else 1, version)
+
+
+def _without_trailing_zeros(numbers: Iterable[int]) -> tuple[int, ...]:
+    release = list(numbers)
+    while release and not release[-1]:
+        release.pop()
+    return tuple(release)
 
 
 @cache
@@ -175,36 +197,32 @@ def _tags_in_suffix(suffix: str) -> str | None:
     return match[1] if match and SAFE_FILENAME.fullmatch(suffix) else None
 
 
-def _file_kind(entry: Entry) -> FileKind | None:
-    tags = _wheel_tags(entry.filename)
-    return None if tags is None else _shared_kind(tags, entry.requires_python or "", bool(entry.yanked))
+def _file_kind(entry: Entry) -> FileKind:
+    return _shared_kind(_wheel_tags(entry.filename), entry.requires_python or "", bool(entry.yanked))
 
 
 _shared_kind = cache(FileKind)
 
 
-def _make_link(entry: dict[str, Any], base: str, index: Index) -> Link | None:
-    filename = entry["filename"]
-    tags = _wheel_tags(filename)
-    if tags is None:
-        return None
-    hashes = entry.get("hashes")
+def _make_link(entry: Entry, base: str, index: Index) -> Link:
+    fields = _LENIENT_DECODER.decode(msgspec.json.encode(entry).decode(errors="replace"))
+    hashes = fields.get("hashes")
     if not isinstance(hashes, dict):
         hashes = {}
     sha256 = str(hashes.get("sha256", "")).lower()
     has_sha256 = _SHA256.fullmatch(sha256)
-    size = entry.get("size")
+    size = fields.get("size")
     return Link(
-        name=filename,
-        href=entry["url"],
+        name=entry.filename,
+        href=entry.url,
         base=base,
-        tags=tags,
+        tags=_wheel_tags(entry.filename) or "",
         sha256=sha256 if has_sha256 else "",
         hashes={} if has_sha256 else hashes,
-        requires_python=entry.get("requires-python") or "",
-        yanked=entry.get("yanked") or False,
-        uploaded=str(entry.get("upload-time") or ""),
-        metadata=entry.get("core-metadata", entry.get("dist-info-metadata")) or False,
+        requires_python=entry.requires_python or "",
+        yanked=entry.yanked or False,
+        uploaded=str(fields.get("upload-time") or ""),
+        metadata=fields.get("core-metadata", fields.get("dist-info-metadata")) or False,
         size=max(size, 0) if isinstance(size, int) else 0,
         listed_by=index,
     )
@@ -235,23 +253,22 @@ class _Versions(Sequence[Version]):
         return position if position < len(labels) and _version(labels[position]) == version else None
 
 
-class _ReadOnDemand(Mapping[Version, list[_Item]]):
+class _ReadOnDemand(Mapping[Version, VersionFiles]):
     """Reads the files of a version when they are first asked for."""
 
-    def __init__(self, versions: _Versions, read: Callable[[int], Iterable[_Item | None]]) -> None:
-        """`read` gives None for a file that is to be left out."""
+    def __init__(self, versions: _Versions, read: Callable[[int], VersionFiles]) -> None:
         self._versions = versions
         self._read = read
-        self._items: dict[Version, list[_Item]] = {}
+        self._files: dict[Version, VersionFiles] = {}
 
-    def __getitem__(self, version: Version) -> list[_Item]:
-        items = self._items.get(version)
-        if items is None:
+    def __getitem__(self, version: Version) -> VersionFiles:
+        files = self._files.get(version)
+        if files is None:
             position = self._versions.position(version)
             if position is None:
                 raise KeyError(version)
-            items = self._items[version] = list(filter(None, self._read(position)))
-        return items
+            files = self._files[version] = self._read(position)
+        return files
 
     def __contains__(self, version: object) -> bool:
         return isinstance(version, Version) and self._versions.position(version) is not None

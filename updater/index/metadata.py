@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from updater.model.dependency import Dependency, parse_dependency
 from updater.model.markers import normalize_requires_python
+from updater.model.values import dataclass
 from updater.system.secrets import excerpt
 
 MAX_METADATA_SIZE = 16 * 2**20
@@ -63,6 +63,7 @@ def headers_of(data: bytes) -> bytes:
     return data[: blank_line.start()].removesuffix(b"\r") if blank_line else data
 
 
+@lru_cache(maxsize=512)
 def parse_metadata(headers: bytes) -> Metadata | None:
     """Parse a metadata file as leniently as pip does. Returns None if it has no name or no version."""
     # `packaging.metadata` is not used: it is slow, and refuses many releases that pip and uv install.

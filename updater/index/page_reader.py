@@ -120,7 +120,7 @@ class PageReader:
             if error.status not in (404, 410):
                 raise
             hint = self._devpi_hint(name, index, index_url)
-            return ProjectPage({}, {}, (), where, found=False, index_name=index.name, hint=hint)
+            return ProjectPage({}, (), where, found=False, index_name=index.name, hint=hint)
         return page.files.project_page(page.base, index, where, page.status, page.status_reason)
 
     def _fetch(self, url: str, index: Index, name: str | None, rule: RedirectRule | None) -> _Page:
@@ -230,7 +230,6 @@ def _forwarded_page(name: str, index: Index, where: str, target_url: str) -> Pro
     log.debug("%s is bound to the index %s, so its redirect to %s is not followed", name, index.name, target)
     return ProjectPage(
         versions={},
-        file_kinds={},
         newest_first=(),
         where=f"{where}, whose redirect to {target} leaves that index",
         found=False,

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
+from itertools import compress, count
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from packaging.version import Version
@@ -64,6 +65,29 @@ def url_subdirectory(url: str) -> str:
     return unquote(match[1]) if match else ""
 
 
+class VersionFiles(Sequence[Link]):
+    """The files of one version. Most are for other platforms, so a link is made only when it is asked for."""
+
+    def __init__(self, kinds: Sequence[FileKind], make_link: Callable[[int], Link]) -> None:
+        self.kinds = kinds
+        """That of each file, in order."""
+        self._make_link = make_link
+        self._links: dict[int, Link] = {}
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._links.get(position) or self._links.setdefault(position, self._make_link(position))
+
+    def __iter__(self) -> Iterator[Link]:
+        return map(self.__getitem__, range(len(self.kinds)))
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def where(self, test: Callable[[FileKind], bool]) -> list[Link]:
+        """Return the files whose kind passes a test."""
+        return [self[position] for position in compress(count(), map(test, self.kinds))]
+
+
 class PageOrigin(Enum):
     """Where the links of a project page come from."""
 
@@ -78,10 +102,8 @@ class PageOrigin(Enum):
 class ProjectPage:
     """The files that a package's one source offers."""
 
-    versions: Mapping[Version, list[Link]]
+    versions: Mapping[Version, VersionFiles]
     """Newest first."""
-    file_kinds: Mapping[Version, Collection[FileKind]]
-    """For the same versions in the same order. Reading these costs far less than reading their links."""
     newest_first: Sequence[Version]
     """The same versions again, by position."""
     where: str
@@ -102,7 +124,6 @@ class ProjectPage:
 
 NO_INDEX_PAGE = ProjectPage(
     versions={},
-    file_kinds={},
     newest_first=(),
     where="the --find-links folders, and --no-index rules out the rest",
     found=False,
@@ -115,12 +136,16 @@ def page_from_links(files: Iterable[tuple[Version, Link]], where: str) -> Projec
     versions: dict[Version, list[Link]] = {}
     for version, link in files:
         versions.setdefault(version, []).append(link)
-    newest_first = {version: versions[version] for version in sorted(versions, reverse=True)}
-    kinds = {
-        version: {FileKind(link.tags, link.requires_python, bool(link.yanked)) for link in links}
-        for version, links in newest_first.items()
-    }
-    local_versions = [version for version in newest_first if version.local]
+    newest_first = sorted(versions, reverse=True)
     return ProjectPage(
-        newest_first, kinds, list(newest_first), where, origin=PageOrigin.FILES, local_versions=local_versions
+        versions={version: _files_of(versions[version]) for version in newest_first},
+        newest_first=newest_first,
+        where=where,
+        origin=PageOrigin.FILES,
+        local_versions=[version for version in newest_first if version.local],
     )
+
+
+def _files_of(links: list[Link]) -> VersionFiles:
+    kinds = [FileKind(link.tags, link.requires_python, bool(link.yanked)) for link in links]
+    return VersionFiles(kinds, links.__getitem__)

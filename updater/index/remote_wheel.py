@@ -5,10 +5,10 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import IO, NamedTuple, cast
 
 from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS
+from updater.model.values import dataclass
 from updater.system.http import UNENCODED, HttpClient, HttpError, Response
 
 # A wheel's directory and .dist-info are at its end, so for most wheels one request brings both.

@@ -7,11 +7,11 @@ import posixpath
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import IO
 
 from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS, source_files
 from updater.model.errors import UsageError
+from updater.model.values import dataclass
 from updater.project.config.table import parse_toml
 from updater.system.text import decode
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from updater.model.target import Python
+from updater.model.values import dataclass
 from updater.resolver.options import ResolveOptions
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from updater.locking.options import LockOptions
 from updater.model.finding import Finding, has_errors
 from updater.model.lock import Lock
+from updater.model.values import dataclass
 from updater.project.config.sets import LockSpec
 
 # A run with nothing to do makes a plan too, and should not pay for importing the resolver.

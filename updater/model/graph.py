@@ -142,7 +142,7 @@ def build_graph(target: Target, lines: Iterable[InputLine], choose: ChooseReleas
         from_inputs.setdefault(line.dependency.name, []).append(Requirement(line.dependency, line))
 
     queue = deque(root for roots in from_inputs.values() for root in roots if not root.is_constraint)
-    followed: dict[str, set[Dependency]] = {}
+    followed: dict[str, list[Dependency]] = {}
     while queue:
         requirement = queue.popleft()
         dependency, origin = requirement
@@ -163,9 +163,7 @@ def build_graph(target: Target, lines: Iterable[InputLine], choose: ChooseReleas
         graph.extras[name] |= dependency.extras
         release = graph.releases.get(name)
         if release and release.requires:
-            seen = followed.setdefault(name, set())
-            for child in graph.dependencies_of(name):
-                if child not in seen:
-                    seen.add(child)
-                    queue.append(Requirement(child, release))
+            seen = set(followed.get(name, ()))
+            children = followed[name] = graph.dependencies_of(name)
+            queue += [Requirement(child, release) for child in children if not seen or child not in seen]
     return graph

@@ -87,7 +87,6 @@ def is_wheel(filename: str) -> bool:
 
 
 @cache
-@cache
 def wheel_tags(filename: str) -> str:
     """Return the compressed tag set (PEP 425) in a wheel's file name, such as `py2.py3-none-any`."""
     return "-".join(filename.removesuffix(".whl").split("-")[-3:])

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from packaging.utils import canonicalize_name
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.patterns import NamePatterns
+from updater.model.values import dataclass
 
 ACCEPTABLE = (
     Code.BAZEL_BUILD_TOOLS,

@@ -1,4 +1,4 @@
-"""`@dataclass` at a quarter of the start-up time, for the modules that every command imports.
+"""`@dataclass` at a quarter of the start-up time, for the modules that `check` and `lock` import.
 
 The standard decorator compiles six methods for a frozen class. This one compiles `__init__` and shares the rest.
 `frozen` is enforced by mypy, which takes this for the standard decorator, and not at run time.
@@ -16,7 +16,7 @@ def _make_dataclass(cls: Any = None, /, *, frozen: bool = False, kw_only: bool =
     if cls is None:
         return partial(_make_dataclass, frozen=frozen, kw_only=kw_only)
     dataclasses.dataclass(cls, kw_only=kw_only, eq=False, repr=False)
-    compared = attrgetter(*(field.name for field in dataclasses.fields(cls) if field.compare))
+    compared = attrgetter(*[field.name for field in dataclasses.fields(cls) if field.compare] or ["__class__"])
 
     def is_equal(self: object, other: object) -> Any:
         return (self is other or compared(self) == compared(other)) if type(self) is type(other) else NotImplemented

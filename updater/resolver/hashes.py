@@ -54,7 +54,7 @@ def _with_hashes(problem: ResolutionProblem, release: Release) -> Release:
         files = files_for(problem.target, release.files) + wheels_for(latest_host(problem.target), release.files)
         return replace(release, files=tuple(dict.fromkeys(files)))
 
-    listed = index.project_page(release.name).versions[release.version]
+    listed = list(index.project_page(release.name).versions[release.version])
     links = _all_files(index, release, listed) if lists_all else _target_files(index, release, listed)
     native_wheels = [link for link in wheels_for(problem.target, links) if not link.tags.endswith("-any")]
     release = replace(

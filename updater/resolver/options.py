@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from updater.model.dependency import Dependency
+from updater.model.values import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)

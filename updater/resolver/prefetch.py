@@ -40,7 +40,7 @@ class Prefetcher:
     def __init__(self, problems: Sequence[ResolutionProblem]) -> None:
         """Start with the input lines, and with all the pins that are to be read again."""
         self._targets = {1 << position: Candidates(problem) for position, problem in enumerate(problems)}
-        self._submit = problems[0].index.client.ahead.submit
+        self._submit = problems[0].index.client.ahead.start
         self._seen: dict[Hashable, int] = {}
         """The targets for which each step has been taken."""
         self._listed: set[str] = set()
@@ -135,8 +135,9 @@ class Prefetcher:
                 # No package's code is run on a guess.
                 if not isinstance(links, Rejection) and (links[0].tags or not candidates.needs_build(name, version)):
                     by_file.setdefault(links[0].name, []).append((bit, candidates))
-        for users in by_file.values():
-            self._submit(partial(self._read_release, name, extras, version, users, only_pins))
+        # The first file leads to the next packages, and the others seldom add any.
+        for position, users in enumerate(by_file.values()):
+            self._submit(partial(self._read_release, name, extras, version, users, only_pins), urgent=position == 0)
 
     def _read_release(
         self, name: str, extras: frozenset[str], version: Version, users: list[tuple[int, Candidates]], only_pins: bool

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime, timezone
 from functools import cached_property
 from typing import Protocol
@@ -17,6 +17,7 @@ from updater.model.dependency import Dependency, InputLine
 from updater.model.graph import Graph, build_graph
 from updater.model.release import Release
 from updater.model.target import Target, TargetId
+from updater.model.values import dataclass
 from updater.project.config.sets import LockSet
 from updater.resolver.options import ResolveOptions
 from updater.resolver.request import Reuse, TargetRequest

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from updater.model.dependency import InputLine
 from updater.model.inputs import applicable_lines
 from updater.model.lock import Lock, Pin
 from updater.model.target import Platform, Target, TargetId
+from updater.model.values import dataclass
 from updater.project.policy import Policy
 
 FIND_LINKS_ONLY = "the --find-links folders, and --no-index rules out the rest"

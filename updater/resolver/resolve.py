@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from updater.index.client import IndexClient
 from updater.model.errors import Refusal
 from updater.model.finding import Finding, has_errors, merge_findings
 from updater.model.graph import Graph
 from updater.model.target import TargetId
+from updater.model.values import dataclass
 from updater.resolver.diagnose.blockers import Blocker, blocker_findings
 from updater.resolver.diagnose.held_back import HeldBack, find_held_back, unaligned_packages
 from updater.resolver.diagnose.lost_pins import find_lost_pins

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from updater.model.graph import Graph
 from updater.model.lock import Pin
+from updater.model.values import dataclass
 from updater.resolver.merge import merge_pins
 from updater.resolver.problem import ResolutionProblem
 

@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from updater.index.client import IndexClient
 from updater.index.metadata import Metadata
-from updater.index.pages import NO_INDEX_PAGE, Link, ProjectPage
+from updater.index.pages import NO_INDEX_PAGE, FileKind, Link, ProjectPage
 from updater.model.active import Overrides, active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
@@ -63,8 +63,9 @@ class TargetIndex:
         self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}
         self._releases: dict[tuple[str, Version, bool], Release | Rejection] = {}
         self._dependencies: dict[tuple[int, frozenset[str]], tuple[Release, list[Dependency]]] = {}
-        # This is asked of every file, and a string is quicker to look up than a string with a target.
+        # These are asked of every file, and few files differ in them.
         self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
+        self._is_fitting_wheel = cache(lambda kind: bool(kind.tags) and self._fits(kind))
 
     def project_page(self, name: str) -> ProjectPage:
         """Return the files of a package, from the one source that the policy allows for it."""
@@ -84,17 +85,12 @@ class TargetIndex:
             select = partial(self.installable_files, name, assume_source=assume_source)
             return lambda version: not isinstance(select(version), Rejection)
 
-        kinds = self.project_page(name).file_kinds
-        takes_wheels = not self.policy.inputs.source_only(name)
-        takes_source = assume_source or self.policy.allows_sdist(name)
+        versions = self.project_page(name).versions
+        is_compatible = self._compatibility_test(name, assume_source)
         takes_yanked = name in self.policy.lock_set.allow_yanked
 
         def has_files(version: Version) -> bool:
-            for tags, requires_python, yanked in kinds[version]:
-                fits = (takes_wheels and self.target.rank(tags) is not None) if tags else takes_source
-                if fits and (takes_yanked or not yanked) and self._supports_python(requires_python):
-                    return True
-            return False
+            return any(takes_yanked or not kind.yanked for kind in filter(is_compatible, versions[version].kinds))
 
         return has_files
 
@@ -147,7 +143,7 @@ class TargetIndex:
         takes_yanked = dependency.name in self.policy.lock_set.allow_yanked
         for version in map(masks.version, bits_of(masks.matching(dependency.specifier))):
             if not version.is_prerelease and (
-                takes_yanked or not all(kind.yanked for kind in page.file_kinds[version])
+                takes_yanked or not all(kind.yanked for kind in page.versions[version].kinds)
             ):
                 return True
         return False
@@ -183,15 +179,9 @@ class TargetIndex:
         if not listed:
             return Rejection(Code.NOT_FOUND, f"is not in {page.where}")
 
-        supports_python = self._supports_python
-        for_python = [link for link in listed if supports_python(link.requires_python)]
-        if not for_python:
-            requires_python = normalize_requires_python(listed[0].requires_python)
-            return Rejection(Code.REQUIRES_PYTHON, f"needs Python {requires_python}")
-
-        links = self._compatible_files(name, for_python, assume_source)
+        links = listed.where(self._compatibility_test(name, assume_source))
         if not links:
-            return self._no_wheel(name, for_python)
+            return self._incompatibility(name, listed.kinds)
 
         yanked = [link for link in links if link.yanked]
         if yanked and name not in self.policy.lock_set.allow_yanked:
@@ -210,20 +200,24 @@ class TargetIndex:
             return Rejection(Code.WRONG_HASH, "has no installable file with the --hash given", fix)
         return files_for(self.target, links) if len(links) > 1 else links
 
-    def _compatible_files(self, name: str, links: list[Link], assume_source: bool) -> list[Link]:
-        rank = self.target.rank
-        compatible = (
-            []
-            if self.policy.inputs.source_only(name)
-            else [link for link in links if link.tags and rank(link.tags) is not None]
-        )
-        if assume_source or self.policy.allows_sdist(name):
-            compatible += [link for link in links if not link.tags]
-        return compatible
+    def _compatibility_test(self, name: str, assume_source: bool) -> Callable[[FileKind], bool]:
+        takes_wheels = not self.policy.inputs.source_only(name)
+        takes_source = assume_source or self.policy.allows_sdist(name)
+        if takes_wheels and not takes_source:
+            return self._is_fitting_wheel
+        return lambda kind: (takes_wheels if kind.tags else takes_source) and self._fits(kind)
 
-    def _no_wheel(self, name: str, links: list[Link]) -> Rejection:
-        has_source = any(not link.tags for link in links) and not self.policy.inputs.wheels_only(name)
-        wheels = tuple(link.tags for link in links if link.tags)
+    def _fits(self, kind: FileKind) -> bool:
+        has_our_tag = not kind.tags or self.target.rank(kind.tags) is not None
+        return has_our_tag and self._supports_python(kind.requires_python)
+
+    def _incompatibility(self, name: str, kinds: Sequence[FileKind]) -> Rejection:
+        for_python = [kind for kind in kinds if self._supports_python(kind.requires_python)]
+        if not for_python:
+            requires_python = normalize_requires_python(kinds[0].requires_python)
+            return Rejection(Code.REQUIRES_PYTHON, f"needs Python {requires_python}")
+        has_source = any(not kind.tags for kind in for_python) and not self.policy.inputs.wheels_only(name)
+        wheels = tuple(kind.tags for kind in for_python if kind.tags)
         return Rejection(Code.NO_WHEEL, "has no wheel", has_source=has_source, wheels=wheels)
 
     def _before_cutoff(self, name: str, version: Version, links: list[Link]) -> list[Link]:

@@ -12,7 +12,6 @@ import time
 import urllib.request
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 from urllib.parse import unquote, urljoin
 
@@ -21,13 +20,14 @@ from urllib3.util import Url, make_headers, parse_url
 
 from updater import __version__
 from updater.model.errors import EnvironmentFailure, UsageError
+from updater.model.values import dataclass
 from updater.system.archive_ends import is_whole_archive
 from updater.system.logins import Login, Logins, origin
 from updater.system.secrets import mask_variables, redact, without_credentials, without_query
 from updater.system.transport import Transport
 
-CONNECTIONS = 32
-"""The most connections that are kept open to one host."""
+CONNECTIONS = 50
+"""The most connections that are kept open to one host. uv opens as many."""
 UNENCODED = {"Accept-Encoding": "identity"}
 """The request header that asks for a file's exact bytes."""
 LOGIN_FIX = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyring with UPDATER_KEYRING=1"

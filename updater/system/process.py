@@ -13,10 +13,10 @@ import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from updater.model.errors import EnvironmentFailure
+from updater.model.values import dataclass
 from updater.system.pip_settings import pip_setting
 from updater.system.threads import in_background
 

@@ -5,42 +5,51 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
-from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from itertools import count
+from queue import PriorityQueue
+from typing import Generic, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
 class Pool:
-    """Runs calls for futures. `ThreadPoolExecutor` would make a run that has failed wait for each stalled request."""
+    """Runs calls on threads. `ThreadPoolExecutor` would make a run that has failed wait for each stalled request."""
 
     def __init__(self, workers: int) -> None:
-        self._unstarted = threading.Semaphore(workers)
         self._workers = workers
-        self._queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._calls = count()
+        self._queue: PriorityQueue[tuple[bool, int, Callable[[], object]]] = PriorityQueue()
         self._closed = False
+
+    def start(self, function: Callable[[], object], *, urgent: bool = True) -> None:
+        """Queue a call whose result, or error, no one needs. Urgent calls go before all others."""
+        number = next(self._calls)
+        self._queue.put((not urgent, number, function))
+        if number < self._workers and not self._closed:
+            threading.Thread(target=self._work, daemon=True).start()
 
     def submit(self, function: Callable[[], _Result]) -> Future[_Result]:
         """Queue a call."""
         future: Future[_Result] = Future()
-        self._queue.put((future, function))
-        if not self._closed and self._unstarted.acquire(blocking=False):
-            threading.Thread(target=self._work, daemon=True).start()
+        self.start(partial(_settle, future, function))
         return future
 
     def close(self) -> None:
         """Drop the calls that have not started. Those that have are not waited for."""
         self._closed = True
         for _ in range(self._workers):
-            self._queue.put(None)
+            self.start(lambda: None)
 
     def _work(self) -> None:
-        while (call := self._queue.get()) and not self._closed:
-            future, function = call
-            if future.set_running_or_notify_cancel():
-                _settle(future, function)
+        while True:
+            _, _, function = self._queue.get()
+            if self._closed:
+                return
+            with suppress(Exception):
+                function()
 
 
 def in_background(function: Callable[[], _Result]) -> Future[_Result]:
@@ -67,23 +76,26 @@ class ComputeOnce(Generic[_Result]):
     """A thread-safe memo. Threads that ask for a key while it is computed share the result or the error."""
 
     def __init__(self) -> None:
-        self._futures: dict[Hashable, Future[_Result]] = {}
-        self._finished: dict[Hashable, _Result] = {}
-        """A result is read far more often than it is computed, and a future would take a lock each time."""
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._results: dict[Hashable, _Result] = {}
+        self._errors: dict[Hashable, BaseException] = {}
 
     def __contains__(self, key: Hashable) -> bool:
-        return key in self._futures
+        return key in self._locks
 
     def get(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
         """Return the value of a key, and call `compute` for it if no thread has yet."""
-        if key in self._finished:
-            return self._finished[key]
-        new_future: Future[_Result] = Future()
-        future = self._futures.setdefault(key, new_future)
-        if future is new_future:
-            _settle(future, compute)
-        result = self._finished[key] = future.result()
-        return result
+        if key not in self._results:
+            with self._locks.setdefault(key, threading.Lock()):
+                if key in self._errors:
+                    raise self._errors[key]
+                if key not in self._results:
+                    try:
+                        self._results[key] = compute()
+                    except BaseException as error:
+                        self._errors[key] = error
+                        raise
+        return self._results[key]
 
 
 def _settle(future: Future[_Result], function: Callable[[], _Result]) -> None:

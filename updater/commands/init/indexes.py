@@ -149,7 +149,7 @@ def _other_sources(project: Project, draft_set: DraftSet) -> OtherSources:
 
 
 def _has_pin(client: IndexClient, index: Index, pin: Pin) -> bool:
-    links = client.project_page(pin.name, index).versions.get(pin.version, [])
+    links = client.project_page(pin.name, index).versions.get(pin.version, ())
     hashes = {file.sha256 for file in pin.files}
     return any(not hashes or not link.sha256 or link.sha256 in hashes for link in links)
 

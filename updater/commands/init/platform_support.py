@@ -216,7 +216,7 @@ class _SupportChecker:
             if name not in pins:
                 support.added.add(name)
             elif pins[name].version == release.version:
-                links = problem.index.project_page(name).versions.get(release.version, [])
+                links = problem.index.project_page(name).versions.get(release.version, ())
                 locked_hashes = {file.sha256 for file in pins[name].files}
                 support.kept.add((name, release.version))
                 support.used_hashes |= {file.sha256 for file in release.files}

@@ -5,12 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
 from packaging.utils import canonicalize_name
 
 from updater.model.dependency import parse_dependency
+from updater.model.values import dataclass
 from updater.project.config.table import Table
 
 UV = "uv"

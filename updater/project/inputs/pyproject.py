@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
 from updater.model.dependency import InputLine, parse_dependency
+from updater.model.values import dataclass
 from updater.project.config.loader import MAX_CONFIG_SIZE
 from updater.project.config.table import ListItem, Table, parse_toml, suggest_spelling
 from updater.project.inputs.requirement import read_requirement

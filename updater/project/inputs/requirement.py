@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
@@ -15,6 +15,7 @@ from updater.model.errors import UsageError
 from updater.model.filenames import SOURCE_SUFFIXES, name_and_version, url_filename
 from updater.model.finding import Finding
 from updater.model.release import is_wheel
+from updater.model.values import dataclass
 from updater.project.excerpt import excerpt
 from updater.system.paths import is_file, is_inside_workspace, workspace_path
 from updater.system.secrets import VARIABLE, has_literal_credentials, has_literal_query

@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -16,6 +16,7 @@ from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.model.inputs import ALL, BaseLock, Inputs
 from updater.model.target import TargetScope
+from updater.model.values import dataclass
 from updater.project.config.indexes import Index, is_same_index, public_index
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from updater.model.filenames import name_and_version
 from updater.model.finding import Finding
 from updater.model.markers import marker_matches
 from updater.model.target import Target
+from updater.model.values import dataclass
 from updater.project.config.indexes import Index, is_same_index, public_index
 from updater.project.config.sets import LockSet
 from updater.project.excerpt import url_for_configuration

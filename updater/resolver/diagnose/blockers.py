@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from packaging.version import Version
@@ -13,6 +13,7 @@ from updater.model.dependency import InputLine
 from updater.model.finding import Finding, merge_findings
 from updater.model.graph import Requirement
 from updater.model.release import Release
+from updater.model.values import dataclass
 from updater.model.wording import summarize_targets
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.dead_ends import (

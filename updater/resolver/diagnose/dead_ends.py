@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from itertools import combinations, islice
 from operator import and_
@@ -16,6 +16,7 @@ from updater.model.dependency import Dependency, InputLine
 from updater.model.graph import Requirement
 from updater.model.release import Release
 from updater.model.target import Target
+from updater.model.values import dataclass
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.fixes import RaiseMinVersion
 from updater.resolver.prereleases import needs_asking

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -10,6 +10,7 @@ from updater.model.dependency import Dependency, InputLine
 from updater.model.markers import marker_matches
 from updater.model.patterns import NamePatterns
 from updater.model.target import Python
+from updater.model.values import dataclass
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.request import TargetRequest
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from updater.model.finding import Finding
 from updater.model.graph import Graph, Requirement
 from updater.model.release import Release
 from updater.model.target import TargetId
+from updater.model.values import dataclass
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.dead_ends import min_version_details
 from updater.resolver.diagnose.needs import contradicts_a_requirement, unmet_need
@@ -179,7 +180,7 @@ def _newer_versions(candidates: Candidates, name: str, current: Version) -> Iter
             return
         if version.is_prerelease and not current.is_prerelease:
             continue
-        if not all(kind.yanked for kind in page.file_kinds[version]):
+        if not all(kind.yanked for kind in page.versions[version].kinds):
             yield version
 
 
