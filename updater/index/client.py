@@ -79,6 +79,7 @@ class IndexClient:
         """Stop fetching ahead, and write the cache."""
         self.ahead.close()
         self._cache.flush()
+        self._pages.store_pages()
         self._page_cache.flush()
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None = None) -> ProjectPage:

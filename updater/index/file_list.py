@@ -1,7 +1,7 @@
 """The files on a page, by version.
 
 A page may list ten thousand files, and a run looks at a few dozen, nearly always of the newest versions. So only those
-are kept at hand, and the page is parsed again if another version is asked for.
+are kept at hand, and the page is parsed again if another version is asked for. The cache keeps those that were used.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -25,8 +26,7 @@ from updater.system.threads import ComputeOnce
 _WHEEL_SUFFIX = re.compile(r"(?:[0-9][^-]*-)?([^-]+-[^-]+-[^-]+)\.whl")
 _SHA256 = re.compile("[0-9a-f]{64}")
 _ONLY_NUMBERS = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})*")
-_MIN_GROUPS_AT_HAND = 8
-_MIN_FILES_AT_HAND = 64
+_GROUPS_AT_HAND = 12
 _ABSENT = msgspec.Raw()
 # A number too long for `int` is no reason to refuse a file.
 _LENIENT_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
@@ -58,24 +58,21 @@ class FileList:
     On a project's page the labels are its versions, newest first. On a flat page they are those of `group_by_stem`.
     """
 
-    def __init__(self, labels: list[str], first_groups: list[msgspec.Raw], read_all: Callable[[], Groups]) -> None:
+    def __init__(self, labels: list[str], at_hand: Mapping[int, msgspec.Raw], read_all: Callable[[], Groups]) -> None:
+        """`at_hand` has some groups as JSON, by position."""
         self.labels = labels
-        self.first_groups = first_groups
-        """Each as JSON."""
+        self.used: dict[int, msgspec.Raw] = {}
+        """The groups that have been read, in the same form."""
+        self.at_hand = at_hand
         self._read_all = read_all
         self._all_groups: ComputeOnce[list[bytes]] = ComputeOnce()
 
     @classmethod
     def from_groups(cls, groups: Groups, read_again: Callable[[], Groups]) -> FileList:
         """Keep the first of some groups."""
-        first_groups: list[msgspec.Raw] = []
-        file_count = 0
-        for group in groups.values():
-            if len(first_groups) >= _MIN_GROUPS_AT_HAND and file_count >= _MIN_FILES_AT_HAND:
-                break
-            first_groups.append(msgspec.Raw(msgspec.json.encode(group)))
-            file_count += len(group)
-        return cls(list(groups), first_groups, read_again)
+        first_groups = enumerate(islice(groups.values(), _GROUPS_AT_HAND))
+        at_hand = {position: msgspec.Raw(msgspec.json.encode(group)) for position, group in first_groups}
+        return cls(list(groups), at_hand, read_again)
 
     def select(self, name: str) -> FileList:
         """Return the list of one package on a flat page."""
@@ -105,9 +102,9 @@ class FileList:
         )
 
     def _entries(self, position: int) -> list[Entry]:
-        if position < len(self.first_groups):
-            return _ENTRIES_DECODER.decode(self.first_groups[position])
-        return _ENTRIES_DECODER.decode(self._all_groups.get(None, self._encode_all)[position])
+        group = self.at_hand.get(position) or msgspec.Raw(self._all_groups.get(None, self._encode_all)[position])
+        self.used[position] = group
+        return _ENTRIES_DECODER.decode(group)
 
     def _encode_all(self) -> list[bytes]:
         """As JSON they take a fraction of the memory."""

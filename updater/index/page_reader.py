@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -59,7 +60,7 @@ class _Page(NamedTuple):
 
 
 # The first line of a cache entry has the fields of a `_Page`. The body of the page follows.
-_FIRST_LINE = msgspec.json.Decoder(tuple[_Source, str, str, str, list[str], list[msgspec.Raw]])
+_FIRST_LINE = msgspec.json.Decoder(tuple[_Source, str, str, str, list[str], dict[int, msgspec.Raw]])
 
 
 class PageReader:
@@ -72,6 +73,12 @@ class PageReader:
         self._pages: ComputeOnce[ProjectPage] = ComputeOnce()
         self._machine_settings: ComputeOnce[None] = ComputeOnce()
         self._flat_pages: ComputeOnce[_Page] = ComputeOnce()
+        self._to_store: list[Callable[[], None]] = []
+
+    def store_pages(self) -> None:
+        """Put the pages into the cache, now that it is known which of their versions are used."""
+        while self._to_store:
+            self._to_store.pop()()
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         """Return a package's page on an index of a set."""
@@ -134,13 +141,12 @@ class PageReader:
             return cached
 
         page, to_store = self._request(url, written, name, rule, cached)
-        if to_store:
-            self._store(key, url, written, to_store)
+        self._to_store.append(partial(self._store, key, url, written, to_store, cached))
         return page
 
     def _request(
         self, url: str, written: str, name: str | None, rule: RedirectRule | None, cached: _Page | None
-    ) -> tuple[_Page, _Page | None]:
+    ) -> tuple[_Page, _Page]:
         """The current page, and what to cache."""
         headers = dict(_HEADERS)
         if cached and cached.source.etag:
@@ -154,7 +160,7 @@ class PageReader:
         if cached and (is_not_modified or (source.sha256 and source.sha256 == cached.source.sha256)):
             if log.isEnabledFor(logging.DEBUG):
                 log.debug("%s: unchanged, so from the cache", shown_url(url, written))
-            return cached._replace(source=source), None
+            return cached._replace(source=source), cached
 
         try:
             text = gunzip(reply.body, MAX_PAGE_SIZE)
@@ -176,16 +182,21 @@ class PageReader:
         if not entry:
             return None
         end_of_line = entry.index(b"\n")
-        source, base_href, status, status_reason, labels, first_groups = _FIRST_LINE.decode(entry[:end_of_line])
+        source, base_href, status, status_reason, labels, at_hand = _FIRST_LINE.decode(entry[:end_of_line])
         source.url = source.url or url
         body = memoryview(entry)[end_of_line + 1 :]
-        files = FileList(labels, first_groups, partial(_parse_again, body, name))
+        files = FileList(labels, at_hand, partial(_parse_again, body, name))
         return _Page(source, base_href, status, status_reason, files, body)
 
-    def _store(self, key: str, url: str, written: str, page: _Page) -> None:
+    def _store(self, key: str, url: str, written: str, page: _Page, cached: _Page | None) -> None:
+        groups = dict(page.files.used)
+        if page is cached:
+            if groups.keys() <= page.files.at_hand.keys():
+                return
+            groups.update(page.files.at_hand)
         final_url = "" if page.source.url == url else without_query(without_credentials(page.source.url))
         source = msgspec.structs.replace(page.source, url=final_url)
-        fields = source, page.base_href, page.status, page.status_reason, page.files.labels, page.files.first_groups
+        fields = source, page.base_href, page.status, page.status_reason, page.files.labels, groups
         # Parts of the page are copied as they are, and may have line breaks between their values.
         first_line = msgspec.json.encode(fields).replace(b"\n", b" ")
         self._cache.put(key, first_line, b"\n", bytes(page.body), written_url=written)

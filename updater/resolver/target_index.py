@@ -65,7 +65,7 @@ class TargetIndex:
         self._dependencies: dict[tuple[int, frozenset[str]], tuple[Release, list[Dependency]]] = {}
         # These are asked of every file, and few files differ in them.
         self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
-        self._is_fitting_wheel = cache(lambda kind: bool(kind.tags) and self._fits(kind))
+        self._is_fitting_wheel = cache(self._wheel_fits)
 
     def project_page(self, name: str) -> ProjectPage:
         """Return the files of a package, from the one source that the policy allows for it."""
@@ -205,11 +205,16 @@ class TargetIndex:
         takes_source = assume_source or self.policy.allows_sdist(name)
         if takes_wheels and not takes_source:
             return self._is_fitting_wheel
-        return lambda kind: (takes_wheels if kind.tags else takes_source) and self._fits(kind)
 
-    def _fits(self, kind: FileKind) -> bool:
-        has_our_tag = not kind.tags or self.target.rank(kind.tags) is not None
-        return has_our_tag and self._supports_python(kind.requires_python)
+        def is_compatible(kind: FileKind) -> bool:
+            if kind.tags:
+                return takes_wheels and self._is_fitting_wheel(kind)
+            return takes_source and self._supports_python(kind.requires_python)
+
+        return is_compatible
+
+    def _wheel_fits(self, kind: FileKind) -> bool:
+        return self.target.rank(kind.tags) is not None and self._supports_python(kind.requires_python)
 
     def _incompatibility(self, name: str, kinds: Sequence[FileKind]) -> Rejection:
         for_python = [kind for kind in kinds if self._supports_python(kind.requires_python)]
