@@ -37,6 +37,23 @@ def test_files_are_grouped_by_version_however_they_are_spelled_and_ordered(clien
     assert [kind.tags for kind in page.versions[Version("1.9")].kinds] == ["py3-none-any"]
 
 
+def test_a_page_orders_its_versions_as_packaging_does(client, index):
+    endings = ["", ".0", ".1", "a1", "rc1.dev1", "rc1", ".dev0", ".post0", ".post1.dev1", "+cpu", "+2", "rc1+cpu"]
+    labels = [base + ending for base in ["0", "0.9", "1", "01.0", "1.4", "1.10", "1!0.5", "v2"] for ending in endings]
+    page = page_of(client, index, *(f"my_lib-{label}-py3-none-any.whl" for label in labels))
+    assert list(page.newest_first) == sorted(set(map(Version, labels)), reverse=True)
+
+
+def test_an_old_version_that_was_used_is_at_hand_in_the_next_run(project, index):
+    index.publish(*(wheel(f"lib {number}") for number in range(1, 30)))
+    project.configure("lib\n")
+    project.run("lock")
+    project.configure("lib<3\n")
+    project.run("lock")
+    with mock.patch("updater.index.page_reader.parse_page", side_effect=AssertionError):
+        project.run("lock", "--refresh", "--offline")
+
+
 @pytest.mark.parametrize("etags", [True, False])
 @pytest.mark.parametrize("html", [True, False])
 def test_only_a_changed_page_is_parsed_again(project, index, etags, html):

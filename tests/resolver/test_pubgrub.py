@@ -65,6 +65,7 @@ def fact(terms):
 @pytest.mark.parametrize("reorder_after", [1, 5])
 def test_the_solver_agrees_with_brute_force(monkeypatch, reorder_after):
     monkeypatch.setattr(pubgrub, "_CONFLICTS_BEFORE_REORDERING", reorder_after)
+    monkeypatch.setattr(pubgrub, "_TRIES_BEFORE_GIVING_WAY", 2 * reorder_after)
     proofs = 0
     for seed in range(600):
         graph = Graph(random.Random(seed))
@@ -82,6 +83,22 @@ def test_the_solver_agrees_with_brute_force(monkeypatch, reorder_after):
         better = [other for other in solutions if other != chosen and all(map(int.__le__, other, chosen))]
         assert not [other for other in better if other.count(ABSENT) == chosen.count(ABSENT)], seed
     assert 60 < proofs < 540
+
+
+def test_a_long_history_gives_way_to_a_shorter_one_that_ends_the_search():
+    """No release of either package fits, as when awscli and a recent boto3 meet an old urllib3."""
+    long, short, shared = range(3)
+    graph = Graph(random.Random(0))
+    graph.versions = {long: [2 << n for n in range(1000)], short: [2 << n for n in range(200)], shared: [2, 4]}
+    graph.broken = set()
+    graph.needs = {
+        (package, bit): [{package: bit, shared: ~2}] for package in (long, short) for bit in graph.versions[package]
+    }
+    graph.needs[shared, 4] = []
+    roots = [{long: ~sum(graph.versions[long])}, {short: ~sum(graph.versions[short])}, {shared: ~4}]
+    with pytest.raises(pubgrub.NoSolution) as raised:
+        pubgrub.solve(graph, map(fact, roots))
+    assert not [terms for terms in raised.value.facts if long in terms]
 
 
 def test_masks_agree_with_packaging():

@@ -61,9 +61,9 @@ class FileList:
     def __init__(self, labels: list[str], at_hand: Mapping[int, msgspec.Raw], read_all: Callable[[], Groups]) -> None:
         """`at_hand` has some groups as JSON, by position."""
         self.labels = labels
-        self.used: dict[int, msgspec.Raw] = {}
-        """The groups that have been read, in the same form."""
         self.at_hand = at_hand
+        self.used: set[int] = set()
+        """The positions of the groups whose entries have been read."""
         self._read_all = read_all
         self._all_groups: ComputeOnce[list[bytes]] = ComputeOnce()
 
@@ -101,10 +101,13 @@ class FileList:
             status_reason=reason,
         )
 
+    def group(self, position: int) -> msgspec.Raw:
+        """Return a group as JSON."""
+        return self.at_hand.get(position) or msgspec.Raw(self._all_groups.get(None, self._encode_all)[position])
+
     def _entries(self, position: int) -> list[Entry]:
-        group = self.at_hand.get(position) or msgspec.Raw(self._all_groups.get(None, self._encode_all)[position])
-        self.used[position] = group
-        return _ENTRIES_DECODER.decode(group)
+        self.used.add(position)
+        return _ENTRIES_DECODER.decode(self.group(position))
 
     def _encode_all(self) -> list[bytes]:
         """As JSON they take a fraction of the memory."""

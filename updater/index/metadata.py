@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -63,7 +63,7 @@ def headers_of(data: bytes) -> bytes:
     return data[: blank_line.start()].removesuffix(b"\r") if blank_line else data
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=128)
 def parse_metadata(headers: bytes) -> Metadata | None:
     """Parse a metadata file as leniently as pip does. Returns None if it has no name or no version."""
     # `packaging.metadata` is not used: it is slow, and refuses many releases that pip and uv install.
@@ -72,7 +72,7 @@ def parse_metadata(headers: bytes) -> Metadata | None:
     return _from_fields(tuple(_USED_FIELD.findall(text, 0, end.start() if end else len(text))))
 
 
-@cache
+@lru_cache(maxsize=128)
 def _from_fields(pairs: tuple[tuple[str, str], ...]) -> Metadata | None:
     """The wheels of a release seldom differ in these fields, so they share one result."""
     fields = _Fields(pairs)

@@ -141,7 +141,13 @@ class PageReader:
             return cached
 
         page, to_store = self._request(url, written, name, rule, cached)
-        self._to_store.append(partial(self._store, key, url, written, to_store, cached))
+
+        def store() -> None:
+            known = set(cached.files.at_hand) if cached and to_store is cached else set()
+            if to_store is not cached or not page.files.used <= known:
+                self._store(key, url, written, to_store, page.files.used | known)
+
+        self._to_store.append(store)
         return page
 
     def _request(
@@ -188,12 +194,8 @@ class PageReader:
         files = FileList(labels, at_hand, partial(_parse_again, body, name))
         return _Page(source, base_href, status, status_reason, files, body)
 
-    def _store(self, key: str, url: str, written: str, page: _Page, cached: _Page | None) -> None:
-        groups = dict(page.files.used)
-        if page is cached:
-            if groups.keys() <= page.files.at_hand.keys():
-                return
-            groups.update(page.files.at_hand)
+    def _store(self, key: str, url: str, written: str, page: _Page, positions: set[int]) -> None:
+        groups = {position: page.files.group(position) for position in sorted(positions)}
         final_url = "" if page.source.url == url else without_query(without_credentials(page.source.url))
         source = msgspec.structs.replace(page.source, url=final_url)
         fields = source, page.base_href, page.status, page.status_reason, page.files.labels, groups

@@ -36,9 +36,7 @@ class Attempt(NamedTuple):
 def solve_targets(solver: Solver, problems: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> list[Attempt]:
     """Solve each target, and take the packages of `-P` as high as they go."""
     problems = with_prefetcher(problems)
-    solve = partial(_solve_target, solver, upgraded=upgraded)
-    # While the first target waits for the index, nearly all that the others need arrives too.
-    return [*map(solve, problems[:1]), *parallel_map(solve, problems[1:], TARGETS_AT_ONCE)]
+    return parallel_map(partial(_solve_target, solver, upgraded=upgraded), problems, TARGETS_AT_ONCE)
 
 
 def _solve_target(solver: Solver, problem: ResolutionProblem, upgraded: Sequence[str]) -> Attempt:

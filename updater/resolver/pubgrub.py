@@ -20,7 +20,9 @@ MAX_STEPS = 10_000_000
 
 # As in uv, a package with this many conflicts is decided early, and one that has caused this many is decided late.
 _CONFLICTS_BEFORE_REORDERING = 5
-_ONE_VERSION, _EARLY, _USUAL, _LATE = range(4)
+# A package of which this many versions have failed goes last, since a shorter history than its own may end the search.
+_TRIES_BEFORE_GIVING_WAY = 128
+_ONE_VERSION, _EARLY, _USUAL, _LATE, _LAST = range(5)
 
 Package = TypeVar("Package", bound=Hashable)
 
@@ -122,6 +124,7 @@ class _Search(Generic[Package]):
         self._queue: list[tuple[int, int, Package]] = []
         self._first_seen: dict[Package, int] = {}
         self._ranks: dict[Package, int] = {}
+        self._tries: dict[Package, int] = {}
         self._conflicts: Counter[Package] = Counter()
         self._conflicts_caused: Counter[Package] = Counter()
         self._to_postpone: list[Package] = []
@@ -168,6 +171,7 @@ class _Search(Generic[Package]):
                 return incompatibility
         if (package, version) not in self._unread:
             self._unread[package, version] = self._provider.dependencies(package, version)
+            self._count_try(package)
         for incompatibility in self._unread[package, version]:
             self._add(incompatibility)
             if would_hold(incompatibility):
@@ -269,16 +273,30 @@ class _Search(Generic[Package]):
             undone.add(package)
         for package in undone:
             self._enqueue(package)
+        self._take_up_again(level)
+
+    def _take_up_again(self, level: int) -> None:
+        """Those about releases that have failed stay aside, or each failure would be looked at after every other."""
+        still_settled = []
         while self._set_aside and self._set_aside[-1][0] > level:
             _, package, incompatibilities = self._set_aside.pop()
-            self._active[package] += incompatibilities
+            settled: list[Incompatibility[Package]] = []
+            for incompatibility in incompatibilities:
+                may_hold = all(self._allowed[other] & term for other, term in incompatibility.terms.items())
+                (self._active[package] if may_hold else settled).append(incompatibility)
+            if settled:
+                still_settled.append((level, package, settled))
+        self._set_aside += still_settled
 
     def _rank(self, package: Package) -> int | None:
         """None if the package is not needed, or has been decided."""
         allowed = self._allowed[package]
         if allowed & ABSENT or package in self._decisions:
             return None
-        return _ONE_VERSION if allowed.bit_count() == 1 else self._ranks.get(package, _USUAL)
+        if allowed.bit_count() == 1:
+            return _ONE_VERSION
+        rank = self._ranks.get(package, _USUAL)
+        return rank + allowed.bit_count() if rank == _LAST else rank
 
     def _enqueue(self, package: Package) -> None:
         rank = self._rank(package)
@@ -293,6 +311,12 @@ class _Search(Generic[Package]):
                 return package
             heapq.heappop(self._queue)
         return None
+
+    def _count_try(self, package: Package) -> None:
+        self._tries[package] = self._tries.get(package, 0) + 1
+        if self._tries[package] == _TRIES_BEFORE_GIVING_WAY:
+            self._ranks[package] = _LAST
+            self._enqueue(package)
 
     def _count_conflict(self, package: Package, incompatibility: Incompatibility[Package]) -> None:
         """Otherwise the newest release of one package could send another through its whole history."""

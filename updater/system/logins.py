@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import shutil
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -113,7 +114,12 @@ class Logins:
 
 def origin(url: str) -> str:
     """Return the scheme, host and port of a URL, spelled the same for all URLs that share them."""
-    parts = urlsplit(without_credentials(url))
+    return _origin_of("/".join(url.split("/", 3)[:3]))
+
+
+@cache
+def _origin_of(start_of_url: str) -> str:
+    parts = urlsplit(without_credentials(start_of_url))
     default_port = ":443" if parts.scheme == "https" else ":80"
     return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}/"
 
