@@ -1,7 +1,6 @@
 """A folder that is or will be a venv: what is installed in it, and whether that is what we installed."""
 
 from __future__ import annotations
-from updater.system.digests import file_sha256
 
 import csv
 import hashlib
@@ -17,6 +16,7 @@ from packaging.utils import canonicalize_name
 from updater.model.errors import UsageError
 from updater.model.target import Python
 from updater.system import process
+from updater.system.digests import file_sha256
 from updater.system.interpreters import venv_python
 
 _CONFIG = "pyvenv.cfg"
@@ -54,7 +54,9 @@ class InstalledPackage:
         except (OSError, ValueError, csv.Error):
             return {}
         # Python rewrites bytecode.
-        return {Path(os.path.normpath(self.info.parent / row[0])): "" if row[0].endswith(".pyc") else row[1] for row in rows}
+        return {
+            Path(os.path.normpath(self.info.parent / row[0])): "" if row[0].endswith(".pyc") else row[1] for row in rows
+        }
 
     def files(self) -> list[Path]:
         """Return the files that its RECORD lists, but for bytecode in `__pycache__`."""
@@ -156,7 +158,6 @@ class VenvFolder:
         own = {file.name: file_sha256(file) for file in self.own_files()} if is_new else self._receipt_table("own")
         text = json.dumps({"path": str(self.path), "packages": packages, "own": own}, indent=2)
         _replace(self.path / _RECEIPT, f"{text}\n".encode())
-
 
     def mark_as_venv(self, interpreter: Path) -> None:
         """Make the folder count as a venv of this interpreter, so that an interrupted run can be finished."""

@@ -42,9 +42,9 @@ class Remover:
             for file, crc in wheel.files.items():
                 if self._real_path(file.parent) != file.parent:
                     yield next(folder for folder in file.parents if folder.is_symlink())
-                elif self._is_interpreter(file):
-                    yield file
-                elif file not in owned and os.path.lexists(file) and not _has_crc(file, crc):
+                elif self._is_interpreter(file) or (
+                    file not in owned and os.path.lexists(file) and not _has_crc(file, crc)
+                ):
                     yield file
 
     def uninstall(self, package: InstalledPackage, *, is_unchanged: bool) -> None:

@@ -58,5 +58,3 @@ def choose_target(config: Config, set_name: str, python: Python, host: Platform)
         path=config.name,
         fix=f'add "{host}" to platforms, then: updater lock',
     )
-
-

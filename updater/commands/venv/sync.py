@@ -1,38 +1,36 @@
 """Bringing a venv in line with a lock."""
 
 from __future__ import annotations
-import os
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
-from updater.commands.venv.overlap import overlap_findings, shared_files
-from updater.commands.venv.removal import SAVED_FOLDER, Remover
-from updater.commands.venv.wheel_files import PlannedWheel, plan_wheel
-from updater.model.codes import Code
-from updater.model.finding import has_errors
-from updater.model.wording import abbreviate
-from updater.system.threads import parallel_map
 
 import logging
+import os
 import sys
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
 from updater.commands.venv.folder import VenvFolder
+from updater.commands.venv.overlap import overlap_findings, shared_files
+from updater.commands.venv.removal import SAVED_FOLDER, Remover
 from updater.commands.venv.selection import choose_python, choose_target, is_match, not_installed
+from updater.commands.venv.wheel_files import PlannedWheel, plan_wheel
 from updater.index.downloads import file_to_install
 from updater.lockfile.workspace import Workspace
+from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal, UsageError
-from updater.model.finding import Finding
+from updater.model.finding import Finding, has_errors
 from updater.model.lock import Pin
 from updater.model.release import wheels_for
 from updater.model.target import Platform, Python, Target, TargetId
+from updater.model.wording import abbreviate
 from updater.project.policy import Policy
-from updater.system.installer import create_venv, run_uv
+from updater.system.installer import create_venv
 from updater.system.interpreters import current_platform, find_interpreter
+from updater.system.threads import parallel_map
 
 if TYPE_CHECKING:
     from updater.sdist.wheels import VerifiedWheel
@@ -142,7 +140,9 @@ class _Update:
 
     def intact_packages(self) -> set[str]:
         """Return the packages that we installed from the locked file, and that are unchanged since."""
-        intact = {package for package, sha256 in self._unchanged.items() if self._locked_hashes.get(package.name) == sha256}
+        intact = {
+            package for package, sha256 in self._unchanged.items() if self._locked_hashes.get(package.name) == sha256
+        }
         damaged = {package.name for package in self._installed if package not in intact}
         return {package.name for package in intact} - damaged
 
