@@ -16,7 +16,8 @@ from updater.model.target import DEFAULT_SET, Platform, Python, Target
 from updater.project.config.wheel import VenvSettings, WheelSettings
 from updater.system import process
 from updater.system.interpreters import find_interpreter
-from updater.wheeltest import cuda, elf
+from updater.wheeltest import cuda
+from updater.wheeltest.binaries import elf
 from updater.wheeltest.earlier import EarlierReleases
 from updater.wheeltest.fetcher import VenvFetcher
 from updater.wheeltest.locker import Locker, VenvLock

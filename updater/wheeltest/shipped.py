@@ -18,7 +18,7 @@ from updater.model.release import is_wheel
 from updater.model.target import Target
 from updater.project.config.wheel import split_extra
 from updater.system.threads import parallel_map
-from updater.wheeltest import elf
+from updater.wheeltest.binaries import elf
 from updater.wheeltest.locker import Locker, wheel_line
 from updater.wheeltest.wheel import Wheel, installed_path
 

@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import configparser
 import contextlib
+import errno
+import posixpath
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from elftools.common.exceptions import ELFError
 from packaging.metadata import parse_email
+from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS, MAX_UNPACKED_SIZE, zip_members
 from updater.index.metadata import MAX_METADATA_SIZE, Metadata, headers_of, parse_metadata
 from updater.model.codes import Code
-from updater.model.errors import Refusal
+from updater.model.errors import EnvironmentFailure, Refusal
 from updater.model.finding import Finding
-from updater.wheeltest import elf
+from updater.wheeltest.binaries import elf
+from updater.wheeltest.binaries.binary import Binary
+from updater.wheeltest.members import Content, read_content
 
 SITE = "/venv/lib/python/site-packages"
 """Stands for a venv's site-packages, and is as deep, so that `$ORIGIN/../..` leads to the same place."""
@@ -69,6 +73,11 @@ class Wheel:
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
+    @cached_property
+    def tags(self) -> frozenset[Tag]:
+        """Those of the file's name."""
+        return parse_wheel_filename(self.path.name)[3]
+
     @contextlib.contextmanager
     def open(self) -> Iterator[zipfile.ZipFile]:
         """Open the archive. Damage that the caller runs into becomes a Refusal."""
@@ -76,6 +85,9 @@ class Wheel:
             with zipfile.ZipFile(self.path) as archive:
                 yield archive
         except DAMAGED_ARCHIVE_ERRORS as error:
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                fix = "make room, or set TMPDIR to a folder that has more"
+                raise EnvironmentFailure("the disk is full", fix=fix) from None
             raise self._unreadable(error) from None
 
     @cached_property
@@ -150,27 +162,38 @@ class Wheel:
         return sorted(path for path in self.files if ".so" in path and elf.library_stem(path))
 
     @cached_property
-    def binaries(self) -> list[str]:
-        """The installed paths of the ELF files, which are known by their first bytes."""
-        paths = []
-        with self.open() as archive:
-            for path, member in self.files.items():
-                with archive.open(member) as file:
-                    if file.read(len(elf.MAGIC)) == elf.MAGIC:
-                        paths.append(path)
-        return sorted(paths)
-
-    def dynamic_sections(self, paths: list[str]) -> dict[str, elf.DynamicSection | None]:
-        """Return the dynamic section of each file, or None for one that is not valid ELF. Each is read once."""
-        unread = [path for path in paths if path not in self._dynamic_sections]
-        if unread:
-            with self.open() as archive:
-                for path in unread:
-                    self._dynamic_sections[path] = _read_dynamic_section(archive, self.files[path])
-        return {path: self._dynamic_sections[path] for path in paths}
+    def binaries(self) -> dict[str, Binary]:
+        """The compiled files for any platform, by installed path. They are known by their first bytes."""
+        return self.binaries_among(self.files)
 
     @cached_property
-    def _dynamic_sections(self) -> dict[str, elf.DynamicSection | None]:
+    def elf_binaries(self) -> dict[str, Binary]:
+        """Those of Linux."""
+        return {path: binary for path, binary in self.binaries.items() if binary.format == "ELF"}
+
+    def binaries_among(self, paths: Collection[str]) -> dict[str, Binary]:
+        """Return the binaries among some installed paths, and unpack no other file."""
+        contents = self.contents([self.files[path] for path in paths])
+        binaries = {path: contents[self.files[path]].binary for path in sorted(paths)}
+        return {path: binary for path, binary in binaries.items() if binary}
+
+    @cached_property
+    def shebangs(self) -> dict[str, bytes]:
+        """The first line of each file that starts with `#!`, by installed path."""
+        contents = self.contents(self.members)
+        return {path: contents[member].shebang for path, member in self.files.items() if contents[member].shebang}
+
+    def contents(self, members: Collection[zipfile.ZipInfo]) -> dict[zipfile.ZipInfo, Content]:
+        """Return what some members hold. Each is read once."""
+        unread = [member for member in members if member not in self._contents]
+        if unread:
+            with self.open() as archive:
+                for member in unread:
+                    self._contents[member] = read_content(archive, member)
+        return {member: self._contents[member] for member in members}
+
+    @cached_property
+    def _contents(self) -> dict[zipfile.ZipInfo, Content]:
         return {}
 
     def _unreadable(self, cause: object) -> Refusal:
@@ -192,9 +215,7 @@ def display_path(path: str) -> str:
     return path.removeprefix(f"{SITE}/").removeprefix("/venv/")
 
 
-def _read_dynamic_section(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> elf.DynamicSection | None:
-    try:
-        with archive.open(member) as file:
-            return elf.read_dynamic_section(file)
-    except (ELFError, *DAMAGED_ARCHIVE_ERRORS):
-        return None
+def unversioned_path(path: str) -> str:
+    """Return a binary's path without what changes between releases: the ABI, the version and auditwheel's hash."""
+    folder, filename = posixpath.split(path)
+    return f"{folder}/{re.sub(r'(-[0-9a-f]{8,32})+$', '', filename.partition('.')[0])}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.wheeltest import elf
+from updater.wheeltest.binaries import elf
 from updater.wheeltest.checks.libraries import check_origins, shipped_libraries
 from updater.wheeltest.checks.smoke import run_lines
 from updater.wheeltest.context import VenvSession

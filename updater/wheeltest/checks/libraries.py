@@ -9,7 +9,8 @@ from pathlib import Path
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
-from updater.wheeltest import cuda, elf
+from updater.wheeltest import cuda
+from updater.wheeltest.binaries import elf
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.steps import Verdict, skipped
 

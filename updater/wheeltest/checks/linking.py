@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import abbreviate
-from updater.wheeltest import cuda, elf
+from updater.wheeltest import cuda
+from updater.wheeltest.binaries import elf
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.steps import Verdict, skipped
 
@@ -23,8 +24,7 @@ def check_linking(session: VenvSession) -> Verdict:
     shipped = {posixpath.basename(path): other.name for other in others for path in other.libraries}
     if not shipped:
         return skipped("no other wheel ships a shared library to link")
-    sections = wheel.dynamic_sections(wheel.binaries).values()
-    linked = {library for section in sections if section for library in section.needed}
+    linked = {library for binary in wheel.elf_binaries.values() for library in binary.needed}
     installed = {posixpath.basename(path) for other in session.wheels for path in other.libraries}
     matching = sorted(linked & shipped.keys())
     # A wheel may have one binary for each CUDA release, and load the one that fits.

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import itertools
 import json
 import posixpath
-import re
 import sys
+import tempfile
+import zipfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure
@@ -20,32 +23,20 @@ from updater.model.target import Target
 from updater.model.wording import abbreviate
 from updater.system import process
 from updater.system.threads import Pool
-from updater.wheeltest import cuda, elf
+from updater.wheeltest import cuda
+from updater.wheeltest.binaries import elf
 from updater.wheeltest.checks.linking import wrong_library
 from updater.wheeltest.context import WheelSession
 from updater.wheeltest.selection import any_target_for, host_for, incompatibility
 from updater.wheeltest.step_runner import PendingVerdict
 from updater.wheeltest.steps import Row, Verdict, skipped
+from updater.wheeltest.tags import PlatformTag, parse_platform
 from updater.wheeltest.wheel import Wheel, display_path
 
 TIMEOUT = 1800
-# PEP 600
-_LEGACY_TAGS = {"manylinux1": "manylinux_2_5", "manylinux2010": "manylinux_2_12", "manylinux2014": "manylinux_2_17"}
 
 _Report = Mapping[str, Any]
 """The output of `auditwheel show --json`."""
-
-
-class _LinuxTag(NamedTuple):
-    family: str
-    """manylinux, musllinux, or linux, which promises only the architecture."""
-    libc_version: tuple[int, int]
-    machine: str
-
-    def implies(self, other: _LinuxTag) -> bool:
-        if self.machine != other.machine:
-            return False
-        return other.family == "linux" or (self.family == other.family and self.libc_version <= other.libc_version)
 
 
 @dataclass
@@ -63,18 +54,18 @@ class _ExternalLibraries:
 
 
 def check_platform_tag(session: WheelSession) -> Verdict | PendingVerdict:
-    """Start auditwheel, which can take minutes, beside the wheel's other steps."""
+    """Start auditwheel beside the wheel's other steps."""
     wheel = session.wheel
     platforms = wheel_tags(wheel.path.name).rpartition("-")[2].split(".")
-    claims = {platform: tag for platform in platforms if (tag := _parse_tag(platform))}
+    claims = {platform: tag for platform in platforms if (tag := parse_platform(platform)) and tag.system == "Linux"}
     if not claims and platforms != ["any"]:
         return skipped("this is not a Linux wheel")
     if _is_for_another_job(session):
         return skipped("it is checked with the Python and platform that it is for")
-    if not wheel.binaries:
+    if not wheel.elf_binaries:
         return Verdict("passed", "it has no ELF binary")
     if not claims:
-        binaries = abbreviate([display_path(path) for path in wheel.binaries])
+        binaries = abbreviate([display_path(path) for path in wheel.elf_binaries])
         summary = f"it is tagged for any platform, and has Linux binaries: {binaries}"
         fix = "build it as a platform wheel"
         warning = Finding(code=Code.UNTAGGED_BINARY, summary=summary, fix=fix, severity="warning")
@@ -105,8 +96,11 @@ def _is_for_another_job(session: WheelSession) -> bool:
 def _run_auditwheel(wheel: Wheel, scratch: Path) -> _Report:
     environment = process.clean_environment() | {"PYTHONPATH": process.own_import_path(), "TMPDIR": str(scratch)}
     # With no search path, the answer does not depend on the libraries that this host has.
-    command = [sys.executable, "-m", "auditwheel", "show", "--json", "--ldpaths=", str(wheel.path)]
-    outcome = process.run(command, env=environment, cwd=scratch, timeout=TIMEOUT)
+    command = [sys.executable, "-m", "auditwheel", "show", "--json", "--ldpaths="]
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        outlines = Path(folder, wheel.path.name)
+        _write_outlines(wheel, outlines)
+        outcome = process.run([*command, outlines], env=environment, cwd=scratch, timeout=TIMEOUT)
     try:
         report: _Report = json.loads(outcome.stdout)
     except ValueError:
@@ -118,7 +112,18 @@ def _run_auditwheel(wheel: Wheel, scratch: Path) -> _Report:
     return report
 
 
-def _verdict(session: WheelSession, claims: Mapping[str, _LinuxTag], report: _Report) -> Verdict:
+def _write_outlines(wheel: Wheel, path: Path) -> None:
+    """Write a wheel with only the outline of each binary, and the RECORD from which auditwheel takes their names."""
+    outlines = {wheel.files[path].filename: binary.outline for path, binary in wheel.elf_binaries.items()}
+    record = io.StringIO()
+    csv.writer(record).writerows((name, "", "") for name in outlines)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, outline in outlines.items():
+            archive.writestr(name, outline)
+        archive.writestr(f"{wheel.dist_info}/RECORD", record.getvalue())
+
+
+def _verdict(session: WheelSession, claims: Mapping[str, PlatformTag], report: _Report) -> Verdict:
     if "overall_tag" not in report:
         summary = f"auditwheel finds no valid binary for {', '.join(claims)}"
         error = " ".join(str(report.get("error")).split())
@@ -190,30 +195,20 @@ def _search_dependencies(session: WheelSession, external: _ExternalLibraries) ->
     return shipped
 
 
-def _parse_tag(platform: str) -> _LinuxTag | None:
-    first, _, rest = platform.partition("_")
-    modern = f"{_LEGACY_TAGS.get(first, first)}_{rest}"
-    found = re.fullmatch(r"(?:(manylinux|musllinux)_(\d+)_(\d+)|linux)_(\w+)", modern)
-    if not found:
-        return None
-    family, major, minor, machine = found.groups()
-    return _LinuxTag(family or "linux", (int(major or 0), int(minor or 0)), machine)
-
-
-def _implies(platform: str, claim: _LinuxTag) -> bool:
-    tag = _parse_tag(platform)
+def _implies(platform: str, claim: PlatformTag) -> bool:
+    tag = parse_platform(platform)
     return tag is not None and tag.implies(claim)
 
 
-def _violations(claim: _LinuxTag, report: _Report) -> _Report:
+def _violations(claim: PlatformTag, report: _Report) -> _Report:
     """What is in the way of the most lenient of auditwheel's policies that implies the claim."""
-    policies = {_parse_tag(name): entry for name, entry in report["policy_upgrades"].items()}
+    policies = {parse_platform(name): entry for name, entry in report["policy_upgrades"].items()}
     implying = [tag for tag in policies if tag and tag.implies(claim)]
     violations: _Report = policies[max(implying)] if implying else {}
     return violations
 
 
-def _reasons(claim: _LinuxTag, report: _Report, missing: Collection[str]) -> list[str]:
+def _reasons(claim: PlatformTag, report: _Report, missing: Collection[str]) -> list[str]:
     violations = _violations(claim, report)
     libraries = [library for library in violations.get("libs_to_eliminate", ()) if library in missing]
     symbols = [symbol for symbols in violations.get("blacklisted_symbols", {}).values() for symbol in symbols]

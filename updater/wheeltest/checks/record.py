@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import csv
 import hashlib
 import re
@@ -9,14 +10,14 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import BinaryIO, cast
 
-from installer.records import Hash, InvalidRecordEntry, RecordEntry, parse_record_file
+from installer.records import InvalidRecordEntry, RecordEntry, parse_record_file
 
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import abbreviate, count
 from updater.wheeltest.context import WheelSession
+from updater.wheeltest.members import Content
 from updater.wheeltest.steps import Verdict
 from updater.wheeltest.wheel import Wheel
 
@@ -69,25 +70,32 @@ def _record_problems(wheel: Wheel) -> Iterator[tuple[str, str]]:
 
     unhashed = record_path, f"{record_path}.jws", f"{record_path}.p7s"
     with wheel.open() as archive:
-        for member in wheel.members:
-            problem = "" if member.filename in unhashed else _mismatch(archive, member, entries.get(member.filename))
-            if problem:
+        for member, content in wheel.contents(wheel.members).items():
+            problem = _mismatch(archive, member, content, entries.get(member.filename))
+            if problem and member.filename not in unhashed:
                 yield problem, member.filename
     for name in sorted(entries.keys() - {member.filename for member in wheel.members}):
         if not name.endswith("/"):
             yield "listed in RECORD and missing from the archive", name
 
 
-def _mismatch(archive: zipfile.ZipFile, member: zipfile.ZipInfo, entry: RecordEntry | None) -> str:
+def _mismatch(archive: zipfile.ZipFile, member: zipfile.ZipInfo, content: Content, entry: RecordEntry | None) -> str:
     if entry is None:
         return "not listed in RECORD"
     if entry.hash_ is None or entry.hash_.name not in _STRONG_HASHES:
         return "listed in RECORD without a sha256 or stronger hash"
+    digest = content.sha256 if entry.hash_.name == "sha256" else _digest(archive, member, entry.hash_.name)
     # Some build tools leave the padding on, and installers accept that.
-    hash_only = RecordEntry(entry.path, Hash(entry.hash_.name, entry.hash_.value.rstrip("=")), None)
-    with archive.open(member) as file:
-        if not hash_only.validate_stream(cast(BinaryIO, file)):
-            return "hash mismatch with RECORD"
+    if base64.urlsafe_b64encode(digest).decode().rstrip("=") != entry.hash_.value.rstrip("="):
+        return "hash mismatch with RECORD"
     if entry.size not in (None, member.file_size):
         return "size mismatch with RECORD"
     return ""
+
+
+def _digest(archive: zipfile.ZipFile, member: zipfile.ZipInfo, algorithm: str) -> bytes:
+    digest = hashlib.new(algorithm)
+    with archive.open(member) as file:
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+    return digest.digest()

@@ -6,7 +6,6 @@ No rule can be inferred from one wheel: some binary of even a broken one reaches
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -15,13 +14,14 @@ from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import abbreviate, count
 from updater.project.config.table import suggest_spelling
-from updater.wheeltest import elf
+from updater.wheeltest.binaries import elf
+from updater.wheeltest.binaries.binary import Binary
 from updater.wheeltest.checks.reach import VenvLayout
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.selection import declares
 from updater.wheeltest.shipped import ExtraContents
 from updater.wheeltest.steps import Row, Verdict, skipped
-from updater.wheeltest.wheel import Wheel, display_path
+from updater.wheeltest.wheel import Wheel, display_path, unversioned_path
 
 _Reach = Mapping[str, list[str] | None]
 """The libraries that each binary reaches, by installed path. None for a file that is not valid ELF."""
@@ -77,11 +77,12 @@ def _reach(session: VenvSession, layout: VenvLayout, whole: Collection[Wheel]) -
     for wheel in session.wheels:
         paths = {path for pattern in session.tests.runpath for path in wheel.files if _is_named(path, pattern)}
         if wheel in whole:
-            paths.update(wheel.binaries)
+            paths.update(wheel.elf_binaries)
         if paths and session.bazel_layout:
             layout = VenvLayout(wheel.files, wheel.libraries if wheel in session.library_wheels else ())
-        for path, section in wheel.dynamic_sections(sorted(paths)).items():
-            reach[path] = layout.reachable(path, section.search_path) if section else None
+        for path, binary in wheel.binaries_among(paths).items():
+            is_readable = binary.format == "ELF" and binary.kind != "damaged"
+            reach[path] = layout.reachable(path, binary.search_path) if is_readable else None
     return reach
 
 
@@ -101,31 +102,29 @@ class _Comparison:
     def findings(self, reach: _Reach) -> Iterator[Finding]:
         allowed = self._session.settings.allow_removed
         for wheel, earlier in self._earlier.items():
-            earlier_sections = earlier.dynamic_sections(earlier.binaries)
-            earlier_paths = {_unversioned(path): path for path in earlier.binaries}
-            for path, section in wheel.dynamic_sections(wheel.binaries).items():
-                earlier_path = path if path in earlier_sections else earlier_paths.get(_unversioned(path), "")
-                earlier_section = earlier_sections.get(earlier_path)
-                if not section or not earlier_section:
+            earlier_paths = {unversioned_path(path): path for path in earlier.elf_binaries}
+            for path, binary in wheel.elf_binaries.items():
+                earlier_path = path if path in earlier.elf_binaries else earlier_paths.get(unversioned_path(path))
+                if not earlier_path or binary.kind == "damaged":
                     continue
                 before = [
                     library
                     for layout in self._layouts
-                    for library in layout.reachable(earlier_path, earlier_section.search_path)
+                    for library in layout.reachable(earlier_path, earlier.elf_binaries[earlier_path].search_path)
                 ]
                 self.binaries_compared += bool(before)
-                lost = self._lost(path, section, before, _stems(reach[path] or ()))
+                lost = self._lost(path, binary, before, _stems(reach[path] or ()))
                 lost = [library for library in lost if not any(_is_library(library, name) for name in allowed)]
                 if lost and not any(_is_named(path, pattern) for pattern in allowed):
                     yield self._finding(path, lost, earlier)
 
-    def _lost(self, path: str, section: elf.DynamicSection, before: Sequence[str], now: set[str]) -> list[str]:
+    def _lost(self, path: str, binary: Binary, before: Sequence[str], now: set[str]) -> list[str]:
         lost_stems = _stems(before) - now
         lost = [library for library in self._libraries if elf.library_stem(library) in lost_stems]
         # A library that is no longer shipped counts only if the binary still looks in its folder, and nothing is left
         # of that folder. NVIDIA renames single libraries between releases.
         by_folder: dict[str, list[str]] = {}
-        for library in self._layouts[1].reachable(path, section.search_path):
+        for library in self._layouts[1].reachable(path, binary.search_path):
             by_folder.setdefault(posixpath.dirname(library), []).append(library)
         for libraries in by_folder.values():
             if _stems(libraries).isdisjoint(_stems(self._libraries)):
@@ -155,12 +154,6 @@ class _Comparison:
             if elf.library_stem(path) and (package in current or package not in bare)
         ]
         return VenvLayout([*wheel.files, *(path for paths in files.values() for path in paths)], libraries)
-
-
-def _unversioned(path: str) -> str:
-    """A binary's path without what changes between releases: the ABI, the version and auditwheel's hash."""
-    folder, filename = posixpath.split(path)
-    return f"{folder}/{re.sub(r'(-[0-9a-f]{8})+$', '', filename.partition('.')[0])}"
 
 
 def _rule_findings(

@@ -10,7 +10,8 @@ from functools import cached_property
 
 from packaging.utils import canonicalize_name
 
-from updater.wheeltest import cuda, elf
+from updater.wheeltest import cuda
+from updater.wheeltest.binaries import elf
 from updater.wheeltest.importing.modules import ModuleTree, parents_of
 from updater.wheeltest.probe import Raised
 from updater.wheeltest.shipped import ExtraContents
