@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import platform
 import sys
@@ -12,7 +13,8 @@ from pathlib import Path
 
 from packaging.tags import mac_platforms
 
-from updater.model.target import PLATFORMS, Platform, Python
+from updater.model.errors import EnvironmentFailure
+from updater.model.target import OLDEST_MINOR, PLATFORMS, Platform, Python
 from updater.system import process
 
 # Read at import: before Python 3.12 the first use of sysconfig is not thread-safe, and `uv` uses it too.
@@ -41,18 +43,38 @@ def find_interpreter(python: Python) -> Path | None:
     if running.sort_key == python.sort_key and python.patch in (None, running.patch):
         return Path(sys.executable)
 
+    environment = _search_environment(python.short)
+    request = f"cpython@{python}" if python.free_threaded else f"cpython@{python}+gil"
+    options = ["--no-config", "--no-project", "--no-cache", "--no-python-downloads", "--system"]
+    outcome = process.run([uv_binary(), "python", "find", *options, request], env=environment, timeout=60)
+    return Path(outcome.stdout.strip()) if outcome.code == 0 else None
+
+
+def installed_pythons() -> list[Python]:
+    """Return the minor versions that `find_interpreter` can find, oldest first."""
+    options = ["--no-config", "--no-cache", "--only-installed", "--output-format", "json"]
+    outcome = process.run([uv_binary(), "python", "list", *options], env=_search_environment("3"), timeout=120)
+    if outcome.code:
+        raise EnvironmentFailure(f"cannot list the installed Pythons: {outcome.tail()}", fix="name one with --python")
+    pythons = {replace(current_python(), patch=None)}
+    for entry in json.loads(outcome.stdout):
+        version = entry["version_parts"]
+        is_supported = version["major"] == 3 and version["minor"] >= OLDEST_MINOR
+        if entry["implementation"] == "cpython" and is_supported and entry["variant"] in ("default", "freethreaded"):
+            pythons.add(Python(version["minor"], free_threaded=entry["variant"] == "freethreaded"))
+    return sorted(pythons, key=lambda python: python.sort_key)
+
+
+def _search_environment(version: str) -> dict[str, str]:
+    """For uv, with pyenv's Pythons of a version such as 3 or 3.12 on PATH."""
     environment = process.clean_environment()
     for name in _UV_LOCATION_VARIABLES:
         if name in os.environ:
             environment[name] = os.environ[name]
     pyenv_root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    pyenv_folders = sorted(pyenv_root.glob(f"versions/{python.short}.*/bin"))
+    pyenv_folders = sorted(pyenv_root.glob(f"versions/{version}.*/bin"))
     environment["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), *map(str, pyenv_folders)])
-
-    request = f"cpython@{python}" if python.free_threaded else f"cpython@{python}+gil"
-    options = ["--no-config", "--no-project", "--no-cache", "--no-python-downloads", "--system"]
-    outcome = process.run([uv_binary(), "python", "find", *options, request], env=environment, timeout=60)
-    return Path(outcome.stdout.strip()) if outcome.code == 0 else None
+    return environment
 
 
 def nearest_interpreter(python: Python) -> tuple[Python, Path]:
