@@ -9,7 +9,7 @@ from pathlib import Path
 
 from updater.cli import github
 from updater.model.target import PLATFORM_NAMES, Python
-from updater.project.config.loader import Config, find_config, load_config
+from updater.project.config.loader import Config, find_config, load_config, nearest_config, parse_config
 
 FORMATS = ("text", "json", "github", "junit", "markdown")
 
@@ -84,6 +84,13 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 def config_of(options: argparse.Namespace) -> Config:
     """Load the configuration, for a command that only reads."""
     return load_config(_config_file(options))
+
+
+def optional_config_of(options: argparse.Namespace, default_python: str) -> Config:
+    """Load the configuration, for a command that works with none, or with one that names no Python."""
+    if not options.config and nearest_config(Path.cwd()) is None:
+        return parse_config("", Path.cwd().resolve(), default_python=default_python)
+    return load_config(_config_file(options), default_python=default_python)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from dataclasses import field, fields
+from dataclasses import field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -111,40 +111,52 @@ class Config:
         return self.sets[name]
 
 
-def find_config(start: Path) -> Path:
-    """Return the nearest pyproject.toml that has [tool.updater], in `start` or above it."""
+def nearest_config(start: Path) -> Path | None:
+    """Return the nearest pyproject.toml that has [tool.updater], in `start` or above it, if there is one."""
     for folder in start, *start.parents:
         text = read_text(folder, "pyproject.toml", MAX_CONFIG_SIZE)
         # Another project's file is not parsed, so that an error in it does not stop us.
         if text and "updater" in text and "updater" in parse_toml(text, "pyproject.toml").table("tool"):
             return folder / "pyproject.toml"
-    raise UsageError("no pyproject.toml here or above has a [tool.updater] table", fix="updater init")
+    return None
 
 
-def load_config(file: Path | None = None) -> Config:
+def find_config(start: Path) -> Path:
+    """Return `nearest_config`. Raises UsageError if there is none."""
+    file = nearest_config(start)
+    if file is None:
+        raise UsageError("no pyproject.toml here or above has a [tool.updater] table", fix="updater init")
+    return file
+
+
+def load_config(file: Path | None = None, *, default_python: str = "") -> Config:
     """Read a configuration file, or else the nearest one to the working directory."""
     file = file.absolute() if file else find_config(Path.cwd())
     log.debug("reading the configuration from %s", file)
     text = read_text(file.parent, file.name, MAX_CONFIG_SIZE)
     if text is None:
         raise UsageError("there is no such configuration file", path=file.name)
-    return parse_config(text, file.parent.resolve(), file.name)
+    return parse_config(text, file.parent.resolve(), file.name, default_python=default_python)
 
 
-def parse_config(text: str, root: Path, name: str = "pyproject.toml") -> Config:
-    """Validate the text of a configuration file that is, or would be, at `root / name`."""
+def parse_config(text: str, root: Path, name: str = "pyproject.toml", *, default_python: str = "") -> Config:
+    """Validate the text of a configuration file that is, or would be, at `root / name`.
+
+    A command that locks nothing may give a `default_python`, so that the key `python` is not needed.
+    """
     tool = parse_toml(text, name).table("tool").table("updater")
     tool.allow_only(_SET_KEYS | _TABLES)
-    if "python" not in tool:
+    if "python" not in tool and not default_python:
         raise tool.error("", "[tool.updater] must say which Pythons to lock", 'add python = ["3.12"]')
 
     indexes = read_indexes(tool, set_names=[DEFAULT_SET, *tool.tables("sets")])
-    sets = {DEFAULT_SET: _read_set(DEFAULT_SET, tool, root, indexes)}
+    defaults = replace(tool, values={"python": [default_python], **tool.values})
+    sets = {DEFAULT_SET: _read_set(DEFAULT_SET, defaults, root, indexes)}
     for set_name, table in sorted(tool.tables("sets").items()):
         if set_name == DEFAULT_SET or not TABLE_NAME.fullmatch(set_name):
             raise table.error("", f"a set cannot be called {set_name!r}", "use letters, digits, - and _")
         table.allow_only(_SET_KEYS | _BAZEL_SET_KEYS)
-        sets[set_name] = _read_set(set_name, table.inheriting(tool, _INHERITED_KEYS), root, indexes)
+        sets[set_name] = _read_set(set_name, table.inheriting(defaults, _INHERITED_KEYS), root, indexes)
 
     config = Config(root=root, name=name, table=tool, sets=sets, bazel=_read_bazel_tables(tool))
     _refuse_shared_paths(config)
