@@ -139,7 +139,7 @@ def test_each_binary_must_reach_what_it_reached_in_the_earlier_release(wheels, i
 def test_a_linked_library_must_be_one_that_an_extra_ships(wheels, linked, codes):
     release = native_package("1.0", {"tf/libkernels.so": library("int x;", RUNPATH, links=linked)})
     steps = wheels.test(release, "--extra", "and-cuda", "--only-extras", "--skip", "install", code=int(bool(codes)))
-    assert wheels.codes == codes
+    assert wheels.codes == (codes or ["little-tested"])
     if not codes:
         assert steps["platform-tag"]["rows"] == [[linked, "from nvidia-cuda-runtime-cu12, of the extra and-cuda"]]
         assert steps["[and-cuda] linking"]["status"] == "passed"

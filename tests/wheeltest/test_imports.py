@@ -112,14 +112,11 @@ def test_what_is_not_optional_fails(wheels, index):
         "app/relative.py": "from . import missing",
         "app/disguised.py": "try:\n import app.native\nexcept ImportError:\n raise ImportError('install numpy')",
         "app/too_old.py": "import lib.newer",
-        "app/testing/own.py": "import app.gone_too",
-        "app/testing/other.py": "1 / 0",
         "second.py": "import undeclared",
     }
     wheels.test(app(files, "lib"), code=1)
     failed = {summary.split()[1] for summary in summaries(wheels)}
-    assert failed == {"app.own", "app.relative", "app.disguised", "app.too_old", "app.testing.own", "second"}
-    assert [summary.split()[1] for summary in summaries(wheels, "warning")] == ["app.testing.other"]
+    assert failed == {"app.own", "app.relative", "app.disguised", "app.too_old", "second"}
 
 
 def test_a_top_level_package_and_its_script_are_excused_by_an_extra(wheels, index):

@@ -49,6 +49,8 @@ def test_an_intended_removal_passes_and_the_changes_are_reported(wheels, project
         "tags": "py3-none-any -> py2.py3-none-any",
         "requires lib": "lib>=1 -> lib>=2",
         "requires new": "new: new",
+        "allowed to go": "app.legacy, app.legacy.tools, app-run and 1 more",
+        "files gone": "app/_private.py, app/legacy/__init__.py, app/legacy/tools.py",
     }
 
 

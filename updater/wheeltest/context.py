@@ -34,6 +34,7 @@ class WheelTestOptions:
     wheels: tuple[str, ...]
     extras: tuple[str, ...] | None = None
     """None stands for those that are configured."""
+    all_extras: bool = False
     bare: bool = True
     """Whether to test each wheel without any extra too."""
     pythons: tuple[Python, ...] = ()
@@ -44,6 +45,7 @@ class WheelTestOptions:
     lowest: bool = False
     against: tuple[str, ...] = ()
     skip: frozenset[str] = frozenset()
+    strict: bool = False
     keep: bool = False
 
 
@@ -64,7 +66,7 @@ class TestContext:
     platform: Platform
     pythons: list[Python]
     configured_targets: list[Target]
-    """All targets of the set, whatever `--python` says."""
+    """All targets of the set, whatever `--python` says. There are none if the configuration names no Python."""
     locker: Locker
     fetcher: VenvFetcher
     earlier: EarlierReleases
@@ -103,6 +105,8 @@ class WheelSession:
     extras: list[str]
     """Those to test."""
     verdicts: dict[str, Verdict] = field(default_factory=dict)
+    venvs: list[VenvSession] = field(default_factory=list)
+    """Those that it was meant to be tested in on this host."""
     _extra_contents: dict[Target, ExtraContents] = field(default_factory=dict)
 
     @property
@@ -114,6 +118,11 @@ class WheelSession:
     def settings(self) -> WheelSettings:
         """The settings of its package."""
         return self.context.settings.for_package(self.wheel.name)
+
+    @property
+    def earlier(self) -> Wheel | None:
+        """The baseline, if there is one."""
+        return self.context.earlier_wheel(self.wheel)
 
     def extra_contents(self, target: Target) -> ExtraContents:
         """Return what the wheel's extras would install on a target."""
@@ -143,9 +152,16 @@ class VenvSession:
     """All that is installed, each with its sha256."""
     library_wheels: list[Wheel] = field(default_factory=list)
     """The wheels whose libraries must be the ones in use: those of the extra, and any that has CUDA libraries."""
+    baseline: VenvSession | None = None
+    """The earlier release in a venv like this one, once a step has needed it."""
+    no_baseline: str = ""
+    """Why the earlier release could not be installed."""
+    selected_modules: set[str] = field(default_factory=set)
     loaded_names: set[str] = field(default_factory=set)
     """The modules and entry points that loaded."""
     failed_names: set[str] = field(default_factory=set)
+    failed_before: set[str] = field(default_factory=set)
+    """Those that fail as they do in the earlier release."""
     loaded_files: set[str] = field(default_factory=set)
     """The files that imports and smoke lines mapped."""
 
@@ -214,6 +230,8 @@ class VenvSession:
     def remove_venv(self) -> None:
         """Delete the venv and all that its tests wrote."""
         shutil.rmtree(self.venv.folder, ignore_errors=True)
+        if self.baseline:
+            self.baseline.remove_venv()
 
 
 def has_cuda_library(wheel: Wheel) -> bool:

@@ -49,7 +49,11 @@ class Gpu:
     """The GPUs that the driver offers, or the reason why there are none."""
 
     devices: Sequence[str] = ()
+    capabilities: Sequence[int] = ()
+    """The distinct compute capabilities, with 86 for 8.6."""
     driver: str = ""
+    cuda: int = 0
+    """The newest CUDA that the driver supports, with 12040 for 12.4."""
     absent: str = ""
     """Why there is no GPU to use."""
 

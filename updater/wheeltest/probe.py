@@ -9,10 +9,12 @@ import signal
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from updater.system import process
+from updater.wheeltest.no_network import without_network
 from updater.wheeltest.venv import Venv
 
 WORKERS = min(os.cpu_count() or 1, 4)
@@ -24,6 +26,7 @@ _PROBE = Path(__file__).parent / "scripts" / "probe.py"
 _TAIL_BYTES = 8192
 _TAIL_LINES = 25
 _MAX_FAILURE_LENGTH = 500
+_PLAIN_FAULTS = ("ImportError", "ModuleNotFoundError", "SyntaxError", "NameError", "AttributeError")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +51,15 @@ class Raised:
     """Each module that the process looked for and did not find, with the module that looked."""
 
 
+class Attempt(NamedTuple):
+    """Something that an import was not allowed to do."""
+
+    module: str
+    """Empty if it was not tried by the statements of a module."""
+    action: str
+    """Such as "connect to example.com:443"."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ProbeResult:
     """How a piece of tested code ended."""
@@ -61,6 +73,15 @@ class ProbeResult:
     raised: Raised | None = None
     loaded_files: frozenset[str] = frozenset()
     """The real paths of the files that it mapped."""
+    attempts: tuple[Attempt, ...] = ()
+    unloaded_exports: tuple[str, ...] = ()
+    """The names in the module's `__all__` that its import did not define."""
+
+    @property
+    def failed_by_refusal(self) -> bool:
+        """Whether it may work where its attempts succeed. A name or a module that is missing does not come of those."""
+        is_plain_fault = self.raised is not None and not self.raised.explicit and self.raised.type in _PLAIN_FAULTS
+        return bool(self.failure and self.attempts) and not is_plain_fault
 
     @property
     def details(self) -> tuple[str, ...]:
@@ -78,7 +99,9 @@ def run_probe(venv: Venv, mode: Mode, text: str, timeout: float, *, trace: bool 
         # The maps miss what a child process loaded, and what was closed again. The loader's log has both.
         environment |= {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(folder / "loader")}
     command: list[str | Path] = [venv.python, "-I", "-u", _PROBE, folder, mode]
-    outcome = process.run(command, env=environment, cwd=folder / "cwd", timeout=timeout)
+    run = partial(process.run, command, env=environment, cwd=folder / "cwd", timeout=timeout)
+    # The user's own code keeps the network.
+    outcome = run() if mode == "code" else without_network(run)
     result = read_result(venv, folder, None if outcome.timed_out else outcome.code, timeout)
     # Python itself may have failed before the probe began.
     output = result.output or venv.normalize_paths(outcome.tail())
@@ -90,7 +113,7 @@ def read_result(venv: Venv, folder: Path, exit_code: int | None, timeout: float)
     error = read_report(folder / "error")
     raised = _parse_raised(ast.literal_eval(error)) if error else None
     if raised:
-        first_line = raised.message.strip().partition("\n")[0]
+        first_line = venv.normalize_paths(raised.message.strip().partition("\n")[0])
         failure = f"{raised.type}: {first_line}".strip()[:_MAX_FAILURE_LENGTH]
     elif exit_code is None:
         failure = f"it hung, and timed out after {timeout:g} s"
@@ -102,7 +125,15 @@ def read_result(venv: Venv, folder: Path, exit_code: int | None, timeout: float)
         failure = ""
     lines = read_report(folder / "output", _TAIL_BYTES).strip("\r\n").splitlines()
     output = venv.normalize_paths("\n".join(lines[-_TAIL_LINES:]))
-    return ProbeResult(folder=folder, failure=venv.normalize_paths(failure), output=output, raised=raised)
+    attempts = dict.fromkeys(line.partition("\t") for line in read_report(folder / "attempts").splitlines())
+    return ProbeResult(
+        folder=folder,
+        failure=failure,
+        output=output,
+        raised=raised,
+        attempts=tuple(Attempt(module, action[:_MAX_FAILURE_LENGTH]) for module, _, action in attempts),
+        unloaded_exports=tuple(read_report(folder / "exports").split()),
+    )
 
 
 def read_report(path: Path, last_bytes: int | None = None) -> str:

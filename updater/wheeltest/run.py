@@ -6,15 +6,15 @@ import contextlib
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, UsageError
-from updater.model.finding import Finding
+from updater.model.finding import Finding, Severity
 from updater.model.target import Python, Target
 from updater.project.config.loader import Config
-from updater.project.config.wheel import VenvSettings, read_wheel
+from updater.project.config.wheel import VenvSettings, read_wheel, sort_extras
 from updater.sdist.client import open_client
 from updater.system.interpreters import current_platform
 from updater.wheeltest.checks.pytest_files import pytest_paths
@@ -22,22 +22,21 @@ from updater.wheeltest.checks.registry import VENV_CHECKS, WHEEL_CHECKS
 from updater.wheeltest.context import TestContext, VenvSession, WheelSession, WheelTestOptions
 from updater.wheeltest.earlier import EarlierReleases
 from updater.wheeltest.fetcher import VenvFetcher
+from updater.wheeltest.gaps import gaps_of, little_tested
 from updater.wheeltest.locker import load_locker
 from updater.wheeltest.lowest import LOWER_BOUNDS
-from updater.wheeltest.selection import configured_targets, declares, extras_for, find_wheels, incompatibility
+from updater.wheeltest.results import Results
+from updater.wheeltest.selection import (
+    all_extras_of,
+    configured_targets,
+    declares,
+    extras_for,
+    find_wheels,
+    incompatibility,
+    pythons_to_test,
+)
 from updater.wheeltest.step_runner import StepRunner, reason_to_skip
-from updater.wheeltest.steps import Scope, Step
-
-
-@dataclass
-class Results:
-    """All that a run found."""
-
-    steps: list[Step] = field(default_factory=list)
-    kept: dict[Scope, Path] = field(default_factory=dict)
-    """The Python of each venv that `--keep` left."""
-    findings: list[Finding] = field(default_factory=list)
-    """Those about the run as a whole."""
+from updater.wheeltest.wheel import Wheel
 
 
 def run_wheel_tests(config: Config, options: WheelTestOptions) -> Results:
@@ -45,29 +44,38 @@ def run_wheel_tests(config: Config, options: WheelTestOptions) -> Results:
     runner = StepRunner(options.skip)
     results = Results(steps=runner.steps)
     with _open_context(config, options, results) as context:
-        wheels = context.locker.wheels
         sessions = [
-            WheelSession(
-                context=context, wheel=wheel, extras=extras_for(wheel, wheels, options.extras, context.settings)
-            )
-            for wheel in wheels
+            WheelSession(context=context, wheel=wheel, extras=_extras_to_test(context, wheel))
+            for wheel in context.locker.wheels
         ]
         _validate(context, sessions)
         untested = [_test_wheel(runner, session, results) for session in sessions]
-    # Other hosts and Pythons have their wheels in the same folder. But a run must install something.
+        results.gaps = gaps_of(sessions)
+    # Other hosts and Pythons have their wheels in the same folder. But a run must install something, if it may.
     if all(untested):
-        results.findings += filter(None, untested)
+        severity: Severity = "warning" if options.skip & {"lock", "install"} else "error"
+        results.findings += [replace(finding, severity=severity) for finding in untested if finding]
+    if results.has_passed:
+        results.findings += little_tested(sessions)
+    if options.strict:
+        results.make_strict()
     return results
+
+
+def _extras_to_test(context: TestContext, wheel: Wheel) -> list[str]:
+    extras = extras_for(wheel, context.locker.wheels, context.options.extras, context.settings)
+    return sort_extras([*extras, *all_extras_of(wheel)]) if context.options.all_extras else extras
 
 
 @contextlib.contextmanager
 def _open_context(config: Config, options: WheelTestOptions, results: Results) -> Iterator[TestContext]:
     settings = read_wheel(config.table)
     wheels = find_wheels(options.wheels)
-    selected = configured_targets(config, [options.set_name], options.pythons, ())
     platform = current_platform()
     if not platform:
         raise EnvironmentFailure("wheels cannot be tested on this host's operating system or architecture")
+    pythons = pythons_to_test(config, options.set_name, options.pythons, wheels, platform)
+    targets = [target for _, target in configured_targets(config, [options.set_name], (), ())]
     # Resolved, because a process's maps show real paths.
     scratch = Path(tempfile.mkdtemp(prefix="updater-wheel-")).resolve()
     try:
@@ -79,11 +87,11 @@ def _open_context(config: Config, options: WheelTestOptions, results: Results) -
                 options=options,
                 settings=settings,
                 platform=platform,
-                pythons=list(dict.fromkeys(target.python for _, target in selected)),
-                configured_targets=[target for _, target in configured_targets(config, [options.set_name], (), ())],
+                pythons=pythons,
+                configured_targets=targets if "python" in config.settings_of(options.set_name) else [],
                 locker=locker,
                 fetcher=fetcher,
-                earlier=EarlierReleases(options.against, locker, fetcher),
+                earlier=EarlierReleases(options.against, settings, locker, fetcher),
                 scratch=scratch,
             )
     finally:
@@ -109,11 +117,11 @@ def _test_wheel(runner: StepRunner, session: WheelSession, results: Results) -> 
     runner.finish_pending()
     if fitting:
         return None
-    kind = "chosen" if context.options.pythons else "configured"
+    kind = "chosen" if context.options.pythons else "configured" if context.configured_targets else "installed"
     return Finding(
         code=Code.NOTHING_TESTED,
         summary=f"{session.wheel.path.name} fits no {kind} Python on this host",
-        fix="updater python add VERSION, or test it on a host of its platform",
+        fix="choose one that it fits with --python, or test it on its platform; to only read it, --skip install",
         package=session.wheel.name,
         details=tuple(dict.fromkeys(reasons.values())),
     )
@@ -127,6 +135,8 @@ def _test_venvs(
 
     def run(session: VenvSession, reason: str) -> None:
         runner.run_checks(VENV_CHECKS, session, reason)
+        if not reason:
+            parent.venvs.append(session)
         if options.keep and session.venv.root.exists():
             results.kept[session.scope] = session.venv.python
         else:
@@ -167,7 +177,7 @@ def _validate(context: TestContext, sessions: Sequence[WheelSession]) -> None:
     if "pytest" not in options.skip:
         for venv in venvs:
             _require_test_files(context.root, venv)
-    context.earlier.require_versions(context.platform)
+    context.earlier.validate(context.platform)
 
 
 def _require_test_files(root: Path, venv: VenvSettings) -> None:

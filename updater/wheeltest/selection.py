@@ -16,6 +16,7 @@ from updater.model.target import OLDEST_MINOR, PLATFORMS, Platform, Python, Targ
 from updater.project.config.loader import Config
 from updater.project.config.table import suggest_spelling
 from updater.project.config.wheel import WheelSettings, sort_extras, split_extra
+from updater.system.interpreters import current_python, installed_pythons
 from updater.wheeltest.wheel import Wheel
 
 _NEWEST_MINOR = 30
@@ -45,6 +46,23 @@ def configured_targets(
             fix = suggest_spelling(platform, configured)
             raise UsageError(f"the platform {platform} is not configured", path=config.name, fix=fix)
     return [(name, target) for name, target in targets if not platforms or target.platform.name in platforms]
+
+
+def pythons_to_test(
+    config: Config, set_name: str, chosen: Sequence[Python], wheels: Sequence[Wheel], platform: Platform
+) -> list[Python]:
+    """Return those of `--python`, or else the configured ones, or else the installed ones that a wheel fits."""
+    lock_set = config.lock_set(set_name)
+    configured = lock_set.pythons if "python" in config.settings_of(set_name) else ()
+    if chosen:
+        # 3.12 selects a configured 3.12.8.
+        by_version = {python.sort_key: python for python in (*chosen, *configured)}
+        return [by_version[version] for version in sorted({python.sort_key for python in chosen})]
+    if configured:
+        return list(configured)
+    targets = [Target(python, platform) for python in installed_pythons()]
+    fitting = [target.python for target in targets if any(_fits(wheel, target) for wheel in wheels)]
+    return fitting or [replace(current_python(), patch=None)]
 
 
 def incompatibility(wheel: Wheel, target: Target) -> str:
@@ -99,10 +117,21 @@ def extras_for(
 
 def declares(wheel: Wheel, extra: str) -> bool:
     """Return whether a wheel has an extra, or all parts of `a+b`."""
+    return split_extra(extra) <= all_extras_of(wheel)
+
+
+def all_extras_of(wheel: Wheel) -> frozenset[str]:
+    """Return the extras that a wheel declares. The wheel's own steps report it if it cannot be read."""
     try:
-        return split_extra(extra) <= wheel.extras
+        return wheel.extras
     except Refusal:
-        # The wheel's own steps report that it cannot be read.
+        return frozenset()
+
+
+def _fits(wheel: Wheel, target: Target) -> bool:
+    try:
+        return not incompatibility(wheel, target)
+    except Refusal:
         return False
 
 

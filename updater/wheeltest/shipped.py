@@ -20,6 +20,7 @@ from updater.project.config.wheel import split_extra
 from updater.system.threads import parallel_map
 from updater.wheeltest.binaries import elf
 from updater.wheeltest.locker import Locker, wheel_line
+from updater.wheeltest.modules import ModuleTree
 from updater.wheeltest.wheel import Wheel, installed_path
 
 log = logging.getLogger(__name__)
@@ -33,10 +34,10 @@ class VenvContents:
     files_by_package: dict[str, list[str]]
     """Installed paths. The wheel itself and source archives are left out."""
 
-    @property
-    def files(self) -> list[str]:
-        """The installed paths of all packages."""
-        return [path for paths in self.files_by_package.values() for path in paths]
+    @cached_property
+    def modules(self) -> ModuleTree:
+        """The modules of all packages."""
+        return ModuleTree.from_paths(path for paths in self.files_by_package.values() for path in paths)
 
     @cached_property
     def library_names(self) -> dict[str, str]:

@@ -14,7 +14,7 @@ Status = Literal["passed", "failed", "skipped", "error"]
 Row = tuple[str, str]
 
 SKIPPABLE_STEPS = (
-    *("size", "platform-tag", "contents", "against"),
+    *("size", "platform-tag", "contents", "binaries", "stable-abi", "kernels", "against"),
     *("lock", "overlap", "linking", "runpath", "install", "consistency", "compile"),
     *("imports", "entry-points", "smoke", "libraries", "gpu-smoke", "pytest"),
 )

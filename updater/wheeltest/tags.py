@@ -68,9 +68,9 @@ def platforms_of(wheel: Wheel) -> list[PlatformTag]:
     return sorted(filter(None, {parse_platform(tag.platform) for tag in wheel.tags}))
 
 
-def oldest_python(wheel: Wheel) -> int:
-    """Return the oldest minor version of Python 3 that both the tags and Requires-Python allow."""
+def oldest_python(wheel: Wheel, *, by_tags: bool = True) -> int:
+    """Return the oldest minor version of Python 3 that Requires-Python allows and, with `by_tags`, the tags too."""
     in_tags = [int(found[1] or 0) for tag in wheel.tags if (found := re.fullmatch(r"[a-z]+3(\d*)", tag.interpreter))]
-    first = min(in_tags, default=0)
+    first = min(in_tags, default=0) if by_tags else 0
     allowed = (minor for minor in range(first, 40) if supports_python(wheel.metadata.requires_python, Python(minor)))
     return next(allowed, first)

@@ -72,7 +72,8 @@ class Venv:
     def normalize_paths(self, text: str) -> str:
         """Replace the venv's paths with placeholders, so that one failure reads the same in every venv."""
         text = re.sub(re.escape(str(self.root)) + _SITE_PACKAGES, "<site-packages>", text)
-        return text.replace(str(self.root), "<venv>")
+        text = re.sub(re.escape(str(self.folder)) + r"[/\\]run-\w+[/\\]cwd", "<cwd>", text)
+        return text.replace(str(self.root), "<venv>").replace(str(self.folder / "home"), "<home>")
 
     def real_paths(self, installed_paths: Sequence[str]) -> list[Path]:
         """Return where files of `Wheel.files` are on disk. They must be in site-packages or among the scripts."""

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from updater.cli.output import printable, table
 from updater.model.finding import Finding
+from updater.wheeltest.results import Results
 from updater.wheeltest.steps import Step
-
-if TYPE_CHECKING:
-    from updater.wheeltest.run import Results
 
 _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped"}
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -32,7 +29,14 @@ def as_junit(results: Results) -> str:
     for finding in results.findings:
         package = finding.package or ""
         case = SubElement(suites[package], "testcase", classname=package, name=finding.code)
-        SubElement(case, "failure", message=printable(finding.summary)).text = _describe([finding])
+        if finding.severity == "error":
+            SubElement(case, "failure", message=printable(finding.summary)).text = _describe([finding])
+        else:
+            SubElement(case, "skipped", message=printable(finding.summary))
+            SubElement(case, "system-out").text = _describe([finding])
+    if results.gaps:
+        for suite in suites.values():
+            SubElement(suite, "system-out").text = printable("\n".join(["Not judged:", *results.gaps]))
     for element in root, *suites.values():
         _add_totals(element)
 

@@ -6,14 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from updater.cli import output
 from updater.model.finding import Finding, merge_findings
+from updater.wheeltest.results import Results
 from updater.wheeltest.steps import Step
-
-if TYPE_CHECKING:
-    from updater.wheeltest.run import Results
 
 _MARKS = {"passed": "passed", "skipped": "skipped", "failed": "FAILED", "error": "ERROR"}
 _TALLY_WORDS = {"passed": "passed", "failed": "failed", "error": "could not run", "skipped": "skipped"}
@@ -25,7 +22,8 @@ def show(results: Results, output_format: str) -> None:
     """Print the steps, the findings and a tally."""
     findings = [*results.findings, *_findings(results.steps)]
     kept = [f"kept {scope.package} on {scope.venv_name}: {python}" for scope, python in results.kept.items()]
-    ending = "\n".join([*kept, _tally(results.steps)])
+    gaps = ["Not judged:", *(f"- {gap}" for gap in results.gaps)] if results.gaps else []
+    ending = "\n".join([*kept, *gaps, _tally(results.steps)])
     listing = "\n".join(_listing(results.steps))
     if output_format == "text":
         # The failures come after the long listing, where a reader of a log looks first.
@@ -35,6 +33,7 @@ def show(results: Results, output_format: str) -> None:
         text = output.paragraphs(listing, ending)
     data = {
         "steps": [_as_dict(step) for step in results.steps],
+        "not_judged": results.gaps,
         "kept": [{**asdict(scope), "path": str(python)} for scope, python in results.kept.items()],
     }
     markdown = output.paragraphs(_markdown_table(results.steps), output.escape_markdown(ending))

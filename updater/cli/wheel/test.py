@@ -17,7 +17,7 @@ from updater.wheeltest.steps import SKIPPABLE_STEPS
 
 _EXAMPLES = (
     "updater wheel test dist/*.whl",
-    "updater wheel test dist/*.whl --lowest --against 1.4",
+    "updater wheel test dist/*.whl --against latest --all-extras --lowest",
     "updater wheel test dist/*.whl --extra and-cuda --gpu require --wheelhouse wheelhouse --junit report.xml",
 )
 
@@ -32,15 +32,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     test.add_argument("wheels", metavar="WHEEL", nargs="+", help="a wheel, or a folder of them")
     extras = test.add_mutually_exclusive_group()
     wheel_options.add_extras(extras)
+    extras.add_argument("--all-extras", action="store_true", help="also each extra that a wheel declares")
     extras.add_argument("--no-extras", action="store_true", help="test only the bare wheel")
     test.add_argument("--only-extras", action="store_true", help="leave out the venv of the bare wheel")
     wheel_options.add_pythons_of_a_set(test)
     test.add_argument(
         "--against",
-        metavar="VERSION|WHEEL",
+        metavar="latest|VERSION|WHEEL",
         action="append",
         default=[],
-        help="compare with this earlier release; may be repeated, for several packages",
+        help="compare with this earlier release, or with the newest one below the wheel's; may be repeated, for "
+        "several packages (default: the key against)",
     )
     test.add_argument("--lowest", action="store_true", help="test again at the lowest versions that the wheel allows")
     test.add_argument(
@@ -62,6 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="skip this step and those that need it or, as STEP:PACKAGE, only for one package; may be repeated. "
         f"One of: {', '.join(SKIPPABLE_STEPS)}",
     )
+    test.add_argument("--strict", action="store_true", help="fail on a warning too")
     test.add_argument("--junit", metavar="FILE", type=Path, help="also write a JUnit report")
     test.add_argument("--keep", action="store_true", help="leave the venvs for debugging")
     arguments.declare(test, run, *_EXAMPLES)
@@ -76,6 +79,7 @@ def _step(text: str) -> str:
 
 def run(options: argparse.Namespace) -> int:
     """Test the wheels, and return the exit code."""
+    from updater.system.interpreters import current_python
     from updater.wheeltest.context import WheelTestOptions
     from updater.wheeltest.run import run_wheel_tests
 
@@ -85,6 +89,7 @@ def run(options: argparse.Namespace) -> int:
     test_options = WheelTestOptions(
         wheels=tuple(options.wheels),
         extras=() if options.no_extras else extras,
+        all_extras=options.all_extras,
         bare=not options.only_extras,
         pythons=tuple(options.pythons),
         set_name=options.set_name,
@@ -94,9 +99,10 @@ def run(options: argparse.Namespace) -> int:
         lowest=options.lowest,
         against=tuple(options.against),
         skip=frozenset(options.skip),
+        strict=options.strict,
         keep=options.keep,
     )
-    results = run_wheel_tests(arguments.config_of(options), test_options)
+    results = run_wheel_tests(arguments.optional_config_of(options, current_python().short), test_options)
     if options.format == "junit":
         output.show(as_junit(results))
     else:
@@ -104,7 +110,6 @@ def run(options: argparse.Namespace) -> int:
     if options.junit:
         options.junit.parent.mkdir(parents=True, exist_ok=True)
         options.junit.write_text(f"{as_junit(results)}\n", encoding="ascii")
-    statuses = {step.verdict.status for step in results.steps}
-    if "error" in statuses:
+    if any(step.verdict.status == "error" for step in results.steps):
         return EnvironmentFailure.exit_code
-    return Refusal.exit_code if "failed" in statuses or results.findings else 0
+    return 0 if results.has_passed else Refusal.exit_code

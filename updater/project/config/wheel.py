@@ -17,7 +17,7 @@ MAX_TIMEOUT = 86_400
 _EXTRA_KEYS = {"smoke", "gpu-smoke", "pytest", "pytest-args", "runpath"}
 _INHERITED_KEYS = {
     *_EXTRA_KEYS,
-    *("size-limit", "external-libraries", "allow-overlap", "allow-empty", "allow-removed"),
+    *("size-limit", "external-libraries", "allow-overlap", "allow-empty", "allow-removed", "against", "gpus"),
     *("imports", "imports-file", "skip-imports", "test-requires", "pass-env", "bazel-layout"),
     *("import-timeout", "smoke-timeout", "pytest-timeout"),
 }
@@ -51,6 +51,10 @@ class WheelSettings:
     allow_overlap: tuple[str, ...]
     allow_empty: bool
     allow_removed: tuple[str, ...]
+    against: str
+    """`latest`, a version, or the path of a wheel in the workspace. Empty if there is no baseline."""
+    gpus: tuple[int, ...]
+    """Compute capabilities, with 86 for 8.6."""
     build_requires: tuple[InputLine, ...]
     """More `extra-build-dependencies`, for every source package that a test builds."""
     pass_env: tuple[str, ...]
@@ -133,7 +137,9 @@ def _read_settings(table: Table) -> WheelSettings:
         external_libraries=table.strings("external-libraries"),
         allow_overlap=tuple(canonicalize_name(name.strip()) for name in table.strings("allow-overlap")),
         allow_empty=table.flag("allow-empty"),
-        allow_removed=tuple(name.strip() for name in table.strings("allow-removed")),
+        allow_removed=tuple(table.convert("allow-removed", _removal, text) for text in table.strings("allow-removed")),
+        against=table.string("against").strip(),
+        gpus=tuple(sorted({table.convert("gpus", _compute_capability, text) for text in table.strings("gpus")})),
         build_requires=tuple(
             InputLine(dependency, table.path, table.line("build-requires") or 0)
             for dependency in _requirements(table, "build-requires")
@@ -181,6 +187,21 @@ def _package_name(text: str) -> str:
         return canonicalize_name(text.strip(), validate=True)
     except ValueError:
         raise ValueError(f"{text!r} is not the name of a package") from None
+
+
+def _compute_capability(text: str) -> int:
+    found = re.fullmatch(r"([1-9][0-9]?)\.([0-9])", text.strip())
+    if not found:
+        raise ValueError(f'{text!r} is not a compute capability such as "8.6", which is sm_86')
+    return int(found[1] + found[2])
+
+
+def _removal(text: str) -> str:
+    entry = text.strip().replace("\\", "/")
+    if entry.startswith("gpu:") and "*" not in entry:
+        major, minor = divmod(_compute_capability(entry.removeprefix("gpu:")), 10)
+        return f"gpu:{major}.{minor}"
+    return entry
 
 
 def _runpath(table: Table) -> dict[str, tuple[str, ...]]:

@@ -1,4 +1,6 @@
-"""The step `contents`: the wheel has code, its extension modules fit its tag, and it installs nothing by accident."""
+"""The step `contents`: the wheel has code, its extension modules fit its tag, its scripts can start, and it
+installs nothing by accident.
+"""
 
 from __future__ import annotations
 
@@ -14,8 +16,11 @@ from updater.model.release import wheel_tags
 from updater.model.target import Python
 from updater.model.wording import abbreviate, count
 from updater.wheeltest.context import WheelSession
-from updater.wheeltest.importing.modules import GENERIC_NAMES
+from updater.wheeltest.leftovers import leftover_findings
+from updater.wheeltest.members import is_executable
+from updater.wheeltest.modules import GENERIC_NAMES, is_helper_path
 from updater.wheeltest.steps import Verdict
+from updater.wheeltest.tags import platforms_of
 from updater.wheeltest.wheel import SITE, Wheel, display_path
 
 # Modules, libraries, stub packages (PEP 561), scripts, and what Jupyter's extensions and header-only packages ship.
@@ -25,11 +30,12 @@ _EXTENSION = re.compile(r"(.*/\w+)(?:\.(abi3t?|cpython-\d+[a-z]*|cp\d+t?|pypy\d+
 
 
 def check_contents(session: WheelSession) -> Verdict:
-    """Check the names of the wheel's files."""
+    """Check the names of the wheel's files, and the first line of its scripts."""
     wheel = session.wheel
-    findings = [*_abi_findings(wheel), *_generic_name_findings(wheel)]
+    findings = [*_abi_findings(wheel), *_script_findings(wheel)]
+    findings += [*_generic_name_findings(wheel), *leftover_findings(wheel)]
     paths = [path for path in wheel.files if not path.startswith(f"{SITE}/{wheel.dist_info}/")]
-    code = [path for path in paths if _CODE.search(path)] or wheel.binaries
+    code = [path for path in paths if _CODE.search(path)] or list(wheel.binaries)
     if code:
         return Verdict.from_findings(findings, f"{count(len(code), 'file')} of code")
     if not session.settings.allow_empty:
@@ -41,6 +47,26 @@ def check_contents(session: WheelSession) -> Verdict:
         )
         findings.append(finding)
     return Verdict.from_findings(findings, "no code, which allow-empty allows")
+
+
+def _script_findings(wheel: Wheel) -> Iterator[Finding]:
+    if any(platform.system == "Windows" for platform in platforms_of(wheel)):
+        return
+    # PEP 427: an installer replaces a first line that starts with #!python.
+    scripts = {
+        path: line
+        for path, line in wheel.shebangs.items()
+        if (path.startswith("/venv/bin/") and not line.startswith(b"#!python"))
+        or (is_executable(wheel.files[path]) and path.startswith(SITE) and not path.endswith(".py"))
+    }
+    broken = [path for path, line in scripts.items() if b"\r" in line and not is_helper_path(path, wheel.name)]
+    if broken:
+        names = abbreviate([display_path(path) for path in broken])
+        yield Finding(
+            code=Code.BAD_SHEBANG,
+            summary=f"the #! line of {names} ends in a carriage return, so it cannot start on Linux or macOS",
+            fix="save it with LF line endings, and keep them with eol=lf in .gitattributes",
+        )
 
 
 def _generic_name_findings(wheel: Wheel) -> Iterator[Finding]:

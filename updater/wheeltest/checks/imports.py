@@ -1,164 +1,128 @@
-"""The steps `imports` and `entry-points`: each public module imports, and each entry point loads."""
+"""The step `imports`: each public module imports, and each name in its `__all__` loads."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
 
 from updater.model.codes import Code
-from updater.model.finding import Finding, Severity
+from updater.model.finding import Finding
 from updater.model.wording import abbreviate, count
-from updater.project.config.wheel import split_extra
+from updater.wheeltest.checks.loading import Outcomes, excuses_in, history_of, load_names
 from updater.wheeltest.context import VenvSession
-from updater.wheeltest.importing.excuses import Excuses
-from updater.wheeltest.importing.importer import Importer
-from updater.wheeltest.importing.modules import is_test_code, matches_module, select_modules
-from updater.wheeltest.probe import ProbeResult, Raised
+from updater.wheeltest.importing.excuses import Excuse, Excuses
+from updater.wheeltest.modules import is_helper, public_modules, select_modules
+from updater.wheeltest.probe import Raised
 from updater.wheeltest.steps import Verdict, skipped
-from updater.wheeltest.wheel import EntryPoint
 
-_REFERENCE = re.compile(r"\w+(\.\w+)*(:\w+(\.\w+)*)?")
-
-
-@dataclass
-class _Outcomes:
-    """The names that were loaded, sorted by what came of each."""
-
-    passed: list[str] = field(default_factory=list)
-    excused: dict[str, list[str]] = field(default_factory=dict)
-    """By the reason."""
-    failed: dict[str, ProbeResult] = field(default_factory=dict)
-    failed_parent: dict[str, str] = field(default_factory=dict)
-    """For a failed name that was not tried, the package above it that failed."""
-
-    def summary(self, noun: str) -> str:
-        excused = sum(map(len, self.excused.values()))
-        text = count(len(self.passed), noun)
-        return f"{text}, and {excused} skipped" if excused else text
-
-    def verdict(self, findings: list[Finding], noun: str, describe: Callable[[str], str] = str) -> Verdict:
-        """A step in which every name was excused has proved nothing, so it is skipped."""
-        rows = tuple(
-            (abbreviate([describe(name) for name in names], 2), f"skipped: {reason}")
-            for reason, names in sorted(self.excused.items())
-        )
-        if not self.passed and not findings:
-            return Verdict("skipped", f"no {noun} can be loaded in this venv", rows=rows)
-        return Verdict.from_findings(findings, self.summary(noun), rows)
+_NAMES_IN_DETAILS = 100
 
 
 def check_imports(session: VenvSession) -> Verdict:
     """Import every public module, or those that the settings list."""
-    excuses = _excuses(session)
+    excuses = excuses_in(session)
     modules, listed = select_modules(session.wheel, excuses.own, session.settings, session.context.root)
     if session.only_names is not None:
-        modules &= session.only_names
+        modules &= {name.partition(":")[0] for name in session.only_names}
     if not modules:
         return skipped("there is no module to import")
+    session.selected_modules = modules
 
-    def excuse(module: str, failed_module: str, raised: Raised) -> str:
+    def find_excuse(module: str, failed_module: str, raised: Raised) -> Excuse | None:
         if module in listed or excuses.own.is_top_level(failed_module):
             return excuses.for_required_module(raised)
         return excuses.for_optional_module(failed_module, raised)
 
-    outcomes = _load(session, modules, excuse)
-    by_cause: dict[tuple[str, Severity], list[str]] = {}
-    for module, result in outcomes.failed.items():
-        lacks_own_module = result.raised is not None and bool(excuses.missing_own_module(result.raised))
-        is_tolerated = is_test_code(outcomes.failed_parent.get(module, module)) and not lacks_own_module
-        severity: Severity = "warning" if is_tolerated and module not in listed else "error"
-        by_cause.setdefault((result.failure, severity), []).append(module)
-    findings = [_import_failure(names, outcomes, severity) for (_, severity), names in by_cause.items()]
-    return outcomes.verdict(findings, "module")
+    imports = load_names(session, modules, find_excuse)
+    # An old failure is no reason to release a wheel of which nothing works, or to pass over what the user listed.
+    imports.failed_before -= listed if imports.passed else modules
+    exports = _load_exports(session, excuses, imports)
+    findings = [*_import_failures(session, excuses, imports), *_export_failures(session, excuses, exports)]
+    findings += [*imports.warnings(session), *exports.warnings(session)]
+
+    rows = [*imports.rows(), *exports.rows(lambda name: name.replace(":", "."))]
+    helpers = sorted(filter(is_helper, public_modules(session.wheel) - modules))
+    if helpers:
+        rows.append((abbreviate(helpers, 2), "not run: examples and test helpers are only compiled"))
+    if not imports.passed and not imports.failed:
+        return Verdict("skipped", "no module can be loaded in this venv", tuple(findings), tuple(rows))
+    summary = imports.summary("module")
+    if exports.passed:
+        summary += f"; {count(len(exports.passed), 'lazy export')}"
+    return Verdict.from_findings(findings, summary, rows)
 
 
-def check_entry_points(session: VenvSession) -> Verdict:
-    """Load every entry point, without calling it."""
-    findings = []
-    by_reference: dict[str, list[EntryPoint]] = {}
-    for entry_point in session.wheel.entry_points:
-        reference = entry_point.reference
-        if not _REFERENCE.fullmatch(reference) or (entry_point.is_script and ":" not in reference):
-            findings.append(_invalid_reference(entry_point))
-        elif not matches_module(reference.partition(":")[0], session.settings.skip_imports):
-            by_reference.setdefault(f"{reference}()" if entry_point.is_script else reference, []).append(entry_point)
-    references = by_reference.keys() if session.only_names is None else by_reference.keys() & session.only_names
-    if not references and not findings:
-        return skipped("there is no entry point")
-    excuses = _excuses(session)
+def _load_exports(session: VenvSession, excuses: Excuses, imports: Outcomes) -> Outcomes:
+    """The names in an `__all__` that the import did not define. One that is a module has been dealt with as such."""
+    names = {
+        f"{module}:{name}"
+        for module in imports.passed
+        for name in imports.results[module].unloaded_exports
+        if f"{module}.{name}" not in excuses.own.modules
+    }
+    if not names:
+        return Outcomes()
 
-    def excuse(reference: str, _: str, raised: Raised) -> str:
-        entry_point = by_reference[reference][0]
-        return excuses.for_required_module(raised, "" if entry_point.is_script else entry_point.group)
+    def find_excuse(name: str, _: str, raised: Raised) -> Excuse | None:
+        module = name.partition(":")[0]
+        if excuses.own.is_top_level(module):
+            return excuses.for_top_level_name(module, raised)
+        return excuses.for_optional_module(module, raised)
 
-    outcomes = _load(session, references, excuse)
-    for reference, result in outcomes.failed.items():
-        names = abbreviate([str(entry_point) for entry_point in by_reference[reference]])
-        summary = f"the entry point {names} cannot load {reference.removesuffix('()')}: {result.failure}"
-        findings.append(Finding(code=Code.BAD_ENTRY_POINT, summary=summary, details=result.details))
-    return outcomes.verdict(findings, "entry point", lambda reference: by_reference[reference][0].name)
+    return load_names(session, names, find_excuse, apart=False)
 
 
-def _excuses(session: VenvSession) -> Excuses:
-    return Excuses(
-        wheel=session.wheel,
-        installed=list(session.wheels),
-        extras=split_extra(session.extra),
-        extra_contents=session.parent.extra_contents(session.host.target),
-        external_libraries=session.settings.external_libraries,
-        released=session.context.locker.wheels,
-    )
+def _import_failures(session: VenvSession, excuses: Excuses, outcomes: Outcomes) -> Iterator[Finding]:
+    for modules in _by_cause(outcomes):
+        untried = [module for module in modules if outcomes.failed_parent.get(module) in modules]
+        tried = [module for module in modules if module not in untried]
+        details = []
+        if len(tried) > 3:
+            details.append(f"these fail alike: {abbreviate(tried, _NAMES_IN_DETAILS)}")
+        if untried:
+            details.append(f"not tried, since a parent failed: {abbreviate(untried)}")
+        yield Finding(
+            code=Code.IMPORT_FAILED,
+            summary=f"import {abbreviate(tried)} failed: {outcomes.results[tried[0]].failure}",
+            fix=_import_fix(excuses, outcomes, tried[0]),
+            severity="warning" if tried[0] in outcomes.failed_before else "error",
+            details=(*details, *history_of(session, outcomes, tried[0])),
+        )
 
 
-def _load(session: VenvSession, names: Collection[str], excuse: Callable[[str, str, Raised], str]) -> _Outcomes:
-    """`excuse` is given a name, the module that failed, which may be a package above it, and the exception."""
-    importer = Importer(session.venv, names, session.settings.import_timeout, trace=session.checks_libraries)
-    importer.run()
-    outcomes = _Outcomes()
-    for name in sorted(names):
-        deciding = importer.deciding(name)
-        result = importer.results[deciding]
-        if not result.failure:
-            outcomes.passed.append(name)
-            continue
-        # What loads with the newest dependencies is not optional with the oldest.
-        loaded_before = session.highest is not None and name in session.highest.loaded_names
-        reason = excuse(name, deciding, result.raised) if result.raised and not loaded_before else ""
-        if reason:
-            outcomes.excused.setdefault(reason, []).append(name)
-            continue
-        outcomes.failed[name] = result
-        if deciding != name and deciding in names:
-            outcomes.failed_parent[name] = deciding
-    session.loaded_files |= importer.loaded_files
-    session.loaded_names.update(outcomes.passed)
-    session.failed_names.update(outcomes.failed)
-    return outcomes
+def _import_fix(excuses: Excuses, outcomes: Outcomes, module: str) -> str:
+    fix = _remedy(excuses, outcomes.results[module].raised) or "correct it"
+    if module in outcomes.newly_optional:
+        return f"{fix} or, if the module is meant to be optional now, name it in allow-removed"
+    if module in outcomes.loaded_before or excuses.own.is_top_level(module):
+        return fix
+    return f"{fix} or, if the module is not meant to be imported here, list it in skip-imports"
 
 
-def _import_failure(modules: Sequence[str], outcomes: _Outcomes, severity: Severity) -> Finding:
-    untried = [module for module in modules if outcomes.failed_parent.get(module) in modules]
-    tried = [module for module in modules if module not in untried]
-    result = outcomes.failed[tried[0]]
-    details = []
-    if len(tried) > 3:
-        details.append(f"all that fail like this: {', '.join(tried)}")
-    if untried:
-        details.append(f"not tried, since a parent failed: {abbreviate(untried)}")
-    return Finding(
-        code=Code.IMPORT_FAILED,
-        summary=f"import {abbreviate(tried)} failed: {result.failure}",
-        fix="if it is not meant to be imported on its own, list it in skip-imports" if severity == "error" else None,
-        severity=severity,
-        details=(*details, *result.details),
-    )
+def _remedy(excuses: Excuses, raised: Raised | None) -> str:
+    """Only for the errors whose cause is plain."""
+    if raised is None or raised.type != "ModuleNotFoundError":
+        return ""
+    if excuses.missing_own_module(raised):
+        return f"include {raised.module} in the build"
+    return f"require the package that has {raised.module}" if excuses.missing_package(raised) else ""
 
 
-def _invalid_reference(entry_point: EntryPoint) -> Finding:
-    """The host of a plugin may give the value a meaning of its own."""
-    return Finding(
-        code=Code.BAD_ENTRY_POINT,
-        summary=f"the entry point {entry_point} is {entry_point.value[:80]!r}, which is not module:function",
-        severity="error" if entry_point.is_script else "warning",
-    )
+def _export_failures(session: VenvSession, excuses: Excuses, outcomes: Outcomes) -> Iterator[Finding]:
+    for names in _by_cause(outcomes):
+        result = outcomes.results[names[0]]
+        exported = abbreviate([name.replace(":", ".") for name in names])
+        yield Finding(
+            code=Code.BAD_EXPORT,
+            summary=f"{exported} is in __all__, and does not load: {result.failure}",
+            fix=_remedy(excuses, result.raised) or "define it, or take it out of __all__",
+            severity="warning" if names[0] in outcomes.failed_before else "error",
+            details=history_of(session, outcomes, names[0]),
+        )
+
+
+def _by_cause(outcomes: Outcomes) -> Collection[list[str]]:
+    groups: dict[object, list[str]] = {}
+    for name in outcomes.failed:
+        history = name in outcomes.failed_before, name in outcomes.loaded_before
+        groups.setdefault((outcomes.results[name].failure, history), []).append(name)
+    return groups.values()

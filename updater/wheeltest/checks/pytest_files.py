@@ -12,8 +12,8 @@ from updater.model.finding import Finding
 from updater.model.wording import abbreviate
 from updater.system.paths import is_inside_workspace, workspace_path
 from updater.wheeltest.context import VenvSession
-from updater.wheeltest.importing.modules import ModuleTree
 from updater.wheeltest.locker import pytest_lines
+from updater.wheeltest.modules import ModuleTree
 from updater.wheeltest.probe import ProbeResult, read_report, run_probe
 from updater.wheeltest.steps import Verdict, skipped
 

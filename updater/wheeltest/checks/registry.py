@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from updater.wheeltest.checks.against import check_against
+from updater.wheeltest.checks.binaries import check_binaries
 from updater.wheeltest.checks.contents import check_contents
+from updater.wheeltest.checks.entry_points import check_entry_points
 from updater.wheeltest.checks.gpu import check_gpu_smoke
-from updater.wheeltest.checks.imports import check_entry_points, check_imports
+from updater.wheeltest.checks.imports import check_imports
 from updater.wheeltest.checks.install import check_consistency, check_install, check_lock
+from updater.wheeltest.checks.kernels import check_kernels
 from updater.wheeltest.checks.libraries import check_libraries
 from updater.wheeltest.checks.linking import check_linking
 from updater.wheeltest.checks.metadata import check_extras, check_metadata, check_size
@@ -16,13 +19,14 @@ from updater.wheeltest.checks.pytest_files import check_pytest
 from updater.wheeltest.checks.record import check_record
 from updater.wheeltest.checks.runpath import check_runpath
 from updater.wheeltest.checks.smoke import check_smoke
+from updater.wheeltest.checks.stable_abi import check_stable_abi, is_abi3
 from updater.wheeltest.checks.syntax import check_compile
 from updater.wheeltest.context import VenvSession, WheelSession
 from updater.wheeltest.step_runner import Check
 
 
 def _has_against(session: WheelSession) -> bool:
-    return bool(session.context.options.against)
+    return session.context.earlier.is_asked_for(session.wheel)
 
 
 def _in_plain_layout(session: VenvSession) -> bool:
@@ -47,6 +51,9 @@ WHEEL_CHECKS: list[Check[WheelSession]] = [
     Check("size", check_size, needs="metadata"),
     Check("platform-tag", check_platform_tag, needs="metadata"),
     Check("contents", check_contents, needs="metadata"),
+    Check("binaries", check_binaries, needs="metadata"),
+    Check("stable-abi", check_stable_abi, needs="metadata", applies=is_abi3),
+    Check("kernels", check_kernels, needs="metadata"),
     Check("extras", check_extras, needs="metadata"),
     Check("against", check_against, needs="metadata", applies=_has_against),
 ]

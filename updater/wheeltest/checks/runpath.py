@@ -51,7 +51,7 @@ def check_runpath(session: VenvSession) -> Verdict:
         compared = comparison.binaries_compared
     rows = _table(reach, rules)
     if not rules and not compared:
-        reason = "nothing to check by: use --against VERSION, or write a runpath rule"
+        reason = "nothing to check by: use --against latest, or write a runpath rule"
         if earlier:
             reason = "nothing to check by: no binary of the earlier release reached these libraries"
         return Verdict("skipped", reason, rows=tuple(rows))
@@ -65,7 +65,7 @@ def check_runpath(session: VenvSession) -> Verdict:
 def _earlier_wheels(session: VenvSession) -> dict[Wheel, Wheel]:
     """The earlier release of each wheel under test in this venv. A plugin may be the one that opens the libraries."""
     context = session.context
-    if not context.options.against or session.bazel_layout:
+    if session.bazel_layout:
         return {}
     candidates = {wheel: context.earlier_wheel(wheel) for wheel in session.wheels if wheel in context.locker.wheels}
     return {wheel: earlier for wheel, earlier in candidates.items() if earlier}

@@ -7,12 +7,14 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
 from updater.wheeltest import cuda
 from updater.wheeltest.binaries import elf
-from updater.wheeltest.importing.modules import ModuleTree, parents_of
+from updater.wheeltest.importing.guarded_names import words_of_condition
+from updater.wheeltest.modules import ModuleTree, parents_of
 from updater.wheeltest.probe import Raised
 from updater.wheeltest.shipped import ExtraContents
 from updater.wheeltest.wheel import SITE, Wheel
@@ -29,13 +31,34 @@ _SYSTEM_SPECIFIC_NAME = re.compile(
     r"\b(windll|WinDLL|oledll|OleDLL|WINFUNCTYPE|WinError|HRESULT|WindowsError|getwindowsversion|startfile|O_BINARY"
     r"|STARTUPINFO|CREATE_NEW_\w+|SIGBREAK|CTRL_\w+_EVENT|ProactorEventLoop|Windows\w+Policy|kqueue|kevent|KQ_\w+)\b"
 )
-_OTHER_SYSTEM = "is for another operating system"
 _SYSTEM_ERRORS = ("ImportError", "AttributeError", "AssertionError", "OSError", "ValueError", "RuntimeError")
 _SYSTEM_TEST = re.compile(r"sys\.platform|os\.name|platform\.system")
 _MISSING_LIBRARY = re.compile(r"(?:^|[\s:])([\w.+-]+): cannot open shared object file")
 _LIBRARY_NAME = re.compile(r"\b(lib[\w+-]+\.so(?:\.[0-9]+)*)")
 # A manylinux wheel may link these (PEP 599), though a server or a container often has none of them.
 _DESKTOP_LIBRARIES = ("libGL", "libX11", "libXext", "libXrender", "libICE", "libSM", "libg*-2.0")
+# Parts of the standard library that depend on the system, or on how Python was built. So do the private ones.
+_OPTIONAL_STANDARD_MODULES = {
+    *("msvcrt", "nt", "winreg", "winsound", "msilib", "fcntl", "grp", "posix", "pwd", "resource", "syslog", "termios"),
+    *("curses", "readline", "tkinter", "turtle", "idlelib", "dbm", "sqlite3", "ensurepip", "test"),
+}
+_WINDOWS_PACKAGE = re.compile(r"win32\w*|pywintypes|pythoncom|winerror|ntsecuritycon|comtypes|wmi")
+_UNDEFINED_NAME = re.compile(
+    r"cannot import name '(?P<imported>\w+)'|name '(?P<used>\w+)' is not defined"
+    r"|module '(?P<module>[\w.]+)' has no attribute '(?P<attribute>\w+)'"
+)
+
+
+class Excuse(NamedTuple):
+    """Why a module that does not import is skipped."""
+
+    reason: str
+    undeclared: str = ""
+    """The module that it lacks, if neither the wheel nor an extra brings that."""
+
+
+_OTHER_SYSTEM = Excuse("is for another operating system")
+_DJANGO_PROJECT = Excuse("needs a configured Django project")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,53 +87,75 @@ class Excuses:
             # `from pkg import gone` looks for the module pkg.gone before it gives up.
             name = re.match(r"cannot import name '(\w+)'", error.message)
             if name and self.own.owns(error.module) and f"{error.module}.{name[1]}" in raised.missed_imports:
-                return f"{error.module}.{name[1]}"
+                return "" if self._package_behind_name(raised) else f"{error.module}.{name[1]}"
         return ""
 
-    def for_optional_module(self, module: str, raised: Raised) -> str:
-        """Return why a module below a top-level package may fail like this, or nothing if it may not."""
+    def for_optional_module(self, module: str, raised: Raised) -> Excuse | None:
+        """Return why a module below a top-level package may fail like this, if it may."""
         missing = self.missing_own_module(raised)
         if missing:
             # An extension for one system is only in that system's wheel, as matplotlib's _macosx is.
             both_name_it = all(_names_another_system(name.partition(".")[2]) for name in (module, missing))
-            return _OTHER_SYSTEM if both_name_it else ""
+            return _OTHER_SYSTEM if both_name_it else None
         if module.endswith(".setup") and raised.type == "SystemExit":
-            return "is a build script"
-        package = self._missing_package(raised)
+            return Excuse("is a build script")
+        if _needs_django_project(raised):
+            return _DJANGO_PROJECT
+        package = self.missing_package(raised)
         if package:
-            extra = self.extra_contents.requiring(package, self.extras)
-            if extra:
-                return f"needs {package}, of the extra {extra}"
-            if package.partition(".")[0] in sys.stdlib_module_names:
-                return f"needs {package}, which this Python's standard library lacks"
-            return f"needs {package}, which the wheel does not require"
+            return self._for_missing_package(module, package)
         library = self._missing_library(raised)
         if library and self._is_optional_library(library):
-            return f"needs {library}, which is not installed"
+            return Excuse(f"needs {library}, which is not installed")
         for error in _causes(raised):
             if error.is_import_error and "lib-dynload" in error.path:
-                return f"needs {error.module}, which this Python's standard library lacks"
+                return Excuse(f"needs {error.module}, which this Python's standard library lacks")
             if _is_for_another_system(module, error):
                 return _OTHER_SYSTEM
-        if raised.is_import_error and _is_deliberate(raised) and self._asks_to_install(raised):
-            first_line = raised.message.strip().partition("\n")[0]
-            return f"needs an optional package: {first_line[:100]}"
-        return self._library_of_an_extra(library)
+        return self._for_request_to_install(raised) or self._library_of_an_extra(library)
 
-    def for_required_module(self, raised: Raised, plugin_group: str = "") -> str:
-        """Return why a top-level package or an entry point may fail like this, or nothing if it may not."""
+    def for_top_level_name(self, package: str, raised: Raised) -> Excuse | None:
+        """Return why a name that a top-level package exports may fail like this, if it may.
+
+        It is optional only if an extra brings what it lacks, or if the package itself says so.
+        """
+        if raised.explicit and self.own.owns(raised.raised_in):
+            return self.for_optional_module(package, raised)
+        return self.for_required_module(raised)
+
+    def for_required_module(self, raised: Raised, plugin_group: str = "") -> Excuse | None:
+        """Return why a top-level package or an entry point may fail like this, if it may."""
         if self.missing_own_module(raised):
-            return ""
-        package = self._missing_package(raised)
+            return None
+        if _needs_django_project(raised):
+            return _DJANGO_PROJECT
+        package = self.missing_package(raised)
         if not package:
             library = self._missing_library(raised)
             if cuda.is_driver(elf.library_stem(library)):
-                return "needs the NVIDIA driver, which this host lacks"
+                return Excuse("needs the NVIDIA driver, which this host lacks")
             return self._library_of_an_extra(library)
         if _is_host_of(package, plugin_group) or self._is_released_with_its_host(package):
-            return f"needs {package}, which is what loads it"
-        extra = self.extra_contents.requiring(package, self.extras) or self._extra_providing(package)
-        return f"needs {package}, of the extra {extra}" if extra else ""
+            return Excuse(f"needs {package}, which is what loads it")
+        extra = self._extra_providing(package)
+        return Excuse(f"needs {package}, of the extra {extra}") if extra else None
+
+    def _for_missing_package(self, module: str, package: str) -> Excuse:
+        top_level = package.partition(".")[0]
+        is_private_standard = top_level.startswith("_") and top_level in sys.stdlib_module_names
+        if top_level in _OPTIONAL_STANDARD_MODULES or is_private_standard:
+            return Excuse(f"needs {package}, which this Python's standard library lacks")
+        needs_windows = sys.platform != "win32" and _WINDOWS_PACKAGE.fullmatch(top_level)
+        if needs_windows or _names_another_system(module.partition(".")[2]):
+            return _OTHER_SYSTEM
+        if any(_is_host_of(package, entry_point.group) for entry_point in self.wheel.entry_points):
+            return Excuse(f"needs {package}, which is what loads it")
+        extra = self._extra_providing(package)
+        if extra:
+            return Excuse(f"needs {package}, of the extra {extra}")
+        if any(dependency.name == canonicalize_name(top_level) for dependency in self.wheel.metadata.requires):
+            return Excuse(f"needs {package}, which the wheel requires only on other platforms or Pythons")
+        return Excuse(f"needs {package}, which the wheel does not require", undeclared=package)
 
     def _is_released_with_its_host(self, package: str) -> bool:
         """A plugin that its host requires cannot require the host in turn, as with JAX's CUDA plugin."""
@@ -118,24 +163,31 @@ class Excuses:
         return is_plugin and any(ModuleTree.from_paths(wheel.files).provides(package) for wheel in self.released)
 
     def _extra_providing(self, module: str) -> str:
+        """Most packages are named like their module, and then no extra need be resolved."""
+        extra = self.extra_contents.requiring(module, self.extras)
+        if extra:
+            return extra
         for contents in self.extra_contents.search(besides=self.extras):
-            if ModuleTree.from_paths(contents.files).provides(module):
+            if contents.modules.provides(module):
                 return contents.extra
         return ""
 
-    def _library_of_an_extra(self, library: str) -> str:
+    def _library_of_an_extra(self, library: str) -> Excuse | None:
         if not library:
-            return ""
+            return None
         for contents in self.extra_contents.search(besides=self.extras):
             if library in contents.library_names:
-                return f"needs {library}, of the extra {contents.extra}"
-        return ""
+                return Excuse(f"needs {library}, of the extra {contents.extra}")
+        return None
 
-    def _missing_package(self, raised: Raised) -> str:
-        """The absent third-party module that explains the error."""
+    def missing_package(self, raised: Raised) -> str:
+        """Return the absent third-party module that explains the error, if there is one."""
         for error in _causes(raised):
             if error.type == "ModuleNotFoundError" and error.module:
                 return error.module if self._is_third_party(error.module) else ""
+        guarded = self._package_behind_name(raised)
+        if guarded:
+            return guarded
         # The module may have caught the ImportError, and raised its own later or used the name anyway.
         if _is_deliberate(raised):
             text = raised.message
@@ -149,12 +201,29 @@ class Excuses:
                 return missed
         return ""
 
-    def _asks_to_install(self, raised: Raised) -> bool:
-        """Whether the module gave up on a package whose name in the message is not its import name."""
-        if not re.search(r"\binstall|\brequire|\bnot (found|available)", raised.message, re.IGNORECASE):
-            return False
+    def _package_behind_name(self, raised: Raised) -> str:
+        """The absent package without which a module of the wheel leaves a name undefined."""
+        found = _UNDEFINED_NAME.match(raised.message)
+        if not found:
+            return ""
+        module = found["module"] or (raised.module if found["imported"] else raised.raised_in)
+        name = found["imported"] or found["used"] or found["attribute"]
+        missed = {package.lower(): package for package in raised.missed_imports}
+        for word in words_of_condition(self.wheel, module, name):
+            if word.lower() in missed and self._is_third_party(missed[word.lower()]):
+                return missed[word.lower()]
+        return ""
+
+    def _for_request_to_install(self, raised: Raised) -> Excuse | None:
+        """For a module that gave up on a package whose name in the message is not its import name."""
+        asks = re.search(r"\binstall|\brequire|\bnot (found|available)", raised.message, re.IGNORECASE)
+        if not (asks and raised.is_import_error and _is_deliberate(raised)):
+            return None
         misses = [name for name, importer in raised.missed_imports.items() if importer == raised.raised_in]
-        return any(map(self._is_third_party, misses))
+        if not any(map(self._is_third_party, misses)):
+            return None
+        first_line = raised.message.strip().partition("\n")[0]
+        return Excuse(f"needs an optional package: {first_line[:100]}")
 
     def _is_third_party(self, module: str) -> bool:
         """Whether an absent module belongs to no installed package."""
@@ -189,6 +258,12 @@ class Excuses:
         if cuda.is_driver(stem) or cuda.is_cuda_library(stem):
             return True
         return elf.matches_library(library, [*self.external_libraries, *_DESKTOP_LIBRARIES])
+
+
+def _needs_django_project(raised: Raised) -> bool:
+    if raised.type == "AppRegistryNotReady":
+        return True
+    return raised.type == "ImproperlyConfigured" and "settings are not configured" in raised.message
 
 
 def _is_deliberate(error: Raised) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from updater.system.threads import parallel_map
-from updater.wheeltest.importing.modules import parents_of
+from updater.wheeltest.modules import parents_of
 from updater.wheeltest.probe import WORKERS, ProbeResult, read_report, read_result, run_probe
 from updater.wheeltest.venv import Venv
 
@@ -31,14 +31,16 @@ class _Node(NamedTuple):
 
 
 class Importer:
-    """Imports modules, and loads entry points, in a venv. `load` in scripts/probe.py gives the form of the names."""
+    """Imports modules, and loads entry points, in a venv. scripts/loading.py gives the form of the names."""
 
-    def __init__(self, venv: Venv, names: Collection[str], timeout: float, *, trace: bool) -> None:
+    def __init__(self, venv: Venv, names: Collection[str], timeout: float, *, apart: bool, trace: bool) -> None:
+        """Unless they are loaded `apart`, the names share processes, which is faster where many load the same."""
         self.results: dict[str, ProbeResult] = {}
         """For each name and each package above one, unless a package above it failed."""
         self.loaded_files: set[str] = set()
         self._venv = venv
         self._timeout = timeout
+        self._apart = apart
         self._trace = trace
         self._names = sorted({*names, *(parent for name in names for parent in parents_of(name))})
         self._nodes = {name: _Node(number, name, []) for number, name in enumerate(self._names)}
@@ -76,7 +78,7 @@ class Importer:
 
     def _batches(self, package: str) -> list[_Node]:
         number, _, children = self._nodes[package]
-        if not CAN_FORK:
+        if self._apart and not CAN_FORK:
             modules = [child for child in children if not child.children]
             below = [batch for child in children if child.children for batch in self._batches(child.name)]
             return [_Node(number, package, modules), *below] if modules else below
@@ -86,7 +88,7 @@ class Importer:
         """Return only the results that a fresh process would give too."""
         nodes = list(_walk(root))
         seconds = min(self._timeout * (len(nodes) + 1), _MAX_BATCH_SECONDS)
-        arguments = repr((self._timeout, CAN_FORK, root.as_literal()))
+        arguments = repr((self._timeout, self._apart and CAN_FORK, root.as_literal()))
         batch = run_probe(self._venv, "tree", arguments, seconds, trace=self._trace)
         self.loaded_files.update(batch.loaded_files)
         results = {}

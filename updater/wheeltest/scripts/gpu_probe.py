@@ -12,6 +12,8 @@ import sys
 from pathlib import Path
 
 _CUDA_ERROR_NO_DEVICE = 100
+_COMPUTE_CAPABILITY_MAJOR = 75
+_COMPUTE_CAPABILITY_MINOR = 76
 
 
 def _ask_driver() -> dict[str, object]:
@@ -26,7 +28,15 @@ def _ask_driver() -> dict[str, object]:
     if not device_count.value:
         return {"absent": "the NVIDIA driver sees no device"}
     devices = [_device_name(driver, ordinal) for ordinal in range(device_count.value)]
-    return {"devices": devices, "driver": _driver_version(driver)}
+    capabilities = [_compute_capability(driver, ordinal) for ordinal in range(device_count.value)]
+    cuda = ctypes.c_int()
+    _call_if_present(driver, "cuDriverGetVersion", ctypes.byref(cuda))
+    return {
+        "devices": devices,
+        "capabilities": sorted(set(filter(None, capabilities))),
+        "driver": _driver_version(cuda.value),
+        "cuda": cuda.value,
+    }
 
 
 def _device_name(driver: ctypes.CDLL, ordinal: int) -> str:
@@ -37,16 +47,23 @@ def _device_name(driver: ctypes.CDLL, ordinal: int) -> str:
     return name.value.decode(errors="replace") or f"device {ordinal}"
 
 
-def _driver_version(driver: ctypes.CDLL) -> str:
+def _compute_capability(driver: ctypes.CDLL, ordinal: int) -> int:
+    device = ctypes.c_int(ordinal)
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    _call_if_present(driver, "cuDeviceGet", ctypes.byref(device), ordinal)
+    _call_if_present(driver, "cuDeviceGetAttribute", ctypes.byref(major), _COMPUTE_CAPABILITY_MAJOR, device)
+    _call_if_present(driver, "cuDeviceGetAttribute", ctypes.byref(minor), _COMPUTE_CAPABILITY_MINOR, device)
+    return 10 * major.value + minor.value
+
+
+def _driver_version(cuda: int) -> str:
     parts = []
     maps = Path("/proc/self/maps")
     if maps.exists():
         # The driver's release is only in the real name of its library.
         parts += re.findall(r"libcuda\.so\.([0-9]+\.[0-9.]+)", maps.read_text(errors="replace"))[:1]
-    cuda = ctypes.c_int()
-    _call_if_present(driver, "cuDriverGetVersion", ctypes.byref(cuda))
-    if cuda.value:
-        parts.append(f"for CUDA {cuda.value // 1000}.{cuda.value % 1000 // 10}")
+    if cuda:
+        parts.append(f"for CUDA {cuda // 1000}.{cuda % 1000 // 10}")
     return " ".join(parts) or "of unknown version"
 
 

@@ -6,12 +6,14 @@ no import that the tested code forgot. It reads FOLDER/input, and reports throug
     output    all that was printed
     error     the exception, as the fields of `updater.wheeltest.probe.Raised`
     done      exists if the code ran to its end
+    attempts  a line for each thing that guard.py refused: the module, a tab, and what it tried
+    exports   the names in the module's `__all__` that its import did not define
     maps      the process's mapped files as it exits
     N/        in the mode `tree`, the same files for the module numbered N, and its exit `status`
 """
 
 # pathlib would import much else.
-# ruff: noqa: PTH102, PTH110, PTH118, PTH123, PTH208
+# ruff: noqa: PTH102, PTH110, PTH118, PTH120, PTH123, PTH208
 
 import atexit
 import faulthandler
@@ -23,12 +25,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import FrameType
+    from typing import Any
 
     Node = tuple[int, str, list["Node"]]
     """A number, a module or entry point, and those below it."""
 
 # After an import that loads this many modules of other packages, its siblings find them loaded.
 WORTH_PRELOADING = 50
+
+
+def load_part(name: str) -> "Any":
+    """Run a file beside this one. Its folder is not on sys.path, where the tested code could find it too."""
+    part = type(sys)(name)
+    path = os.path.join(os.path.dirname(__file__), name + ".py")
+    with open(path, encoding="utf-8") as file:
+        exec(compile(file.read(), path, "exec"), vars(part))
+    return part
 
 
 class MissedImports:
@@ -103,7 +115,7 @@ def attempt(folder: str, action: "Callable[[], object]", may_exit: bool = False)
             import traceback
 
             frames = error.__traceback__
-            while frames and frames.tb_frame.f_globals is globals():
+            while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == os.path.dirname(__file__):
                 frames = frames.tb_next
             traceback.print_exception(type(error), error, frames)
             write(folder, "error", ascii(dict(describe(error), missed_imports=missed_imports.importers)))
@@ -118,35 +130,32 @@ def run_code(source: str) -> None:
     exec(compile(source, "<smoke>", "exec"), vars(main))
 
 
-def load(reference: str) -> None:
-    """Import `module`, or load `module:attribute`. With `()` after it, the attribute must be callable."""
-    module, _, attributes = reference.rstrip("()").partition(":")
-    try:
-        __import__(module)
-    except ImportError as error:
-        if "cannot open shared object" not in str(error) or not loads_as_attribute(module):
-            raise
-    if not attributes:
-        return
-    is_script = reference.endswith("()")
-    value = sys.modules[module]
-    for attribute in attributes.split("."):
-        if not is_script and hasattr(value, "__path__"):
-            # A plugin may name a submodule that its host imports, as in `pandas:plotting._matplotlib`.
-            __import__(value.__name__, fromlist=[attribute])
-        value = getattr(value, attribute)
-    if is_script and not callable(value):
-        raise TypeError(attributes + " is not callable")
+class Loader:
+    """Loads names under the guard, and writes the reports of each."""
 
+    def __init__(self, folder: str) -> None:
+        self.report = folder
+        self.loading = load_part("loading")
+        load_part("guard").Guard(self.note_attempt).install()
+        sys.meta_path.append(missed_imports)
 
-def loads_as_attribute(module: str) -> bool:
-    """Try `from package import module`. CuPy's packages load a module's libraries in `__getattr__` (PEP 562)."""
-    package, _, name = module.rpartition(".")
-    try:
-        getattr(sys.modules[package], name)
-    except Exception:
-        return False
-    return module in sys.modules
+    def load(self, report: str, reference: str) -> bool:
+        self.report = report
+
+        def load_and_list() -> None:
+            self.loading.load(reference)
+            self.list_exports(report, reference)
+
+        return attempt(report, load_and_list)
+
+    def list_exports(self, report: str, module: str) -> None:
+        names = self.loading.unloaded_exports(module)
+        if names:
+            write(report, "exports", "\n".join(names))
+
+    def note_attempt(self, module: str, action: str) -> None:
+        with open(os.path.join(self.report, "attempts"), "a", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(module + "\t" + " ".join(action.split()) + "\n")
 
 
 class TreeImporter:
@@ -157,6 +166,7 @@ class TreeImporter:
 
     def __init__(self, folder: str, timeout: float, can_fork: bool) -> None:
         self.folder = folder
+        self.loader = Loader(folder)
         self.timeout = timeout
         self.can_fork = can_fork
 
@@ -165,7 +175,7 @@ class TreeImporter:
         report = self.report_folder(number)
         capture_output(report)
         faulthandler.dump_traceback_later(self.timeout, exit=True)
-        passed = attempt(report, lambda: load(reference))
+        passed = self.loader.load(report, reference)
         faulthandler.cancel_dump_traceback_later()
         write(report, "status", "0" if passed else "1")
         if passed:
@@ -178,6 +188,7 @@ class TreeImporter:
                 self.import_here(node)
             elif sys.modules.get(reference) is not None:
                 report = self.report_folder(number)
+                self.loader.list_exports(report, reference)
                 write(report, "done")
                 write(report, "status", "0")
                 self.import_children(children)
@@ -204,7 +215,7 @@ class TreeImporter:
         _, reference, children = node
         capture_output(report)
         already_loaded = set(sys.modules)
-        passed = attempt(report, lambda: load(reference))
+        passed = self.loader.load(report, reference)
         own_prefix = reference.replace(":", ".").partition(".")[0] + "."
         foreign = [name for name in list(sys.modules) if name not in already_loaded and not name.startswith(own_prefix)]
         if len(foreign) >= WORTH_PRELOADING:
@@ -273,9 +284,8 @@ def main() -> bool:
         return attempt(folder, lambda: run_code(text), may_exit=True)
     if mode == "compile":
         return attempt(folder, lambda: compile_files(folder, text.split("\0")))
-    sys.meta_path.append(missed_imports)
     if mode == "import":
-        return attempt(folder, lambda: load(text))
+        return Loader(folder).load(folder, text)
     timeout, can_fork, root = eval(text)
     TreeImporter(folder, timeout, can_fork).import_here(root)
     return True

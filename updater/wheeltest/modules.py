@@ -13,13 +13,17 @@ from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
 from updater.project.config.wheel import WheelSettings
 from updater.system.text import decode, read_text
-from updater.wheeltest.wheel import SITE, Wheel
+from updater.wheeltest.wheel import SITE, Wheel, display_path
 
 MAX_LIST_SIZE = 2**20
 GENERIC_NAMES = frozenset(
     {"test", "tests", "testing", "conftest", "doc", "docs", "example", "examples", "benchmarks", "scripts", "setup"}
 )
 """Parts of a source tree that a build can take for top-level packages by mistake."""
+
+_TEST_FOLDERS = {"test", "tests", "testing", "testdata", "test_data"}
+_EXAMPLE_FOLDERS = {"example", "examples", "demo", "demos", "samples", "tutorials", "benchmark", "benchmarks"}
+_EXAMPLE_FILE = re.compile(r"test_\w+|(example|demo)s?(_\w+)?|\w+_(tests?|example|demo|benchmark)")
 
 # A bare libx.so is a library for the loader, and no module.
 _MODULE_FILE = re.compile(r"(?!lib\w+\.so$)(\w+)(?:\.pyc?|(?:\.(?:cp|abi3)[\w-]*)?\.(?:so|pyd))")
@@ -85,9 +89,28 @@ def public_modules(wheel: Wheel) -> set[str]:
     }
 
 
+def is_helper(name: str) -> bool:
+    """Return whether a module is an example, a test or a helper for tests. To import one may be to run it."""
+    return is_example(name) or is_test_code(name)
+
+
 def is_test_code(name: str) -> bool:
-    """Return whether a module is, or is under, a `test`, `tests` or `testing` package."""
-    return not {"test", "tests", "testing"}.isdisjoint(name.split("."))
+    """Return whether a module is, or is under, a `test` or `testing` package or the like, within another package."""
+    return not _TEST_FOLDERS.isdisjoint(name.split(".")[1:])
+
+
+def is_example(name: str) -> bool:
+    """Return whether a module is an example or a single test. Unlike a helper for tests, nothing builds on those."""
+    parts = name.split(".")[1:]
+    return any(part in _EXAMPLE_FOLDERS or _EXAMPLE_FILE.fullmatch(part) for part in parts)
+
+
+def is_helper_path(installed_path: str, package: str) -> bool:
+    """Return whether a file of a package's wheel is in a folder of tests, examples or documents."""
+    top_level, *folders = display_path(installed_path).split("/")[:-1] or [""]
+    if top_level in GENERIC_NAMES - {package}:
+        return True
+    return any(folder in _TEST_FOLDERS or folder in _EXAMPLE_FOLDERS or folder in ("doc", "docs") for folder in folders)
 
 
 def matches_module(name: str, patterns: Iterable[str]) -> bool:
@@ -103,7 +126,8 @@ def select_modules(wheel: Wheel, tree: ModuleTree, settings: WheelSettings, root
     listed = set(_read_list(wheel, settings.imports_file, root)) if settings.imports_file else set()
     matched = set()
     if settings.imports is None and not settings.imports_file:
-        matched = public_modules(wheel)
+        matched = {name for name in public_modules(wheel) if not is_helper(name)}
+        matched |= {f"{name}.__main__" for name in matched} & tree.modules
     for pattern in settings.imports or ():
         if "*" not in pattern and "?" not in pattern:
             listed.add(pattern)
@@ -112,7 +136,7 @@ def select_modules(wheel: Wheel, tree: ModuleTree, settings: WheelSettings, root
         matches = {name for name in candidates if fnmatchcase(name, pattern)}
         if not matches:
             raise _bad_list(f"no module of {wheel} matches {pattern}, which imports lists")
-        matched |= matches
+        matched |= {name for name in matches if is_helper(pattern) or not is_helper(name)}
     selected = {name for name in listed | matched if not matches_module(name, settings.skip_imports)}
     return selected, listed & selected
 
