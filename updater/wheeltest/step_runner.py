@@ -63,7 +63,7 @@ class StepRunner:
         """Run one step. Bad input is no verdict on a wheel, so a UsageError ends the whole run."""
         for argument in name, f"{name}:{scope.package}":
             if argument in self._skip:
-                skip_reason = f"--skip {argument}"
+                skip_reason = skip_reason or f"--skip {argument}"
         step = Step(name, scope, skipped(skip_reason))
         if not skip_reason:
             step = self._complete(step, len(self.steps), check)

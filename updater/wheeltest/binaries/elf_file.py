@@ -77,7 +77,10 @@ class ElfFile:
 
     @cached_property
     def linking_symbols(self) -> list[Symbol]:
-        """The dynamic symbols that it takes from other files, and those that may make it an extension module."""
+        """The C symbols that it takes from other files, and those that may make it an extension module.
+
+        No check is about a symbol of C++. What a file needs of libstdc++ is in its table of versions.
+        """
         table = next((section for section in self.sections if section.sh_type == "SHT_DYNSYM"), None)
         if table is None:
             return []
@@ -87,9 +90,10 @@ class ElfFile:
         layout = struct.Struct(byte_order + ("IBxH16x" if self.structs.elfclass == 64 else "I8xBxH"))
         symbols = []
         for number, (name, info, section) in enumerate(layout.iter_unpack(entries)):
-            if section == _UNDEFINED or names.startswith(_MODULE_INITIALIZERS, name):
+            is_imported = section == _UNDEFINED and not names.startswith(b"_Z", name)
+            if is_imported or names.startswith(_MODULE_INITIALIZERS, name):
                 entry = entries[number * layout.size : (number + 1) * layout.size]
-                symbols.append(Symbol(string_at(names, name), section == _UNDEFINED and info >> 4 != _WEAK, entry))
+                symbols.append(Symbol(string_at(names, name), is_imported and info >> 4 != _WEAK, entry))
         return symbols
 
     def _file_offset(self, address: int) -> int:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from email.message import Message
 
 from installer.utils import parse_metadata_file
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -25,7 +27,13 @@ def check_metadata(session: WheelSession) -> Verdict:
     """Check that METADATA and WHEEL are valid, and agree with the file's name."""
     wheel = session.wheel
     findings = [Finding(code=Code.BAD_METADATA, summary=problem) for problem in _metadata_problems(wheel)]
-    return Verdict.from_findings([*findings, *_wheel_file_findings(wheel)], str(wheel))
+    fields = _wheel_file(wheel)
+    if not fields.get("Wheel-Version", "").strip().startswith("1."):
+        findings.append(Finding(code=Code.BAD_METADATA, summary="WHEEL is missing, or its Wheel-Version is not 1.x"))
+    elif not findings and _is_renamed(wheel):
+        # Installers go by the file's name, so the other steps may say more.
+        return replace(Verdict.from_findings([_renamed(wheel)], str(wheel)), blocks_later_steps=False)
+    return Verdict.from_findings(findings, str(wheel))
 
 
 def check_size(session: WheelSession) -> Verdict:
@@ -93,18 +101,25 @@ def _metadata_problems(wheel: Wheel) -> Iterator[str]:
         yield f"its folder {wheel.dist_info} is not named for {wheel.name}"
 
 
-def _wheel_file_findings(wheel: Wheel) -> list[Finding]:
-    fields = parse_metadata_file(wheel.read_dist_info("WHEEL").decode("utf-8-sig", errors="replace"))
-    if not fields.get("Wheel-Version", "").strip().startswith("1."):
-        return [Finding(code=Code.BAD_METADATA, summary="WHEEL is missing, or its Wheel-Version is not 1.x")]
-    written = [tag.strip() for tag in fields.get_all("Tag", [])]
-    in_filename = wheel_tags(wheel.path.name)
+def _wheel_file(wheel: Wheel) -> Message:
+    return parse_metadata_file(wheel.read_dist_info("WHEEL").decode("utf-8-sig", errors="replace"))
+
+
+def _written_tags(wheel: Wheel) -> list[str]:
+    return [tag.strip() for tag in _wheel_file(wheel).get_all("Tag", [])]
+
+
+def _is_renamed(wheel: Wheel) -> bool:
     try:
-        tags = {tag for text in written for tag in parse_tag(text)}
+        return {tag for text in _written_tags(wheel) for tag in parse_tag(text)} != wheel.tags
     except ValueError:
-        tags = set()
-    if tags == parse_tag(in_filename):
-        return []
-    summary = f"WHEEL has the tags {', '.join(written) or '(none)'}, and the file's name has {in_filename}"
-    fix = "change a wheel's tags with `wheel tags`, not by renaming it"
-    return [Finding(code=Code.RENAMED_WHEEL, summary=summary, fix=fix)]
+        return True
+
+
+def _renamed(wheel: Wheel) -> Finding:
+    written = ", ".join(_written_tags(wheel)) or "(none)"
+    return Finding(
+        code=Code.RENAMED_WHEEL,
+        summary=f"WHEEL has the tags {written}, and the file's name has {wheel_tags(wheel.path.name)}",
+        fix="change a wheel's tags with `wheel tags`, not by renaming it",
+    )

@@ -143,10 +143,13 @@ def _compare_modes(comparison: Comparison) -> None:
         for path, member in wheel.files.items()
         if path in earlier.files and is_executable(earlier.files[path]) and not is_executable(member)
     ]
+    # The step `binaries` reports the compiled programs of a platform wheel, with or without a baseline.
+    compiled = wheel.binaries if platforms_of(wheel) else {}
     programs = [
         display_path(path)
         for path in changed
-        if not is_helper_path(path, wheel.name)
+        if path not in compiled
+        and not is_helper_path(path, wheel.name)
         and (_is_program(wheel, path) or (path in wheel.shebangs and not module_name(path)))
     ]
     lost = comparison.not_allowed(programs, matches_path)
