@@ -87,7 +87,8 @@ class Kernels:
         return max(majors), 0
 
     @cached_property
-    def _containers(self) -> Counter[Container]:
+    def containers(self) -> Counter[Container]:
+        """How many it has with each set of builds."""
         containers = Counter(self.binary.device_code)
         # nvcc links one more container into each binary, with no kernel and no PTX.
         for container in containers:
@@ -99,10 +100,10 @@ class Kernels:
     def _most_load(self, gpu: int, kinds: Collection[str]) -> bool:
         loading = sum(
             number
-            for container, number in self._containers.items()
+            for container, number in self.containers.items()
             if any(image.kind in kinds and _runs_on(image, gpu) for image in container)
         )
-        return 2 * loading > self._containers.total()
+        return 2 * loading > self.containers.total()
 
 
 def kernels_of(wheel: Wheel) -> dict[str, Kernels]:
@@ -141,8 +142,20 @@ def name_driver(version: CudaVersion) -> str:
 
 def name_images(code: Kernels) -> str:
     """Return the builds in nvcc's words, such as "sm_80 sm_90a compute_80"."""
-    builds = sorted({(image.kind == "PTX", image.architecture, image.suffix) for image in code.images})
-    return " ".join(f"{'compute' if is_ptx else 'sm'}_{number}{suffix}" for is_ptx, number, suffix in builds)
+    counts = Counter(
+        build
+        for container in code.containers.elements()
+        for build in {(image.kind == "PTX", image.architecture, image.suffix) for image in container}
+    )
+    usual, rare = [], []
+    for build in sorted(counts):
+        is_ptx, architecture, suffix = build
+        name = f"{'compute' if is_ptx else 'sm'}_{architecture}{suffix}"
+        if 2 * counts[build] > code.containers.total():
+            usual.append(name)
+        else:
+            rare.append(name)
+    return " ".join([*usual, f"(only in part: {' '.join(rare)})"] if rare else usual)
 
 
 def gencode_options(gpus: Collection[int]) -> str:

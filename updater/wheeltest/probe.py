@@ -42,6 +42,8 @@ class Raised:
     """`ImportError.path`"""
     raised_in: str = ""
     """The module of the innermost frame."""
+    importing: tuple[str, ...] = ()
+    """The modules whose imports it ended, the outermost first."""
     source: str = ""
     """The line that raised it, after the two lines before it."""
     explicit: bool = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import posixpath
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,11 @@ from updater.wheeltest.binaries import elf
 from updater.wheeltest.locker import Locker, wheel_line
 from updater.wheeltest.modules import ModuleTree
 from updater.wheeltest.wheel import Wheel, installed_path
+
+_DEVELOPERS_EXTRA = re.compile(
+    r"(.+-)?(dev|devel|develop|development|tests?|testing|docs?|documentation|lint|linting|typing|mypy|ci|quality"
+    r"|benchmarks?|coverage|release)(-.+)?"
+)
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +56,11 @@ class VenvContents:
         }
 
 
+def is_for_users(extra: str) -> bool:
+    """Return false for an extra such as `dev` or `docs`. Those bring much by chance, and no user installs them."""
+    return not _DEVELOPERS_EXTRA.fullmatch(extra)
+
+
 class ExtraContents:
     """Looks into the extras of one wheel on one target, each only when it is needed."""
 
@@ -76,9 +87,9 @@ class ExtraContents:
         return self._contents[extra]
 
     def search(self, besides: Collection[str] = ()) -> Iterator[VenvContents]:
-        """Yield the contents of each declared extra, other than those in `besides`."""
+        """Yield the contents of each extra for users, other than those in `besides`."""
         declared = self._wheel.extras
-        for extra in dict.fromkeys([*self._tested, *sorted(declared)]):
+        for extra in dict.fromkeys([*self._tested, *sorted(extra for extra in declared if is_for_users(extra))]):
             parts = split_extra(extra)
             if parts <= declared and not parts.issubset(besides):
                 yield self.of(extra)
@@ -91,8 +102,8 @@ class ExtraContents:
             dependencies = active_dependencies(metadata.requires, self._target, [extra], NO_OVERRIDES)
             names = {dependency.name for dependency in dependencies if extra in dependency.marker_extras}
             if canonicalize_name(module) in names:
-                candidates.append((len(names), extra))
-        return min(candidates)[1] if candidates else ""
+                candidates.append((not is_for_users(extra), len(names), extra))
+        return min(candidates)[-1] if candidates else ""
 
     def _list_files(self, extra: str) -> dict[str, list[str]]:
         lock = self._locker.lock(self._target, [wheel_line(self._wheel, extra)])

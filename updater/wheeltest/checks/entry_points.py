@@ -38,10 +38,6 @@ def check_entry_points(session: VenvSession) -> Verdict:
         return excuses.for_required_module(raised, "" if entry_point.is_script else entry_point.group)
 
     outcomes = load_names(session, references, find_excuse)
-    # A new entry point is at fault itself, even if what it names did not load before either.
-    earlier = session.parent.earlier
-    declared_before = {entry_point.reference for entry_point in earlier.entry_points} if earlier else set()
-    outcomes.failed_before = {name for name in outcomes.failed_before if name.removesuffix("()") in declared_before}
     for reference in outcomes.failed:
         result = outcomes.results[reference]
         names = abbreviate([str(entry_point) for entry_point in by_reference[reference]])

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from updater.model.codes import Code
-from updater.model.finding import Finding
+from updater.model.finding import Finding, Severity
 from updater.model.wording import abbreviate, count
 from updater.wheeltest.checks.loading import Outcomes, excuses_in, history_of, load_names
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.excuses import Excuse, Excuses
 from updater.wheeltest.modules import is_helper, public_modules, select_modules
-from updater.wheeltest.probe import Raised
+from updater.wheeltest.probe import ProbeResult, Raised
 from updater.wheeltest.steps import Verdict, skipped
 
 _NAMES_IN_DETAILS = 100
@@ -36,7 +36,7 @@ def check_imports(session: VenvSession) -> Verdict:
     # An old failure is no reason to release a wheel of which nothing works, or to pass over what the user listed.
     imports.failed_before -= listed if imports.passed else modules
     exports = _load_exports(session, excuses, imports)
-    findings = [*_import_failures(session, excuses, imports), *_export_failures(session, excuses, exports)]
+    findings = [*_import_failures(session, excuses, imports, listed), *_export_failures(session, excuses, exports)]
     findings += [*imports.warnings(session), *exports.warnings(session)]
 
     rows = [*imports.rows(), *exports.rows(lambda name: name.replace(":", "."))]
@@ -63,15 +63,14 @@ def _load_exports(session: VenvSession, excuses: Excuses, imports: Outcomes) -> 
         return Outcomes()
 
     def find_excuse(name: str, _: str, raised: Raised) -> Excuse | None:
-        module = name.partition(":")[0]
-        if excuses.own.is_top_level(module):
-            return excuses.for_top_level_name(module, raised)
-        return excuses.for_optional_module(module, raised)
+        return excuses.for_exported_name(name.partition(":")[0], raised)
 
     return load_names(session, names, find_excuse, apart=False)
 
 
-def _import_failures(session: VenvSession, excuses: Excuses, outcomes: Outcomes) -> Iterator[Finding]:
+def _import_failures(
+    session: VenvSession, excuses: Excuses, outcomes: Outcomes, listed: Collection[str]
+) -> Iterator[Finding]:
     for modules in _by_cause(outcomes):
         untried = [module for module in modules if outcomes.failed_parent.get(module) in modules]
         tried = [module for module in modules if module not in untried]
@@ -80,9 +79,15 @@ def _import_failures(session: VenvSession, excuses: Excuses, outcomes: Outcomes)
             details.append(f"these fail alike: {abbreviate(tried, _NAMES_IN_DETAILS)}")
         if untried:
             details.append(f"not tried, since a parent failed: {abbreviate(untried)}")
+        summary = f"import {abbreviate(tried)} failed: {outcomes.results[tried[0]].failure}"
+        if all(module in outcomes.predecessors and module not in listed for module in tried):
+            details.append(f"it works after import {outcomes.predecessors[tried[0]]}")
+            fix = "break the circle of imports, if users are meant to import this module first"
+            yield Finding(code=Code.IMPORT_FAILED, summary=summary, fix=fix, severity="warning", details=tuple(details))
+            continue
         yield Finding(
             code=Code.IMPORT_FAILED,
-            summary=f"import {abbreviate(tried)} failed: {outcomes.results[tried[0]].failure}",
+            summary=summary,
             fix=_import_fix(excuses, outcomes, tried[0]),
             severity="warning" if tried[0] in outcomes.failed_before else "error",
             details=(*details, *history_of(session, outcomes, tried[0])),
@@ -110,19 +115,37 @@ def _remedy(excuses: Excuses, raised: Raised | None) -> str:
 def _export_failures(session: VenvSession, excuses: Excuses, outcomes: Outcomes) -> Iterator[Finding]:
     for names in _by_cause(outcomes):
         result = outcomes.results[names[0]]
-        exported = abbreviate([name.replace(":", ".") for name in names])
-        yield Finding(
-            code=Code.BAD_EXPORT,
-            summary=f"{exported} is in __all__, and does not load: {result.failure}",
-            fix=_remedy(excuses, result.raised) or "define it, or take it out of __all__",
-            severity="warning" if names[0] in outcomes.failed_before else "error",
-            details=history_of(session, outcomes, names[0]),
-        )
+        module = names[0].partition(":")[0]
+        summary = f"{abbreviate([name.replace(':', '.') for name in names])} is in __all__, and does not load"
+        is_warning = names[0] in outcomes.failed_before
+        details = history_of(session, outcomes, names[0])
+        if _is_undefined(names[0], result):
+            # That breaks only `import *`, which nobody does with a module deep in a package.
+            is_deep = not any(map(excuses.own.is_top_level, [module, module.rpartition(".")[0]]))
+            is_warning |= is_deep and names[0] not in outcomes.loaded_before
+            summary += ": nothing defines it"
+            details = tuple(line for line in details if line not in result.details)
+        else:
+            summary += f": {result.failure}"
+        fix = _remedy(excuses, result.raised) or "make it load, or take it out of __all__"
+        severity: Severity = "warning" if is_warning else "error"
+        yield Finding(code=Code.BAD_EXPORT, summary=summary, fix=fix, severity=severity, details=details)
+
+
+def _is_undefined(name: str, result: ProbeResult) -> bool:
+    """Whether an exported name failed only because its module does not have it."""
+    attribute = name.partition(":")[2]
+    raised = result.raised
+    if not attribute or raised is None or raised.type != "AttributeError":
+        return False
+    return not raised.importing and attribute in raised.message
 
 
 def _by_cause(outcomes: Outcomes) -> Collection[list[str]]:
     groups: dict[object, list[str]] = {}
     for name in outcomes.failed:
         history = name in outcomes.failed_before, name in outcomes.loaded_before
-        groups.setdefault((outcomes.results[name].failure, history), []).append(name)
+        result = outcomes.results[name]
+        cause = name.partition(":")[0] if _is_undefined(name, result) else result.failure
+        groups.setdefault((cause, history), []).append(name)
     return groups.values()

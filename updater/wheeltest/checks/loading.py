@@ -9,12 +9,13 @@ from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.wording import abbreviate, count
 from updater.project.config.wheel import split_extra
+from updater.system.threads import parallel_map
 from updater.wheeltest.checks.baseline import baseline_of, fail_alike
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.excuses import Excuse, Excuses
 from updater.wheeltest.importing.importer import Importer
 from updater.wheeltest.modules import ModuleTree, matches_module
-from updater.wheeltest.probe import ProbeResult, Raised
+from updater.wheeltest.probe import WORKERS, ProbeResult, Raised
 from updater.wheeltest.steps import Row
 
 _NAMES_IN_DETAILS = 20
@@ -40,6 +41,8 @@ class Outcomes:
     """Those of `failed` that load in the earlier release."""
     newly_optional: set[str] = field(default_factory=set)
     """Those of `loaded_before` that would have been skipped with no baseline."""
+    predecessors: dict[str, str] = field(default_factory=dict)
+    """For each module that fails only by the order of imports, one after which it imports."""
     attempts: dict[str, set[str]] = field(default_factory=dict)
     """For each module, what it tried that no import may do."""
 
@@ -70,7 +73,7 @@ class Outcomes:
                 lines.append(f"not looked into, since they cannot be locked: the extras {abbreviate(unresolved)}")
             yield Finding(
                 code=Code.UNDECLARED_IMPORT,
-                summary=f"neither the wheel nor an extra brings {abbreviate(sorted(by_package))}, which it imports",
+                summary=f"it imports {abbreviate(sorted(by_package))}, which neither it nor an extra for users brings",
                 fix="require the package, add an extra that does, or list the module in skip-imports",
                 severity="warning",
                 details=tuple(lines),
@@ -123,6 +126,7 @@ def load_names(
             outcomes.attempts.setdefault(module or name.partition(":")[0], set()).add(action)
 
     _compare_with_baseline(session, outcomes, apart=apart)
+    outcomes.predecessors = _predecessors(importer, outcomes)
     session.loaded_files |= importer.loaded_files
     session.loaded_names.update(outcomes.passed)
     session.failed_names.update(outcomes.failed)
@@ -155,6 +159,14 @@ def _compare_with_baseline(session: VenvSession, outcomes: Outcomes, *, apart: b
     outcomes.failed.sort()
 
 
+def _predecessors(importer: Importer, outcomes: Outcomes) -> dict[str, str]:
+    """Only for modules that the baseline has not decided on. Nothing can be imported before a top-level package."""
+    undecided = set(outcomes.failed) - outcomes.failed_before - outcomes.loaded_before - outcomes.failed_parent.keys()
+    modules = sorted(name for name in undecided if "." in name and ":" not in name)
+    found = zip(modules, parallel_map(importer.predecessor, modules, WORKERS), strict=True)
+    return {name: first for name, first in found if first}
+
+
 def _earlier_results(session: VenvSession, names: Collection[str], *, apart: bool) -> Mapping[str, ProbeResult]:
     earlier = session.parent.earlier
     if not names or earlier is None:
@@ -165,7 +177,15 @@ def _earlier_results(session: VenvSession, names: Collection[str], *, apart: boo
     if baseline is None:
         return {}
     importer = _run(baseline, shared, apart=apart, trace=False)
-    return {name: importer.results[importer.deciding(name)] for name in shared}
+    # A name that is newly declared is at fault itself, though the earlier release could not load it either.
+    declared = {entry_point.reference for entry_point in earlier.entry_points}
+    declared |= {f"{module}:{name}" for module, result in importer.results.items() for name in result.unloaded_exports}
+    results = {name: importer.results[importer.deciding(name)] for name in shared}
+    return {
+        name: result
+        for name, result in results.items()
+        if not result.failure or ":" not in name or name.removesuffix("()") in declared
+    }
 
 
 def _run(session: VenvSession, names: Collection[str], *, apart: bool, trace: bool) -> Importer:

@@ -13,10 +13,10 @@ from packaging.utils import canonicalize_name
 
 from updater.wheeltest import cuda
 from updater.wheeltest.binaries import elf
-from updater.wheeltest.importing.guarded_names import words_of_condition
+from updater.wheeltest.importing.guarded_names import source_of, words_of_condition
 from updater.wheeltest.modules import ModuleTree, parents_of
 from updater.wheeltest.probe import Raised
-from updater.wheeltest.shipped import ExtraContents
+from updater.wheeltest.shipped import ExtraContents, is_for_users
 from updater.wheeltest.wheel import SITE, Wheel
 
 # The words for an operating system, or for an API that only it has, in names, conditions and messages.
@@ -101,12 +101,14 @@ class Excuses:
             return Excuse("is a build script")
         if _needs_django_project(raised):
             return _DJANGO_PROJECT
-        package = self.missing_package(raised)
-        if package:
-            return self._for_missing_package(module, package)
+        if self.missing_package(raised):
+            excuses = [self._for_missing_package(module, package) for package in self._alternatives(raised)]
+            return min(excuses, key=lambda excuse: bool(excuse.undeclared))
         library = self._missing_library(raised)
         if library and self._is_optional_library(library):
             return Excuse(f"needs {library}, which is not installed")
+        if self._searched_for_library(raised):
+            return Excuse(f"needs a library of the system: {_first_line(raised)}")
         for error in _causes(raised):
             if error.is_import_error and "lib-dynload" in error.path:
                 return Excuse(f"needs {error.module}, which this Python's standard library lacks")
@@ -114,14 +116,18 @@ class Excuses:
                 return _OTHER_SYSTEM
         return self._for_request_to_install(raised) or self._library_of_an_extra(library)
 
-    def for_top_level_name(self, package: str, raised: Raised) -> Excuse | None:
-        """Return why a name that a top-level package exports may fail like this, if it may.
+    def for_exported_name(self, module: str, raised: Raised) -> Excuse | None:
+        """Return why a name in a module's `__all__` may fail to load like this, if it may.
 
-        It is optional only if an extra brings what it lacks, or if the package itself says so.
+        One of a top-level package is optional only if the package says so, or an extra for users brings what it lacks.
         """
-        if raised.explicit and self.own.owns(raised.raised_in):
-            return self.for_optional_module(package, raised)
-        return self.for_required_module(raised)
+        is_refused = raised.explicit and raised.is_import_error and self.own.owns(raised.raised_in)
+        if is_refused and raised.raised_in == module and not raised.cause and not self.missing_package(raised):
+            return Excuse(f"its module withholds it: {_first_line(raised)}")
+        if is_refused or not self.own.is_top_level(module):
+            return self.for_optional_module(module, raised)
+        extra = self.extra_contents.requiring(self.missing_package(raised), self.extras)
+        return self.for_required_module(raised) if is_for_users(extra) else None
 
     def for_required_module(self, raised: Raised, plugin_group: str = "") -> Excuse | None:
         """Return why a top-level package or an entry point may fail like this, if it may."""
@@ -201,6 +207,15 @@ class Excuses:
                 return missed
         return ""
 
+    def _alternatives(self, raised: Raised) -> list[str]:
+        """The missing package and, if it was imported in an `except ImportError`, those that were tried before it."""
+        packages = [self.missing_package(raised)]
+        error = list(_causes(raised))[-1].cause
+        while error and error.type == "ModuleNotFoundError" and self._is_third_party(error.module):
+            packages.insert(0, error.module)
+            error = error.cause
+        return packages
+
     def _package_behind_name(self, raised: Raised) -> str:
         """The absent package without which a module of the wheel leaves a name undefined."""
         found = _UNDEFINED_NAME.match(raised.message)
@@ -222,8 +237,12 @@ class Excuses:
         misses = [name for name, importer in raised.missed_imports.items() if importer == raised.raised_in]
         if not any(map(self._is_third_party, misses)):
             return None
-        first_line = raised.message.strip().partition("\n")[0]
-        return Excuse(f"needs an optional package: {first_line[:100]}")
+        return Excuse(f"needs an optional package: {_first_line(raised)}")
+
+    def _searched_for_library(self, raised: Raised) -> bool:
+        """Whether a module gave up after `ctypes.util.find_library`, which finds only what the system has."""
+        is_about_library = raised.explicit and "librar" in raised.message.lower()
+        return is_about_library and b"find_library(" in source_of(self.wheel, raised.raised_in)
 
     def _is_third_party(self, module: str) -> bool:
         """Whether an absent module belongs to no installed package."""
@@ -258,6 +277,10 @@ class Excuses:
         if cuda.is_driver(stem) or cuda.is_cuda_library(stem):
             return True
         return elf.matches_library(library, [*self.external_libraries, *_DESKTOP_LIBRARIES])
+
+
+def _first_line(raised: Raised) -> str:
+    return raised.message.strip().partition("\n")[0][:100]
 
 
 def _needs_django_project(raised: Raised) -> bool:

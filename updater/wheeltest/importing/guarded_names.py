@@ -26,15 +26,20 @@ def words_of_condition(wheel: Wheel, module: str, name: str) -> list[str]:
     return sorted(words, key=lambda word: word != name)
 
 
-def _top_level_statements(wheel: Wheel, module: str) -> list[ast.stmt]:
+def source_of(wheel: Wheel, module: str) -> bytes:
+    """Return the source of a module of the wheel, or nothing if it has none."""
     stem = f"{SITE}/{module.replace('.', '/')}"
     member = wheel.files.get(f"{stem}/__init__.py") or wheel.files.get(f"{stem}.py")
     if member is None or member.file_size > _MAX_SOURCE_SIZE:
-        return []
+        return b""
+    return wheel.read(member.filename, _MAX_SOURCE_SIZE) or b""
+
+
+def _top_level_statements(wheel: Wheel, module: str) -> list[ast.stmt]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(wheel.read(member.filename, _MAX_SOURCE_SIZE) or b"").body
+            return ast.parse(source_of(wheel, module)).body
     except (SyntaxError, ValueError, RecursionError):
         # It may be written for a newer Python than the one that runs this.
         return []

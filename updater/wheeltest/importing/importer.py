@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -18,7 +19,12 @@ CAN_FORK = sys.platform == "linux"
 _MODULES_WORTH_A_BATCH = 50
 # A wait of much over 24 days overflows the system call.
 _MAX_BATCH_SECONDS = 2_000_000
-_UNAFFECTED_BY_BATCHING = ("ImportError", "ModuleNotFoundError", "SyntaxError", "NameError", "AttributeError")
+_UNAFFECTED_BY_BATCHING = (
+    *("ImportError", "ModuleNotFoundError", "SyntaxError", "NameError", "AttributeError"),
+    *("ImproperlyConfigured", "AppRegistryNotReady"),
+)
+_CIRCULAR_IMPORT = re.compile("circular import|cannot import name")
+_MAX_ORDERS_TRIED = 4
 
 
 class _Node(NamedTuple):
@@ -66,6 +72,19 @@ class Importer:
             if parent in self.results and self.results[parent].failure:
                 return parent
         return name if name in self.results else ""
+
+    def predecessor(self, module: str) -> str:
+        """For a module that failed in a circle of imports, return another in that circle after which it imports."""
+        raised = self.results[module].raised
+        if raised is None or not _CIRCULAR_IMPORT.search(raised.message):
+            return ""
+        named = set(re.findall(r"'([\w.]+)'", raised.message))
+        start = next((position for position, name in enumerate(raised.importing) if name in named), None)
+        circle = raised.importing[start + 1 :] if start is not None else ()
+        for first in list(dict.fromkeys([*circle[-1:], *circle]))[:_MAX_ORDERS_TRIED]:
+            if not run_probe(self._venv, "import", f"{first} {module}", self._timeout).failure:
+                return first
+        return ""
 
     def _import_fresh(self, names: Iterable[str]) -> None:
         def run(name: str) -> ProbeResult:

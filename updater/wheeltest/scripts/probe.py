@@ -90,10 +90,13 @@ def describe(error: BaseException, depth: int = 0) -> "dict[str, object]":
     facts: dict[str, object] = {"type": type(error).__name__, "message": str(error)}
     if isinstance(error, ImportError):
         facts.update(is_import_error=True, module=str(error.name or ""), path=str(error.path or ""))
-    innermost = error.__traceback__
-    while innermost and innermost.tb_next:
-        innermost = innermost.tb_next
-    if innermost:
+    entries = [error.__traceback__] if error.__traceback__ else []
+    while entries and entries[-1].tb_next:
+        entries.append(entries[-1].tb_next)
+    importing = [entry.tb_frame for entry in entries if entry.tb_frame.f_code.co_name == "<module>"]
+    facts["importing"] = tuple(str(frame.f_globals.get("__name__")) for frame in importing)
+    if entries:
+        innermost = entries[-1]
         code = innermost.tb_frame.f_code
         numbers = range(innermost.tb_lineno - 2, innermost.tb_lineno + 1) if innermost.tb_lineno else ()
         instruction = code.co_code[innermost.tb_lasti : innermost.tb_lasti + 1]
@@ -139,12 +142,14 @@ class Loader:
         load_part("guard").Guard(self.note_attempt).install()
         sys.meta_path.append(missed_imports)
 
-    def load(self, report: str, reference: str) -> bool:
+    def load(self, report: str, references: str) -> bool:
+        """Load one name, or several with spaces between them in that order."""
         self.report = report
 
         def load_and_list() -> None:
-            self.loading.load(reference)
-            self.list_exports(report, reference)
+            for reference in references.split():
+                self.loading.load(reference)
+            self.list_exports(report, references)
 
         return attempt(report, load_and_list)
 
