@@ -41,11 +41,14 @@ def as_bytes(content):
     return content.encode() if isinstance(content, str) else content
 
 
-def zip_of(members):
+def zip_of(members, executable=()):
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
         for path, content in members.items():
-            archive.writestr(zipfile.ZipInfo(path), content)
+            member = zipfile.ZipInfo(path)
+            if path in executable:
+                member.external_attr = 0o100755 << 16
+            archive.writestr(member, content)
     return out.getvalue()
 
 
@@ -59,7 +62,7 @@ def tar_of(members):
     return gzip.compress(out.getvalue(), mtime=0)
 
 
-def wheel(pin, *requires, tag="py3-none-any", extras=(), requires_python=None, files=None, **listing):
+def wheel(pin, *requires, tag="py3-none-any", extras=(), requires_python=None, files=None, executable=(), **listing):
     """`wheel("app 1.0", "lib>=2")`"""
     name, version = pin.split()
     stem = canonicalize_name(name).replace("-", "_")
@@ -74,7 +77,7 @@ def wheel(pin, *requires, tag="py3-none-any", extras=(), requires_python=None, f
         record += f"{path},sha256={digest},{len(as_bytes(content))}\n"
     members[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n"
     filename = f"{stem}-{version}-{tag}.whl"
-    return Package(canonicalize_name(name), filename, zip_of(members), metadata, requires_python, **listing)
+    return Package(canonicalize_name(name), filename, zip_of(members, executable), metadata, requires_python, **listing)
 
 
 def native(pin, pythons, *requires, platform=MANYLINUX, **more):

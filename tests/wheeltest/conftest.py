@@ -29,6 +29,12 @@ class WheelTests:
         self.messages = "\n".join(f"{finding['message']}\n{finding['fix']}" for finding in self.findings)
         return {_full_name(step): step for step in self.result.get("steps", ())}
 
+    def read(self, package, *arguments, code=0):
+        """Run only the steps on the file, and leave out the warnings that no code was run."""
+        steps = self.test(package, *arguments, "--skip", "lock", "--skip", "platform-tag", code=code)
+        self.codes = [code for code in self.codes if code not in ("little-tested", "nothing-tested")]
+        return steps
+
 
 def _full_name(step):
     words = [f"[{step['extra']}]"] if step["extra"] else []

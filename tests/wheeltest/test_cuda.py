@@ -5,7 +5,7 @@ import platform
 
 import pytest
 
-from tests.support.native import DRIVER, RUNTIME, library
+from tests.support.native import DRIVER, RUNTIME, fatbin, library
 from tests.support.packages import wheel
 from tests.support.project import REPOSITORY, THIS_PYTHON
 
@@ -43,7 +43,7 @@ def test_the_example_passes_on_a_gpu_host_in_both_layouts(wheels, project, gpu_h
     steps = wheels.test(example(project, "pyproject.toml"), "--gpu", "require", env=gpu_host)
     assert steps["[and-cuda] gpu-smoke"]["status"] == steps["[and-cuda] bazel-layout gpu-smoke"]["status"] == "passed"
     assert dict(steps["[and-cuda] gpu-smoke"]["rows"]) == {
-        "GPU": "Stand-in GPU",
+        "GPU": "Stand-in GPU, of compute capability 9.0",
         "driver": "for CUDA 12.4",
         "libcudart": "<site-packages>/nvidia/cuda_runtime/lib/libcudart.so.12",
     }
@@ -155,3 +155,14 @@ def test_a_wheel_that_always_needs_cuda_has_the_same_checks(wheels, project, gpu
     assert (steps["runpath"]["status"], steps["gpu-smoke"]["status"]) == ("passed", "failed")
     assert steps["gpu-smoke"]["summary"].endswith("no installed wheel ships libcublas")
     assert dict(steps["gpu-smoke"]["rows"])["libcuda"].endswith("(the driver)")
+
+
+def test_a_gpu_host_names_the_missing_architecture_before_the_lines_fail(wheels, gpu_host):
+    wheels.configure(gpu_smoke=["raise RuntimeError('no kernel image is available')"])
+    step = wheels.test(package({"a.py": "", "k.fatbin": fatbin("sm_70 sm_80")}), code=1, env=gpu_host)["gpu-smoke"]
+    assert step["summary"].startswith("k.fatbin has no kernel for compute capability 9.0, which this host's GPU has")
+    assert wheels.codes == ["no-kernel", "gpu-smoke-failed"]
+
+    wheels.configure(gpu_smoke=["pass"])
+    wheels.test(package({"a.py": "", "k.fatbin": fatbin("compute_80", ptx=(8, 7))}), env=gpu_host)
+    assert "needs driver 570 (CUDA 12.8) on this GPU, and the host's driver is for CUDA 12.4" in wheels.messages

@@ -162,3 +162,94 @@ def test_a_step_that_could_load_nothing_is_skipped(wheels):
     }
     step = wheels.test(app(files))["entry-points"]
     assert (step["status"], step["rows"]) == ("skipped", [["plugin", "skipped: needs pytest, which is what loads it"]])
+
+
+def test_a_package_behind_a_compat_module_or_a_fallback_is_found(wheels, index):
+    index.publish(wheel("soup 1.0", files={"bs.py": ""}))
+    files = {
+        "app/compat/__init__.py": "try:\n from fast.core import Engine\nexcept ImportError:\n pass",
+        "app/engine.py": "from app.compat import Engine",
+        "app/typo.py": "from app.compat import Engin",
+        "app/html.py": "try:\n import bs\nexcept ImportError:\n import ancient_bs",
+        "app/colors.py": "import colorama",
+    }
+    requires = "soup; extra == 'html'", "colorama; sys_platform == 'nowhere'"
+    assert dict(wheels.test(app(files, *requires, extras=["html"]), code=1)["imports"]["rows"]) == {
+        "app.engine": "skipped: needs fast, which the wheel does not require",
+        "app.html": "skipped: needs bs, of the extra html",
+        "app.colors": "skipped: needs colorama, which the wheel requires only on other platforms or Pythons",
+    }
+    assert [summary.split()[1] for summary in summaries(wheels)] == ["app.typo"]
+    assert summaries(wheels, "warning") == ["it imports fast, which neither it nor an extra for users brings"]
+
+
+def test_a_circle_of_imports_is_a_warning_only_if_another_order_works(wheels):
+    files = {
+        "app/a.py": "from app.b import B\nA = 1",
+        "app/b.py": "B = 1\nfrom app.a import A",
+        "app/c.py": "from app.d import D\nC = 1",
+        "app/d.py": "from app.c import C\nD = 1",
+    }
+    wheels.test(app(files), code=1)
+    assert [summary.split()[1] for summary in summaries(wheels)] == ["app.c", "app.d"]
+    assert [summary.split()[1] for summary in summaries(wheels, "warning")] == ["app.a"]
+    assert "it works after import app.b" in wheels.messages
+
+
+def test_each_name_in_all_must_load(wheels, index):
+    index.publish(wheel("server 1.0"), wheel("helper 1.0"))
+    lazy = (
+        "__all__ = ['Plain', 'Web', 'Client', 'Beta', 'gone', 'deep']\n"
+        "def __getattr__(name):\n"
+        "    if name == 'Beta': raise ImportError('enable it first')\n"
+        "    if name[0].isupper(): return __import__('app._' + name.lower())\n"
+        "    raise AttributeError(name)"
+    )
+    files = {"app/__init__.py": lazy, "app/_plain.py": "", "app/_web.py": "import server"}
+    files |= {"app/_client.py": "import helper", "app/deep/__init__.py": "", "app/deep/old.py": "__all__ = ['a', 'b']"}
+    package = app(files, "server; extra == 'web'", "helper; extra == 'dev'", extras=["web", "dev"])
+    assert dict(wheels.test(package, code=1)["imports"]["rows"]) == {
+        "app.Beta": "skipped: its module withholds it: enable it first",
+        "app.Web": "skipped: needs server, of the extra web",
+    }
+    assert [summary.split()[0] for summary in summaries(wheels)] == ["app.Client", "app.gone"]
+    assert summaries(wheels, "warning") == [
+        "app.deep.old.a, app.deep.old.b is in __all__, and does not load: nothing defines it"
+    ]
+
+
+def test_a_main_is_checked_and_not_run(wheels):
+    mains = {
+        "sound": "import sys\nfrom ..cli import main\ndef own(): pass\nown(); sys.exit(main(sys.argv))",
+        "optional": "try:\n import absent\nexcept ImportError:\n raise SystemExit(1)",
+        "moved": "if __name__ == '__main__':\n from app.old_cli import main\n main()",
+        "renamed": "from app import cli\ncli.run()",
+        "argument": "from app.cli import main\nraise SystemExit(main())",
+        "forgotten": "from app.cli import main\nsys.exit(main(1))",
+    }
+    files = {"app/cli.py": "def main(arguments): 1 / 0"}
+    for name, source in mains.items():
+        files |= {f"app/{name}/__init__.py": "", f"app/{name}/__main__.py": source}
+    wheels.test(app(files), code=1)
+    assert {summary.split(".")[1] for summary in summaries(wheels)} == {"moved", "renamed", "argument", "forgotten"}
+
+
+def test_a_script_is_called_with_no_argument(wheels):
+    source = (
+        "import functools\ndef needs(path): pass\ndef default(path=None): pass\n"
+        "decorated = functools.wraps(needs)(lambda: needs('x'))"
+    )
+    scripts = "[console_scripts]\na = app:needs\nb = app:default\nc = app:decorated\n[plugins]\nd = app:needs"
+    wheels.test(app({"app/__init__.py": source, ENTRY_POINTS: scripts}), code=1)
+    assert [summary.split()[3] for summary in summaries(wheels)] == ["a"]
+
+
+def test_a_module_may_need_a_django_project_or_a_library_of_the_system(wheels):
+    files = {
+        "app/models.py": "class AppRegistryNotReady(Exception): pass\nraise AppRegistryNotReady",
+        "app/gis.py": "from ctypes.util import find_library\nif not find_library('absent-gis'): raise OSError('no GIS library')",
+    }
+    assert dict(wheels.test(app(files))["imports"]["rows"]) == {
+        "app.models": "skipped: needs a configured Django project",
+        "app.gis": "skipped: needs a library of the system: no GIS library",
+    }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -50,6 +50,8 @@ class EarlierReleases:
         """`arguments` are the values of `--against`, which take the place of the settings. Raises UsageError."""
         self._locker = locker
         self._fetcher = fetcher
+        self.pins: dict[Wheel, Pin] = {}
+        """For each earlier wheel that was not given by its path, where it came from."""
         self._found: dict[Wheel, Wheel | None] = {}
         self._requests: dict[str, _Request] = {}
         parsed = {"": _Request.parse(arguments, Path())}
@@ -159,7 +161,9 @@ class EarlierReleases:
         if not file.sha256:
             link = next(link for link in self._links(pin.name, platform)[pin.version] if link.name == file.name)
             file = File(file.name, self._locker.client.sha256(link))
-        return self._fetcher.fetch(pin, file)
+        wheel = self._fetcher.fetch(pin, file)
+        self.pins[wheel] = replace(pin, files=(file,))
+        return wheel
 
 
 def _as_version(argument: str, folder: Path) -> Version | None:

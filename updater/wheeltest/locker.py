@@ -97,6 +97,13 @@ class Locker:
         preferred = {name: [pin.version] for name, pin in highest.pins.items()}
         return self._resolve(replace(request, preferred=preferred, minimal_upgrade=frozenset()))
 
+    def lock_like(self, other: VenvLock, wheel: Wheel, extra: str) -> VenvLock:
+        """Resolve for another release of a wheel, with the same versions of its dependencies where they fit."""
+        under_test = {wheel.name for wheel in self.wheels}
+        pins = {name: pin for name, pin in other.pins.items() if name not in under_test}
+        lines = [wheel_line(wheel, extra if split_extra(extra) <= wheel.extras else "")]
+        return self.lock(other.target, lines, keeping=replace(other, pins=pins))
+
     def lock_build_tools(self, target: Target, lines: Sequence[InputLine]) -> tuple[Pin, ...]:
         """Resolve what a source archive needs in order to build, at the project's pins where they fit."""
         preferred = {name: pin.version for name, pin in nearest_pins(self.locks, target).items()}

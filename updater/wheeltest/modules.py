@@ -142,7 +142,7 @@ def select_modules(wheel: Wheel, tree: ModuleTree, settings: WheelSettings, root
 
 
 def _is_private(part: str) -> bool:
-    return part.startswith("_") or part in ("tests", "conftest")
+    return part.startswith("_") or part.endswith("__mypyc") or part in ("tests", "conftest")
 
 
 def _read_list(wheel: Wheel, path: str, root: Path) -> list[str]:

@@ -14,7 +14,7 @@ from updater.model.errors import EnvironmentFailure, UsageError
 from updater.model.finding import Finding, Severity
 from updater.model.target import Python, Target
 from updater.project.config.loader import Config
-from updater.project.config.wheel import VenvSettings, read_wheel, sort_extras
+from updater.project.config.wheel import VenvSettings, read_wheel
 from updater.sdist.client import open_client
 from updater.system.interpreters import current_platform
 from updater.wheeltest.checks.pytest_files import pytest_paths
@@ -27,7 +27,6 @@ from updater.wheeltest.locker import load_locker
 from updater.wheeltest.lowest import LOWER_BOUNDS
 from updater.wheeltest.results import Results
 from updater.wheeltest.selection import (
-    all_extras_of,
     configured_targets,
     declares,
     extras_for,
@@ -63,8 +62,8 @@ def run_wheel_tests(config: Config, options: WheelTestOptions) -> Results:
 
 
 def _extras_to_test(context: TestContext, wheel: Wheel) -> list[str]:
-    extras = extras_for(wheel, context.locker.wheels, context.options.extras, context.settings)
-    return sort_extras([*extras, *all_extras_of(wheel)]) if context.options.all_extras else extras
+    options = context.options
+    return extras_for(wheel, context.locker.wheels, options.extras, context.settings, all_extras=options.all_extras)
 
 
 @contextlib.contextmanager

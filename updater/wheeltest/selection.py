@@ -99,7 +99,12 @@ def any_target_for(wheel: Wheel, pythons: Sequence[Python], platform: Platform) 
 
 
 def extras_for(
-    wheel: Wheel, wheels: Sequence[Wheel], requested: Sequence[str] | None, settings: WheelSettings
+    wheel: Wheel,
+    wheels: Sequence[Wheel],
+    requested: Sequence[str] | None,
+    settings: WheelSettings,
+    *,
+    all_extras: bool = False,
 ) -> list[str]:
     """Return the extras to test a wheel with: those of `--extra` or, given None, the configured ones.
 
@@ -107,8 +112,9 @@ def extras_for(
     """
     own_settings = settings.for_package(wheel.name)
     siblings = [other for other in wheels if other.name != wheel.name]
+    wanted = [*(own_settings.extras if requested is None else requested), *(_extras_of(wheel) if all_extras else ())]
     extras = []
-    for extra in sort_extras(own_settings.extras if requested is None else requested):
+    for extra in sort_extras(wanted):
         is_own = extra in own_settings.own_extras or declares(wheel, extra)
         if is_own or not any(declares(sibling, extra) for sibling in siblings):
             extras.append(extra)
@@ -117,11 +123,11 @@ def extras_for(
 
 def declares(wheel: Wheel, extra: str) -> bool:
     """Return whether a wheel has an extra, or all parts of `a+b`."""
-    return split_extra(extra) <= all_extras_of(wheel)
+    return split_extra(extra) <= _extras_of(wheel)
 
 
-def all_extras_of(wheel: Wheel) -> frozenset[str]:
-    """Return the extras that a wheel declares. The wheel's own steps report it if it cannot be read."""
+def _extras_of(wheel: Wheel) -> frozenset[str]:
+    """The wheel's own steps report it if it cannot be read."""
     try:
         return wheel.extras
     except Refusal:

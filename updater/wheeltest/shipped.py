@@ -73,6 +73,7 @@ class ExtraContents:
         self._target = target
         self._tested = tested
         self._contents: dict[str, VenvContents] = {}
+        self._names: dict[str, set[str]] = {}
 
     def of(self, extra: str) -> VenvContents:
         """Return what the wheel installs with an extra. If that cannot be resolved, it is nothing."""
@@ -89,21 +90,23 @@ class ExtraContents:
     def search(self, besides: Collection[str] = ()) -> Iterator[VenvContents]:
         """Yield the contents of each extra for users, other than those in `besides`."""
         declared = self._wheel.extras
-        for extra in dict.fromkeys([*self._tested, *sorted(extra for extra in declared if is_for_users(extra))]):
+        smallest_first = sorted(filter(is_for_users, declared), key=lambda extra: (len(self._named_by(extra)), extra))
+        for extra in dict.fromkeys([*self._tested, *smallest_first]):
             parts = split_extra(extra)
             if parts <= declared and not parts.issubset(besides):
                 yield self.of(extra)
 
     def requiring(self, module: str, besides: Collection[str]) -> str:
         """Return the smallest extra that requires a package named like a module, by the wheel's metadata alone."""
-        metadata = self._wheel.metadata
-        candidates = []
-        for extra in sorted(self._wheel.extras.difference(besides)):
-            dependencies = active_dependencies(metadata.requires, self._target, [extra], NO_OVERRIDES)
-            names = {dependency.name for dependency in dependencies if extra in dependency.marker_extras}
-            if canonicalize_name(module) in names:
-                candidates.append((not is_for_users(extra), len(names), extra))
-        return min(candidates)[-1] if candidates else ""
+        package = canonicalize_name(module)
+        extras = [extra for extra in self._wheel.extras.difference(besides) if package in self._named_by(extra)]
+        return min(extras, key=lambda extra: (not is_for_users(extra), len(self._named_by(extra)), extra), default="")
+
+    def _named_by(self, extra: str) -> set[str]:
+        if extra not in self._names:
+            dependencies = active_dependencies(self._wheel.metadata.requires, self._target, [extra], NO_OVERRIDES)
+            self._names[extra] = {dependency.name for dependency in dependencies if extra in dependency.marker_extras}
+        return self._names[extra]
 
     def _list_files(self, extra: str) -> dict[str, list[str]]:
         lock = self._locker.lock(self._target, [wheel_line(self._wheel, extra)])

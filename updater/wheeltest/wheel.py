@@ -32,6 +32,8 @@ SITE = "/venv/lib/python/site-packages"
 """Stands for a venv's site-packages, and is as deep, so that `$ORIGIN/../..` leads to the same place."""
 
 _SCHEMES = {"purelib": SITE, "platlib": SITE, "data": "/venv", "scripts": "/venv/bin"}
+# Of auditwheel and delvewheel, and of mypyc.
+_HASH_IN_NAME = re.compile(r"(-[0-9a-f]{8,32})+$|^[0-9a-f]{20}(?=__mypyc)")
 _DATA_MEMBER = re.compile(r"[^/]+\.data/([^/]+)/(.+)")
 
 
@@ -216,6 +218,6 @@ def display_path(path: str) -> str:
 
 
 def unversioned_path(path: str) -> str:
-    """Return a binary's path without what changes between releases: the ABI, the version and auditwheel's hash."""
+    """Return a binary's path without what changes between releases: the ABI, the version, and a tool's hash."""
     folder, filename = posixpath.split(path)
-    return f"{folder}/{re.sub(r'(-[0-9a-f]{8,32})+$', '', filename.partition('.')[0])}"
+    return f"{folder}/{_HASH_IN_NAME.sub('', filename.partition('.')[0])}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,9 +26,11 @@ from updater.sdist.tools import build_requirements
 from updater.system.threads import parallel_map
 from updater.system.transaction import commit, lock_folder
 from updater.wheeltest.checks.metadata import undeclared_extras
+from updater.wheeltest.earlier import EarlierReleases
+from updater.wheeltest.fetcher import VenvFetcher
 from updater.wheeltest.locker import VenvLock, load_locker, pytest_lines, wheel_line
 from updater.wheeltest.offline import LOWEST_RECORD, RECORDS
-from updater.wheeltest.selection import configured_targets, extras_for, find_wheels, host_for
+from updater.wheeltest.selection import configured_targets, extras_for, find_wheels, host_for, incompatibility
 from updater.wheeltest.wheel import Wheel
 
 
@@ -37,6 +41,8 @@ class WheelhouseOptions:
     wheels: tuple[str, ...] = ()
     extras: tuple[str, ...] | None = None
     """None stands for those that are configured."""
+    all_extras: bool = False
+    against: tuple[str, ...] = ()
     sets: tuple[str, ...] = ()
     pythons: tuple[Python, ...] = ()
     platforms: tuple[str, ...] = ()
@@ -73,8 +79,8 @@ def fill_wheelhouse(config: Config, folder: Path, options: WheelhouseOptions) ->
     """Download and verify the files. Others in the folder are left alone, so one wheelhouse can serve several runs."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder")
-    with open_client(config.root) as client:
-        filler = _Filler(config, folder, options, client)
+    with open_client(config.root) as client, tempfile.TemporaryDirectory(prefix="updater-wheel-") as scratch:
+        filler = _Filler(config, folder, options, client, Path(scratch))
         downloads = [*filler.locked_downloads(), *filler.wheel_test_downloads()]
         folder.mkdir(parents=True, exist_ok=True)
         with lock_folder(folder):
@@ -89,7 +95,9 @@ def fill_wheelhouse(config: Config, folder: Path, options: WheelhouseOptions) ->
 
 
 class _Filler:
-    def __init__(self, config: Config, folder: Path, options: WheelhouseOptions, client: IndexClient) -> None:
+    def __init__(
+        self, config: Config, folder: Path, options: WheelhouseOptions, client: IndexClient, scratch: Path
+    ) -> None:
         self.result = WheelhouseResult()
         self.records: dict[str, bytes | None] = {}
         self._config = config
@@ -101,6 +109,10 @@ class _Filler:
         self._targets = configured_targets(config, options.sets, options.pythons, options.platforms)
         self._lockers = {
             name: load_locker(config, config.lock_set(name), client, self._wheels) for name in dict(self._targets)
+        }
+        self._earlier = {
+            name: EarlierReleases(options.against, self._settings, locker, VenvFetcher(locker, scratch))
+            for name, locker in self._lockers.items()
         }
         self._seen_sources: set[tuple[File, Target]] = set()
 
@@ -138,7 +150,9 @@ class _Filler:
     def _downloads_for_wheel(self, set_name: str, wheel: Wheel, target: Target) -> list[_Download]:
         locker = self._lockers[set_name]
         settings = self._settings.for_package(wheel.name)
-        extras = extras_for(wheel, self._wheels, self._options.extras, self._settings)
+        extras = extras_for(
+            wheel, self._wheels, self._options.extras, self._settings, all_extras=self._options.all_extras
+        )
         undeclared = undeclared_extras(wheel, extras)
         if undeclared:
             raise Refusal.from_findings(undeclared)
@@ -146,6 +160,7 @@ class _Filler:
         for extra in "", *extras:
             name = f"{wheel.name}-{wheel.version}" + (f"_{extra}" if extra else "")
             locks = {name: locker.lock(target, [wheel_line(wheel, extra)])}
+            downloads += self._downloads_for_baseline(set_name, name, wheel, extra, locks[name])
             if self._options.lowest:
                 locks[f"{name}_{LOWEST_RECORD}"] = locker.lock_lowest(wheel, extra, locks[name])
             for record_name, lock in locks.items():
@@ -154,6 +169,29 @@ class _Filler:
                     with_pytest = locker.lock(target, pytest_lines(wheel, extra, settings), keeping=lock)
                     downloads += self._record_lock(set_name, f"{record_name}_pytest", with_pytest)
         return downloads
+
+    def _downloads_for_baseline(
+        self, set_name: str, name: str, wheel: Wheel, extra: str, lock: VenvLock
+    ) -> list[_Download]:
+        """The earlier release and, if it can still be installed, what it needs."""
+        releases = self._earlier[set_name]
+        target = lock.target
+        releases.validate(target.platform)
+        earlier = releases.wheel_for(wheel, [target.python], target.platform)
+        if earlier is None or incompatibility(earlier, target):
+            return []
+        siblings = [
+            releases.wheel_for(other, [target.python], target.platform) or other
+            for other in self._wheels
+            if other.name in lock.pins and host_for(other, target)
+        ]
+        locker = replace(self._lockers[set_name], wheels=tuple(dict.fromkeys([earlier, *siblings])))
+        pins = [releases.pins[earlier]] if earlier in releases.pins else []
+        # The test says so if it has no baseline to install.
+        with contextlib.suppress(Refusal):
+            earlier_lock = locker.lock_like(lock, earlier, extra)
+            pins += [pin for pin in earlier_lock.pins.values() if not locker.is_under_test(pin)]
+        return self._record(set_name, f"{name}_against", target, pins)
 
     def build_tool_downloads(self, fetched: Iterable[_Download]) -> list[_Download]:
         """What the source archives among some downloads need in order to build."""

@@ -11,7 +11,7 @@ from updater.project.config.wheel import extra_name
 
 
 def add_extras(parser: argparse._ActionsContainer) -> None:
-    """Add --extra."""
+    """Add --extra and --all-extras."""
     parser.add_argument(
         "--extra",
         dest="extras",
@@ -19,6 +19,18 @@ def add_extras(parser: argparse._ActionsContainer) -> None:
         type=_extras,
         action="extend",
         help="this extra of the wheels, or a+b for two in one venv; may be repeated (default: the configured ones)",
+    )
+    parser.add_argument("--all-extras", action="store_true", help="each extra that a wheel declares, one at a time")
+
+
+def add_against(parser: argparse.ArgumentParser, purpose: str) -> None:
+    """Add --against."""
+    parser.add_argument(
+        "--against",
+        metavar="RELEASE",
+        action="append",
+        default=[],
+        help=f"{purpose}: latest, a version or a wheel; may be repeated, for several packages (default: as configured)",
     )
 
 

@@ -32,18 +32,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     test.add_argument("wheels", metavar="WHEEL", nargs="+", help="a wheel, or a folder of them")
     extras = test.add_mutually_exclusive_group()
     wheel_options.add_extras(extras)
-    extras.add_argument("--all-extras", action="store_true", help="also each extra that a wheel declares")
     extras.add_argument("--no-extras", action="store_true", help="test only the bare wheel")
     test.add_argument("--only-extras", action="store_true", help="leave out the venv of the bare wheel")
     wheel_options.add_pythons_of_a_set(test)
-    test.add_argument(
-        "--against",
-        metavar="latest|VERSION|WHEEL",
-        action="append",
-        default=[],
-        help="compare with this earlier release, or with the newest one below the wheel's; may be repeated, for "
-        "several packages (default: the key against)",
-    )
+    wheel_options.add_against(test, "compare with this earlier release")
     test.add_argument("--lowest", action="store_true", help="test again at the lowest versions that the wheel allows")
     test.add_argument(
         "--gpu",

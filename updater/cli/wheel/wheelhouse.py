@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also all that testing these wheels needs",
     )
     wheel_options.add_extras(parser)
+    wheel_options.add_against(parser, "also the earlier release to compare with")
     parser.add_argument("--lowest", action="store_true", help="also all that wheel test --lowest needs")
     arguments.add_selection(parser)
     wheel_options.add_platforms(parser)
@@ -40,13 +41,17 @@ def run(options: argparse.Namespace) -> int:
     """Fill the folder, and return the exit code."""
     from updater.wheeltest.wheelhouse import WheelhouseOptions, fill_wheelhouse
 
-    if options.extras and not options.wheels:
+    if (options.extras or options.all_extras) and not options.wheels:
         raise UsageError("--extra needs the wheel that declares it", fix="add --wheel WHEEL")
+    if options.against and not options.wheels:
+        raise UsageError("--against needs the wheel that is to be compared", fix="add --wheel WHEEL")
     if options.lowest and not options.wheels:
         raise UsageError("--lowest needs the wheel that declares the lower bounds", fix="add --wheel WHEEL")
     wheelhouse_options = WheelhouseOptions(
         wheels=tuple(options.wheels),
         extras=tuple(options.extras) if options.extras else None,
+        all_extras=options.all_extras,
+        against=tuple(options.against),
         sets=tuple(options.sets),
         pythons=tuple(options.pythons),
         platforms=tuple(options.platforms),

@@ -8,8 +8,7 @@ from dataclasses import replace
 from updater.model.errors import Refusal
 from updater.wheeltest.context import VenvSession, WheelSession
 from updater.wheeltest.fetcher import VenvFetcher
-from updater.wheeltest.locker import wheel_line
-from updater.wheeltest.selection import declares, incompatibility
+from updater.wheeltest.selection import incompatibility
 from updater.wheeltest.wheel import Wheel
 
 
@@ -40,21 +39,17 @@ def fail_alike(failure: str, other: str) -> bool:
 
 
 def _install(session: VenvSession, earlier: Wheel) -> VenvSession:
-    """With the same versions of its dependencies where they fit, so that only the wheel differs."""
     context = session.context
     siblings = [context.earlier_wheel(wheel) or wheel for wheel in session.wheels if wheel in context.locker.wheels]
     locker = replace(context.locker, wheels=tuple(dict.fromkeys([earlier, *siblings])))
     earlier_context = replace(context, locker=locker, fetcher=VenvFetcher(locker, context.scratch))
-    extra = session.extra if declares(earlier, session.extra) else ""
     baseline = VenvSession(
         parent=WheelSession(context=earlier_context, wheel=earlier, extras=[]),
         python=session.python,
-        extra=extra,
+        extra=session.extra,
         bazel_layout=session.bazel_layout,
     )
-    pins = {name: pin for name, pin in session.lock.pins.items() if not context.locker.is_under_test(pin)}
-    same_versions = replace(session.lock, pins=pins)
-    baseline.lock = locker.lock(session.host.target, [wheel_line(earlier, extra)], keeping=same_versions)
+    baseline.lock = locker.lock_like(session.lock, earlier, session.extra)
     baseline.wheels = earlier_context.fetcher.wheels(baseline.lock, session.host.interpreter)
     baseline.venv.create(session.host.interpreter)
     baseline.venv.install(baseline.wheels)

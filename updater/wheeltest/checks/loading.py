@@ -15,7 +15,7 @@ from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.excuses import Excuse, Excuses
 from updater.wheeltest.importing.importer import Importer
 from updater.wheeltest.modules import ModuleTree, matches_module
-from updater.wheeltest.probe import WORKERS, ProbeResult, Raised
+from updater.wheeltest.probe import WORKERS, Attempt, ProbeResult, Raised
 from updater.wheeltest.steps import Row
 
 _NAMES_IN_DETAILS = 20
@@ -43,14 +43,15 @@ class Outcomes:
     """Those of `loaded_before` that would have been skipped with no baseline."""
     predecessors: dict[str, str] = field(default_factory=dict)
     """For each module that fails only by the order of imports, one after which it imports."""
-    attempts: dict[str, set[str]] = field(default_factory=dict)
-    """For each module, what it tried that no import may do."""
+    attempts: dict[Attempt, str] = field(default_factory=dict)
+    """What no import may do, with the first name whose loading tried it."""
 
     def summary(self, noun: str) -> str:
         """Return words such as "5 modules, and 2 skipped"."""
         others = {"skipped": len(self.excused), "failing as before": len(self.failed_before)}
         parts = [f"{number} {word}" for word, number in others.items() if number]
-        return ", and ".join([count(len(self.passed), noun), *parts])
+        loaded = count(len(self.passed), noun)
+        return f"{loaded}, and {' and '.join(parts)}" if parts else loaded
 
     def rows(self, describe: Callable[[str], str] = str) -> list[Row]:
         """Return a row for each reason to skip."""
@@ -78,12 +79,15 @@ class Outcomes:
                 severity="warning",
                 details=tuple(lines),
             )
-        for module, actions in sorted(self.attempts.items()):
+        own = ModuleTree.from_paths(session.wheel.files)
+        for (module, action), name in sorted(self.attempts.items()):
+            is_own = own.owns(module or name)
             yield Finding(
                 code=Code.SIDE_EFFECT,
-                summary=f"import {module} tries to {abbreviate(sorted(actions))}, which the test refused",
-                fix="do that in a function and not on import, or list the module in skip-imports",
+                summary=f"import {module or name} tries to {action}, which the test refused",
+                fix="do that in a function and not on import, or list the module in skip-imports" if is_own else None,
                 severity="warning",
+                details=() if is_own else (f"it is in a dependency, and {name} imports it",),
             )
 
 
@@ -122,8 +126,8 @@ def load_names(
         else:
             outcomes.failed.append(name)
     for name, result in importer.results.items():
-        for module, action in result.attempts:
-            outcomes.attempts.setdefault(module or name.partition(":")[0], set()).add(action)
+        for attempt in result.attempts:
+            outcomes.attempts.setdefault(attempt, name.replace(":", ".").removesuffix("()"))
 
     _compare_with_baseline(session, outcomes, apart=apart)
     outcomes.predecessors = _predecessors(importer, outcomes)
