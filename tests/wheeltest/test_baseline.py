@@ -75,6 +75,7 @@ def test_a_baseline_that_cannot_be_installed_excuses_nothing_and_is_said(wheels,
     [
         ({"app/py.typed": ""}, {}, "the typing marker app/py.typed of app 1.0 is gone"),
         ({"app/a.pyi": "", "app/a.py": ""}, {"app/a.py": ""}, "the stub app/a.pyi of app 1.0 is gone"),
+        ({"app/__main__.py": ""}, {}, "the module app.__main__ of app 1.0 is gone"),
         ({"lib-stubs/a.pyi": ""}, {}, "the stub lib-stubs/a.pyi of app 1.0 is gone"),
         ({"app/a.html": "", "app/b.css": ""}, {"app/b.css": ""}, "every .html file of app 1.0 is gone: app/a.html"),
         ({"app-1.0.data/scripts/run": ""}, {}, "the program bin/run of app 1.0 is gone"),

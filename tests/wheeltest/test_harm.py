@@ -100,3 +100,8 @@ def test_examples_and_test_helpers_are_compiled_and_run_only_if_listed(wheels, t
     wheels.configure(imports=["app.testing"])
     wheels.test(app(files))
     assert ran.exists()
+
+
+def test_a_package_for_tests_is_imported_and_a_stray_example_is_not(wheels):
+    files = {"zone/testing/__init__.py": "", "zone/testing/tools.py": "", "demo.py": "1 / 0"}
+    assert wheels.test(wheel("zone.testing 1.0", files=files))["imports"]["summary"] == "2 modules"

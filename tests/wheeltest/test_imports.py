@@ -53,17 +53,19 @@ def test_what_only_lacks_something_optional_is_skipped_with_the_reason(wheels):
         "app/web/views.py": "",
         "app/registry.py": "import winreg",
         "app/console.py": "import ctypes; ctypes.windll",
+        "app/stale.pyc": "of an old Python",
         "app/setup.py": "raise SystemExit('no commands supplied')",
         "app/mac.py": "import sys; assert sys.platform == 'darwin'",
     }
     step = wheels.test(app(files, "server; extra == 'web'", extras=["web"]))["imports"]
-    assert step["summary"] == "1 module, and 9 skipped"
+    assert step["summary"] == "1 module, and 10 skipped"
     assert dict(step["rows"]) == {
         "app.plain": "skipped: needs absent, which the wheel does not require",
         "app.wrapped": "skipped: needs yaml, which the wheel does not require",
         "app.guarded": "skipped: needs cv2, which the wheel does not require",
         "app.web, app.web.views": "skipped: needs server, of the extra web",
         "app.registry": "skipped: needs winreg, which this Python's standard library lacks",
+        "app.stale": "skipped: is only bytecode, of another Python",
         "app.setup": "skipped: is a build script",
         "app.console, app.mac": "skipped: is for another operating system",
     }

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from updater.model.codes import Code
 from updater.model.errors import Refusal, UsageError
@@ -89,20 +91,19 @@ def public_modules(wheel: Wheel) -> set[str]:
     }
 
 
-def is_helper(name: str) -> bool:
-    """Return whether a module is an example, a test or a helper for tests. To import one may be to run it."""
-    return is_example(name) or is_test_code(name)
+def helper_modules(wheel: Wheel) -> set[str]:
+    """Return the public modules that are examples, tests or helpers for tests. To import one may be to run it."""
+    return _modules_named(wheel, lambda part: part in _TEST_FOLDERS or _names_example(part))
 
 
 def is_test_code(name: str) -> bool:
-    """Return whether a module is, or is under, a `test` or `testing` package or the like, within another package."""
-    return not _TEST_FOLDERS.isdisjoint(name.split(".")[1:])
+    """Return whether a module is, or is under, a `test` or `testing` package or the like."""
+    return not _TEST_FOLDERS.isdisjoint(name.split("."))
 
 
-def is_example(name: str) -> bool:
-    """Return whether a module is an example or a single test. Unlike a helper for tests, nothing builds on those."""
-    parts = name.split(".")[1:]
-    return any(part in _EXAMPLE_FOLDERS or _EXAMPLE_FILE.fullmatch(part) for part in parts)
+def example_modules(wheel: Wheel) -> set[str]:
+    """Return the examples and single tests. Unlike a helper for tests, nothing builds on those."""
+    return _modules_named(wheel, _names_example)
 
 
 def is_helper_path(installed_path: str, package: str) -> bool:
@@ -111,6 +112,11 @@ def is_helper_path(installed_path: str, package: str) -> bool:
     if top_level in GENERIC_NAMES - {package}:
         return True
     return any(folder in _TEST_FOLDERS or folder in _EXAMPLE_FOLDERS or folder in ("doc", "docs") for folder in folders)
+
+
+def with_mains(modules: set[str], tree: ModuleTree) -> set[str]:
+    """Return some modules, and the `__main__` of each that has one."""
+    return modules | ({f"{name}.__main__" for name in modules} & tree.modules)
 
 
 def matches_module(name: str, patterns: Iterable[str]) -> bool:
@@ -124,10 +130,10 @@ def select_modules(wheel: Wheel, tree: ModuleTree, settings: WheelSettings, root
     Raises Refusal for a list that cannot be used.
     """
     listed = set(_read_list(wheel, settings.imports_file, root)) if settings.imports_file else set()
+    helpers = helper_modules(wheel)
     matched = set()
     if settings.imports is None and not settings.imports_file:
-        matched = {name for name in public_modules(wheel) if not is_helper(name)}
-        matched |= {f"{name}.__main__" for name in matched} & tree.modules
+        matched = with_mains(public_modules(wheel) - helpers, tree)
     for pattern in settings.imports or ():
         if "*" not in pattern and "?" not in pattern:
             listed.add(pattern)
@@ -136,9 +142,29 @@ def select_modules(wheel: Wheel, tree: ModuleTree, settings: WheelSettings, root
         matches = {name for name in candidates if fnmatchcase(name, pattern)}
         if not matches:
             raise _bad_list(f"no module of {wheel} matches {pattern}, which imports lists")
-        matched |= {name for name in matches if is_helper(pattern) or not is_helper(name)}
+        # A pattern such as pkg.* does not ask for the examples, and pkg.examples.* does.
+        matched |= (matches - helpers) or matches
     selected = {name for name in listed | matched if not matches_module(name, settings.skip_imports)}
     return selected, listed & selected
+
+
+def _names_example(part: str) -> bool:
+    return part in _EXAMPLE_FOLDERS or bool(_EXAMPLE_FILE.fullmatch(part))
+
+
+def _modules_named(wheel: Wheel, matches: Callable[[str], bool]) -> set[str]:
+    """The name of what the wheel is made for does not count, as in zope.testing."""
+    tree = ModuleTree.from_paths(wheel.files)
+    public = public_modules(wheel)
+    roots = set(filter(tree.is_top_level, public))
+    ordinary = {root for root in roots if not any(map(matches, root.split(".")))}
+    ordinary |= {root for root in roots if canonicalize_name(root) == wheel.name}
+    found = set()
+    for name in public:
+        root = next((root for root in (*parents_of(name), name) if root in (ordinary or roots)), "")
+        if any(map(matches, name.removeprefix(root).split("."))):
+            found.add(name)
+    return found
 
 
 def _is_private(part: str) -> bool:

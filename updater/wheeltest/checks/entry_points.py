@@ -30,7 +30,7 @@ def check_entry_points(session: VenvSession) -> Verdict:
             by_reference.setdefault(f"{reference}()" if entry_point.is_script else reference, []).append(entry_point)
     references = by_reference.keys() if session.only_names is None else by_reference.keys() & session.only_names
     if not references and not findings:
-        return skipped("there is no entry point")
+        return skipped("skip-imports covers them all" if session.wheel.entry_points else "there is no entry point")
     excuses = excuses_in(session)
 
     def find_excuse(reference: str, _: str, raised: Raised) -> Excuse | None:

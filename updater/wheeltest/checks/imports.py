@@ -10,7 +10,7 @@ from updater.model.wording import abbreviate, count
 from updater.wheeltest.checks.loading import Outcomes, excuses_in, history_of, load_names
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.excuses import Excuse, Excuses
-from updater.wheeltest.modules import is_helper, public_modules, select_modules
+from updater.wheeltest.modules import helper_modules, public_modules, select_modules
 from updater.wheeltest.probe import ProbeResult, Raised
 from updater.wheeltest.steps import Verdict, skipped
 
@@ -24,7 +24,8 @@ def check_imports(session: VenvSession) -> Verdict:
     if session.only_names is not None:
         modules &= {name.partition(":")[0] for name in session.only_names}
     if not modules:
-        return skipped("there is no module to import")
+        has_public = public_modules(session.wheel)
+        return skipped("the settings leave no module to import" if has_public else "it has no public module")
     session.selected_modules = modules
 
     def find_excuse(module: str, failed_module: str, raised: Raised) -> Excuse | None:
@@ -40,7 +41,7 @@ def check_imports(session: VenvSession) -> Verdict:
     findings += [*imports.warnings(session), *exports.warnings(session)]
 
     rows = [*imports.rows(), *exports.rows(lambda name: name.replace(":", "."))]
-    helpers = sorted(filter(is_helper, public_modules(session.wheel) - modules))
+    helpers = sorted(helper_modules(session.wheel) - modules)
     if helpers:
         rows.append((abbreviate(helpers, 2), "not run: examples and test helpers are only compiled"))
     if not imports.passed and not imports.failed:

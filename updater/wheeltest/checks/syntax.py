@@ -28,7 +28,7 @@ def check_compile(session: VenvSession) -> Verdict:
     wheel = session.wheel
     paths = [path for path in _python_files(wheel) if not matches_module(_dotted(path), session.settings.skip_imports)]
     if not paths:
-        return skipped("there is no Python file")
+        return skipped("skip-imports covers every Python file" if _python_files(wheel) else "there is no Python file")
     errors = _syntax_errors(session.venv, paths)
     errors_before = _earlier_errors(session, [path for path in errors if _is_code(wheel, path)])
     findings = []

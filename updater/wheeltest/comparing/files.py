@@ -20,9 +20,8 @@ _MAX_SOURCE_SIZE = 2**24
 _CODE = re.compile(r"\.(py[cdio]?|dll|dylib|so(\.[\w.]+)?)$|/py\.typed$")
 # No code reads these: documents, hidden files, and the sources of extension modules.
 _NOT_DATA = re.compile(
-    r"\.(md|rst|c|cc|cpp|cxx|pyx|rs|in)$|/\.[^/]*$"
-    r"|/(readme|licen[cs]e|copying|notice|authors|change(s|log)|history|news|makefile|cmakelists)[^/]*$",
-    re.IGNORECASE,
+    r"\.(c|cc|cpp|cxx|pyx|rs)$|/\.[^/]*$|/(Makefile|CMakeLists\.txt|MANIFEST\.in)$"
+    r"|/([A-Z_-]{4,}|(?i:readme|licen[cs]e|changelog)[\w-]*)(\.(txt|md|rst|[A-Z][\w-]*))?$"
 )
 
 
@@ -92,6 +91,13 @@ def _is_program(wheel: Wheel, path: str) -> bool:
     return path.startswith("/venv/bin/") or (binary is not None and binary.kind == "program")
 
 
+def _is_script(wheel: Wheel, path: str) -> bool:
+    """Many modules start with `#!` and are never run as programs."""
+    if posixpath.basename(posixpath.dirname(path)) == "bin":
+        return not _CODE.search(path) or path in wheel.shebangs
+    return path.endswith(".sh") or (path in wheel.shebangs and not module_name(path))
+
+
 def _is_replaced(comparison: Comparison, program: str) -> bool:
     """By an entry point, or by a program of that name in another folder or with another version in its name."""
 
@@ -150,7 +156,7 @@ def _compare_modes(comparison: Comparison) -> None:
         for path in changed
         if path not in compiled
         and not is_helper_path(path, wheel.name)
-        and (_is_program(wheel, path) or (path in wheel.shebangs and not module_name(path)))
+        and (_is_program(wheel, path) or _is_script(wheel, path))
     ]
     lost = comparison.not_allowed(programs, matches_path)
     if lost:

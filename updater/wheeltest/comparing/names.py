@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from packaging.utils import canonicalize_name
 
 from updater.wheeltest.comparing.comparison import Comparison, matches_path
-from updater.wheeltest.modules import is_example, matches_module, parents_of, public_modules
+from updater.wheeltest.modules import example_modules, matches_module, parents_of, public_modules, with_mains
 from updater.wheeltest.wheel import EntryPoint
 
 
@@ -24,7 +24,8 @@ def _removed_modules(comparison: Comparison) -> list[str]:
     """A package that is gone stands for the modules in it."""
     modules = comparison.modules.modules
     present = {*modules, *(parent for name in modules for parent in parents_of(name))}
-    gone = [name for name in public_modules(comparison.earlier) - present if not is_example(name)]
+    public = public_modules(comparison.earlier) - example_modules(comparison.earlier)
+    gone = with_mains(public, comparison.earlier_modules) - present
     lost = set(comparison.not_allowed(gone, _matches_module_or_file))
     return sorted(name for name in lost if lost.isdisjoint(parents_of(name)))
 

@@ -99,6 +99,10 @@ class Excuses:
             return _OTHER_SYSTEM if both_name_it else None
         if module.endswith(".setup") and raised.type == "SystemExit":
             return Excuse("is a build script")
+        if module.endswith(".__main__") and raised.type == "SystemExit":
+            return Excuse("runs the program in one of its imports")
+        if raised.module == module and raised.message.startswith("bad magic number"):
+            return Excuse("is only bytecode, of another Python")
         if _needs_django_project(raised):
             return _DJANGO_PROJECT
         if self.missing_package(raised):
