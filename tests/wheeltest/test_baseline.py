@@ -1,6 +1,7 @@
 """The earlier release as the baseline: what is lost, and which failures are new."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -146,3 +147,13 @@ def test_a_wheelhouse_has_the_baseline_too(wheels, project, index):
     shutil.rmtree(project.cache)
     wheels.test(app("1.1", files), "--wheelhouse", "house")
     assert "it failed alike in app 1.0" in wheels.messages
+
+
+def test_a_renamed_wheel_is_a_warning_if_the_last_was_renamed_too(wheels, index):
+    def renamed(version):
+        return replace(app(version), filename=f"app-{version}-py2.py3-none-any.whl")
+
+    index.publish(app("1.0"), renamed("1.1"))
+    assert wheels.read(renamed("1.2"), "--against", "1.0", code=1)["contents"]["status"] == "passed"
+    wheels.read(renamed("1.2"), "--against", "1.1")
+    assert wheels.codes == ["renamed-wheel"]

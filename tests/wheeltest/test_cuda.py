@@ -166,3 +166,9 @@ def test_a_gpu_host_names_the_missing_architecture_before_the_lines_fail(wheels,
     wheels.configure(gpu_smoke=["pass"])
     wheels.test(package({"a.py": "", "k.fatbin": fatbin("compute_80", ptx=(8, 7))}), env=gpu_host)
     assert "needs driver 570 (CUDA 12.8) on this GPU, and the host's driver is for CUDA 12.4" in wheels.messages
+
+
+def test_a_wheel_may_have_a_binary_for_each_cuda_release(wheels):
+    files = {f"tf/libcuda{major}.so": library("int x;", RUNPATH, links=f"libcudart.so.{major}") for major in (11, 12)}
+    rows = dict(wheels.test(native_package("1.0", files), "--skip", "lock")["platform-tag"]["rows"])
+    assert rows["libcudart.so.11"] == "for users of another CUDA release"

@@ -32,8 +32,18 @@ def compare(wheels, project):
         (fatbin("sm_90", flags=0x8000), "runs on 9.0; needs driver 550 (CUDA 12.4)"),
         (fatbin("sm_90") * 2 + fatbin("sm_50 sm_90"), "runs on 9.0; needs driver 450 (CUDA 11.0)"),
         (fatbin("sm_120") + fatbin("sm_120 compute_103"), "runs on 10.3, 12.0 and newer; needs driver 525 (CUDA 12.0)"),
+        (fatbin("sm_75") + fatbin("sm_89") + fatbin("sm_90"), "runs on 7.5, 8.9, 9.0; needs driver 450 (CUDA 11.0)"),
     ],
-    ids=["machine code", "PTX", "one GPU", "one family", "compressed", "most containers", "the linker's container"],
+    ids=[
+        "machine code",
+        "PTX",
+        "one GPU",
+        "one family",
+        "compressed",
+        "most containers",
+        "the linker's container",
+        "a set for each GPU",
+    ],
 )
 def test_the_gpus_and_the_driver_are_reported(wheels, code, summary):
     step = wheels.read(release("1.0", libk=code), "--skip", "binaries")["kernels"]

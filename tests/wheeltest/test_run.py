@@ -1,5 +1,8 @@
 """A run as a whole: with no configuration, what it says it left out, and --strict."""
 
+import sys
+from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -7,7 +10,7 @@ import pytest
 from tests.support.packages import wheel
 from tests.support.project import THIS_PYTHON
 from updater.model.target import Python
-from updater.system.interpreters import installed_pythons
+from updater.system.interpreters import current_python, installed_pythons
 
 
 @pytest.mark.parametrize("text", [None, '[project]\nname = "app"', '[tool.updater.wheel]\nsmoke = ["import lib"]'])
@@ -25,10 +28,10 @@ def test_with_no_pythons_configured_those_of_the_host_that_fit_are_tested(wheels
     )
 
 
-def test_the_running_python_is_among_the_installed_ones():
-    pythons = installed_pythons()
-    assert Python.parse(THIS_PYTHON).minor in [python.minor for python in pythons]
-    assert len(pythons) == len(set(pythons))
+def test_each_installed_python_is_listed_once(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).resolve().parent))
+    monkeypatch.setenv("PYENV_ROOT", str(tmp_path))
+    assert installed_pythons().count(replace(current_python(), patch=None)) == 1
 
 
 def test_a_python_that_is_not_configured_may_be_chosen(wheels):

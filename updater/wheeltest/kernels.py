@@ -23,6 +23,7 @@ _GPUS = (30, 35, 37, 50, 52, 60, 61, 70, 75, 80, 86, 89, 90, 100, 103, 120)
 _ARM_GPUS = (32, 53, 62, 72, 87, 88, 101, 110, 121)
 """Those on one chip with an ARM CPU, as in a Jetson."""
 _FUTURE_GPU = 10_000
+_KINDS = ("SASS", "PTX")
 
 # The first major version of CUDA that compiles for these architectures.
 _FIRST_CUDA = {100: 12, 80: 11, 75: 10, 70: 9}
@@ -65,7 +66,7 @@ class Kernels:
 
         Not all: a library has some for one GPU alone. Not any: those of a statically linked library would hide a loss.
         """
-        return self._most_load(gpu, ("SASS", "PTX"))
+        return self._most_load(gpu, _KINDS)
 
     def needs_compiling(self, gpu: int) -> bool:
         """Return whether a GPU that it serves has only PTX."""
@@ -97,13 +98,22 @@ class Kernels:
                 return containers - Counter([machine_code])
         return containers
 
+    @cached_property
+    def _needed_containers(self) -> int:
+        """All of them, unless the library has a set for each GPU and picks among them itself, as cuRAND does."""
+        best = max(self._loading(image.architecture, _KINDS) for image in self.images)
+        total = self.containers.total()
+        return total if 2 * best > total else best
+
     def _most_load(self, gpu: int, kinds: Collection[str]) -> bool:
-        loading = sum(
+        return 2 * self._loading(gpu, kinds) > self._needed_containers
+
+    def _loading(self, gpu: int, kinds: Collection[str]) -> int:
+        return sum(
             number
             for container, number in self.containers.items()
             if any(image.kind in kinds and _runs_on(image, gpu) for image in container)
         )
-        return 2 * loading > self.containers.total()
 
 
 def kernels_of(wheel: Wheel) -> dict[str, Kernels]:
@@ -114,6 +124,23 @@ def kernels_of(wheel: Wheel) -> dict[str, Kernels]:
 def own_kernels(kernels: Mapping[str, Kernels]) -> dict[str, Kernels]:
     """Leave out the bundled copies of NVIDIA's libraries, which serve every GPU, unless there is nothing else."""
     return {path: code for path, code in kernels.items() if not _is_nvidias(path)} or dict(kernels)
+
+
+def alternatives(kernels: Mapping[str, Kernels]) -> list[dict[str, Kernels]]:
+    """Group binaries whose names differ only in numbers: builds for each GPU or each CUDA, of which one is loaded."""
+    groups: dict[str, dict[str, Kernels]] = {}
+    for path, code in kernels.items():
+        groups.setdefault(re.sub(r"\d+a?", "", unversioned_path(path)), {})[path] = code
+    return list(groups.values())
+
+
+def driver_needed(kernels: Mapping[str, Kernels], gpu: int) -> CudaVersion:
+    """Return the oldest driver with which all that serves a GPU loads on it."""
+    drivers = [
+        min((code.driver_for(gpu) for code in builds.values() if code.serves(gpu)), default=(0, 0))
+        for builds in alternatives(kernels)
+    ]
+    return max(drivers, default=(0, 0))
 
 
 def known_gpus(wheel: Wheel, kernels: Iterable[Kernels]) -> list[int]:
@@ -155,7 +182,7 @@ def name_images(code: Kernels) -> str:
             usual.append(name)
         else:
             rare.append(name)
-    return " ".join([*usual, f"(only in part: {' '.join(rare)})"] if rare else usual)
+    return " ".join([*usual, f"(only in part: {' '.join(rare)})"] if rare and usual else usual + rare)
 
 
 def gencode_options(gpus: Collection[int]) -> str:

@@ -13,7 +13,7 @@ from updater.wheeltest.modules import ModuleTree, is_helper_path, module_name
 from updater.wheeltest.wheel import SITE, Wheel, display_path
 
 _LITTER = re.compile(
-    r"(\.(orig|rej|swp|swo)|~|/\.DS_Store|/Thumbs\.db|/\.coverage)$"
+    r"(\.(orig|rej|swp|swo|(c|cc|cpp)\.(o|obj))|~|/\.DS_Store|/Thumbs\.db|/\.coverage)$"
     r"|/(\.git|\.hg|\.mypy_cache|\.pytest_cache|\.ruff_cache|\.ipynb_checkpoints|CMakeFiles)/"
     rf"|^{SITE}/(build/(lib|temp|bdist)[^/]*|[^/]+\.egg-info)/"
 )

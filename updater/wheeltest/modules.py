@@ -108,7 +108,7 @@ def example_modules(wheel: Wheel) -> set[str]:
 
 def is_helper_path(installed_path: str, package: str) -> bool:
     """Return whether a file of a package's wheel is in a folder of tests, examples or documents."""
-    top_level, *folders = display_path(installed_path).split("/")[:-1] or [""]
+    top_level, *folders = display_path(installed_path).lower().split("/")[:-1] or [""]
     if top_level in GENERIC_NAMES - {package}:
         return True
     return any(folder in _TEST_FOLDERS or folder in _EXAMPLE_FOLDERS or folder in ("doc", "docs") for folder in folders)
@@ -149,7 +149,7 @@ def select_modules(wheel: Wheel, tree: ModuleTree, settings: WheelSettings, root
 
 
 def _names_example(part: str) -> bool:
-    return part in _EXAMPLE_FOLDERS or bool(_EXAMPLE_FILE.fullmatch(part))
+    return part.lower() in _EXAMPLE_FOLDERS or bool(_EXAMPLE_FILE.fullmatch(part))
 
 
 def _modules_named(wheel: Wheel, matches: Callable[[str], bool]) -> set[str]:

@@ -12,7 +12,7 @@ from updater.wheeltest.checks.libraries import check_origins, shipped_libraries
 from updater.wheeltest.checks.smoke import run_lines
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.cuda import Gpu
-from updater.wheeltest.kernels import kernels_of, name_driver, name_gpus, own_kernels
+from updater.wheeltest.kernels import driver_needed, kernels_of, name_driver, name_gpus, own_kernels
 from updater.wheeltest.steps import Verdict, skipped
 
 
@@ -50,8 +50,7 @@ def _foreseen_failures(session: VenvSession, gpu: Gpu) -> Iterator[Finding]:
             continue
         kernels = kernels_of(wheel)
         yield from missing_kernels(kernels, gpu.capabilities, "which this host's GPU has")
-        own = own_kernels(kernels).values()
-        drivers = [code.driver_for(device) for code in own for device in gpu.capabilities if code.serves(device)]
-        if gpu.cuda and drivers and min(drivers) > installed_driver:
-            summary = f"{wheel} needs {name_driver(min(drivers))} on this GPU, and the host's driver is {gpu.driver}"
+        needed = max((driver_needed(own_kernels(kernels), device) for device in gpu.capabilities), default=(0, 0))
+        if gpu.cuda and needed > installed_driver:
+            summary = f"{wheel} needs {name_driver(needed)} on this GPU, and the host's driver is {gpu.driver}"
             yield Finding(code=Code.NEWER_DRIVER, summary=summary, fix="update the driver", severity="warning")

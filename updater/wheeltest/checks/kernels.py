@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from updater.model.codes import Code
@@ -12,6 +11,8 @@ from updater.wheeltest.context import WheelSession
 from updater.wheeltest.kernels import (
     CudaVersion,
     Kernels,
+    alternatives,
+    driver_needed,
     gencode_options,
     kernels_of,
     known_gpus,
@@ -22,7 +23,7 @@ from updater.wheeltest.kernels import (
 )
 from updater.wheeltest.steps import Row, Verdict, skipped
 from updater.wheeltest.tags import platforms_of
-from updater.wheeltest.wheel import display_path, unversioned_path
+from updater.wheeltest.wheel import display_path
 
 _UNSEEN = "kernels that are compiled at run time, as by NVRTC, Triton or XLA, and those of dependencies"
 
@@ -39,7 +40,7 @@ def check_kernels(session: WheelSession) -> Verdict:
     served = [gpu for gpu in gpus if any(code.serves(gpu) for code in own.values())]
     summary = f"runs on {_name_served(served, own.values())}"
     if served:
-        summary += f"; needs {name_driver(min(_driver_for(gpu, own.values()) for gpu in served))}"
+        summary += f"; needs {name_driver(min(driver_needed(own, gpu) for gpu in served))}"
     rows = [*_rows(kernels, gpus), ("not seen", _UNSEEN)]
     return Verdict.from_findings(missing_kernels(kernels, required, "which gpus lists"), summary, rows)
 
@@ -47,11 +48,7 @@ def check_kernels(session: WheelSession) -> Verdict:
 def missing_kernels(kernels: Mapping[str, Kernels], gpus: Collection[int], why: str) -> Iterator[Finding]:
     """Yield a finding for each binary that lacks one of these GPUs. `why` says where they are from."""
     own = own_kernels(kernels)
-    builds_by_name: dict[str, dict[str, Kernels]] = {}
-    for path, code in own.items():
-        # A wheel may have one build of a library for each GPU or each CUDA release, and load the one that fits.
-        builds_by_name.setdefault(re.sub(r"\d+a?", "", unversioned_path(path)), {})[path] = code
-    for builds in builds_by_name.values():
+    for builds in alternatives(own):
         missing: dict[Severity, list[int]] = {}
         for gpu in gpus:
             if not any(code.serves(gpu) for code in builds.values()):
@@ -89,10 +86,6 @@ def _without_kernels(session: WheelSession) -> Verdict:
         fix="build it with CUDA or, if its kernels are compiled at run time, remove gpus",
     )
     return Verdict.from_findings([finding])
-
-
-def _driver_for(gpu: int, kernels: Collection[Kernels]) -> CudaVersion:
-    return max(code.driver_for(gpu) for code in kernels if code.serves(gpu))
 
 
 def _name_served(gpus: Sequence[int], kernels: Collection[Kernels]) -> str:

@@ -32,7 +32,7 @@ def check_metadata(session: WheelSession) -> Verdict:
         findings.append(Finding(code=Code.BAD_METADATA, summary="WHEEL is missing, or its Wheel-Version is not 1.x"))
     elif not findings and _is_renamed(wheel):
         # Installers go by the file's name, so the other steps may say more.
-        return replace(Verdict.from_findings([_renamed(wheel)], str(wheel)), blocks_later_steps=False)
+        return replace(Verdict.from_findings([_renamed(wheel, session.earlier)], str(wheel)), blocks_later_steps=False)
     return Verdict.from_findings(findings, str(wheel))
 
 
@@ -116,10 +116,14 @@ def _is_renamed(wheel: Wheel) -> bool:
         return True
 
 
-def _renamed(wheel: Wheel) -> Finding:
+def _renamed(wheel: Wheel, earlier: Wheel | None) -> Finding:
+    """A project that has always renamed its wheels does so on purpose."""
+    is_usual = earlier is not None and _is_renamed(earlier)
     written = ", ".join(_written_tags(wheel)) or "(none)"
     return Finding(
         code=Code.RENAMED_WHEEL,
         summary=f"WHEEL has the tags {written}, and the file's name has {wheel_tags(wheel.path.name)}",
         fix="change a wheel's tags with `wheel tags`, not by renaming it",
+        severity="warning" if is_usual else "error",
+        details=(f"{earlier} was renamed too",) if is_usual else (),
     )

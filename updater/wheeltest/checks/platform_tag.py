@@ -159,13 +159,17 @@ def _locate_libraries(session: WheelSession, linked: Collection[str]) -> _Extern
 
     shipped = _search_dependencies(session, external)
     has_cuda = any(cuda.is_cuda_library(elf.library_stem(library)) for library in shipped)
+    satisfied = {elf.library_stem(library) for library in linked if library in shipped}
     add_ons = []
     for library in sorted(external.missing):
+        stem = elf.library_stem(library)
         mismatch = wrong_library(library, shipped)
-        if mismatch:
+        if stem in satisfied and cuda.is_cuda_library(stem):
+            external.found(library, "for users of another CUDA release")
+        elif mismatch:
             external.missing.remove(library)
             external.findings.append(mismatch)
-        elif has_cuda and cuda.is_add_on(elf.library_stem(library)):
+        elif has_cuda and cuda.is_add_on(stem):
             external.missing.remove(library)
             add_ons.append(library)
     if add_ons:

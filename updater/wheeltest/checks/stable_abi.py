@@ -55,12 +55,17 @@ def _findings(wheel: Wheel, path: str, binary: Binary) -> Iterator[Finding]:
     oldest = oldest_python(wheel)
     families = _UNSTABLE_FAMILIES | {_family(name) for name in stable}
     unstable = [name for name in binary.python_symbols - stable.keys() if _family(name) in families]
-    unstable += [name for name in binary.needed if re.match(r"(lib)?python3\.?\d", name)]
+    pythons = [name for name in binary.needed if re.match(r"(lib)?python3\.?\d", name)]
+    # ELF does not say which library a symbol is from, and one such as PySide's defines what the stable ABI lacks.
+    shims = [name for name in binary.needed if ".abi3." in name and binary.format != "PE" and not pythons]
+    unstable += pythons
     if unstable:
         yield Finding(
             code=Code.UNSTABLE_ABI,
             summary=f"{display_path(path)} uses {abbreviate(sorted(unstable), _SYMBOLS_SHOWN)}, outside the stable ABI",
             fix=f"compile it with Py_LIMITED_API=0x03{oldest:02X}0000, or build a wheel for each Python",
+            severity="warning" if shims else "error",
+            details=(f"that is harmless if {abbreviate(shims)} defines them",) if shims else (),
         )
     too_new = sorted(name for name in binary.python_symbols if stable.get(name, 0) > oldest)
     if too_new:

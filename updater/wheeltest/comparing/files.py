@@ -20,7 +20,7 @@ _MAX_SOURCE_SIZE = 2**24
 _CODE = re.compile(r"\.(py[cdio]?|dll|dylib|so(\.[\w.]+)?)$|/py\.typed$")
 # No code reads these: documents, hidden files, and the sources of extension modules.
 _NOT_DATA = re.compile(
-    r"\.(c|cc|cpp|cxx|pyx|rs)$|/\.[^/]*$|/(Makefile|CMakeLists\.txt|MANIFEST\.in)$"
+    r"\.(c|cc|cpp|cxx|pyx|rs|o)$|/\.[^/]*$|/(Makefile|CMakeLists\.txt|MANIFEST\.in)$"
     r"|/([A-Z_-]{4,}|(?i:readme|licen[cs]e|changelog)[\w-]*)(\.(txt|md|rst|[A-Z][\w-]*))?$"
 )
 

@@ -31,7 +31,7 @@ def compare_floors(comparison: Comparison) -> None:
     python_now = min(oldest_python(other, by_tags=by_tags) for other in same_package)
     if python_now > python_before:
         fix = "if that is not intended, lower Requires-Python or the wheel's Python tag"
-        _warn(comparison, f"Python 3.{python_now}", f"3.{python_before}" if python_before else "any Python 3", fix)
+        _warn(comparison, f"Python 3.{python_now}", f"3.{python_before}", fix)
 
 
 def _floor(wheels: list[Wheel], runtime: str, machine: str) -> tuple[int, int] | None:

@@ -10,6 +10,7 @@ from updater.model.wording import abbreviate
 from updater.wheeltest.comparing.comparison import Comparison, matches_path
 from updater.wheeltest.kernels import (
     Kernels,
+    driver_needed,
     gencode_options,
     kernels_of,
     known_gpus,
@@ -95,7 +96,7 @@ def _compare_drivers(
 ) -> None:
     changes: dict[str, list[int]] = {}
     for gpu in gpus:
-        old, new = (min(code.driver_for(gpu) for code in side.values() if code.serves(gpu)) for side in (before, now))
+        old, new = driver_needed(before, gpu), driver_needed(now, gpu)
         if new > old:
             changes.setdefault(f"{name_driver(new)} in place of {name_driver(old)}", []).append(gpu)
     if changes:
