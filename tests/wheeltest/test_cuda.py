@@ -5,7 +5,7 @@ import platform
 
 import pytest
 
-from tests.support.native import DRIVER, RUNTIME, library
+from tests.support.native import DRIVER, RUNTIME, fatbin, library
 from tests.support.packages import wheel
 from tests.support.project import REPOSITORY, THIS_PYTHON
 
@@ -43,7 +43,7 @@ def test_the_example_passes_on_a_gpu_host_in_both_layouts(wheels, project, gpu_h
     steps = wheels.test(example(project, "pyproject.toml"), "--gpu", "require", env=gpu_host)
     assert steps["[and-cuda] gpu-smoke"]["status"] == steps["[and-cuda] bazel-layout gpu-smoke"]["status"] == "passed"
     assert dict(steps["[and-cuda] gpu-smoke"]["rows"]) == {
-        "GPU": "Stand-in GPU",
+        "GPU": "Stand-in GPU, of compute capability 9.0",
         "driver": "for CUDA 12.4",
         "libcudart": "<site-packages>/nvidia/cuda_runtime/lib/libcudart.so.12",
     }
@@ -139,7 +139,7 @@ def test_each_binary_must_reach_what_it_reached_in_the_earlier_release(wheels, i
 def test_a_linked_library_must_be_one_that_an_extra_ships(wheels, linked, codes):
     release = native_package("1.0", {"tf/libkernels.so": library("int x;", RUNPATH, links=linked)})
     steps = wheels.test(release, "--extra", "and-cuda", "--only-extras", "--skip", "install", code=int(bool(codes)))
-    assert wheels.codes == codes
+    assert wheels.codes == (codes or ["little-tested"])
     if not codes:
         assert steps["platform-tag"]["rows"] == [[linked, "from nvidia-cuda-runtime-cu12, of the extra and-cuda"]]
         assert steps["[and-cuda] linking"]["status"] == "passed"
@@ -155,3 +155,20 @@ def test_a_wheel_that_always_needs_cuda_has_the_same_checks(wheels, project, gpu
     assert (steps["runpath"]["status"], steps["gpu-smoke"]["status"]) == ("passed", "failed")
     assert steps["gpu-smoke"]["summary"].endswith("no installed wheel ships libcublas")
     assert dict(steps["gpu-smoke"]["rows"])["libcuda"].endswith("(the driver)")
+
+
+def test_a_gpu_host_names_the_missing_architecture_before_the_lines_fail(wheels, gpu_host):
+    wheels.configure(gpu_smoke=["raise RuntimeError('no kernel image is available')"])
+    step = wheels.test(package({"a.py": "", "k.fatbin": fatbin("sm_70 sm_80")}), code=1, env=gpu_host)["gpu-smoke"]
+    assert step["summary"].startswith("k.fatbin has no kernel for compute capability 9.0, which this host's GPU has")
+    assert wheels.codes == ["no-kernel", "gpu-smoke-failed"]
+
+    wheels.configure(gpu_smoke=["pass"])
+    wheels.test(package({"a.py": "", "k.fatbin": fatbin("compute_80", ptx=(8, 7))}), env=gpu_host)
+    assert "needs driver 570 (CUDA 12.8) on this GPU, and the host's driver is for CUDA 12.4" in wheels.messages
+
+
+def test_a_wheel_may_have_a_binary_for_each_cuda_release(wheels):
+    files = {f"tf/libcuda{major}.so": library("int x;", RUNPATH, links=f"libcudart.so.{major}") for major in (11, 12)}
+    rows = dict(wheels.test(native_package("1.0", files), "--skip", "lock")["platform-tag"]["rows"])
+    assert rows["libcudart.so.11"] == "for users of another CUDA release"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import posixpath
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,9 +19,15 @@ from updater.model.release import is_wheel
 from updater.model.target import Target
 from updater.project.config.wheel import split_extra
 from updater.system.threads import parallel_map
-from updater.wheeltest import elf
+from updater.wheeltest.binaries import elf
 from updater.wheeltest.locker import Locker, wheel_line
+from updater.wheeltest.modules import ModuleTree
 from updater.wheeltest.wheel import Wheel, installed_path
+
+_DEVELOPERS_EXTRA = re.compile(
+    r"(.+-)?(dev|devel|develop|development|tests?|testing|docs?|documentation|lint|linting|typing|mypy|ci|quality"
+    r"|benchmarks?|coverage|release)(-.+)?"
+)
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +40,10 @@ class VenvContents:
     files_by_package: dict[str, list[str]]
     """Installed paths. The wheel itself and source archives are left out."""
 
-    @property
-    def files(self) -> list[str]:
-        """The installed paths of all packages."""
-        return [path for paths in self.files_by_package.values() for path in paths]
+    @cached_property
+    def modules(self) -> ModuleTree:
+        """The modules of all packages."""
+        return ModuleTree.from_paths(path for paths in self.files_by_package.values() for path in paths)
 
     @cached_property
     def library_names(self) -> dict[str, str]:
@@ -47,6 +54,11 @@ class VenvContents:
             for path in paths
             if elf.library_stem(path)
         }
+
+
+def is_for_users(extra: str) -> bool:
+    """Return false for an extra such as `dev` or `docs`. Those bring much by chance, and no user installs them."""
+    return not _DEVELOPERS_EXTRA.fullmatch(extra)
 
 
 class ExtraContents:
@@ -61,6 +73,7 @@ class ExtraContents:
         self._target = target
         self._tested = tested
         self._contents: dict[str, VenvContents] = {}
+        self._names: dict[str, set[str]] = {}
 
     def of(self, extra: str) -> VenvContents:
         """Return what the wheel installs with an extra. If that cannot be resolved, it is nothing."""
@@ -75,23 +88,25 @@ class ExtraContents:
         return self._contents[extra]
 
     def search(self, besides: Collection[str] = ()) -> Iterator[VenvContents]:
-        """Yield the contents of each declared extra, other than those in `besides`."""
+        """Yield the contents of each extra for users, other than those in `besides`."""
         declared = self._wheel.extras
-        for extra in dict.fromkeys([*self._tested, *sorted(declared)]):
+        smallest_first = sorted(filter(is_for_users, declared), key=lambda extra: (len(self._named_by(extra)), extra))
+        for extra in dict.fromkeys([*self._tested, *smallest_first]):
             parts = split_extra(extra)
             if parts <= declared and not parts.issubset(besides):
                 yield self.of(extra)
 
     def requiring(self, module: str, besides: Collection[str]) -> str:
         """Return the smallest extra that requires a package named like a module, by the wheel's metadata alone."""
-        metadata = self._wheel.metadata
-        candidates = []
-        for extra in sorted(self._wheel.extras.difference(besides)):
-            dependencies = active_dependencies(metadata.requires, self._target, [extra], NO_OVERRIDES)
-            names = {dependency.name for dependency in dependencies if extra in dependency.marker_extras}
-            if canonicalize_name(module) in names:
-                candidates.append((len(names), extra))
-        return min(candidates)[1] if candidates else ""
+        package = canonicalize_name(module)
+        extras = [extra for extra in self._wheel.extras.difference(besides) if package in self._named_by(extra)]
+        return min(extras, key=lambda extra: (not is_for_users(extra), len(self._named_by(extra)), extra), default="")
+
+    def _named_by(self, extra: str) -> set[str]:
+        if extra not in self._names:
+            dependencies = active_dependencies(self._wheel.metadata.requires, self._target, [extra], NO_OVERRIDES)
+            self._names[extra] = {dependency.name for dependency in dependencies if extra in dependency.marker_extras}
+        return self._names[extra]
 
     def _list_files(self, extra: str) -> dict[str, list[str]]:
         lock = self._locker.lock(self._target, [wheel_line(self._wheel, extra)])

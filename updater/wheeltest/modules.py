@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from updater.model.codes import Code
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
 from updater.project.config.wheel import WheelSettings
 from updater.system.text import decode, read_text
-from updater.wheeltest.wheel import SITE, Wheel
+from updater.wheeltest.wheel import SITE, Wheel, display_path
 
 MAX_LIST_SIZE = 2**20
 GENERIC_NAMES = frozenset(
     {"test", "tests", "testing", "conftest", "doc", "docs", "example", "examples", "benchmarks", "scripts", "setup"}
 )
 """Parts of a source tree that a build can take for top-level packages by mistake."""
+
+_TEST_FOLDERS = {"test", "tests", "testing", "testdata", "test_data"}
+_EXAMPLE_FOLDERS = {"example", "examples", "demo", "demos", "samples", "tutorials", "benchmark", "benchmarks"}
+_EXAMPLE_FILE = re.compile(r"test_\w+|(example|demo)s?(_\w+)?|\w+_(tests?|example|demo|benchmark)")
 
 # A bare libx.so is a library for the loader, and no module.
 _MODULE_FILE = re.compile(r"(?!lib\w+\.so$)(\w+)(?:\.pyc?|(?:\.(?:cp|abi3)[\w-]*)?\.(?:so|pyd))")
@@ -85,9 +91,32 @@ def public_modules(wheel: Wheel) -> set[str]:
     }
 
 
+def helper_modules(wheel: Wheel) -> set[str]:
+    """Return the public modules that are examples, tests or helpers for tests. To import one may be to run it."""
+    return _modules_named(wheel, lambda part: part in _TEST_FOLDERS or _names_example(part))
+
+
 def is_test_code(name: str) -> bool:
-    """Return whether a module is, or is under, a `test`, `tests` or `testing` package."""
-    return not {"test", "tests", "testing"}.isdisjoint(name.split("."))
+    """Return whether a module is, or is under, a `test` or `testing` package or the like."""
+    return not _TEST_FOLDERS.isdisjoint(name.split("."))
+
+
+def example_modules(wheel: Wheel) -> set[str]:
+    """Return the examples and single tests. Unlike a helper for tests, nothing builds on those."""
+    return _modules_named(wheel, _names_example)
+
+
+def is_helper_path(installed_path: str, package: str) -> bool:
+    """Return whether a file of a package's wheel is in a folder of tests, examples or documents."""
+    top_level, *folders = display_path(installed_path).lower().split("/")[:-1] or [""]
+    if top_level in GENERIC_NAMES - {package}:
+        return True
+    return any(folder in _TEST_FOLDERS or folder in _EXAMPLE_FOLDERS or folder in ("doc", "docs") for folder in folders)
+
+
+def with_mains(modules: set[str], tree: ModuleTree) -> set[str]:
+    """Return some modules, and the `__main__` of each that has one."""
+    return modules | ({f"{name}.__main__" for name in modules} & tree.modules)
 
 
 def matches_module(name: str, patterns: Iterable[str]) -> bool:
@@ -101,9 +130,10 @@ def select_modules(wheel: Wheel, tree: ModuleTree, settings: WheelSettings, root
     Raises Refusal for a list that cannot be used.
     """
     listed = set(_read_list(wheel, settings.imports_file, root)) if settings.imports_file else set()
+    helpers = helper_modules(wheel)
     matched = set()
     if settings.imports is None and not settings.imports_file:
-        matched = public_modules(wheel)
+        matched = with_mains(public_modules(wheel) - helpers, tree)
     for pattern in settings.imports or ():
         if "*" not in pattern and "?" not in pattern:
             listed.add(pattern)
@@ -112,13 +142,33 @@ def select_modules(wheel: Wheel, tree: ModuleTree, settings: WheelSettings, root
         matches = {name for name in candidates if fnmatchcase(name, pattern)}
         if not matches:
             raise _bad_list(f"no module of {wheel} matches {pattern}, which imports lists")
-        matched |= matches
+        # A pattern such as pkg.* does not ask for the examples, and pkg.examples.* does.
+        matched |= (matches - helpers) or matches
     selected = {name for name in listed | matched if not matches_module(name, settings.skip_imports)}
     return selected, listed & selected
 
 
+def _names_example(part: str) -> bool:
+    return part.lower() in _EXAMPLE_FOLDERS or bool(_EXAMPLE_FILE.fullmatch(part))
+
+
+def _modules_named(wheel: Wheel, matches: Callable[[str], bool]) -> set[str]:
+    """The name of what the wheel is made for does not count, as in zope.testing."""
+    tree = ModuleTree.from_paths(wheel.files)
+    public = public_modules(wheel)
+    roots = set(filter(tree.is_top_level, public))
+    ordinary = {root for root in roots if not any(map(matches, root.split(".")))}
+    ordinary |= {root for root in roots if canonicalize_name(root) == wheel.name}
+    found = set()
+    for name in public:
+        root = next((root for root in (*parents_of(name), name) if root in (ordinary or roots)), "")
+        if any(map(matches, name.removeprefix(root).split("."))):
+            found.add(name)
+    return found
+
+
 def _is_private(part: str) -> bool:
-    return part.startswith("_") or part in ("tests", "conftest")
+    return part.startswith("_") or part.endswith("__mypyc") or part in ("tests", "conftest")
 
 
 def _read_list(wheel: Wheel, path: str, root: Path) -> list[str]:
