@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from updater.model.errors import EnvironmentFailure
@@ -126,6 +126,7 @@ def run(
     *,
     env: Mapping[str, str],
     cwd: Path | None = None,
+    stdin: bytes = b"",
     timeout: float | None = None,
     group: ProcessGroup | None = None,
 ) -> Outcome:
@@ -135,7 +136,7 @@ def run(
     started = time.monotonic()
 
     # Only the main thread is interrupted, so on another one a child cannot be started and then lost.
-    child = in_background(lambda: _start(command, env, cwd, groups)).result()
+    child = in_background(lambda: _start(command, env, cwd, stdin, groups)).result()
     try:
         outcome = _wait(child, timeout)
     finally:
@@ -149,9 +150,9 @@ def run(
 
 
 def _start(
-    command: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None, groups: list[ProcessGroup]
+    command: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None, stdin: bytes, groups: list[ProcessGroup]
 ) -> _Child:
-    with _start_mutex:
+    with _input_file(stdin) as input_file, _start_mutex:
         if any(group.stopped for group in groups):
             raise EnvironmentFailure(f"{command[0]} was not started, because the run is ending")
         try:
@@ -159,7 +160,7 @@ def _start(
                 command,
                 env=env,
                 cwd=cwd,
-                stdin=subprocess.DEVNULL,
+                stdin=input_file,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
@@ -169,6 +170,20 @@ def _start(
         for group in groups:
             group.children.add(child)
         return child
+
+
+@contextlib.contextmanager
+def _input_file(data: bytes) -> Iterator[int]:
+    """A file, unlike a pipe, needs no one to feed it while the child runs."""
+    if not data:
+        yield subprocess.DEVNULL
+        return
+    import tempfile
+
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(data)
+        file.seek(0)
+        yield file.fileno()
 
 
 def _wait(child: _Child, timeout: float | None) -> Outcome:
