@@ -29,6 +29,7 @@ from updater.model.values import dataclass
 from updater.project.config.indexes import Index
 from updater.project.config.sets import LockSet
 from updater.project.policy import Policy
+from updater.system.credential_helpers import CredentialHelpers
 from updater.system.http import CONNECTIONS, HttpClient
 from updater.system.interpreters import current_platform
 from updater.system.threads import ComputeOnce, Pool
@@ -62,7 +63,7 @@ class IndexClient:
         self, root: Path, *, offline: bool = False, refresh: bool = False, builder: MetadataBuilder | None = None
     ) -> None:
         self.root = root
-        self.http = HttpClient(offline=offline)
+        self.http = HttpClient(offline=offline, helpers=CredentialHelpers(root, only_if_refused=True))
         self.ahead = Pool(CONNECTIONS)
         """For fetching what will probably be needed."""
         self._build_chain: tuple[tuple[str, str], ...] = ()

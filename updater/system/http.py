@@ -12,6 +12,7 @@ import time
 import urllib.request
 import zlib
 from collections.abc import Callable, Mapping
+from dataclasses import field
 from typing import IO, Any, TypeVar
 from urllib.parse import unquote, urljoin
 
@@ -22,6 +23,7 @@ from updater import __version__
 from updater.model.errors import EnvironmentFailure, UsageError
 from updater.model.values import dataclass
 from updater.system.archive_ends import is_whole_archive
+from updater.system.credential_helpers import CredentialHelpers
 from updater.system.logins import Login, Logins, origin
 from updater.system.secrets import mask_variables, redact, without_credentials, without_query
 from updater.system.transport import Transport
@@ -37,6 +39,7 @@ _REPLY_CHUNK_SIZE = 2**17
 """Smaller, since many pages are read at once, and each thread's heap keeps the size of its largest chunks."""
 _GZIP_START = b"\x1f\x8b"
 _MAX_REDIRECTS = 30
+_REFUSED = 401, 403
 _MAX_SETTING = 86_400
 _PROXY_FIX = "check HTTPS_PROXY and HTTP_PROXY, and the login in them, or add this host to NO_PROXY"
 _HEADERS = {"Accept": "*/*", **make_headers(accept_encoding=True, user_agent=f"hermetic-updater/{__version__}")}
@@ -97,6 +100,8 @@ class _Hop:
     url: Url
     body: bytes | None
     login: Login | None = None
+    helper_headers: Mapping[str, str] = field(default_factory=dict)
+    """What a credential helper gave for this very URL."""
     cookies: Any = None
     """A `CookieJar`, once a redirect has set a cookie."""
 
@@ -110,7 +115,7 @@ class _Hop:
             request = self._for_cookies()
             self.cookies.add_cookie_header(request)
             headers.update(request.header_items())
-        return headers
+        return {**headers, **self.helper_headers}
 
     def follow(self, redirect: Response) -> None:
         if "Set-Cookie" in redirect.headers:
@@ -127,6 +132,7 @@ class _Hop:
             self.login = None
         if redirect.status not in (307, 308):
             self.body = None
+        self.helper_headers = {}
         self.url = target
 
     def _for_cookies(self) -> urllib.request.Request:
@@ -140,8 +146,9 @@ class _BadAnswer(Exception):
 class HttpClient:
     """Makes requests, from any thread. A URL with `${VAR}` or a login must go through `register` first."""
 
-    def __init__(self, *, offline: bool = False) -> None:
+    def __init__(self, *, offline: bool = False, helpers: CredentialHelpers | None = None) -> None:
         self.offline = offline
+        self._helpers = helpers
         self._timeout = _number_setting("UPDATER_TIMEOUT", 30) or None
         self._retries = retries()
         self._logins = Logins()
@@ -210,7 +217,7 @@ class HttpClient:
             response = self._send(request)
             try:
                 if response.status >= 400:
-                    raise _status_error(request, response)
+                    raise _status_error(request, response, self._helpers)
                 return consume(response)
             except _BadAnswer as error:
                 raise request.error(str(error)) from None
@@ -253,12 +260,19 @@ class HttpClient:
 
         login = self._logins.find(hop.url.url, request.written_url)
         hop.login = login or hop.login
+        if self._helpers:
+            hop.helper_headers = self._helpers.headers(hop.url.url)
         response = self._send_once(hop, request)
-        if response.status == 401:
+        if response.status == 401 and not hop.helper_headers:
             other_login = self._logins.find_another(hop.url.url, request.written_url, refused=login)
             if other_login:
                 _close(response)
                 hop.login = other_login
+                return self._send_once(hop, request)
+        if response.status in _REFUSED and self._helpers and not hop.login and not hop.helper_headers:
+            hop.helper_headers = self._helpers.after_refusal(hop.url.url)
+            if hop.helper_headers:
+                _close(response)
                 return self._send_once(hop, request)
         return response
 
@@ -380,14 +394,17 @@ def _close(response: Response) -> None:
     response.release_conn()
 
 
-def _status_error(request: _Request, response: Response) -> HttpError:
+def _status_error(request: _Request, response: Response, helpers: CredentialHelpers | None) -> HttpError:
     status = response.status
+    reason = f"answered HTTP {status} {response.reason or ''}".strip()
     fix = None
-    if status in (401, 403):
+    if status in _REFUSED:
         fix = LOGIN_FIX
+        failure = helpers.failure(str(response.url)) if helpers else ""
+        reason += f", and {failure}" if failure else ""
     elif status == 407:
         fix = _PROXY_FIX
-    return request.error(f"answered HTTP {status} {response.reason or ''}".strip(), status, fix)
+    return request.error(reason, status, fix)
 
 
 def _root_cause(error: BaseException) -> BaseException:
