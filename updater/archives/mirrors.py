@@ -63,7 +63,7 @@ class MirrorClient:
     """Whether `require-mirrors` is set."""
     upload: bool
     """Whether to upload a file to the mirrors that do not have it."""
-    http: HttpClient = field(default_factory=HttpClient)
+    http: HttpClient
     _silent: dict[str, list[Probe]] = field(default_factory=dict)
     """The requests to which each mirror has given no answer since it last gave one."""
 

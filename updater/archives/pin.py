@@ -12,7 +12,7 @@ from updater.archives.findings import Subject, generated_tarball_findings
 from updater.archives.lock import ArchiveRecord
 from updater.archives.mirrors import MirrorClient, MirroredFile, try_all
 from updater.archives.pinned import PinnedArchive
-from updater.archives.probe import Probe, probe
+from updater.archives.probe import Probe, bazel_client, probe
 from updater.archives.states import GOOD, MISMATCHED, MISSING
 from updater.model.codes import Code
 from updater.model.errors import Refusal
@@ -31,7 +31,7 @@ def pin_archives(
 ) -> tuple[list[PinnedArchive], list[Finding]]:
     """Download the archives, and return those that could be pinned, with the findings of all."""
     required = bool(config.bazel and config.bazel.require_mirrors)
-    client = MirrorClient(root=config.root, required=required, upload=upload)
+    client = MirrorClient(root=config.root, required=required, upload=upload, http=bazel_client(config.root))
     pinners = [
         _ArchivePinner(
             client=client,

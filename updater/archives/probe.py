@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from updater.archives.states import GOOD, MISMATCHED, MISSING, UNREACHABLE
+from updater.system.credential_helpers import CredentialHelpers
 from updater.system.digests import digest_of
 from updater.system.http import UNENCODED, HttpClient, HttpError, Response, save
 
@@ -29,6 +30,11 @@ class Probe:
     """What is wrong, to follow the URL in a sentence."""
     answered: bool = True
     """False if there was not even an HTTP status."""
+
+
+def bazel_client(root: Path) -> HttpClient:
+    """Return a client that logs in as Bazel does in a workspace: with its credential helpers, or else netrc."""
+    return HttpClient(helpers=CredentialHelpers(root))
 
 
 def probe(

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from updater.archives.findings import URL_CODES, Subject, generated_tarball_findings
 from updater.archives.pinned import PinnedArchive
-from updater.archives.probe import Probe, probe
+from updater.archives.probe import Probe, bazel_client, probe
 from updater.archives.states import GOOD, MISMATCHED, UNTRIED
 from updater.model.codes import Code
 from updater.model.finding import Finding, Severity
 from updater.project.config.archives import parse_checksum
 from updater.starlark.downloads import Download
-from updater.system.http import HttpClient
 from updater.system.threads import parallel_map
 
 UNEVALUATED = "unevaluated"
@@ -47,9 +47,9 @@ def archive_downloads(pinned: PinnedArchive, config_name: str) -> list[Download]
     return downloads
 
 
-def try_urls(downloads: Sequence[Download], *, offline: bool) -> list[UrlResult]:
+def try_urls(root: Path, downloads: Sequence[Download], *, offline: bool) -> list[UrlResult]:
     """Return a result for each URL, and one for each download that is not wholly known. Each URL is fetched once."""
-    http = HttpClient()
+    http = bazel_client(root)
 
     def fetch(request: tuple[str, str]) -> Probe:
         url, algorithm = request

@@ -113,10 +113,13 @@ def _run_verify(options: argparse.Namespace) -> int:
 
     unused_urls: set[str] = set()
     if options.files:
-        downloads = find_downloads(Path.cwd(), options.files)
+        root = Path.cwd()
+        downloads = find_downloads(root, options.files)
     else:
-        downloads, unused_urls = locked_downloads(arguments.config_of(options))
-    results = try_urls(downloads, offline=options.offline)
+        config = arguments.config_of(options)
+        root = config.root
+        downloads, unused_urls = locked_downloads(config)
+    results = try_urls(root, downloads, offline=options.offline)
     findings = merge_findings(verify_findings(results, unused_urls))
 
     rows = [

@@ -13,6 +13,7 @@ from typing import IO
 
 from updater.archives.findings import Subject
 from updater.archives.mirrors import MirrorClient, MirroredFile, MirrorReport, try_all
+from updater.archives.probe import bazel_client
 from updater.archives.states import GOOD, UNTRIED
 from updater.bazel.context import Context
 from updater.bazel.downloads.lock import DownloadLock, FileRecord, mirror_path
@@ -39,7 +40,8 @@ def find_addresses(
 ) -> tuple[list[FileRecord], list[Finding]]:
     """Return a record for each file that had no error, and the findings of all."""
     # A required mirror that does not answer is reported from the records, once for all files.
-    mirrors = MirrorClient(root=context.config.root, required=False, upload=upload)
+    root = context.config.root
+    mirrors = MirrorClient(root=root, required=False, upload=upload, http=bazel_client(root))
     finder = _AddressFinder(context, recorded, options, get_client(), mirrors)
     results, findings = try_all(finder.record_of, files)
 

@@ -11,7 +11,7 @@ from typing import IO, Any
 from packaging.version import Version
 
 from updater.archives.contents import NotAnArchive, TooLarge, inspect
-from updater.archives.probe import probe
+from updater.archives.probe import bazel_client, probe
 from updater.archives.records import read_records
 from updater.archives.states import GOOD
 from updater.bazel.context import Context
@@ -20,7 +20,6 @@ from updater.index.distributions import ARCHIVE_FORMAT_ERRORS, source_files
 from updater.model.errors import EnvironmentFailure, UsageError
 from updater.project.config.archives import Archive, parse_checksum, parse_url
 from updater.project.config.bazel import RULES_PYTHON
-from updater.system.http import HttpClient
 from updater.system.text import decode
 
 _VERSIONS = "python/versions.bzl"
@@ -79,7 +78,7 @@ def _download_release(context: Context, file: IO[bytes], line: int | None) -> No
     record = read_records(context.config).get(RULES_PYTHON)
     sha256 = archive.sha256 or (record.sha256 if record and record.sealed else "")
     mirror_urls = [mirror.url_of(archive.mirror_path) for mirror in archive.mirrors] if sha256 else []
-    http = HttpClient()
+    http = bazel_client(context.config.root)
     for url in *mirror_urls, archive.url:
         result = probe(http, url, sha256, into=file)
         if result.state == GOOD:
