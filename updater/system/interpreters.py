@@ -26,7 +26,9 @@ def uv_binary() -> str:
     """Return the path of the uv that is installed with this tool."""
     import uv
 
-    return uv.find_uv_bin()
+    # Under Bazel each wheel has a site-packages of its own, and its scripts are beside that.
+    beside = Path(uv.__file__).parents[2] / "bin" / ("uv.exe" if sys.platform == "win32" else "uv")
+    return str(beside) if beside.is_file() else uv.find_uv_bin()
 
 
 def current_python() -> Python:
