@@ -15,7 +15,14 @@ from updater.model.wording import count
 def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the command's options."""
     add = parser.add_argument
-    add("folder", metavar="DIR", type=Path, help="a venv, or a new or empty folder")
+    add(
+        "folder",
+        metavar="DIR",
+        type=Path,
+        nargs="?",
+        default=Path(".venv"),
+        help="a venv, or a new or empty folder (default: .venv)",
+    )
     add(
         "--python",
         metavar="V",
