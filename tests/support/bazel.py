@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tests.support.tools import tool
 
-# Bazel's own module depends on these.
-_STUBS = "rules_cc rules_java rules_license buildozer platforms protobuf zlib apple_support"
+# Bazel's own module and rules_python depend on these.
+_STUBS = "rules_cc rules_java rules_license buildozer platforms protobuf zlib apple_support package_metadata"
 _DO_NOTHING = "def {}(**kwargs):\n    pass\n"
 _SYSTEMS = "android freebsd ios linux macos openbsd osx qnx windows"
 _CPUS = "aarch64 arm x86_32 x86_64"
@@ -30,6 +30,11 @@ _STUB_FILES = {
         "host/BUILD": f'platform(name = "host", constraint_values = {_HOST}, visibility = ["//visibility:public"])',
         "host/constraints.bzl": f"HOST_CONSTRAINTS = {_HOST}",
         "host/extension.bzl": "host_platform = module_extension(lambda ctx: None)",
+    },
+    "package_metadata": {
+        "rules/BUILD": "",
+        "rules/package_metadata.bzl": '_rule = rule(lambda ctx: [], attrs = {"purl": attr.string()})\n'
+        "def package_metadata(name, purl):\n    _rule(name = name, purl = purl, applicable_licenses = [])\n",
     },
     "rules_cc": {"cc/BUILD": "", "cc/defs.bzl": _DO_NOTHING.format("cc_toolchain_suite")},
     "rules_shell": {

@@ -1,7 +1,8 @@
 """A stand-in for rules_python, with the real names of what generated files call.
 
-A hub of pip.parse is a copy of each lock that it was given, as @HUB//:VERSION.txt, and an empty package for each pin.
+A hub of pip.parse is a copy of each lock that it was given, as @HUB//:VERSION.txt, and an empty library for each pin.
 py_binary and py_test do run, always on the interpreter of the tests, whichever Python the build selects.
+With venvs_site_packages=yes, the files of the libraries that ask for it are linked into one folder, `venv`.
 """
 
 import os
@@ -17,6 +18,11 @@ PIP_ATTRS = {
     "requirements_lock": attr.label(),
 }
 
+_PACKAGE = '''
+load("@rules_python//python:defs.bzl", "py_library")
+[py_library(name = name, visibility = ["//visibility:public"]) for name in %r]
+'''
+
 def read_lock(ctx, given):
     return ctx.read(given.requirements_lock or given.requirements_by_platform.keys()[0])
 
@@ -25,11 +31,11 @@ def _fill(ctx, locks):
         ctx.file(version + ".txt", text)
         for line in text.splitlines():
             if line[:1].isalpha():
-                name = line.split("==")[0].replace("-", "_")
-                targets = [name, "pkg", "whl", "data", "dist_info"]
-                ctx.file(name + "/BUILD", '[filegroup(name = n, visibility = ["//visibility:public"]) for n in %r]' % targets)
+                name = line.split("==")[0].split("[")[0].replace("-", "_")
+                targets = [name, "pkg", "whl", "data", "dist_info", "extracted_whl_files"]
+                ctx.file(name + "/BUILD", _PACKAGE % targets)
     ctx.file("BUILD", 'exports_files(glob(["*.txt"]))')
-    ctx.file("requirements.bzl", "all_requirements = []\ndef install_deps():\n    pass\n")
+    ctx.file("requirements.bzl", "all_requirements, all_data_requirements, all_whl_requirements = [], [], []\ndef install_deps():\n    pass\n")
 
 hub = repository_rule(lambda ctx: _fill(ctx, ctx.attr.locks), attrs = {"locks": attr.string_dict()})
 pip_parse = repository_rule(
@@ -43,7 +49,7 @@ load("//python:pip.bzl", "PIP_ATTRS", "hub", "read_lock")
 
 def _pip(ctx):
     hubs = {}
-    for tag in ctx.modules[0].tags.parse:
+    for tag in [tag for module in ctx.modules for tag in module.tags.parse]:
         if tag.python_version in hubs.setdefault(tag.hub_name, {}):
             fail("a hub takes each version once")
         hubs[tag.hub_name][tag.python_version] = read_lock(ctx, tag)
@@ -92,29 +98,42 @@ def _host(ctx):
 
 host = repository_rule(_host, attrs = {"version": attr.string()})
 
-def python_register_toolchains(name, python_version, ignore_root_user_error = False):
+def python_register_toolchains(name, python_version, ignore_root_user_error = False, register_toolchains = True):
     host(name = name + "_host", version = python_version)
-    native.register_toolchains("@rules_python//python:toolchain")
+    host(name = name + "_toolchains", version = python_version)
+    if register_toolchains:
+        native.register_toolchains("@rules_python//python:toolchain")
 """
 
 _RULES = r"""
-PyInfo = provider(fields = ["imports"])
+load("//python/config_settings:flag.bzl", "Value")
+
+PyInfo = provider(fields = ["imports", "transitive_pyi_files", "venv_files"])
 _ATTRS = {
     "data": attr.label_list(allow_files = True),
     "deps": attr.label_list(providers = [PyInfo]),
+    "experimental_venvs_site_packages": attr.label(),
     "imports": attr.string_list(),
+    "pyi_srcs": attr.label_list(allow_files = True),
     "srcs": attr.label_list(allow_files = [".py"]),
 }
+_BINARY_ATTRS = _ATTRS | {"legacy_create_init": attr.int(default = 1), "main": attr.label(allow_files = True)}
 
 def _contents(ctx):
     folder = (ctx.label.workspace_name or ctx.workspace_name) + "/" + ctx.label.package
-    imports = depset([folder + "/" + path for path in ctx.attr.imports], transitive = [dep[PyInfo].imports for dep in ctx.attr.deps])
+    imports, venv_files = [folder + "/" + path for path in ctx.attr.imports], []
+    if ctx.attr.experimental_venvs_site_packages and ctx.attr.experimental_venvs_site_packages[Value].value == "yes":
+        if len(imports) != 1:
+            fail("a library in a venv takes exactly one value of imports")
+        imports, venv_files = [], ctx.files.srcs + ctx.files.data
+    own = {"imports": imports, "transitive_pyi_files": ctx.files.pyi_srcs, "venv_files": venv_files}
+    info = PyInfo(**{key: depset(own[key], transitive = [getattr(dep[PyInfo], key) for dep in ctx.attr.deps]) for key in own})
     others = [target[DefaultInfo].default_runfiles for target in ctx.attr.deps + ctx.attr.data]
-    return imports, ctx.runfiles(ctx.files.srcs + ctx.files.data).merge_all(others)
+    return info, ctx.runfiles(ctx.files.srcs + ctx.files.data).merge_all(others)
 
 def _library(ctx):
-    imports, runfiles = _contents(ctx)
-    return [PyInfo(imports = imports), DefaultInfo(runfiles = runfiles)]
+    info, runfiles = _contents(ctx)
+    return [info, DefaultInfo(files = depset(ctx.files.srcs), runfiles = runfiles)]
 
 def _empty_init_files(ctx, runfiles):
     # As the real rules do by default, this makes a regular package of every folder above a module.
@@ -127,22 +146,34 @@ def _empty_init_files(ctx, runfiles):
     return ctx.runfiles(root_symlinks = {path: file for path, file in links.items() if path not in paths})
 
 def _binary(ctx):
-    imports, runfiles = _contents(ctx)
+    info, runfiles = _contents(ctx)
+    python = ctx.toolchains["//python:toolchain_type"].py3_runtime.interpreter_path
+    if ctx.attr.legacy_create_init:
+        runfiles = runfiles.merge(_empty_init_files(ctx, runfiles))
+    venv = {"venv/" + file.short_path.split("/", 2)[2]: file for file in reversed(info.venv_files.to_list())}
+    venv["venv/bin/python3"] = ctx.actions.declare_file(ctx.label.name + ".python3")
+    ctx.actions.write(venv["venv/bin/python3"], '#!/bin/sh\nIN_VENV=1 exec "%s" -B "$@"\n' % python, is_executable = True)
     launcher = ctx.actions.declare_file(ctx.label.name)
-    ctx.actions.write(launcher, is_executable = True, content = '#!/bin/sh\nPYTHONPATH={} exec "{}" -B {}\n'.format(
-        ":".join(['"$(dirname "$PWD")/%s"' % path for path in imports.to_list()]),
-        ctx.toolchains["//python:toolchain_type"].py3_runtime.interpreter_path,
-        ctx.files.srcs[0].short_path,
+    ctx.actions.write(launcher, is_executable = True, content = _LAUNCHER.format(
+        main = (ctx.files.main or ctx.files.srcs)[0].short_path,
+        path = ":".join(['"$root/%s"' % path for path in ["venv/site-packages"] + info.imports.to_list()]),
+        python = python,
+        workspace = ctx.workspace_name,
     ))
-    return [DefaultInfo(executable = launcher, runfiles = runfiles.merge(_empty_init_files(ctx, runfiles)))]
+    return [DefaultInfo(executable = launcher, runfiles = runfiles.merge(ctx.runfiles(root_symlinks = venv)))]
+
+_LAUNCHER = ("#!/bin/sh\nroot=${{RUNFILES_DIR:-$0.runfiles}}\n" +
+             'PYTHONPATH={path}${{EXTRA_PATH:+:$EXTRA_PATH}} exec "{python}" -B "$root/{workspace}/{main}" "$@"\n')
 
 def _runtime(ctx):
-    return [platform_common.ToolchainInfo(py3_runtime = struct(interpreter = None, interpreter_path = ctx.attr.path))]
+    version = struct(minor = int(ctx.attr.version[Value].value.split(".")[1]) if ctx.attr.version[Value].value else None)
+    runtime = struct(abi_flags = "", files = depset(), interpreter = None, interpreter_path = ctx.attr.path, interpreter_version_info = version)
+    return [platform_common.ToolchainInfo(py3_runtime = runtime)]
 
 py_library = rule(_library, attrs = _ATTRS)
-py_binary = rule(_binary, attrs = _ATTRS, executable = True, toolchains = ["//python:toolchain_type"])
-py_test = rule(_binary, attrs = _ATTRS, test = True, toolchains = ["//python:toolchain_type"])
-runtime = rule(_runtime, attrs = {"path": attr.string()})
+py_binary = rule(_binary, attrs = _BINARY_ATTRS, executable = True, toolchains = ["//python:toolchain_type"])
+py_test = rule(_binary, attrs = _BINARY_ATTRS, test = True, toolchains = ["//python:toolchain_type"])
+runtime = rule(_runtime, attrs = {"path": attr.string(), "version": attr.label(default = "//python/config_settings:python_version")})
 """
 
 _TOOLCHAIN = f"""
@@ -167,6 +198,8 @@ _FLAGS = """
 load(":flag.bzl", "flag", "major_minor")
 load("@default_python//:version.bzl", "VERSION")
 package(default_visibility = ["//visibility:public"])
+flag(name = "bootstrap_impl", build_setting_default = "system_python")
+flag(name = "venvs_site_packages", build_setting_default = "no")
 flag(name = "py_freethreaded", build_setting_default = "no")
 flag(name = "py_linux_libc", build_setting_default = "glibc")
 flag(name = "python_version", build_setting_default = VERSION)
@@ -175,6 +208,7 @@ major_minor(name = "python_version_major_minor", version = ":python_version")
 
 _MODULE = """
 module(name = "rules_python")
+bazel_dep(name = "package_metadata")
 use_repo(use_extension("//python/extensions:python.bzl", "python"), "default_python")
 register_toolchains("//python:toolchain")
 """
@@ -188,6 +222,7 @@ FILES = {
         f"python/{rule}.bzl": f'load(":defs.bzl", _rule = "{rule}")\n{rule} = _rule\n'
         for rule in ("py_binary", "py_library", "py_test")
     },
+    "python/py_info.bzl": 'load(":defs.bzl", _PyInfo = "PyInfo")\nPyInfo = _PyInfo\n',
     "python/pip.bzl": _HUB,
     "python/repositories.bzl": _REPOSITORIES,
     "python/extensions/BUILD": "",

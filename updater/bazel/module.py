@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from updater.archives.pinned import PinnedArchive
-from updater.bazel import rules_python, targets
+from updater.bazel import rules_python, targets, tool_module
 from updater.bazel.context import Context
 from updater.bazel.downloads.lock import DownloadLock
 from updater.bazel.generated_files import GeneratedFiles
 from updater.bazel.http_archives import HTTP_RULES, archive_override, http_archive
 from updater.bazel.hubs import Hubs, Statements
-from updater.bazel.syntax import call, document, literal, use_repo_rule
+from updater.bazel.syntax import bazel_dep, call, document, use_repo_rule
+from updater.bazel.tool_module import TOOL_MODULE
 from updater.bazel.toolchains import module_toolchains
 from updater.bazel.user_module import UserModule, read_user_module
 from updater.model.codes import Code
@@ -21,6 +22,8 @@ from updater.starlark.calls import Call
 
 MODULE_FILE = "updater.MODULE.bazel"
 INCLUDE = call("include", f"//bazel:{MODULE_FILE}")
+MODULE_ARCHIVES = RULES_PYTHON, TOOL_MODULE
+"""An archive of one of these names takes the place of that module's release in a registry."""
 
 
 def module_statements(
@@ -35,12 +38,14 @@ def module_statements(
     sections = []
     # Bazel allows only one bazel_dep on a module.
     if user_module.rules_python is None:
-        sections.append(f"bazel_dep(name = {literal(RULES_PYTHON)}, version = {literal(str(context.release))})")
-    sections += [archive_override(pinned) for pinned in archives if pinned.archive.name == RULES_PYTHON]
+        sections.append(bazel_dep(RULES_PYTHON, str(context.release)))
+    if tool_module.is_archive(context) and not user_module.bazel_dep(TOOL_MODULE):
+        sections.append(bazel_dep(TOOL_MODULE, dev_dependency=context.settings.library))
+    sections += [archive_override(pinned) for pinned in archives if pinned.archive.name in MODULE_ARCHIVES]
     sections.append(module_toolchains(context, downloads))
     statements = Statements(body=sections) + targets.declare_test_files(context, test_files)
     statements += hubs.module_statements(user_module.name or "main")
-    other_archives = [pinned for pinned in archives if pinned.archive.name != RULES_PYTHON]
+    other_archives = [pinned for pinned in archives if pinned.archive.name not in MODULE_ARCHIVES]
     return statements + Statements(body=[render_archives(other_archives)])
 
 
@@ -53,18 +58,17 @@ def render_archives(archives: Sequence[PinnedArchive]) -> str:
 
 def module_findings(context: Context) -> Iterator[Finding]:
     """Yield a finding for each statement of the user's that does not agree with the generated ones."""
-    if not context.is_bzlmod:
-        return
-    user_module = read_user_module(GeneratedFiles(context.config))
-    bazel_dep = user_module.rules_python
-    if bazel_dep:
-        version = bazel_dep.string("version")
+    user_module = read_user_module(GeneratedFiles(context.config)) if context.is_bzlmod else UserModule([])
+    yield from tool_module.findings(context, user_module)
+    declared = user_module.rules_python
+    if declared:
+        version = declared.string("version")
         if version:
-            yield from rules_python.other_release(context, version, bazel_dep.span.path, bazel_dep.line_of("version"))
-        repo_name = bazel_dep.string("repo_name") or RULES_PYTHON
+            yield from rules_python.other_release(context, version, declared.span.path, declared.line_of("version"))
+        repo_name = user_module.repository_of(RULES_PYTHON)
         if repo_name != RULES_PYTHON:
             summary = f"the generated files use @{RULES_PYTHON}, but this file calls it @{repo_name}"
-            yield _setup_warning(bazel_dep, summary, "remove repo_name from its bazel_dep")
+            yield _setup_warning(declared, summary, "remove repo_name from its bazel_dep")
     if context.settings.library or user_module.includes(MODULE_FILE):
         yield from _duplicate_tags(context, user_module)
 

@@ -17,7 +17,8 @@ from updater.bazel.hubs import Hubs
 from updater.bazel.labels import label_package, label_path
 from updater.bazel.pip_parse.hubs import PipHubs
 from updater.bazel.syntax import document
-from updater.bazel.user_module import read_user_module, uses_module_file, workspace_file
+from updater.bazel.tool_module import tool_label
+from updater.bazel.user_module import UserModule, read_user_module, uses_module_file, workspace_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.lock import Lock
@@ -83,10 +84,13 @@ def setup_notes(generated: GeneratedFiles) -> list[Finding]:
 def _add_python_files(
     generated: GeneratedFiles, context: Context, archives: Sequence[PinnedArchive], downloads: DownloadLock
 ) -> None:
-    hubs: Hubs = HermeticHubs(context, downloads) if context.settings.hermetic else PipHubs(context)
+    user_module = read_user_module(generated) if context.is_bzlmod else UserModule([])
+    package = FOLDER if generated.user_build_file(FOLDER) is None else FALLBACK_PACKAGE
+    hubs: Hubs = PipHubs(context)
+    if context.settings.hermetic:
+        hubs = HermeticHubs(context, downloads)
     test_files = targets.wheel_test_files(context)
     if context.is_bzlmod:
-        user_module = read_user_module(generated)
         statements = module.module_statements(context, hubs, archives, downloads, user_module, test_files)
         texts = {module.MODULE_FILE: document(*statements.body)}
         loads = set(statements.loads)
@@ -100,8 +104,7 @@ def _add_python_files(
     if context.settings.library:
         generated.module_block = texts.pop(module.MODULE_FILE)
 
-    package = FOLDER if generated.user_build_file(FOLDER) is None else FALLBACK_PACKAGE
-    generated.add(f"{package}/{BUILD}", targets.render_targets(context, test_files))
+    generated.add(f"{package}/{BUILD}", targets.render_targets(context, tool_label(context, user_module), test_files))
     for name, text in texts.items():
         if text:
             generated.add(f"{FOLDER}/{name}", text)

@@ -72,6 +72,12 @@ def load_statements(loads: Iterable[Load]) -> str:
     return "\n".join(statements)
 
 
+def bazel_dep(module: str, version: str = "", *, dev_dependency: bool = False) -> str:
+    """Return the statement that depends on a module. One that is overridden needs no version."""
+    arguments = {"name": module, "version": version, "dev_dependency": dev_dependency}
+    return f"bazel_dep({', '.join(f'{name} = {literal(value)}' for name, value in arguments.items() if value)})"
+
+
 def use_repo_rule(label: str, rule: str) -> str:
     """Return the statement that makes a repository rule callable in MODULE.bazel."""
     return f"{rule} = {call('use_repo_rule', label, rule)}"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from updater.bazel.context import Context
 from updater.bazel.hubs import Statements, with_repository_rule
@@ -25,17 +26,58 @@ _IN_WORKSPACE_TAGS = ["external", "local"]
 _GPU_TAGS = ["gpu", "requires-gpu-nvidia"]
 
 
-def render_targets(context: Context, test_files: Sequence[str]) -> str:
-    """Return the targets `lock` and `check`, and a wheel test for each Python and extra."""
+@dataclass
+class _Tool:
+    """Writes the targets that run the tool, and collects the interpreters that they need."""
+
+    context: Context
+    module_label: str | None
+    interpreters: dict[str, str] = field(default_factory=dict)
+    """The target of each, by its name."""
+
+    def target(self, rule: str, arguments: list[str], pythons: Iterable[Python] = (), **attributes: object) -> str:
+        if self.context.config.name != "pyproject.toml":
+            arguments = ["--config", self.context.config.name, *arguments]
+        command = self.context.settings.updater or ("updater",)
+        if self.module_label or is_label(command[0]):
+            attributes["tool"] = self.module_label or command[0]
+        else:
+            attributes["command"] = command
+        if "workspace" not in attributes:
+            attributes["anchor"] = "BUILD.bazel"
+        labels = sorted({label for label in map(self.interpreter, pythons) if label})
+        return call(rule, arguments=arguments, other_pythons=labels or None, **attributes)
+
+    def interpreter(self, python: Python | None) -> str | None:
+        """Return the label of a Python's interpreter or, for None, of the build's own. A WORKSPACE has only that."""
+        if not self.module_label:
+            return None
+        version = python.version if python and self.context.is_bzlmod else None
+        name = f"python_{version.replace('.', '_')}" if version else "python"
+        self.interpreters[name] = call("updater_python", name=name, tags=["manual"], version=version)
+        return f":{name}"
+
+
+def render_targets(context: Context, module_label: str | None, test_files: Sequence[str]) -> str:
+    """Return the targets that run the tool, with a wheel test for each Python and extra.
+
+    `module_label` is the tool's own label, if Bazel builds it. Then the Pythons that it needs come from Bazel too.
+    """
+    tool = _Tool(context, module_label)
+    # Only the metadata of a source archive needs the Python that is being locked.
+    builders = [python for lock_set in context.sets if lock_set.allow_sdist.patterns for python in lock_set.pythons]
     targets = [
-        _target(context, "updater_binary", ["lock"], name="lock"),
-        _target(context, "updater_test", ["check"], name="check", size="small", tags=_IN_WORKSPACE_TAGS),
+        tool.target("updater_binary", ["lock"], builders, name="lock"),
+        tool.target("updater_test", ["check"], name="check", size="small", tags=_IN_WORKSPACE_TAGS),
+        tool.target("updater_binary", ["archive", "sync"], name="sync"),
+        tool.target("updater_binary", ["venv"], name="venv", python=tool.interpreter(None)),
     ]
     if context.settings.wheel or "wheel" in context.config.table:
         needs_gpu = _needs_gpu_by_extra(read_wheel(context.config.table))
         for python in context.config.sets[DEFAULT_SET].pythons:
-            targets += [_wheel_test(context, python, test_files, extra, needs_gpu[extra]) for extra in needs_gpu]
-    return document(call("load", f"//bazel:{TARGET_RULES_FILE}", "updater_binary", "updater_test"), *targets)
+            targets += [_wheel_test(tool, python, test_files, extra, needs_gpu[extra]) for extra in needs_gpu]
+    rules = ["updater_binary", *(["updater_python"] if tool.interpreters else []), "updater_test"]
+    return document(call("load", f"//bazel:{TARGET_RULES_FILE}", *rules), *targets, *tool.interpreters.values())
 
 
 def wheel_test_files(context: Context) -> list[str]:
@@ -85,20 +127,8 @@ def _before_wildcard(pattern: str) -> str:
     return re.sub(r"/?[^/]*[*?\[].*", "", pattern) or "."
 
 
-def _target(context: Context, rule: str, arguments: list[str], **attributes: object) -> str:
-    if context.config.name != "pyproject.toml":
-        arguments = ["--config", context.config.name, *arguments]
-    updater = context.settings.updater
-    if is_label(updater[0]):
-        attributes["tool"] = updater[0]
-    else:
-        attributes["command"] = updater
-    if "workspace" not in attributes:
-        attributes["anchor"] = "BUILD.bazel"
-    return call(rule, arguments=arguments, **attributes)
-
-
-def _wheel_test(context: Context, python: Python, test_files: Sequence[str], extra: str, needs_gpu: bool) -> str:
+def _wheel_test(tool: _Tool, python: Python, test_files: Sequence[str], extra: str, needs_gpu: bool) -> str:
+    context = tool.context
     arguments = ["wheel", "test", f"--python={python}"]
     arguments += ["--only-extras", f"--extra={extra}"] if extra else ["--no-extras"]
     tags = ["requires-network"]
@@ -119,4 +149,4 @@ def _wheel_test(context: Context, python: Python, test_files: Sequence[str], ext
         tags += _IN_WORKSPACE_TAGS
     slug = python.slug(context.config.sets[DEFAULT_SET].free_threaded_suffix)
     name = re.sub(r"\W+", "_", f"wheel {slug} {extra} test".replace("+", " plus "))
-    return _target(context, "updater_test", arguments, name=name, size="large", tags=sorted(tags), **attributes)
+    return tool.target("updater_test", arguments, [python], name=name, size="large", tags=sorted(tags), **attributes)

@@ -43,7 +43,16 @@ class UserModule:
     @property
     def rules_python(self) -> Call | None:
         """The bazel_dep on rules_python."""
-        return next((call for call in self.calls_of("bazel_dep") if call.string("name") == RULES_PYTHON), None)
+        return self.bazel_dep(RULES_PYTHON)
+
+    def bazel_dep(self, module: str) -> Call | None:
+        """Return the bazel_dep on a module, if there is one."""
+        return next((call for call in self.calls_of("bazel_dep") if call.string("name") == module), None)
+
+    def repository_of(self, module: str) -> str | None:
+        """Return the name under which this module sees another, or None if it does not depend on that."""
+        bazel_dep = self.bazel_dep(module)
+        return (bazel_dep.string("repo_name") or module) if bazel_dep else None
 
 
 def workspace_file(config: Config) -> str | None:

@@ -11,7 +11,7 @@ from itertools import combinations, product
 from updater.bazel import rules_python
 from updater.bazel.context import Context
 from updater.bazel.generated_files import GeneratedFiles
-from updater.bazel.module import module_findings
+from updater.bazel.module import MODULE_ARCHIVES, module_findings
 from updater.bazel.pip_parse import findings, limits
 from updater.bazel.rules_python import Feature
 from updater.bazel.user_module import read_user_module, uses_module_file
@@ -113,7 +113,7 @@ def _name_clashes(context: Context) -> Iterator[Finding]:
         names += _WORKSPACE_REPOSITORIES
     else:
         user_module = read_user_module(GeneratedFiles(context.config))
-        names += user_module.repositories - {RULES_PYTHON}
+        names += user_module.repositories - set(MODULE_ARCHIVES)
     names += [name for name in _RESERVED_REPOSITORIES if name != RULES_PYTHON or name not in archives]
     for name, uses in sorted(Counter(names).items()):
         if uses > 1 and name in (*context.hub_names, *archives):

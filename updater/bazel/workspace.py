@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from updater.archives.pinned import PinnedArchive
-from updater.bazel import targets
+from updater.bazel import targets, tool_module
 from updater.bazel.context import Context
 from updater.bazel.http_archives import HTTP_RULES, http_archive
 from updater.bazel.hubs import Hubs, Statements
@@ -46,8 +46,8 @@ def workspace_steps(
         "archives": archives_step(archives),
         "python_repositories": repositories,
         "python_toolchains": workspace_toolchains(context),
-        "python_hubs": hubs.declare_hubs(),
-        "python_packages": hubs.declare_packages(),
+        "python_hubs": hubs.declare_hubs() + tool_module.declare_repositories(context),
+        "python_packages": hubs.declare_packages() + tool_module.declare_packages(context),
     }
 
 

@@ -97,7 +97,7 @@ class BazelSettings:
     mirror_interpreters: bool
     library: bool
     updater: tuple[str, ...]
-    """The words of a command, or one label."""
+    """The words of a command, or one label. Empty if the key is not set."""
     wheel: str
     """A label, or a pattern for paths."""
     gpu_exec_properties: dict[str, str]
@@ -106,6 +106,10 @@ class BazelSettings:
     def has_downloads(self) -> bool:
         """Whether the addresses of wheels or interpreters are recorded, in the download lock."""
         return self.hermetic or self.mirror_interpreters
+
+    def has_target(self, package: str) -> bool:
+        """Return whether a Bazel target takes the place of a package's pin."""
+        return package in self.packages and bool(self.packages[package].target)
 
 
 def read_bazel(tool: Table) -> BazelSettings:
@@ -238,7 +242,9 @@ def _default_python(tool: Table, sets_with_hub: Collection[str]) -> Python | Non
 
 
 def _updater(table: Table) -> tuple[str, ...]:
-    words = table.strings("updater", ["updater"])
+    if "updater" not in table:
+        return ()
+    words = table.strings("updater")
     if isinstance(table.values.get("updater"), str):
         words = tuple(table.convert("updater", shlex.split, words[0]))
     if not words or (is_label(words[0]) and len(words) > 1):
