@@ -11,6 +11,10 @@ from updater.bazel.workspace import STEPS, workspace_lines
 
 pytestmark = pytest.mark.tools
 TEXT = 'a "quoted" \\ text\n'
+LISTS = """
+load("@pypi//:requirements.bzl", "all_data_requirements", "all_whl_requirements", "all_whl_requirements_by_package")
+filegroup(name = "lists", srcs = all_whl_requirements + all_data_requirements + [all_whl_requirements_by_package["lib"]])
+"""
 
 
 def publish(origin, mirror, path, members):
@@ -50,7 +54,12 @@ def test_bzlmod(project, index, other, tables, version, release, origin_up):
         assert "# python: 3.13t" in free_threaded
         assert f"mine @ file://{project.root}/my%20wheels/mine-1.0-py3-none-any.whl" in free_threaded
         assert {"@pypi_gil//new:pkg", "@pypi_ft//new:pkg"} <= set(bazel("query", "deps(@pypi//new:pkg, 1)").split())
-        assert bazel("query", "//bazel:all").split() == ["//bazel:check", "//bazel:lock"]
+        assert bazel("query", "//bazel:all").split() == [
+            f"//bazel:{name}" for name in ("check", "lock", "sync", "venv")
+        ]
+        assert ("@pypi//new:extracted_whl_files" in bazel("query", "@pypi//new:all")) == (release == "2.3.2")
+        project.write("BUILD", LISTS)
+        assert "@pypi//lib:whl" in bazel("query", "deps(//:lists, 1)").split()
 
 
 def test_workspace(project, index, other, tables):

@@ -86,6 +86,9 @@ def _abi_switch(context: Context, hub_name: str, hubs: dict[str, list[PythonLock
         for name, package in context.settings.packages.items()
         if package.aliases and name in gil + free_threaded
     }
+    targets = ["data", "dist_info", "pkg", "whl"]
+    if context.release.since(rules_python.EXTRACTED_FILES):
+        targets.append("extracted_whl_files")
     return call(
         "hub_by_abi",
         name=hub_name,
@@ -93,6 +96,7 @@ def _abi_switch(context: Context, hub_name: str, hubs: dict[str, list[PythonLock
         gil=gil or None,
         free_threaded=free_threaded or None,
         extra_aliases=aliases or None,
+        targets=sorted(targets),
     )
 
 
