@@ -27,10 +27,19 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
 
 
 def source(
-    pin, *requires, tools=(), asks_for=(), runs="pass", files=None, requires_python=None, tag="py3-none-any", **listing
+    pin,
+    *requires,
+    tools=(),
+    asks_for=(),
+    runs="pass",
+    files=None,
+    requires_python=None,
+    tag="py3-none-any",
+    built_files=None,
+    **listing,
 ):
     """A source archive whose PKG-INFO has no dependencies, and whose backend reports `requires`."""
-    built = wheel(pin, *requires, requires_python=requires_python, tag=tag)
+    built = wheel(pin, *requires, requires_python=requires_python, tag=tag, files=built_files)
     backend = BACKEND.format(
         asks_for=list(asks_for),
         runs=runs,

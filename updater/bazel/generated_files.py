@@ -33,8 +33,10 @@ _GENERATED_NAMES = {
         *("python_hubs.bzl", "python_packages.bzl", "python_repositories.bzl", "python_toolchains.bzl"),
     ),
     HERMETIC_FOLDER: (
-        *(BUILD, "build_wheel.py", "download.bzl", "extension.bzl", "hub.bzl", "hub_targets.bzl", "local_wheels.bzl"),
-        *("nvidia.bzl", "packages.bzl", "sitecustomize.py", "source_targets.bzl", "unpack.bzl", "wheel_targets.bzl"),
+        *(BUILD, "build_file.bzl", "build_wheel.py", "download.bzl", "extension.bzl", "hub.bzl", "hub_targets.bzl"),
+        *("inputs.bzl", "local_wheels.bzl", "locks.bzl", "nvidia.bzl", "package_targets.bzl", "packages.bzl"),
+        *("plan.bzl", "repositories.bzl", "requirements.bzl", "shared_init.py", "sitecustomize.py"),
+        *("source_targets.bzl", "unpack.bzl", "versions.bzl", "wheel_targets.bzl"),
     ),
 }
 _SEAL = re.compile(r'(?m)^seal = "[0-9a-f]{8}"')

@@ -88,7 +88,7 @@ def _add_python_files(
     package = FOLDER if generated.user_build_file(FOLDER) is None else FALLBACK_PACKAGE
     hubs: Hubs = PipHubs(context)
     if context.settings.hermetic:
-        hubs = HermeticHubs(context, downloads)
+        hubs = HermeticHubs(context, downloads, user_module, lock_command=f"bazel run //{package}:lock")
     test_files = targets.wheel_test_files(context)
     if context.is_bzlmod:
         statements = module.module_statements(context, hubs, archives, downloads, user_module, test_files)

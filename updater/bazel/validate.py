@@ -11,6 +11,7 @@ from itertools import combinations, product
 from updater.bazel import rules_python
 from updater.bazel.context import Context
 from updater.bazel.generated_files import GeneratedFiles
+from updater.bazel.hermetic import findings as hermetic_findings
 from updater.bazel.module import MODULE_ARCHIVES, module_findings
 from updater.bazel.pip_parse import findings, limits
 from updater.bazel.rules_python import Feature
@@ -18,12 +19,15 @@ from updater.bazel.user_module import read_user_module, uses_module_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.target import Platform
-from updater.project.config.bazel import RULES_PYTHON, BazelSettings, RulesRelease, pip_parse_tables
+from updater.project.config.bazel import RULES_PYTHON, BazelSettings, RulesRelease
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
 from updater.project.config.table import suggest_spelling
 
-_RESERVED_REPOSITORIES = RULES_PYTHON, "bazel_tools", "updater_files", "updater_locks", "updater_whl_mods"
+_RESERVED_REPOSITORIES = (
+    *(RULES_PYTHON, "bazel_tools"),
+    *("updater_files", "updater_inputs", "updater_locks", "updater_whl_mods"),
+)
 _WORKSPACE_REPOSITORIES = "python", "python_host", "python_version"
 
 
@@ -47,9 +51,8 @@ def release_needed(context: Context) -> RulesRelease | None:
 
 def lock_findings(context: Context) -> list[Finding]:
     """Return an error where a build would differ from the locks or the settings, and a warning where it would stop."""
-    is_hermetic = context.settings.hermetic
     return [
-        *(context.config.accept.remaining(_unused_pip_parse(context)) if is_hermetic else _pip_parse_findings(context)),
+        *(hermetic_findings.lock_findings(context) if context.settings.hermetic else _pip_parse_findings(context)),
         *_prerelease_interpreters(context),
         *_other_archive_release(context),
         *module_findings(context),
@@ -90,20 +93,6 @@ def _config_features(context: Context) -> list[Feature]:
 
 def _pip_parse_findings(context: Context) -> list[Finding]:
     return [*rules_python.report_missing(context, limits.lock_features(context)), *findings.lock_findings(context)]
-
-
-def _unused_pip_parse(context: Context) -> Iterator[Finding]:
-    lines = {
-        table.line("pip-parse") for table in pip_parse_tables(context.config.table).values() if "pip-parse" in table
-    }
-    for line in lines:
-        yield Finding(
-            code=Code.BAZEL_IGNORED_SETTING,
-            summary="pip-parse has no effect, because a hermetic hub does not use pip.parse",
-            fix="remove it; [tool.updater.bazel.packages] has build content, aliases and patches",
-            path=context.config.name,
-            line=line,
-        )
 
 
 def _name_clashes(context: Context) -> Iterator[Finding]:

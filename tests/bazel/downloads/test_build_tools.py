@@ -19,7 +19,7 @@ def locked(project, index):
 
 def tools(project):
     files = hermetic_table(project, "FILES")
-    return sorted(file["filename"].split("-py3")[0] for name, file in files.items() if name.startswith("tool_"))
+    return sorted(file["filename"].split("-py3")[0] for name, file in files.items() if name.startswith("pypi._tool."))
 
 
 @pytest.mark.parametrize(

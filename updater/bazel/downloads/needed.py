@@ -109,7 +109,8 @@ def find_needs(context: Context, build_of: Callable[[NeededFile], Build | None])
             add(tool, (*building, needed.pin.name))
 
     for needed in hub_files(context):
-        add(needed, ())
+        if not context.settings.has_target(needed.pin.name):
+            add(needed, ())
     return needs
 
 

@@ -11,12 +11,29 @@ from updater.bazel.generated_files import BUILD, HERMETIC_FOLDER
 from updater.bazel.hermetic.rules import rule_files
 from updater.bazel.hermetic.tables import Tables, package_settings, python_name
 from updater.bazel.hubs import Statements
-from updater.bazel.syntax import Expression, Load, call, comment, document, lines, literal, use_extension
+from updater.bazel.syntax import (
+    Expression,
+    Load,
+    bazel_dep,
+    call,
+    comment,
+    document,
+    lines,
+    literal,
+    use_extension,
+    use_repo_rule,
+)
 from updater.bazel.toolchains import for_selected_python
+from updater.bazel.user_module import UserModule
 from updater.model.target import Python
 
 _PACKAGE = f"//{HERMETIC_FOLDER}"
 _EXTENSION = "hermetic_hubs"
+_INPUTS = "updater_inputs"
+_INPUTS_RULE = Load(f"{_PACKAGE}:inputs.bzl", "hub_inputs")
+# The module with which rules_python describes a package for SBOMs, at the release that it asks for.
+_METADATA_MODULE = "package_metadata"
+_METADATA_RELEASE = "0.0.7"
 
 
 @dataclass(frozen=True)
@@ -25,6 +42,9 @@ class HermeticHubs:
 
     context: Context
     downloads: DownloadLock
+    user_module: UserModule
+    lock_command: str
+    """What a build tells the user to run, if the tables are out of date."""
 
     def files(self) -> dict[str, str]:
         """Return the rules, the tables and a BUILD file."""
@@ -37,33 +57,59 @@ class HermeticHubs:
 
     def module_statements(self, module_name: str) -> Statements:
         """Return the use of the extension. Its repositories are the module's own, so their names cannot clash."""
+        body = []
+        # Bazel allows only one bazel_dep on a module.
+        if self._metadata_repository() and not self.user_module.bazel_dep(_METADATA_MODULE):
+            body.append(bazel_dep(_METADATA_MODULE, _METADATA_RELEASE))
         use_repo = call("use_repo", Expression(_EXTENSION), *sorted(self.context.hub_names))
-        return Statements(body=[lines(use_extension(f"{_PACKAGE}:extension.bzl", _EXTENSION), use_repo)])
+        body += [use_repo_rule(_INPUTS_RULE.label, _INPUTS_RULE.symbol), self._inputs()]
+        return Statements(body=[*body, lines(use_extension(f"{_PACKAGE}:extension.bzl", _EXTENSION), use_repo)])
 
     def before_toolchains(self) -> Statements:
-        """Nothing needs to be there that early."""
-        return Statements()
+        """Return the call that reads the tables and the locks, since a later step loads what it finds."""
+        return Statements([_INPUTS_RULE], [self._inputs()])
 
     def declare_hubs(self) -> Statements:
         """Return the call that declares the hubs and the files, for the selected Python."""
 
         def declare(python: Python) -> str:
-            return call("declare_repositories", python=python_name(python))
+            return call("declare_repositories", Expression("INPUTS"), python=python_name(python))
 
-        loads = [Load(f"{_PACKAGE}:hub.bzl", "declare_repositories")]
+        loads = [
+            Load(f"@{_INPUTS}//:inputs.bzl", "INPUTS"),
+            Load(f"{_PACKAGE}:repositories.bzl", "declare_repositories"),
+        ]
         return Statements(loads) + for_selected_python(self.context, declare)
 
     def declare_packages(self) -> Statements:
         """The step before has declared them. This one stays, so that the WORKSPACE need not change."""
         return Statements()
 
+    def _inputs(self) -> str:
+        return call(
+            _INPUTS_RULE.symbol,
+            name=_INPUTS,
+            command=self.lock_command,
+            hubs=self.context.hub_names,
+            locks=sorted(self.context.lock_labels.values()),
+        )
+
+    def _metadata_repository(self) -> str | None:
+        """The name under which the wheels' repositories see package_metadata, or None if they may not."""
+        own = self.user_module.bazel_dep(_METADATA_MODULE)
+        if own is None:
+            return _METADATA_MODULE if self.context.release.since(rules_python.PACKAGE_METADATA) else None
+        if self.context.settings.library and own.keywords.get("dev_dependency"):
+            return None
+        return self.user_module.repository_of(_METADATA_MODULE)
+
     def _packages_file(self) -> str:
         tables = Tables(self.context, self.downloads)
         variables = [
-            ("The flags of this rules_python that tell one lock from another.", "FLAGS", self._flags()),
+            ("What this rules_python can do, and its flags that tell one lock from another.", "FLAGS", self._flags()),
             ("From [tool.updater.bazel.packages].", "PACKAGE_SETTINGS", package_settings(self.context)),
             ("Each package's file and dependencies. An entry with no targets is for all.", "HUBS", tables.hubs),
-            ("Each file's verified mirrors, then its origin. Logins come from netrc.", "FILES", tables.files),
+            ("The file of each repository. Its URLs are its verified mirrors, then its origin.", "FILES", tables.files),
         ]
         sections = [lines(comment(remark), f"{name} = {literal(value)}") for remark, name, value in variables]
         return document('"""What the locks say, for the rules in this folder."""', *sections)
@@ -73,6 +119,9 @@ class HermeticHubs:
         flags: dict[str, object] = {
             "has_free_threading": release.since(rules_python.FREE_THREADING),
             "has_libc": release.since(rules_python.LIBC_FLAG),
+            "has_stubs": release.since(rules_python.STUBS),
+            "has_venvs": release.since(rules_python.VENV_SITE_PACKAGES),
+            "metadata_repository": self._metadata_repository(),
         }
         if self.context.is_bzlmod:
             flags["version_flag"], flags["versions"] = rules_python.version_flag(self.context)

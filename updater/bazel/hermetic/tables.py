@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
+from itertools import chain, count, product
 from typing import Any
 
 from updater.bazel.context import Context
-from updater.bazel.cycles import find_cycles
 from updater.bazel.downloads.lock import DownloadLock
 from updater.bazel.downloads.needed import NeededFile, hub_files, tool_files
 from updater.lockfile.local_files import local_path
 from updater.model.active import active_dependencies
-from updater.model.release import is_wheel
+from updater.model.markers import marker_matches
+from updater.model.release import File, is_wheel
 from updater.model.target import Python, Target
+from updater.system.secrets import VARIABLE, without_credentials, without_query
 
 Table = dict[str, Any]
 
@@ -36,99 +39,129 @@ def package_settings(context: Context) -> Table:
     """Return PACKAGE_SETTINGS: what [tool.updater.bazel.packages] sets for each package."""
     table = {}
     for name, package in context.settings.packages.items():
-        values = {
-            "aliases": package.aliases,
-            "build_content": package.build_content,
-            "build_content_file": package.build_content_file,
-            "patches": package.patches,
-        }
-        settings: Table = {key: value for key, value in values.items() if value}
+        table[name] = _without_empty(
+            aliases=package.aliases,
+            build_content=package.build_content,
+            build_content_file=package.build_content_file,
+            exclude=package.exclude,
+            patches=package.patches,
+            target=package.target,
+        )
         if package.patches:
-            settings["patch_strip"] = package.patch_strip
-        table[name] = settings
+            table[name]["patch_strip"] = package.patch_strip
     return table
 
 
 class Tables:
-    """Builds FILES, which has a repository for each file, and HUBS, which says what each target takes."""
+    """Builds FILES, which has a repository for each file of each hub, and HUBS, which says what each target takes."""
 
     def __init__(self, context: Context, downloads: DownloadLock) -> None:
         self._context = context
         self._downloads = downloads
+        self._repositories: dict[tuple[str, File], str] = {}
         self.files: Table = {}
-        self.hubs: Table = {}
-        by_hub: dict[str, dict[Target, dict[str, NeededFile]]] = {name: {} for name in context.hub_names}
+        pins: dict[str, dict[Target, dict[str, NeededFile]]] = {name: {} for name in context.hub_names}
         for spec in context.locks:
-            by_hub[context.settings.hubs[spec.set_name]].update({target: {} for target in spec.targets})
+            pins[context.settings.hubs[spec.set_name]].update({target: {} for target in spec.targets})
         for needed in hub_files(context):
-            by_hub[context.settings.hubs[needed.lock_set.name]][needed.target][needed.pin.name] = needed
-        for name, files_by_target in by_hub.items():
-            self.hubs[name] = self._hub(files_by_target)
+            pins[self._hub_of(needed)][needed.target][needed.pin.name] = needed
+        self.hubs = {name: {**self._locks(name), "packages": self._packages(pins[name])} for name in pins}
 
-    def _hub(self, files_by_target: Mapping[Target, Mapping[str, NeededFile]]) -> Table:
+    def _hub_of(self, needed: NeededFile) -> str:
+        return self._context.settings.hubs[needed.lock_set.name]
+
+    def _locks(self, hub_name: str) -> Table:
+        """The targets of each lock, and the settings that also apply to the dependencies of a local wheel."""
+        locks: dict[str, list[str]] = {}
+        excluded: dict[str, list[str]] = {}
+        overridden: set[str] = set()
+        for spec in self._context.locks:
+            if self._context.settings.hubs[spec.set_name] != hub_name:
+                continue
+            locks.setdefault(spec.path, []).extend(map(target_name, spec.targets))
+            overrides = self._context.policies[spec.set_name].overrides
+            overridden.update(overrides.replacements)
+            for exclusion, target in product(overrides.exclusions, spec.targets):
+                if marker_matches(exclusion.marker, target):
+                    excluded.setdefault(exclusion.pattern, []).append(target_name(target))
+        return {"locks": locks, **_without_empty(excluded=excluded, overridden=sorted(overridden))}
+
+    def _packages(self, files_by_target: Mapping[Target, Mapping[str, NeededFile]]) -> Table:
         """The targets on which a package has the same file and dependencies share one entry."""
-        builds: Table = {}
         groups: dict[str, list[tuple[Table, list[str]]]] = {}
         for target, files in files_by_target.items():
-            for name, entry in self._entries(files, builds).items():
+            for name, needed in files.items():
+                entry = self._entry(needed, files)
                 package_groups = groups.setdefault(name, [])
                 targets = next((targets for other, targets in package_groups if other == entry), None)
                 if targets is None:
                     package_groups.append((entry, [target_name(target)]))
                 else:
                     targets.append(target_name(target))
-
-        packages = {
+        return {
             name: [
                 entry if len(targets) == len(files_by_target) else {**entry, "targets": targets}
                 for entry, targets in package_groups
             ]
             for name, package_groups in groups.items()
         }
-        return {"builds": builds, "packages": packages, "targets": [target_name(target) for target in files_by_target]}
 
-    def _entries(self, files: Mapping[str, NeededFile], builds: Table) -> dict[str, Table]:
-        edges = {name: sorted(self._dependencies(needed) & files.keys() - {name}) for name, needed in files.items()}
-        cycle_of = {name: cycle for cycle in find_cycles(edges) for name in cycle}
-        entries = {}
-        for name, needed in files.items():
-            entry = {"cycle": cycle_of.get(name), "deps": edges[name], "file": self._add_file(needed, "wheel", builds)}
-            entries[name] = {key: value for key, value in entry.items() if value}
-        return entries
+    def _entry(self, needed: NeededFile, locked: Collection[str]) -> Table:
+        pin = needed.pin
+        settings = self._context.settings
+        entry = _without_empty(extras=sorted(pin.extras), marker=pin.marker, version=str(pin.version))
+        if settings.has_target(pin.name):
+            return {**entry, "sha256": needed.file.sha256}
+        overrides = self._context.policies[needed.lock_set.name].overrides
+        active = active_dependencies(pin.release(needed.target).requires, needed.target, pin.extras, overrides)
+        names = {dependency.name for dependency in active} - {pin.name}
+        deps = sorted(name for name in names if name in locked or settings.has_target(name))
+        return {**entry, **_without_empty(deps=deps), "file": self._add_file(needed, self._hub_of(needed))}
 
-    def _dependencies(self, needed: NeededFile) -> set[str]:
-        lock_set = needed.lock_set
-        overrides = self._context.policies[lock_set.name].overrides
-        requires = needed.pin.release(needed.target).requires
-        active = active_dependencies(requires, needed.target, needed.pin.extras, overrides)
-        return {dependency.name for dependency in active}
-
-    def _add_file(self, needed: NeededFile, kind: str, builds: Table) -> str:
-        """Return the name of a file's repository. A `wheel` is unpacked there, and a `tool` is not."""
+    def _add_file(self, needed: NeededFile, prefix: str) -> str:
+        """Return the name of a file's repository. It stays the same when the pin moves, so it has no version."""
         file = needed.file
+        if (prefix, file) not in self._repositories:
+            name = f"{prefix}.{needed.pin.name.replace('-', '_')}"
+            if is_wheel(file.name) and not file.name.endswith("-none-any.whl"):
+                name += "." + re.sub(r"\W", "_", target_name(needed.target))
+            numbered = (f"{name}.{number}" for number in count(2))
+            name = next(free for free in chain([name], numbered) if free not in self.files)
+            self._repositories[prefix, file] = name
+            self.files[name] = self._describe(needed)
+        repository = self._repositories[prefix, file]
         if not is_wheel(file.name):
-            kind = "source"
-        repository = f"{kind}_{needed.pin.name.replace('-', '_')}_{file.sha256[:12]}"
-        entry: Table = {"filename": file.name, "sha256": file.sha256}
-        if kind == "wheel":
-            entry["package"] = needed.pin.name
-        if needed.pin.source.folder:
-            entry["path"] = local_path(needed.pin, file)
-        else:
-            record = self._downloads.files.get(file)
-            entry["urls"] = record.urls(self._context.settings.mirrors) if record else []
-        self.files.setdefault(repository, entry)
-        if kind == "source":
-            self._add_build(repository, needed, builds)
+            self._add_build(self.files[repository].setdefault("build", {"tools": {}}), needed)
         return repository
 
-    def _add_build(self, repository: str, archive: NeededFile, builds: Table) -> None:
-        table = builds.setdefault(repository, {"package": archive.pin.name, "tools": {}})
+    def _describe(self, needed: NeededFile) -> Table:
+        pin, file = needed.pin, needed.file
+        entry: Table = {
+            "filename": file.name,
+            "hub": self._hub_of(needed),
+            "name": pin.name,
+            "sha256": file.sha256,
+            "version": str(pin.version),
+        }
+        if pin.source.folder:
+            return {**entry, "path": local_path(pin, file)}
+        record = self._downloads.files.get(file)
+        entry["urls"] = record.urls(self._context.settings.mirrors) if record else []
+        index = "" if pin.source.url else needed.lock_set.index_named(pin.source.index).url
+        if index and not VARIABLE.search(index):
+            entry["index"] = without_query(without_credentials(index))
+        return entry
+
+    def _add_build(self, table: Table, archive: NeededFile) -> None:
         build = self._downloads.builds.get(archive.build_key)
         if build is None:
             return
         backend = build.backend
-        values = {"backend": backend.name, "backend_path": backend.path, "subdirectory": backend.subdirectory}
-        table.update({key: value for key, value in values.items() if value})
+        table.update(_without_empty(backend=backend.name, backend_path=backend.path, subdirectory=backend.subdirectory))
         tools = tool_files(self._context, archive, build)
-        table["tools"][target_name(archive.target)] = [self._add_file(tool, "tool", builds) for tool in tools]
+        prefix = f"{self._hub_of(archive)}._tool"
+        table["tools"][target_name(archive.target)] = [self._add_file(tool, prefix) for tool in tools]
+
+
+def _without_empty(**values: object) -> Table:
+    return {key: value for key, value in values.items() if value}

@@ -29,7 +29,7 @@ _NVIDIA_LIBRARY = re.compile(r"nvidia-(?!ml-py)")
 def lock_findings(context: Context) -> list[Finding]:
     """Return one finding for each cause, whichever hubs and Pythons it affects."""
     problems = []
-    errors = list(_patches_not_applied(context))
+    errors = [*_patches_not_applied(context), *_hermetic_settings(context)]
     warnings: list[Finding] = []
     for python_locks in context.all_locks:
         hub = _HubPython(context, python_locks)
@@ -243,3 +243,17 @@ def _patches_not_applied(context: Context) -> Iterator[Finding]:
             line=package.line,
             package=name,
         )
+
+
+def _hermetic_settings(context: Context) -> Iterator[Finding]:
+    for name, package in context.settings.packages.items():
+        for key, value in {"exclude": package.exclude, "target": package.target}.items():
+            if value:
+                yield Finding(
+                    code=Code.BAZEL_IGNORED_SETTING,
+                    summary=f"the {key} setting of {name} is not applied by rules_python's hub",
+                    fix=HERMETIC,
+                    path=context.config.name,
+                    line=package.line,
+                    package=name,
+                )

@@ -11,7 +11,7 @@ from updater.model.values import dataclass
 from updater.project.config.archives import REPOSITORY_NAME
 from updater.project.config.table import Table
 
-PACKAGE_KEYS = {"aliases", "build-content", "build-content-file", "patch-strip", "patches"}
+PACKAGE_KEYS = {"aliases", "build-content", "build-content-file", "exclude", "patch-strip", "patches", "target"}
 
 _TARGET_NAME = r"[\w./+=,@~-]+"
 _LABEL = re.compile(rf"(@@?({REPOSITORY_NAME.pattern})?)?(//[\w./+@-]*(:{_TARGET_NAME})?)?")
@@ -32,6 +32,10 @@ class PackageSettings:
     patches: tuple[str, ...] = ()
     """The labels of patches that are applied in the root of the unpacked wheel."""
     patch_strip: int = 1
+    exclude: tuple[str, ...] = ()
+    """Patterns of Bazel's `glob` for files and folders of the wheel to leave out."""
+    target: str = ""
+    """The label of a library that the hub gives in place of the pin."""
     line: int | None = field(default=None, compare=False)
 
 
@@ -78,6 +82,8 @@ def _read_package(name: str, table: Table) -> PackageSettings:
         aliases=_read_aliases(name, table),
         patches=tuple(dict.fromkeys(patches)),
         patch_strip=patch_strip,
+        exclude=_read_exclude(table),
+        target=check_label(table, "target", table.string("target").strip()) if "target" in table else "",
         line=table.line(),
     )
 
@@ -88,3 +94,14 @@ def _read_aliases(name: str, table: Table) -> tuple[str, ...]:
         if not re.fullmatch(_TARGET_NAME, alias):
             raise table.error("aliases", f'aliases takes the names of targets, such as "headers", not {alias!r}')
     return tuple(sorted(aliases - {*_STANDARD_TARGETS, name.replace("-", "_")}))
+
+
+def _read_exclude(table: Table) -> tuple[str, ...]:
+    patterns = [pattern.strip().removesuffix("/") for pattern in table.strings("exclude")]
+    for pattern in patterns:
+        parts = pattern.split("/")
+        is_relative = not {"", ".", ".."}.intersection(parts)
+        if not is_relative or re.search(r"[?:\\]", pattern) or any("**" in part and part != "**" for part in parts):
+            fix = 'write a path from the root of the wheel, with * within a name and ** for folders: "pkg/tests/**"'
+            raise table.error("exclude", f"exclude: {pattern!r} is not a pattern that Bazel takes", fix)
+    return tuple(dict.fromkeys(patterns))

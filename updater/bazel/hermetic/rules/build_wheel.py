@@ -9,6 +9,7 @@ import configparser
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -49,10 +50,10 @@ _CONSOLE_SCRIPT = "#!{python}\nimport sys\nfrom {module} import {name}\nsys.exit
 _CPU_NAMES = {"amd64": "x86_64", "aarch64": "arm64"}
 
 
-def install(wheel: Path, site_packages: Path, prefix: Path, python: str) -> None:
-    """Unpack a wheel. Its scripts, headers and data go below `prefix`, and the scripts start `python`."""
+def install(wheel: Path, site_packages: Path, prefix: Path, data: Path, python: str) -> None:
+    """Unpack a wheel. Its scripts and headers go below `prefix`, and the scripts start `python`."""
     schemes = {
-        "data": prefix,
+        "data": data,
         "headers": prefix / "include",
         "platlib": site_packages,
         "purelib": site_packages,
@@ -102,9 +103,8 @@ def make_venv(folder: Path, tools: list[str]) -> Path:
     else:
         python = folder / "bin/python"
         site_packages = next(folder.glob("lib/*/site-packages"))
-    for tool in map(Path, tools):
-        # A tool that was itself built from source is a folder with one wheel.
-        install(next(tool.glob("*.whl")) if tool.is_dir() else tool, site_packages, folder, str(python))
+    for tool in tools:
+        install(Path(tool), site_packages, folder, folder, str(python))
     write(site_packages / "_no_network.py", _REFUSE_NETWORK.encode())
     write(site_packages / "_no_network.pth", b"import _no_network\n")
     return python
@@ -127,8 +127,10 @@ def unpack_project(archive: str, subdirectory: str, folder: Path) -> Path:
     return (entries[0] if len(entries) == 1 and entries[0].is_dir() else folder) / subdirectory
 
 
-def build(job: dict[str, Any], scratch: Path, output: Path) -> Path:
+def build(job: dict[str, Any], scratch: Path) -> Path:
     """Run the backend, and return the wheel that it wrote."""
+    output = scratch / "dist"
+    output.mkdir()
     python = make_venv(scratch / "venv", job["tools"])
     project = unpack_project(job["archive"], job.get("subdirectory", ""), scratch / "source")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
@@ -172,18 +174,43 @@ def cross_build_advice(job: dict[str, Any]) -> str:
     )
 
 
-def main(job: dict[str, Any]) -> None:
-    """Write the outputs of the action."""
-    output = Path(job["output"]).absolute()
-    site_packages = output / "site-packages"
-    for name in "dist", "prefix", "site-packages":
-        (output / name).mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        wheel = build(job, Path(scratch), output / "dist")
-    if not wheel.name.endswith("-none-any.whl") and job["target"] != current_target():
+def check_wheel(filename: str, job: dict[str, Any]) -> None:
+    """Exit unless a wheel is the locked release, and runs on the target."""
+
+    def spelling(name: str, version: str) -> tuple[str, str]:
+        # 1.0 and 1.0.0 are one version.
+        return re.sub(r"[-_.]+", "-", name.lower()), re.sub(r"^([\d!.]*?\d)(\.0)+(?!\.?\d)", r"\1", version.lower())
+
+    if spelling(*filename.split("-")[:2]) != spelling(job["package"], job["version"]):
+        sys.exit(f"error: the lock has {job['package']} {job['version']}, but its source archive built {filename}")
+    if not filename.endswith("-none-any.whl") and job["target"] != current_target():
         sys.exit(f"error: {job['package']} has compiled code, so {cross_build_advice(job)}")
 
-    install(wheel, site_packages, output / "prefix", "/usr/bin/env python3")
+
+def remove_excluded(site_packages: Path, patterns: list[str]) -> None:
+    """Delete the files and folders that `exclude` names."""
+    for pattern in patterns:
+        # To Bazel only * is special, and a final ** also stands for files.
+        pattern = re.sub(r"\*\*$", "**/*", pattern.replace("[", "[[]"))
+        for path in sorted(site_packages.glob(pattern), reverse=True):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+
+def main(job: dict[str, Any]) -> None:
+    """Write the outputs of the action. The folders are beside the wheel."""
+    wheel = Path(job["wheel"]).absolute()
+    site_packages = wheel.with_name("site-packages")
+    for name in "bin", "data", "include", "site-packages":
+        wheel.with_name(name).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        built = build(job, Path(scratch))
+        check_wheel(built.name, job)
+        shutil.copyfile(built, wheel)
+
+    install(wheel, site_packages, wheel.parent, wheel.with_name("data"), "/usr/bin/env python3")
     for patch in job["patches"]:
         command = ["patch", "--batch", f"-p{job['patch_strip']}", "-i", str(Path(patch).absolute())]
         run(command, f"a patch of {job['package']} does not apply", cwd=site_packages)
@@ -191,6 +218,7 @@ def main(job: dict[str, Any]) -> None:
     for copy in map(Path, job["dist_info"]):
         original = dist_info / copy.name
         write(copy, original.read_bytes() if original.is_file() else b"")
+    remove_excluded(site_packages, job["exclude"])
 
 
 if __name__ == "__main__":

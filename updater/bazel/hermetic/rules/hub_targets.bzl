@@ -1,10 +1,13 @@
 """The targets of a hub. Each selects among wheels by the lock's target, such as 3.12/linux-x86_64."""
 
 load("@rules_python//python:py_library.bzl", "py_library")
-load(":nvidia.bzl", "nvidia_links")
 
 _DEFAULT = "//conditions:default"
 _PYTHON_SETTINGS = "@rules_python//python/config_settings:"
+
+# The targets of a package's own repository. Those with an underscore are for the repositories of other packages.
+_LIBRARIES = ["pkg", "_no_deps"]
+_FILEGROUPS = ["data", "dist_info", "extracted_whl_files", "whl", "_nvidia_files", "_shared_libraries", "_whl_file"]
 
 # Every module sees @bazel_tools. To name @platforms, MODULE.bazel would need another bazel_dep.
 _PLATFORMS = {
@@ -34,8 +37,17 @@ _current_target = rule(
     },
 )
 
+def _failure_impl(ctx):
+    fail(ctx.attr.message)
+
+_failure = rule(
+    implementation = _failure_impl,
+    doc = "Stops the builds that depend on it, and no others.",
+    attrs = {"message": attr.string()},
+)
+
 def condition(target):
-    """Returns the label of the config_setting that matches a target."""
+    """Returns the label of the config_setting that matches a target, within the hub."""
     return "//:is_" + target.replace("/", "_")
 
 def _by_flag(flag, results, otherwise):
@@ -72,60 +84,49 @@ def hub_root(targets, python, flags):
     for target in targets:
         native.config_setting(name = condition(target).removeprefix("//:"), flag_values = {":current_target": target})
     native.config_setting(name = "never", flag_values = {":current_target": "never"})
+    venv_flag = {Label(_PYTHON_SETTINGS + "venvs_site_packages"): "yes"}
+    native.config_setting(name = "uses_venv", flag_values = venv_flag if flags["has_venvs"] else {":current_target": "never"})
+    native.exports_files(["requirements.bzl"])
     native.filegroup(name = "no_files")
     py_library(name = "no_library")
 
+def _actual(target, choice, name):
+    """Returns the label that one of a package's aliases leads to on a target."""
+    if "repository" in choice:
+        return "@{}//:{}".format(choice["repository"], name)
+    if "problem" in choice:
+        return ":_problem_" + target.replace("/", "_")
+    return choice["label"] if name in _LIBRARIES else "//:no_files"
+
 def hub_package(name, choices, aliases):
-    """Declares the targets of one locked package.
+    """Declares the aliases of one package.
 
     Args:
       name: the package's name in the hub, such as typing_extensions.
-      choices: for each target on which the package is locked, a dictionary with these keys:
-        wheel: the Bazel package of its unpacked wheel.
-        cycle: those of the wheels that it is in a dependency cycle with.
-        deps: the hub's packages that it, or any member of that cycle, depends on.
-        nvidia: the wheels of NVIDIA's among all that it leads to.
-        closure: if there are such, all wheels that it leads to.
+      choices: what each target takes for it, as `plan_hub` describes.
       aliases: the targets of its build content that the hub has too.
     """
     error = "{} is not locked for this Python and platform, only for {}. Change python or platforms in [tool.updater], or the build's flags.".format(
         name,
         ", ".join(choices) or "other Pythons",
     )
+    for target, choice in choices.items():
+        if "problem" in choice:
+            _failure(name = _actual(target, choice, "pkg").removeprefix(":"), message = choice["problem"], tags = ["manual"])
 
-    def choose(values):
-        # A select needs a branch, even in a WORKSPACE build of a Python that does not have the package.
-        branches = {condition(locked): value for locked, value in values.items()}
-        return select(branches or {"//:never": None}, no_match_error = error)
-
-    def labels(target, *keys):
-        """Returns a select of the targets with this name, in the packages that these keys list."""
-        branches = {}
-        for locked, choice in choices.items():
-            packages = []
-            for key in keys:
-                packages += [choice[key]] if key == "wheel" else choice[key]
-            branches[locked] = ["{}:{}".format(package, target) for package in packages]
-        return choose(branches)
-
-    data = []
-    if any([choice["nvidia"] for choice in choices.values()]):
-        data.append(":nvidia_links")
-        nvidia_links(
-            name = "nvidia_links",
-            providers = labels("nvidia_files", "nvidia"),
-            users = labels("shared_libraries", "closure"),
+    for alias in {alias: None for alias in _LIBRARIES + _FILEGROUPS + aliases}:
+        branches = {condition(target): _actual(target, choice, alias) for target, choice in choices.items()}
+        native.alias(
+            name = alias,
+            # A select needs a branch, even in a WORKSPACE build of a Python that does not have the package.
+            actual = select(branches or {"//:never": "//:no_files"}, no_match_error = error),
+            tags = ["manual"] if alias.startswith("_") else [],
         )
-    py_library(name = "pkg", deps = labels("pkg", "wheel", "cycle", "deps"), data = data)
-    native.filegroup(name = "whl", srcs = labels("whl", "wheel"), data = labels("whl", "cycle", "deps"))
-    for target in ["data", "dist_info", "extracted_whl_files"] + aliases:
-        actual = {locked: "{}:{}".format(choice["wheel"], target) for locked, choice in choices.items()}
-        native.alias(name = target, actual = choose(actual))
     if not native.existing_rule(name):
         native.alias(name = name, actual = ":pkg")
 
     # all_requirements and its like name these for a package that only some targets have.
-    for target, otherwise in [("pkg", "//:no_library"), ("whl", "//:no_files"), ("data", "//:no_files")]:
-        actual = {condition(locked): target for locked in choices}
+    for alias, otherwise in [("pkg", "//:no_library"), ("whl", "//:no_files"), ("data", "//:no_files")]:
+        actual = {condition(target): alias for target in choices}
         actual[_DEFAULT] = otherwise
-        native.alias(name = target + "_if_locked", actual = select(actual))
+        native.alias(name = alias + "_if_locked", actual = select(actual))

@@ -6,7 +6,7 @@ site-packages. Under Bazel each has its own, so NVIDIA's files are linked into e
 
 def _site_packages(target):
     """Returns the path of a wheel's site-packages, from the root of the runfiles."""
-    return "/".join([part for part in [target.label.workspace_name, target.label.package, "site-packages"] if part])
+    return target.label.workspace_name + "/site-packages"
 
 def _files_by_path(target):
     prefix = "../{}/".format(_site_packages(target))
@@ -32,7 +32,7 @@ nvidia_links = rule(
     implementation = _nvidia_links_impl,
     doc = "Runfiles in which each wheel that has a shared library also has NVIDIA's files.",
     attrs = {
-        "providers": attr.label_list(doc = "The `nvidia_files` of NVIDIA's wheels."),
-        "users": attr.label_list(doc = "The `shared_libraries` of all wheels that may load them."),
+        "providers": attr.label_list(doc = "The `_nvidia_files` of NVIDIA's wheels."),
+        "users": attr.label_list(doc = "The `_shared_libraries` of all wheels that may load them."),
     },
 )

@@ -1,5 +1,7 @@
 """Unpacking a wheel as an installer would, with no interpreter."""
 
+load(":build_file.bzl", "write")
+
 # The folder for each part of a wheel's NAME.data.
 _SCHEMES = {
     "data": "data",
@@ -9,9 +11,14 @@ _SCHEMES = {
     "scripts": "bin",
 }
 
-_NAMESPACE_INIT = '__path__ = __import__("pkgutil").extend_path(__path__, __name__)\n'
-_SHEBANG = "#!/usr/bin/env python3"
-_CONSOLE_SCRIPT = _SHEBANG + """
+_SHEBANG = "#!/usr/bin/env python3\n"
+
+# A script in a venv starts the Python beside it. To Python, the shell's command is only a string.
+_VENV_SHEBANG = """#!/bin/sh
+'''exec' "$(dirname "$0")/python3" "$0" "$@"
+' '''
+"""
+_CONSOLE_SCRIPT = """\
 import sys
 
 from {module} import {name}
@@ -23,87 +30,71 @@ if __name__ == "__main__":
 # A larger file in bin/ is a program, and is not read to look for a shebang.
 _LARGEST_SCRIPT = 1000000
 
-def unpack_wheel(ctx, folder, filename, settings):
-    """Unpacks a wheel, and writes a BUILD file for it.
+def unpack_wheel(ctx, filename, settings):
+    """Unpacks a wheel in the root of a repository.
 
     Args:
       ctx: the context of a repository rule.
-      folder: where in the repository the wheel is. It is unpacked there.
       filename: the wheel's file name.
       settings: the package's table in PACKAGE_SETTINGS.
+
+    Returns:
+      The arguments of `wheel_targets` that describe what was unpacked.
     """
-    site_packages = folder + "/site-packages"
-    dist_info, data_folder = _extract(ctx, folder, filename)
-    _make_readable(ctx, folder)
-    sizes = _update_record(ctx, "{}/{}".format(site_packages, dist_info), data_folder)
+    dist_info, data_folder = _extract(ctx, filename)
+    _make_readable(ctx)
+    sizes = _update_record(ctx, "site-packages/" + dist_info, data_folder)
     for patch in settings.get("patches", []):
-        sizes.update(_apply_patch(ctx, folder, data_folder, Label(patch), settings["patch_strip"]))
+        sizes.update(_apply_patch(ctx, data_folder, Label(patch), settings["patch_strip"]))
 
-    _fix_shebangs(ctx, folder, sizes)
-    _write_console_scripts(ctx, folder, "{}/{}/entry_points.txt".format(site_packages, dist_info))
-    for path in sizes:
-        # Bazel would take its folder for a package, and leave out all that is in it.
-        if path.rpartition("/")[2] in ("BUILD", "BUILD.bazel"):
-            ctx.delete("{}/{}".format(folder, path))
-    for package in _namespace_packages(sizes):
-        ctx.file("{}/{}/__init__.py".format(folder, package), _NAMESPACE_INIT, executable = False)
+    scripts = _python_scripts(ctx, sizes)
+    entry_points = "site-packages/{}/entry_points.txt".format(dist_info)
+    if ctx.path(entry_points).exists:
+        scripts |= console_scripts(ctx.read(entry_points))
+    for path, code in scripts.items():
+        write(ctx, path, _SHEBANG + code, executable = True)
+        write(ctx, "venv/" + path, _VENV_SHEBANG + code, executable = True)
 
-    call = "wheel_targets(filename = %r, imports = %r, exclude = %r)" % (filename, _imports(ctx, folder), _unusable_names())
-    write_build_file(ctx, folder, Label(":wheel_targets.bzl"), call, settings)
+    _move_build_files(ctx, sizes)
+    shared = shared_packages(sizes)
+    for package in shared:
+        write(ctx, package + "/__init__.py", ctx.read(Label(":shared_init.py")))
+    paths, runs_code = _read_startup_files(ctx)
+    return {
+        "added_inits": [package + "/__init__.py" for package in shared if package + "/__init__.py" not in sizes],
+        "dist_info": "site-packages/" + dist_info,
+        "imports": ["site-packages"] + paths + ([add_startup_hook(ctx)] if runs_code or shared else []),
+        "scripts": scripts.keys(),
+        "unusable": _unusable_names(),
+    }
 
-def write_build_file(ctx, folder, bzl, call, settings):
-    """Writes a BUILD file that calls one macro, and then has the package's build content.
-
-    Args:
-      ctx: the context of a repository rule.
-      folder: where in the repository to write it.
-      bzl: the label of the file that has the macro.
-      call: the text of the call.
-      settings: the package's table in PACKAGE_SETTINGS.
-    """
-    content = settings.get("build_content", "")
-    if "build_content_file" in settings:
-        content = ctx.read(Label(settings["build_content_file"]))
-    sections = [
-        "load(%r, %r)" % (str(bzl), call.partition("(")[0]),
-        'package(default_visibility = ["//visibility:public"])',
-        call,
-        content,
-    ]
-    write(ctx, folder + "/BUILD.bazel", "\n\n".join(sections))
-
-def write(ctx, path, text, executable = False):
-    """Writes a file. Text that was read from another file keeps its bytes."""
-    ctx.file(path, text, executable = executable, legacy_utf8 = False)
-
-def add_startup_hook(ctx, folder):
-    """Adds the module that reads .pth files as Python starts, and returns its entry for `imports`."""
-    write(ctx, folder + "/updater_startup/sitecustomize.py", ctx.read(Label(":sitecustomize.py")))
+def add_startup_hook(ctx):
+    """Adds the module that Python runs as it starts, and returns its entry for `imports`."""
+    write(ctx, "updater_startup/sitecustomize.py", ctx.read(Label(":sitecustomize.py")))
     return "updater_startup"
 
-def _extract(ctx, folder, filename):
+def _extract(ctx, filename):
     """Returns the names of the wheel's .dist-info and .data folders. The second is empty if there is none."""
-    site_packages = folder + "/site-packages"
 
     # Bazel 7 does not know that a .whl is a zip.
-    archive = folder + "/wheel.zip"
-    ctx.symlink("{}/{}".format(folder, filename), archive)
-    ctx.extract(archive, site_packages)
+    archive = "wheel.zip"
+    ctx.symlink(filename, archive)
+    ctx.extract(archive, "site-packages")
 
-    names = [entry.basename for entry in ctx.path(site_packages).readdir()]
+    names = [entry.basename for entry in ctx.path("site-packages").readdir()]
     dist_infos = [name for name in names if name.endswith(".dist-info")]
     if len(dist_infos) != 1:
         fail("{} is not a valid wheel: it has {} .dist-info folders".format(filename, len(dist_infos)))
     data_folders = [name for name in names if name.endswith(".data")]
     data_folder = data_folders[0] if data_folders else ""
     if data_folder:
-        for scheme in ctx.path("{}/{}".format(site_packages, data_folder)).readdir():
+        for scheme in ctx.path("site-packages/" + data_folder).readdir():
             if scheme.basename not in _SCHEMES:
                 fail("{} is not a valid wheel: {} is no install scheme".format(filename, scheme.basename))
-            destination = "{}/{}".format(folder, _SCHEMES[scheme.basename])
+            destination = _SCHEMES[scheme.basename]
             if not _move_contents(ctx, scheme, destination):
                 ctx.extract(archive, destination, data_folder + "/" + scheme.basename)
-        ctx.delete("{}/{}".format(site_packages, data_folder))
+        ctx.delete("site-packages/" + data_folder)
     ctx.delete(archive)
     return dist_infos[0], data_folder
 
@@ -116,17 +107,17 @@ def _move_contents(ctx, source, destination):
         ctx.rename(entry, path)
     return True
 
-def _make_readable(ctx, folder):
+def _make_readable(ctx):
     """Bazel gives each file the mode that the wheel states. An installer keeps only the executable bit."""
     if ctx.os.name.startswith("windows"):
         return
-    folders = {"{}/{}".format(folder, name): None for name in _SCHEMES.values()}
+    folders = {name: None for name in _SCHEMES.values()}
     ctx.execute(["chmod", "-R", "u=rwX,go=rX"] + [path for path in folders if ctx.path(path).exists])
-    if ctx.path(folder + "/bin").exists:
-        ctx.execute(["chmod", "-R", "a+x", folder + "/bin"])
+    if ctx.path("bin").exists:
+        ctx.execute(["chmod", "-R", "a+x", "bin"])
 
 def _installed_path(member, data_folder):
-    """Returns where a member of the wheel is, from the folder that it was unpacked in."""
+    """Returns where a member of the wheel is, from the root of the repository."""
     parts = member.split("/", 2)
     if len(parts) == 3 and parts[0] == data_folder and parts[1] in _SCHEMES:
         return "{}/{}".format(_SCHEMES[parts[1]], parts[2])
@@ -153,7 +144,7 @@ def _update_record(ctx, dist_info, data_folder):
     write(ctx, dist_info + "/INSTALLER", "hermetic-updater\n")
     return sizes
 
-def _apply_patch(ctx, folder, data_folder, patch, strip):
+def _apply_patch(ctx, data_folder, patch, strip):
     """Applies a patch whose paths start in the root of the wheel. Returns the files that it leaves, with no size."""
     lines = ctx.read(patch).split("\n")
     touched = []
@@ -172,13 +163,13 @@ def _apply_patch(ctx, folder, data_folder, patch, strip):
 
         # Bazel can only apply a patch in the root of the repository.
         touched.append(_installed_path(member, data_folder))
-        lines[number] = prefix + "{}/{}".format(folder, touched[-1]).removeprefix("./")
+        lines[number] = prefix + touched[-1]
 
-    copy = "{}/{}".format(folder, patch.name.rpartition("/")[2])
+    copy = patch.name.rpartition("/")[2]
     write(ctx, copy, "\n".join(lines))
     ctx.patch(copy, strip = 0)
     ctx.delete(copy)
-    return {path: -1 for path in touched if ctx.path("{}/{}".format(folder, path)).exists}
+    return {path: -1 for path in touched if ctx.path(path).exists}
 
 def _is_file_header(lines, number):
     """A removed line may also start with ---, so this looks for all three lines that begin a file's changes."""
@@ -187,35 +178,56 @@ def _is_file_header(lines, number):
     # buildifier: disable=canonical-repository
     return [line[:3] for line in lines[max(first, 0):first + 3]] == ["---", "+++", "@@ "]
 
-def _fix_shebangs(ctx, folder, sizes):
-    """In a wheel, a script starts with #!python, and the installer names the interpreter."""
+def _python_scripts(ctx, sizes):
+    """Returns the code of each script that starts with #!python, which asks the installer to name the interpreter."""
+    scripts = {}
     for path, size in sizes.items():
-        script = "{}/{}".format(folder, path)
-        if path.startswith("bin/") and size <= _LARGEST_SCRIPT and ctx.path(script).exists:
-            text = ctx.read(script)
+        if path.startswith("bin/") and size <= _LARGEST_SCRIPT and ctx.path(path).exists:
+            text = ctx.read(path)
             if text.startswith("#!python"):
-                write(ctx, script, _SHEBANG + "\n" + text.partition("\n")[2], executable = True)
+                scripts[path] = text.partition("\n")[2]
+    return scripts
 
-def _write_console_scripts(ctx, folder, entry_points):
-    if not ctx.path(entry_points).exists:
-        return
+def console_scripts(entry_points):
+    """Makes a script for each command that a wheel declares.
+
+    Args:
+      entry_points: the content of its entry_points.txt.
+
+    Returns:
+      The code of each script, by its path.
+    """
+    scripts = {}
     section = ""
-    for line in ctx.read(entry_points).splitlines():
+    for line in entry_points.splitlines():
         if line.strip().startswith("["):
             section = line.strip()
         name, _, reference = line.partition("=")
         module, _, function = [part.strip() for part in reference.partition("[")[0].partition(":")]
         name = name.strip()
-        is_file_name = name[:1].isalnum() and "/" not in name and "\\" not in name
+        is_file_name = name[:1].isalnum() and not any([character in name for character in "/\\:".elems()])
         if section in ("[console_scripts]", "[gui_scripts]") and is_file_name and function:
-            script = _CONSOLE_SCRIPT.format(module = module, name = function.partition(".")[0], function = function)
-            write(ctx, "{}/bin/{}".format(folder, name), script, executable = True)
+            scripts["bin/" + name] = _CONSOLE_SCRIPT.format(module = module, name = function.partition(".")[0], function = function)
+    return scripts
 
-def _namespace_packages(sizes):
-    """Returns the packages that other wheels may add to.
+def _move_build_files(ctx, sizes):
+    """Bazel would take a folder with a BUILD file for a package. `wheel_targets` puts the file back in the runfiles."""
+    for path in sizes:
+        if path.rpartition("/")[2] in ("BUILD", "BUILD.bazel") and ctx.path(path).exists:
+            write(ctx, "build_files/{}/content".format(path), ctx.read(path))
+            ctx.delete(path)
+
+def shared_packages(sizes):
+    """Finds the packages that other wheels may have a part of.
 
     Each wheel has its own entry on sys.path, and Bazel puts an empty __init__.py in every folder that has none.
     Python would then see only the first wheel's part of `google` or `nvidia`.
+
+    Args:
+      sizes: the size of each of the wheel's files, by its installed path.
+
+    Returns:
+      The folders of those packages.
     """
     has_modules = {}
     for path in sizes:
@@ -238,23 +250,22 @@ def _namespace_packages(sizes):
             namespaces[package] = None
     return namespaces.keys()
 
-def _imports(ctx, folder):
-    """Returns the wheel's entries for sys.path. Python reads .pth files only in its own site-packages."""
-    imports = ["site-packages"]
+def _read_startup_files(ctx):
+    """Returns the folders that the wheel's .pth files add, and whether it has code to run as Python starts."""
+    paths = []
     runs_code = False
-    for entry in ctx.path(folder + "/site-packages").readdir():
+    for entry in ctx.path("site-packages").readdir():
         name = entry.basename
-        if not name.endswith(".pth") or name.endswith("-nspkg.pth") or name.startswith("."):
+        if name.endswith("-nspkg.pth") or name.startswith("."):
             continue
-        for line in ctx.read(entry).splitlines():
+        runs_code = runs_code or name.endswith(".start")
+        for line in ctx.read(entry).splitlines() if name.endswith(".pth") else []:
             path = "site-packages/" + line.strip()
             if line.startswith(("import ", "import\t")):
                 runs_code = True
-            elif line.strip() and not line.startswith("/") and ".." not in line and ctx.path(folder + "/" + path).exists:
-                imports.append(path)
-    if runs_code:
-        imports.append(add_startup_hook(ctx, folder))
-    return imports
+            elif line.strip() and not line.startswith("/") and ".." not in line and ctx.path(path).exists:
+                paths.append(path)
+    return paths, runs_code
 
 def _unusable_names():
     """Returns patterns for the files that this Bazel cannot put into runfiles."""

@@ -1,40 +1,79 @@
-"""The targets of one unpacked wheel, without its dependencies. The hub adds those."""
+"""The targets of one unpacked wheel."""
 
-load("@rules_python//python:py_library.bzl", "py_library")
+load(":package_targets.bzl", "if_venv", "package_targets")
+
+def _placed_files_impl(ctx):
+    files = []
+    for source, path in ctx.attr.paths.items():
+        files.append(ctx.actions.declare_file(path))
+        ctx.actions.symlink(output = files[-1], target_file = source.files.to_list()[0])
+    return [DefaultInfo(files = depset(files), runfiles = ctx.runfiles(files))]
+
+_placed_files = rule(
+    implementation = _placed_files_impl,
+    doc = "Gives files the paths that they need in the runfiles, and cannot have in the repository.",
+    attrs = {"paths": attr.label_keyed_string_dict(allow_files = True)},
+)
+
+def _place(name, sources):
+    """Returns the labels that give these files, each of which is a key with its source as the value."""
+    if not sources:
+        return []
+    _placed_files(name = name, paths = {source: path for path, source in sources.items()})
+    return [":" + name]
+
+def _is_library(path):
+    name = path.rpartition("/")[2]
+    return name.endswith(".so") or ".so." in name
+
+def _is_nvidia_file(path):
+    is_named_library = _is_library(path) and path.rpartition("/")[2].startswith("lib")
+    return (path.startswith("site-packages/nvidia/") or is_named_library) and "/include/" not in path
 
 # buildifier: disable=unnamed-macro
-def wheel_targets(filename, imports, exclude):
-    """Declares the targets of the wheel that is unpacked in this package.
+def wheel_targets(file, added_inits, dist_info, imports, scripts, unusable):
+    """Declares the targets of the wheel that is unpacked in this repository.
 
     Args:
-      filename: the wheel's file name.
+      file: the attribute of `locked_file`.
+      added_inits: the __init__.py files that the wheel does not have itself. A venv needs none of them.
+      dist_info: its .dist-info folder.
       imports: its folders for sys.path.
-      exclude: patterns for files to leave out.
+      scripts: its Python scripts. Each has a second version in venv/.
+      unusable: patterns for the files that Bazel cannot have.
     """
+    excluded = ["site-packages/" + pattern + below for pattern in file["settings"].get("exclude", []) for below in ["", "/**"]]
+    left_out = unusable + ["**/__pycache__/**"] + excluded + ["build_files/" + pattern for pattern in excluded]
 
-    def files(patterns, but_not = []):
-        return native.glob(patterns, exclude + ["**/__pycache__/**"] + but_not, allow_empty = True)
+    def glob(*patterns):
+        return native.glob(patterns, left_out, allow_empty = True)
 
-    package, version = filename.split("-")[:2]
-    native.filegroup(name = "file", srcs = [filename])
-    native.filegroup(name = "whl", srcs = [filename])
-    native.filegroup(name = "dist_info", srcs = files(["site-packages/*.dist-info/**"]))
-    native.filegroup(name = "data", srcs = files(["bin/**", "data/**", "include/**"]))
-    native.filegroup(name = "extracted_whl_files", srcs = files(["site-packages/**"]) + [":data"])
-    py_library(
-        name = "pkg",
-        srcs = files(["site-packages/**/*.py", "updater_startup/*.py"]),
-        data = files(["site-packages/**"], but_not = ["**/*.py"]) + [":data"],
-        imports = imports,
-        tags = ["pypi_name=" + package, "pypi_version=" + version],
-    )
+    files = glob("site-packages/**")
+    metadata = [path for path in files if path.startswith(dist_info + "/")]
+    build_files = _place("_build_files", {path[len("build_files/"):-len("/content")]: path for path in glob("build_files/**")})
+    venv_scripts = _place("_venv_scripts", {path: "venv/" + path for path in scripts})
+    other_data = [path for path in glob("bin/**", "data/**", "include/**") if path not in scripts]
+    native.filegroup(name = "_whl_file", srcs = [file["filename"]])
+    native.filegroup(name = "dist_info", srcs = metadata)
+    native.filegroup(name = "data", srcs = other_data + if_venv(file, venv_scripts, scripts))
+    native.filegroup(name = "extracted_whl_files", srcs = files + build_files + [":data"])
 
-    # nvidia.bzl uses these two.
-    native.filegroup(name = "shared_libraries", srcs = files(["site-packages/**/*.so", "site-packages/**/*.so.*"]))
-    native.filegroup(
-        name = "nvidia_files",
-        srcs = files(
-            ["site-packages/nvidia/**", "site-packages/**/lib*.so", "site-packages/**/lib*.so.*"],
-            but_not = ["**/*.py", "**/include/**"],
-        ),
-    )
+    is_added = {path: None for path in added_inits}
+    code = [path for path in files if not path.startswith(dist_info + "/")]
+    sources = [path for path in code if path.endswith(".py") and path not in is_added]
+    resources = [path for path in code if not path.endswith(".py")]
+    contents = {
+        # rules_python takes the last METADATA for the package's own, and a wheel may have those of vendored ones.
+        "data": resources + build_files + [":data"] + if_venv(file, [], glob("updater_startup/*.py")) + metadata,
+        "imports": if_venv(file, imports[:1], imports),
+        "srcs": sources + if_venv(file, [], [path for path in code if path in is_added]),
+    }
+    if file["flags"]["has_stubs"]:
+        contents["pyi_srcs"] = [path for path in resources if path.endswith(".pyi")]
+    if file["flags"]["has_venvs"]:
+        contents["experimental_venvs_site_packages"] = Label("@rules_python//python/config_settings:venvs_site_packages")
+    package_targets("pkg", file, contents)
+
+    nvidia_files = [path for path in resources if _is_nvidia_file(path)] if file["name"].startswith("nvidia-") else []
+    native.filegroup(name = "_nvidia_files", srcs = nvidia_files)
+    native.filegroup(name = "_shared_libraries", srcs = [path for path in resources if _is_library(path)])
