@@ -89,6 +89,7 @@ use_repo(pip, "mods")
             "mode": "bzlmod",
             "rules-python": "1.7.0",
             "default-python": "3.11",
+            "updater": "@hermetic_updater//:updater",
             "hub": "deps",
             "packages": {
                 "alpha": {
@@ -104,6 +105,12 @@ use_repo(pip, "mods")
     )
     assert project.read("MODULE.bazel") == snapshot("""\
 bazel_dep(name = "rules_python", version = "1.7.0")
+
+bazel_dep(name = "hermetic_updater")
+local_path_override(
+    module_name = "hermetic_updater",
+    path = "../hermetic-updater",
+)
 
 include("//bazel:updater.MODULE.bazel")
 """)
@@ -206,5 +213,6 @@ def test_the_hermetic_hub_is_chosen_where_pip_parse_would_build_wrong(project, i
     report = adoption.complete()
     assert adoption.settings["bazel"]["hermetic"]
     assert "accept" not in adoption.settings
-    assert any("hermetic = true, because" in guess and "NVIDIA" in guess for guess in report["guesses"])
+    (reason,) = [guess for guess in report["guesses"] if guess.startswith("hermetic = true")]
+    assert ("NVIDIA" in reason) == has_lock
     assert any("carried over: timeout" in message for message in messages(report, "not-adopted")) == has_lock

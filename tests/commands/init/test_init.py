@@ -40,7 +40,12 @@ def test_an_existing_project_is_adopted_with_its_pins(project, index, run):
         "output": "build/requirements_lock_{python}.txt",
         "glibc": "2.31",
         "allow-sdist": ["lit"],
-        "bazel": {"mode": "bzlmod", "rules-python": "1.4.1", "hermetic": True},
+        "bazel": {
+            "mode": "bzlmod",
+            "rules-python": "1.4.1",
+            "hermetic": True,
+            "updater": "@hermetic_updater//:updater",
+        },
     }
     assert project.read("pyproject.toml").startswith("# ours\n[tool.black]\n\n")
     run("lock")

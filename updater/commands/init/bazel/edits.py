@@ -127,8 +127,10 @@ def render_patch(project: Project, draft: Draft, replacement: Replacement | None
     if replacement and bazel.mode == "bzlmod":
         _delete_calls(bazel, replacement.calls, edits)
         _edit_use_repo(bazel, replacement, edits)
+        own_lines = [call.statement.end_line for call in replacement.calls if call.span.path == bazel.path]
+        if replacement.module_lines:
+            edits.file(bazel.path).add_after(max(own_lines, default=None), replacement.module_lines)
         if not replacement.bazel.get("library"):
-            own_lines = [call.statement.end_line for call in replacement.calls if call.span.path == bazel.path]
             edits.file(bazel.path).add_after(max(own_lines, default=None), *setup_lines(bazel.mode))
     elif replacement:
         _edit_workspace(bazel, replacement, edits)

@@ -31,4 +31,6 @@ class Replacement:
     calls: list[Call] = field(default_factory=list)
     repositories: set[str] = field(default_factory=set)
     """Those of the pip extension that `use_repo` must no longer name."""
+    module_lines: str = ""
+    """What MODULE.bazel needs so that Bazel builds the tool."""
     evidence: Evidence = field(default_factory=Evidence)

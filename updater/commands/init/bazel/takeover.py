@@ -6,13 +6,16 @@ files do all that they did. Otherwise the locks are adopted alone.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from updater.bazel import generate
+from updater.bazel import generate, tool_module
+from updater.bazel.tool_module import TOOL_LABEL, TOOL_MODULE
 from updater.commands.init.bazel.edits import render_patch
 from updater.commands.init.bazel.hubs import replace_hub, replace_modifications, replace_overrides
 from updater.commands.init.bazel.replacement import CannotReplace, Replacement
+from updater.commands.init.bazel.tool_module import module_lines
 from updater.commands.init.bazel.toolchains import replace_archive, replace_toolchains
 from updater.commands.init.draft import Draft
 from updater.commands.init.evidence import Origin
@@ -24,11 +27,13 @@ from updater.model.finding import has_errors
 from updater.model.lock import Lock
 from updater.model.risks import ACCEPTABLE
 from updater.model.target import DEFAULT_SET
-from updater.project.config.bazel import OLDEST_RULES_PYTHON, RULES_PYTHON
+from updater.project.config.bazel import NEWEST_RULES_PYTHON, OLDEST_RULES_PYTHON, RULES_PYTHON, RulesRelease
 from updater.project.config.indexes import is_same_index, public_index
 from updater.project.config.sets import LockSpec
 
 _REGISTRY_TEMPLATE = ".bcr/metadata.template.json"
+# The hermetic hub needs Bazel 7.
+_OLD_BAZEL = re.compile(r"\s*[0-6]\.")
 _OTHER_PACKAGE_RULES = "rules_pycross", "aspect_rules_py//uv", "rules_python//python/local_toolchains"
 
 
@@ -74,7 +79,26 @@ def _plan_replacement(project: Project, bazel: BazelCalls, draft: Draft) -> Repl
         replace_archive(project, replacement)
     if bazel.mode == "bzlmod":
         _check_library(project, bazel, draft, replacement)
+        _add_tool_module(bazel, draft, replacement)
+    if not project.hubs and not _OLD_BAZEL.match(project.tree.text(".bazelversion")):
+        replacement.bazel["hermetic"] = True
+        replacement.evidence.guess("hermetic = true, since the project does not use pip.parse")
     return replacement
+
+
+def _add_tool_module(bazel: BazelCalls, draft: Draft, replacement: Replacement) -> None:
+    """The setting makes the generated targets the same before and after the lines are added."""
+    is_declared = any(call.string("name") == TOOL_MODULE for call in bazel.named("bazel_dep", "module"))
+    release = RulesRelease.parse(replacement.bazel.get("rules-python", NEWEST_RULES_PYTHON))
+    if is_declared or not release.since(tool_module.OLDEST_RULES_PYTHON):
+        return
+    lines = module_lines(draft.root, dev_dependency=replacement.bazel.get("library", False))
+    if lines:
+        replacement.module_lines = lines
+        replacement.bazel["updater"] = TOOL_LABEL
+        replacement.evidence.guess(
+            f"Bazel builds {TOOL_LABEL} from where this updater came from, so others must be able to reach that too"
+        )
 
 
 def _require_rules_python(project: Project, bazel: BazelCalls, draft: Draft, replacement: Replacement) -> None:
@@ -156,6 +180,8 @@ def _add_settings(draft: Draft, replacement: Replacement) -> None:
 
 def _choose_hub(draft: Draft, replacement: Replacement, locks: Mapping[LockSpec, Lock]) -> None:
     """Change to the hermetic hub if pip.parse would build something other than these locks say."""
+    if replacement.bazel.get("hermetic"):
+        return
     try:
         findings = generate.lock_findings(draft.config(), locks)
     except UsageError:
