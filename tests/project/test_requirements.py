@@ -64,9 +64,9 @@ def test_variables_are_filled_in_except_in_urls(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "says"),
     [
-        ("-e .", "editable install has no hash"),
-        ("a @ git+https://host.invalid/a", "version control"),
-        ("./src", "not a wheel or source archive"),
+        ("-e .", "has no pyproject.toml with a [project] table"),
+        ("a @ hg+https://host.invalid/a", "only git can be locked"),
+        ("./src", "no wheel, source archive or folder"),
         ("-i https://host.invalid/simple", 'set index = "https://host.invalid/simple"'),
         ("--extra-index-url https://host.invalid/simple", "[tool.updater.indexes.extra]"),
         ("-f https://host.invalid/wheels", "not a web page"),

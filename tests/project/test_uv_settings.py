@@ -59,8 +59,10 @@ def test_a_source_for_an_extra_binds_only_the_set_that_has_it(project, configure
     assert (project.pins(), project.pins("lockfiles/gpu_lock_3_11.txt")) == ("inhouse==9.0", "inhouse==1.0")
 
 
-@pytest.mark.parametrize("source", ["workspace = true", 'path = "../inhouse"', 'git = "https://git.invalid/a"'])
-def test_a_source_with_no_hash_never_falls_back_to_the_index(project, configure, source):
+@pytest.mark.parametrize(
+    "source", ["workspace = true", 'path = "../inhouse"', 'git = "https://me:token@git.invalid/a"']
+)
+def test_a_source_that_cannot_be_followed_never_falls_back_to_the_index(project, configure, source):
     configure(f"sources.inhouse = {{ {source} }}")
     (finding,) = project.findings("lock", code=2)
     assert (finding["path"], finding["line"]) == ("svc/pyproject.toml", 6)

@@ -11,6 +11,7 @@ from updater.bazel.context import Context
 from updater.bazel.hubs import Statements, with_repository_rule
 from updater.bazel.rules import TARGET_RULES_FILE
 from updater.bazel.syntax import call, document
+from updater.locking.kept_files import kept_files
 from updater.model.target import DEFAULT_SET, Python
 from updater.project.config.bazel_packages import is_label
 from updater.project.config.wheel import VenvSettings, WheelSettings, read_wheel
@@ -91,6 +92,7 @@ def wheel_test_files(context: Context) -> list[str]:
 
     paths = {config.name, *inputs.paths, *inputs.folders}
     paths.update(spec.path for spec in lock_set.locks)
+    paths.update(kept_files(lock for spec, lock in context.locks.items() if spec.set_name == DEFAULT_SET))
     paths.update(line.local_path for line in inputs.lines)
     paths.update(settings.imports_file for settings in (wheel_settings, *wheel_settings.packages.values()))
     for _, venv in _venvs(wheel_settings):

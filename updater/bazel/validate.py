@@ -171,7 +171,9 @@ def _unused_packages(context: Context) -> Iterator[Finding]:
     is_complete = all(spec in context.locks for lock_set in context.sets for spec in lock_set.locks)
     if not context.settings.packages or not is_complete:
         return
-    locked = {pin.name for pin in context.pins}
+    locked = {pin.name for pin in context.pins} | {
+        name for policy in context.policies.values() for name in policy.members
+    }
     for name, package in context.settings.packages.items():
         if name not in locked:
             yield Finding(

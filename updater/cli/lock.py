@@ -87,5 +87,5 @@ def _run(options: argparse.Namespace) -> int:
         plan = plan_lock(load_workspace(config), lock_options)
         write_plan(config, plan, options)
         if options.tracked:
-            plan.findings += find_untracked(config)
+            plan.findings += find_untracked(config, plan.locks.values())
         return report_plan(plan, select_locks(config, options.sets, options.pythons), options)

@@ -35,6 +35,7 @@ COMMANDS = {
     "diff": Command("updater.cli.diff", "report how the pins differ from a git revision"),
     "python": Command("updater.cli.python", "add, remove or list Pythons"),
     "venv": Command("updater.cli.venv", "make or update a venv that has exactly the packages of a lock"),
+    "build": Command("updater.cli.build", "build a source package once, and lock the wheel in its place"),
     "init": Command("updater.cli.init", "start a project, or adopt its inputs and locks"),
     "archive": Command("updater.cli.archive", "pin, verify and mirror http_archives"),
     "wheel": Command("updater.cli.wheel.test", "test that built wheels install and work"),

@@ -52,7 +52,8 @@ def _as_text(folder: Path, result: VenvResult) -> str:
         if name in result.removed:
             lines.append(f"- {name} {result.removed[name]}".rstrip())
         if name in result.installed:
-            lines.append(f"+ {name} {result.installed[name]}")
+            editable = f" (editable, from {result.members[name]})" if name in result.members else ""
+            lines.append(f"+ {name} {result.installed[name]}{editable}")
 
     if result.created:
         state = "Created"
@@ -60,8 +61,10 @@ def _as_text(folder: Path, result: VenvResult) -> str:
         state = "Updated"
     else:
         state = "Up to date:"
-    packages = count(len(result.packages), "package")
-    lines.append(f"{state} {folder}, with Python {result.target_id.python} and the {packages} of {result.lock_path}.")
+    packages = count(len(result.packages) - len(result.members), "package")
+    members = f", and {count(len(result.members), 'member')}" if result.members else ""
+    contents = f"Python {result.target_id.python} and the {packages} of {result.lock_path}{members}"
+    lines.append(f"{state} {folder}, with {contents}.")
     return "\n".join(lines)
 
 
@@ -71,7 +74,8 @@ def _as_data(result: VenvResult) -> dict[str, object]:
         "target": result.target_id,
         "lock": result.lock_path,
         "created": result.created,
-        "packages": {name: str(version) for name, version in result.packages.items()},
-        "installed": {name: str(version) for name, version in result.installed.items()},
+        "packages": result.packages,
+        "members": result.members,
+        "installed": result.installed,
         "removed": result.removed,
     }

@@ -37,6 +37,8 @@ def _as_dict(explanation: Explanation) -> dict[str, object]:
         "chains": [[asdict(step) for step in chain] for chain in explanation.chains],
         "targets": explanation.targets,
         "removed_by": explanation.removed_by,
+        "member": explanation.member,
+        "source": explanation.source,
     }
 
 
@@ -45,10 +47,14 @@ def _as_text(name: str, explanation: Explanation) -> str:
     if explanation.removed_by:
         heading = f"{name} is left out for {targets} by {explanation.removed_by}"
         return "\n".join([heading, *_tree_lines(explanation.chains)])
+    if explanation.member:
+        heading = f"{name} is the member in {explanation.member}, for {targets}"
+        return "\n".join([heading, *_tree_lines(explanation.chains)])
     if explanation.version is None:
         return f"{name} is not needed for {targets}"
     lines = list(_tree_lines(explanation.chains)) or ["  no recorded chain leads to it: run updater check"]
-    return "\n".join([f"{name} {explanation.version} for {targets}", *lines])
+    source = f" ({explanation.source})" if explanation.source else ""
+    return "\n".join([f"{name} {explanation.version}{source} for {targets}", *lines])
 
 
 def _tree_lines(chains: Sequence[Chain]) -> Iterator[str]:

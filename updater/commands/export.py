@@ -11,7 +11,15 @@ from pathlib import Path, PurePath
 
 import tomlkit
 from packaging.markers import Marker
-from packaging.pylock import Package, PackageArchive, PackageSdist, PackageWheel, Pylock, PylockValidationError
+from packaging.pylock import (
+    Package,
+    PackageArchive,
+    PackageDirectory,
+    PackageSdist,
+    PackageWheel,
+    Pylock,
+    PylockValidationError,
+)
 from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
 from packaging.version import Version
@@ -25,7 +33,7 @@ from updater.model.codes import Code
 from updater.model.errors import Refusal
 from updater.model.finding import Finding, merge_findings
 from updater.model.lock import Lock, Pin
-from updater.model.markers import marker_matches
+from updater.model.markers import marker_for, marker_matches
 from updater.model.release import File, is_wheel, wheels_for
 from updater.model.target import DEFAULT_SET, Target
 from updater.project.config.sets import LockSet, LockSpec
@@ -59,7 +67,8 @@ def plan_export(
             destination = posixpath.dirname(spec.path) if folder is None else folder
             path = posixpath.normpath(posixpath.join(destination, _file_name(lock_set, spec)))
             errors += _foreign_file(config.root, path)
-            pylock = _make_pylock(spec, lock, _Locator(client, lock_set, destination))
+            locator = _Locator(client, lock_set, destination)
+            pylock = _make_pylock(spec, lock, locator, list(_member_packages(workspace, spec, locator)))
             files[path] = config.with_header(_as_toml(pylock)).encode()
             errors += lock_set.accept.remaining(_missing_sources(pylock, spec, lock))
     if errors:
@@ -119,20 +128,34 @@ def _file_name(lock_set: LockSet, spec: LockSpec) -> str:
     return f"pylock.{name}.toml"
 
 
-def _make_pylock(spec: LockSpec, lock: Lock, locator: _Locator) -> Pylock:
+def _make_pylock(spec: LockSpec, lock: Lock, locator: _Locator, members: list[Package]) -> Pylock:
     python = spec.python
+    pinned = parallel_map(lambda pin: _make_package(pin, locator), _pins_of(spec, lock), _PARALLEL_REQUESTS)
     pylock = Pylock(
         lock_version=Version("1.0"),
         created_by=_CREATOR,
         requires_python=SpecifierSet(f"=={python.short}.*" if python.patch is None else f"=={python.version}"),
         environments=[Marker(marker) for marker in dict.fromkeys(map(_environment, spec.targets))],
-        packages=parallel_map(lambda pin: _make_package(pin, locator), _pins_of(spec, lock), _PARALLEL_REQUESTS),
+        packages=[*pinned, *members],
     )
     try:
         pylock.validate()
     except PylockValidationError as error:
         raise Refusal(f"this lock cannot be written as a pylock.toml: {error}", path=lock.path) from None
     return pylock
+
+
+def _member_packages(workspace: Workspace, spec: LockSpec, locator: _Locator) -> Iterator[Package]:
+    by_target = {target: workspace.needed_members(spec.set_name, target) for target in spec.targets}
+    members = {name: member for needed in by_target.values() for name, member in needed.items() if member.is_package}
+    for name, member in sorted(members.items()):
+        targets = [target for target, needed in by_target.items() if name in needed]
+        path = relative_path(locator.client.root, member.folder, locator.folder)
+        yield Package(
+            name=canonicalize_name(name),
+            marker=Marker(marker_for(targets, spec.targets)) if len(targets) < len(spec.targets) else None,
+            directory=PackageDirectory(path=path, editable=True),
+        )
 
 
 def _pins_of(spec: LockSpec, lock: Lock) -> list[Pin]:
@@ -216,7 +239,7 @@ def _as_toml(pylock: Pylock) -> str:
 
 
 def _missing_sources(pylock: Pylock, spec: LockSpec, lock: Lock) -> Iterator[Finding]:
-    for pin, package in zip(_pins_of(spec, lock), pylock.packages, strict=True):
+    for pin, package in zip(_pins_of(spec, lock), pylock.packages, strict=False):
         if package.sdist or package.archive:
             continue
         for target, target_id in zip(spec.targets, spec.target_ids, strict=True):

@@ -15,6 +15,7 @@ from updater.lockfile.unused_settings import find_unused_settings
 from updater.lockfile.verify import RELOCK
 from updater.lockfile.workspace import Workspace, select_locks
 from updater.locking.client_on_demand import GetClient, client_on_demand
+from updater.locking.kept_files import unneeded_files
 from updater.locking.options import LockOptions
 from updater.locking.plan import LockPlan, stale_locks
 from updater.model.codes import Code
@@ -63,6 +64,7 @@ def _plan(workspace: Workspace, options: LockOptions, get_client: GetClient) -> 
         else:
             plan.findings += find_unused_settings(workspace.with_locks(plan.locks))
             plan.files |= {lock.path: None for lock in workspace.leftover_locks}
+        plan.files |= dict.fromkeys(unneeded_files(workspace, plan.locks.values()))
         files, findings = bazel.plan_update(config, plan.locks, options, get_client)
         plan.files |= files
         plan.findings += findings

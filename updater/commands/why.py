@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
+from updater.lockfile.members import member_requirements
 from updater.lockfile.verify import locked_graph
 from updater.lockfile.workspace import Workspace
 from updater.model.active import Overrides
 from updater.model.dependency import InputLine
 from updater.model.errors import Refusal
 from updater.model.graph import Graph, Requirement
+from updater.model.lock import Pin
 from updater.model.target import Target, TargetId
 from updater.project.config.sets import LockSpec
 from updater.project.config.table import suggest_spelling
@@ -45,6 +47,10 @@ class Explanation:
     """A shortest chain through each requirement on the package. All chains could be exponentially many."""
     removed_by: str | None = None
     """If a setting keeps it out, that setting and its line. The chains then show what would have required it."""
+    member: str | None = None
+    """If it is one of the project's own packages, its folder."""
+    source: str | None = None
+    """For a git requirement or a built wheel, what its file was made from."""
     targets: tuple[TargetId, ...] = ()
 
 
@@ -59,7 +65,7 @@ def why(workspace: Workspace, specs: Sequence[LockSpec], name: str) -> list[Expl
             targets_by_answer.setdefault(_explain(workspace, spec, target, name), []).append(target_id)
 
     explanations = [replace(answer, targets=tuple(target_ids)) for answer, target_ids in targets_by_answer.items()]
-    if all(explanation.version is None and not explanation.removed_by for explanation in explanations):
+    if all(explanation.version is None and not explanation.chains for explanation in explanations):
         pinned = {pin.name for lock in workspace.locks.values() for pin in lock.pins} - {name}
         raise Refusal(f"{name} is not pinned", fix=suggest_spelling(name, pinned) if pinned else "updater lock")
     return sorted(explanations, key=lambda explanation: explanation.version is None)
@@ -72,7 +78,14 @@ def _explain(workspace: Workspace, spec: LockSpec, target: Target, name: str) ->
     policy = workspace.policies[spec.set_name]
     pin = lock.pins_for(target).get(name)
     if pin:
-        return Explanation(version=pin.version, chains=_chains(locked_graph(lock, target, policy), name))
+        return Explanation(
+            version=pin.version, chains=_chains(locked_graph(lock, target, policy), name), source=_made_from(pin)
+        )
+    if name in policy.members:
+        graph = locked_graph(lock, target, policy)
+        graph.requirements[name] = member_requirements(policy, graph).get(name, [])
+        if graph.requirements[name]:
+            return Explanation(version=None, chains=_chains(graph, name), member=policy.members[name].folder)
 
     setting = _setting_that_removes(name, policy, target)
     if setting:
@@ -80,6 +93,12 @@ def _explain(workspace: Workspace, spec: LockSpec, target: Target, name: str) ->
         if chains:
             return Explanation(version=None, chains=chains, removed_by=setting)
     return Explanation(version=None, chains=())
+
+
+def _made_from(pin: Pin) -> str | None:
+    if pin.commit:
+        return f"{'built from ' if pin.built_from else ''}{pin.as_source().source} at {pin.commit}"
+    return f"built from {pin.built_from.archive.name}" if pin.built_from else None
 
 
 def _setting_that_removes(name: str, policy: Policy, target: Target) -> str | None:
@@ -96,7 +115,7 @@ def _setting_that_removes(name: str, policy: Policy, target: Target) -> str | No
 def _without_settings_for(name: str, policy: Policy) -> Policy:
     """Other excluded packages come back too. They have no pin, so no chain leads through them."""
     replacements = {package: lines for package, lines in policy.overrides.replacements.items() if package != name}
-    return replace(policy, overrides=Overrides(replacements=replacements))
+    return replace(policy, overrides=Overrides(replacements=replacements, members=policy.members))
 
 
 def _chains(graph: Graph, name: str) -> tuple[Chain, ...]:
@@ -107,8 +126,9 @@ def _chains(graph: Graph, name: str) -> tuple[Chain, ...]:
 def _step(requirement: Requirement) -> Step:
     origin = requirement.origin
     declared = requirement.dependency.overrides
+    through = f", through {requirement.dependency.through.name}," if requirement.dependency.through else ""
     return Step(
-        origin=origin.location if isinstance(origin, InputLine) else str(origin),
+        origin=origin.location if isinstance(origin, InputLine) else f"{origin}{through}",
         requirement=requirement.dependency.without_marker,
         constraint=requirement.is_constraint,
         overridden=declared.without_marker if declared else None,

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import copy
 import posixpath
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from packaging.version import Version
 
@@ -16,14 +16,17 @@ from updater.index.cache import METADATA, PAGES, Cache
 from updater.index.file_reader import FileReader
 from updater.index.metadata import Metadata
 from updater.index.page_reader import PageReader
-from updater.index.pages import Link, ProjectPage, page_from_links
+from updater.index.pages import Link, ProjectPage, file_link, page_from_links
 from updater.index.remarks import source_risks
 from updater.index.source_traits import SourceTraits, read_source_traits
+from updater.lockfile.local_files import local_path
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal
-from updater.model.filenames import name_and_version, url_filename
+from updater.model.filenames import name_and_version
 from updater.model.finding import Finding
-from updater.model.release import Release, is_wheel, wheel_tags
+from updater.model.git import version_of
+from updater.model.lock import Pin
+from updater.model.release import Release, is_wheel
 from updater.model.target import Target
 from updater.model.values import dataclass
 from updater.project.config.indexes import Index
@@ -32,6 +35,7 @@ from updater.project.policy import Policy
 from updater.system.credential_helpers import CredentialHelpers
 from updater.system.http import CONNECTIONS, HttpClient
 from updater.system.interpreters import current_platform
+from updater.system.paths import is_file
 from updater.system.threads import ComputeOnce, Pool
 
 _MAX_STUB_SIZE = 2**20
@@ -52,6 +56,22 @@ MetadataBuilder = Callable[["IndexClient", BuildRequest], Metadata]
 """Runs a build backend. It needs the resolver for the build tools, so it is passed in from `updater.sdist`."""
 
 
+class GitRequest(NamedTuple):
+    """A git requirement that needs a source archive."""
+
+    name: str
+    url: str
+    commit: str
+    """Empty if the ref is to be looked up."""
+    pins: Sequence[Pin]
+    """The locks' pins of the package from git, whose archives need not be made again."""
+    policy: Policy
+
+
+GitArchiver = Callable[["IndexClient", GitRequest], Link]
+"""Makes an archive, and puts it among the client's `new_files`. It comes from `updater.sdist` too."""
+
+
 class IndexClient:
     """Reads each page, metadata file and hash once for a whole run. Any thread may use it.
 
@@ -60,7 +80,13 @@ class IndexClient:
     """
 
     def __init__(
-        self, root: Path, *, offline: bool = False, refresh: bool = False, builder: MetadataBuilder | None = None
+        self,
+        root: Path,
+        *,
+        offline: bool = False,
+        refresh: bool = False,
+        builder: MetadataBuilder | None = None,
+        archiver: GitArchiver | None = None,
     ) -> None:
         self.root = root
         self.http = HttpClient(offline=offline, helpers=CredentialHelpers(root, only_if_refused=True))
@@ -69,10 +95,13 @@ class IndexClient:
         self._build_chain: tuple[tuple[str, str], ...] = ()
         """The packages and source archives whose build tools this client is finding, outermost first."""
         self._builder = builder
+        self._archiver = archiver
+        self.new_files: dict[str, Path] = {}
+        """Files that this run has made for the workspace, by the path that they will have there."""
         self._cache = Cache(METADATA, refresh=refresh and not offline)
         self._page_cache = Cache(PAGES, refresh=refresh and not offline)
         self._pages = PageReader(root, self.http, self._page_cache)
-        self._files = FileReader(root, self.http, self._cache)
+        self._files = FileReader(root, self.new_files, self.http, self._cache)
         self._built: ComputeOnce[bytes] = ComputeOnce()
         self._source_traits: ComputeOnce[SourceTraits] = ComputeOnce()
 
@@ -87,24 +116,38 @@ class IndexClient:
         """Return a package's page on an index. A redirect to another of the set's indexes is not followed."""
         return self._pages.project_page(name, index, lock_set)
 
-    def files_page(self, name: str, files: list[str], policy: Policy, target: Target) -> ProjectPage:
-        """Return a page of the workspace paths and URLs that the inputs name for a package."""
-        links: list[tuple[Version, Link]] = []
-        for file in files:
-            is_url = "://" in file
-            filename = url_filename(file) if is_url else posixpath.basename(file)
-            link = Link(
-                name=re.sub(r"[^\w.+!-]", "_", filename, flags=re.ASCII),
-                href=file,
-                tags=wheel_tags(filename) if is_wheel(filename) else "",
-            )
-            version = self._version_of_file(name, link, policy, target)
-            if version:
-                links.append((version, link))
-        return page_from_links(links, ", ".join(files))
+    def files_page(self, name: str, links: list[Link], policy: Policy, target: Target) -> ProjectPage:
+        """Return a page of the files that the inputs name for a package."""
+        versions = [(self._version_of_file(name, link, policy, target), link) for link in links]
+        where = ", ".join(link.git or link.href for link in links)
+        return page_from_links([(version, link) for version, link in versions if version], where)
+
+    def git_archive(self, request: GitRequest) -> Link:
+        """Return the archive of a git requirement. Unless a lock has it, this runs git and the package's code."""
+        link = self.locked_archive(request, request.commit)
+        if link:
+            return link
+        if not self._archiver:
+            message = f"no lock has an archive of {request.name} from {request.url}"
+            raise EnvironmentFailure(message, fix=f"list {request.name} in an input, then: updater lock")
+        return self._archiver(self, request)
+
+    def locked_archive(self, request: GitRequest, commit: str) -> Link | None:
+        """Return the archive that a lock has of a commit, if the workspace still has it."""
+        for pin in request.pins:
+            link = file_link(local_path(pin, pin.files[0]))._replace(git=request.url)
+            if pin.commit == commit and is_file(self.path_of(link.href)) and self.sha256(link) == pin.files[0].sha256:
+                return link
+        return None
+
+    def path_of(self, workspace_path: str) -> Path:
+        """Return where a file of the workspace is, or waits to be saved."""
+        return self._files.path_of(workspace_path)
 
     def _version_of_file(self, name: str, link: Link, policy: Policy, target: Target) -> Version | None:
         """The name of a source archive at a URL, such as main.zip or repo-v2.zip, need not have its version."""
+        if link.git:
+            return version_of(link.name)
         named_package, named_version = name_and_version(link.name) or ("", None)
         if link.tags or link.is_local:
             return named_version
@@ -152,13 +195,13 @@ class IndexClient:
             raise EnvironmentFailure(f"{link.name} must be built to learn its dependencies", fix="updater lock")
         return self._builder(self, BuildRequest(name, link, policy, target))
 
-    def source_risks(
-        self, release: Release, lock_set: LockSet, target: Target, *, with_extras: bool
-    ) -> frozenset[Code]:
-        """Return the risks of the source archive from which the target builds a chosen release. No code is run."""
+    def with_source_facts(self, release: Release, lock_set: LockSet, target: Target, *, with_extras: bool) -> Release:
+        """Return a chosen release with what the source archive that the target builds shows. No code is run."""
         link = _archive_of(release, self._page_of(release, lock_set, target))
-        if release.declared_metadata and link.size > _MAX_STUB_SIZE:
-            return frozenset()
+        settings = lock_set.build_settings(release.name)
+        release = replace(release, build_settings=settings.metadata_checksum)
+        if release.declared_metadata and link.size > _MAX_STUB_SIZE and not settings.match_runtime:
+            return replace(release, risks=frozenset())
 
         def read_traits() -> SourceTraits:
             with self.open(link) as (file, _):
@@ -166,10 +209,12 @@ class IndexClient:
 
         traits = self._source_traits.get((link.base, link.href, with_extras), read_traits)
         if release.declared_metadata or traits.has_static_dependencies:
-            return source_risks(SourceTraits(is_stub=traits.is_stub), None, target.platform)
-        in_file = self.metadata_in_file(link)
-        built_on = None if in_file and in_file.static else current_platform()
-        return source_risks(traits, built_on, target.platform) | (release.risks & {Code.OTHER_PYTHON})
+            risks = source_risks(SourceTraits(is_stub=traits.is_stub), None, target.platform)
+        else:
+            in_file = self.metadata_in_file(link)
+            built_on = None if in_file and in_file.static else current_platform()
+            risks = source_risks(traits, built_on, target.platform) | (release.risks & {Code.OTHER_PYTHON})
+        return replace(release, risks=risks, build_requires=traits.build_requires)
 
     def _page_of(self, release: Release, lock_set: LockSet, target: Target) -> ProjectPage | None:
         if release.source.url or release.source.folder:

@@ -49,13 +49,18 @@ class _Content(NamedTuple):
 class FileReader:
     """Reads wheels and source archives, from any thread. No package's code is run."""
 
-    def __init__(self, root: Path, http: HttpClient, cache: Cache) -> None:
+    def __init__(self, root: Path, new_files: Mapping[str, Path], http: HttpClient, cache: Cache) -> None:
         self._root = root
+        self._new_files = new_files
         self._http = http
         self._cache = cache
         self._metadata: ComputeOnce[Metadata | None] = ComputeOnce()
         self._metadata_files: ComputeOnce[bytes | None] = ComputeOnce()
         self._contents: ComputeOnce[_Content] = ComputeOnce()
+
+    def path_of(self, workspace_path: str) -> Path:
+        """Return where a file of the workspace is, or waits to be saved."""
+        return self._new_files.get(workspace_path) or self._root / workspace_path
 
     def url(self, link: Link) -> str:
         """Return the absolute URL of a link, with variables expanded and without a fragment or the user's login."""
@@ -97,7 +102,7 @@ class FileReader:
         A cached copy is used if it has the hash that is expected, listed, or was seen earlier in the run.
         """
         if link.is_local:
-            with (self._root / link.href).open("rb") as file:
+            with self.path_of(link.href).open("rb") as file:
                 yield file, digest_of(file)
             return
         sha256 = expected_sha256 or link.sha256

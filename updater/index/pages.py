@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from urllib.parse import unquote
 
 from packaging.version import Version
 
+from updater.model.filenames import url_filename
+from updater.model.release import is_wheel, wheel_tags
 from updater.project.config.indexes import Index
 
 
@@ -47,6 +50,8 @@ class Link(NamedTuple):
     """0 if it is not known."""
     listed_by: Index | None = None
     """The index whose page has the link."""
+    git: str = ""
+    """The git requirement that a source archive in the workspace was made from."""
 
     @property
     def is_local(self) -> bool:
@@ -57,6 +62,13 @@ class Link(NamedTuple):
     def subdirectory(self) -> str:
         """The folder of a source archive that has the project, from `#subdirectory=`. Usually empty."""
         return "" if self.is_local else url_subdirectory(self.href)
+
+
+def file_link(file: str) -> Link:
+    """Return the link to a URL or a workspace path that an input names."""
+    filename = url_filename(file) if "://" in file else posixpath.basename(file)
+    name = re.sub(r"[^\w.+!-]", "_", filename, flags=re.ASCII)
+    return Link(name, file, tags=wheel_tags(filename) if is_wheel(filename) else "")
 
 
 def url_subdirectory(url: str) -> str:

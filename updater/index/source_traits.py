@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import posixpath
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import IO
 
 from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS, source_files
+from updater.model.dependency import Dependency, parse_dependency
 from updater.model.errors import UsageError
 from updater.model.values import dataclass
 from updater.project.config.table import parse_toml
@@ -38,6 +41,8 @@ class SourceTraits:
     """Its build chooses dependencies by the OS that it runs on, and not with markers."""
     varies_by_machine: bool = False
     varies_by_python: bool = False
+    build_requires: tuple[Dependency, ...] = ()
+    """`build-system.requires`."""
 
 
 def read_source_traits(file: IO[bytes], filename: str, subdirectory: str, *, with_extras: bool = False) -> SourceTraits:
@@ -55,9 +60,10 @@ def read_source_traits(file: IO[bytes], filename: str, subdirectory: str, *, wit
         build_system = pyproject.table("build-system")
         backend = build_system.string("build-backend").partition(":")[0]
         is_stub = backend.partition(".")[0] in _STUB_BACKENDS
+        build_requires = _parse_requirements(build_system.strings("requires"))
         dynamic = {"dependencies", "optional-dependencies"} if with_extras else {"dependencies"}
         if "project" in pyproject and dynamic.isdisjoint(pyproject.table("project").strings("dynamic")):
-            return SourceTraits(is_stub=is_stub, has_static_dependencies=True)
+            return SourceTraits(is_stub=is_stub, has_static_dependencies=True, build_requires=build_requires)
 
         arguments = _DEPENDENCY_ARGUMENTS if with_extras else {"install_requires"}
         names = _names_that_decide(arguments, files.get("setup.py", b""), read)
@@ -72,7 +78,17 @@ def read_source_traits(file: IO[bytes], filename: str, subdirectory: str, *, wit
         varies_by_system=bool(names & _SYSTEM_NAMES),
         varies_by_machine=bool(names & _MACHINE_NAMES),
         varies_by_python=bool(names & _PYTHON_NAMES),
+        build_requires=build_requires,
     )
+
+
+def _parse_requirements(requirements: Iterable[str]) -> tuple[Dependency, ...]:
+    """One that is not valid fails the build, with a message. A URL may have a login."""
+    dependencies = set()
+    for text in requirements:
+        with contextlib.suppress(ValueError):
+            dependencies.add(parse_dependency(text.strip()))
+    return tuple(sorted((replace(dependency, url="") for dependency in dependencies), key=str))
 
 
 def _names_that_decide(

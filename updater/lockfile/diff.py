@@ -42,7 +42,7 @@ class Change:
     package: str
     moves: tuple[Move, ...]
     marks: tuple[str, ...]
-    """What a reviewer should notice: major, pre-release, source build, new source."""
+    """What a reviewer should notice: major, pre-release, source build, new source, a commit, built wheel."""
     reason: str = ""
 
     @property
@@ -112,8 +112,12 @@ def _marks(old: Pin | None, new: Pin, comparison: Comparison) -> Iterator[str]:
         yield "pre-release"
     if new.builds_from_source(comparison.target) and not _may_have_built_from_source(old, comparison):
         yield "source build"
-    if old and old.sealed and new.sealed and old.source != new.source:
+    if old and old.sealed and new.sealed and old.as_source().source != new.as_source().source:
         yield "new source"
+    if old and old.commit and new.commit and old.commit != new.commit:
+        yield f"commit {old.commit[:12]} -> {new.commit[:12]}"
+    if new.built_from and (old is None or old.files != new.files):
+        yield "built wheel"
 
 
 def _may_have_built_from_source(old: Pin | None, comparison: Comparison) -> bool:

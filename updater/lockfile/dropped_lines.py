@@ -27,6 +27,8 @@ def dropped_line_warnings(workspace: Workspace, specs: Iterable[LockSpec], *, ke
             continue
         lock = workspace.locks[spec]
         for line in lock.unexpected_lines:
+            if any(url.ref in line.text for url in lock.foreign_commits.values()):
+                continue
             error = _error(line, lock, workspace.config.sets[spec.set_name], keeps_pins=keeps_pins)
             if error:
                 errors.append(error)

@@ -10,6 +10,7 @@ from functools import cache
 
 from packaging.version import Version
 
+from updater.lockfile.built_records import BUILD_RECORDS, parse_build, render_build
 from updater.lockfile.header import describe_platforms, describe_pythons
 from updater.lockfile.local_files import folder_of, parse_wheel_path, render_path
 from updater.lockfile.statements import Statement
@@ -30,6 +31,11 @@ _RECORD = re.compile(
     | (on \s+ \S+ \s+)? requires \s .+
     | (requires-python|folder|lacks-extra|dependency-metadata) \s .+
     | index \s+ \S+
+    | git \s+ git\+\S+
+    | commit \s+ [0-9a-f]{{40,64}}
+    | build-requires \s .+
+    | build-settings \s+ [0-9a-f]{{8}}
+    | {BUILD_RECORDS}
     | version \s+ [0-9]\S*
     | risk \s+ ({"|".join(SOURCE_RISKS)})
     | yanked
@@ -95,8 +101,11 @@ def _render_requirement(pin: Pin) -> str:
 
 def _render_records(pin: Pin) -> list[str]:
     records = []
-    if pin.source.url:
+    git = pin.as_source().source.git
+    if pin.source.url or pin.source.git:
         records.append(f"version {pin.version}")
+    if git:
+        records += [f"git {git}", f"commit {pin.commit}"]
     if pin.source.index:
         records.append(f"index {pin.source.index}")
     if pin.find_links:
@@ -107,6 +116,10 @@ def _render_records(pin: Pin) -> list[str]:
         records.append("unlisted-hash")
     records += [f"risk {code}" for code in sorted(pin.risks)]
     records += [f"file {file.name}" for file in pin.files]
+    records += render_build(pin)
+    records += [f"build-requires {dependency}" for dependency in pin.build_requires]
+    if pin.build_settings:
+        records.append(f"build-settings {pin.build_settings}")
     if pin.declared_metadata:
         records.append(f"dependency-metadata {pin.declared_metadata}")
     if pin.requires_python:
@@ -164,6 +177,10 @@ def parse_pin(statement: Statement, scope: str | None) -> Pin | None:
         exact=dependency.specifier.startswith("==="),
         declared_metadata=records.first("dependency-metadata"),
         risks=frozenset(map(Code, records.all("risk"))),
+        build_requires=tuple(map(parse_dependency, records.all("build-requires"))),
+        build_settings=records.first("build-settings"),
+        built_from=parse_build(records.all) if records.all("built-from") else None,
+        was_built=bool(records.all("was-built")),
         has_unlisted_hash=bool(records.all("unlisted-hash")),
         written_url="" if dependency.url == source_url(dependency.url) else dependency.url,
         seal=records.seal,
@@ -194,7 +211,7 @@ def _only_spelling_differs(pin: Pin, dependency: Dependency, requirement: str, o
 def _source(dependency: Dependency, records: _Records) -> Source:
     folder = folder_of(dependency.url)
     if folder:
-        return Source(folder=folder)
+        return Source(folder=folder, git="" if records.all("built-from") else records.first("git"))
     if not dependency.url and not records.first("folder"):
         return index_source(records.first("index"))
     return Source(index=records.first("index"), folder=records.first("folder"), url=source_url(dependency.url))
@@ -230,14 +247,14 @@ def _read_comment(comment: str) -> tuple[str, str]:
     key, _, value = comment.partition(" ")
     if key != "via" and not (_SEAL if key == "seal" else _RECORD).fullmatch(comment):
         return "", comment
-    if key not in ("requires", "on"):
+    if key not in ("requires", "on", "build-requires"):
         return key, value.strip()
     try:
-        _parse_edge(comment)
+        _parse_edge(comment.removeprefix("build-"))
     except ValueError:
         # If it was a record before an edit, the seal no longer matches.
         return "", comment
-    return "edge", comment
+    return (key, value.strip()) if key == "build-requires" else ("edge", comment)
 
 
 def _pinned_version(dependency: Dependency, records: _Records) -> Version | None:

@@ -94,7 +94,7 @@ def _check_entries(policy: Policy, lock: Lock, target: Target) -> Iterator[tuple
         yield _Entry("dependency-metadata", metadata.name, metadata.line), has_effect
     for name, lines in lock_set.extra_build_dependencies.items():
         if lines:
-            has_effect = name in pins and pins[name].builds_from_source(target)
+            has_effect = name in policy.members or (name in pins and pins[name].as_source().builds_from_source(target))
             yield _Entry("extra-build-dependencies", name, lines[0].line), has_effect
 
 
@@ -105,6 +105,8 @@ def _declared_dependencies(policy: Policy, graph: Graph) -> dict[str, list[Depen
     dependencies = recorded_dependencies([line.dependency for line in lines], target, (), graph.overrides)
     for name, release in graph.releases.items():
         dependencies += recorded_dependencies(release.requires, target, graph.active_extras(name), graph.overrides)
+    of_members = graph.overrides.lines_of_members(dependencies, target)
+    dependencies += recorded_dependencies([line.dependency for line in of_members], target, (), graph.overrides)
     by_package: dict[str, list[Dependency]] = {}
     for dependency in dependencies:
         by_package.setdefault(dependency.name, []).append(dependency)
@@ -116,6 +118,8 @@ def _override_matters(replacements: list[InputLine], declared: list[Dependency],
         return False
     applicable = [line for line in replacements if line.applies_to(graph.target)]
     release = graph.releases.get(declared[0].name)
+    if applicable and (member := graph.overrides.members.get(declared[0].name)):
+        return not all(member.meets(other) and other.extras == applicable[0].dependency.extras for other in declared)
     if release is None:
         # The override's markers remove the package here, unless an exclusion does.
         return not applicable

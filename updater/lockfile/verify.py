@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from updater.lockfile.builds import build_tool_findings, lost_build, outdated_build, why_out_of_date
 from updater.lockfile.format import find_links_folders
 from updater.lockfile.header import changed_settings
 from updater.lockfile.local_files import split_by_file
+from updater.lockfile.members import unmet_member_requirements
 from updater.lockfile.urls import source_url, url_to_write
 from updater.lockfile.verify_pin import find_pin_problem
 from updater.model.codes import Code
@@ -17,12 +19,13 @@ from updater.model.finding import Finding
 from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.lock import Lock, Pin
 from updater.model.markers import excludes_patch_releases, marker_matches
-from updater.model.release import Release, Source
+from updater.model.release import Release, Source, is_wheel
 from updater.model.risks import source_risk_errors
 from updater.model.target import Target
 from updater.project.config.sets import LockSpec
 from updater.project.excerpt import excerpt
 from updater.project.policy import Policy
+from updater.system.secrets import without_credentials
 
 RELOCK = "updater lock"
 """The fix for most drift."""
@@ -125,17 +128,19 @@ class _TargetVerifier:
     """Verifies one lock on one target."""
 
     def __init__(self, lock: Lock, target: Target, policy: Policy, digests: Mapping[str, str]) -> None:
-        self.lock = lock
+        self.lock = lock.as_source
+        self.written_pins = lock.pins_for(target)
         self.target = target
         self.policy = policy
         self.digests = digests
-        self.pins = lock.pins_for(target)
-        self.graph = locked_graph(lock, target, policy)
+        self.pins = self.lock.pins_for(target)
+        self.graph = locked_graph(self.lock, target, policy)
 
     def findings(self) -> Iterator[Finding]:
         yield from self._missing_pins()
         yield from self._unmet_requirements()
         yield from self._missing_extras()
+        yield from unmet_member_requirements(self.policy, self.graph)
         # Records that were made for another Python, glibc or macOS say nothing about this target.
         if self.lock.header and self.target in self.lock.header.targets:
             for name, requirements in self.graph.requirements.items():
@@ -209,15 +214,15 @@ class _TargetVerifier:
         for package, marker, error in self.policy.unbound_sources:
             if package == pin.name and pin.source == Source() and marker_matches(marker, self.target):
                 yield error
-        if pin.risks and pin.builds_from_source(self.target):
-            for error in source_risk_errors(pin.name, pin, pin.risks, self.policy.lock_set.accept):
-                yield replace(error, path=self.lock.path, line=pin.line, in_lock=True)
+        if not all(is_wheel(file.name) for file in pin.files) and pin.builds_from_source(self.target):
+            for finding in self._build_findings(pin):
+                yield replace(finding, path=self.lock.path, line=pin.line, in_lock=True)
 
         for requirement in requirements:
             if requirement.dependency.url and isinstance(requirement.origin, Release):
                 url = requirement.dependency.url
                 wanted_hash = re.search(r"[#&]sha256=(\w+)", url)
-                if source_url(url) != pin.source.url:
+                if source_url(url) not in (pin.source.url, without_credentials(pin.source.git)):
                     yield self._at_origin(Code.WRONG_SOURCE, f"{requirement}, which no input names", requirement)
                 elif wanted_hash and wanted_hash[1].lower() != pin.files[0].sha256:
                     error = self._at_origin(
@@ -229,6 +234,18 @@ class _TargetVerifier:
             summary = f"{pin} needs Python {pin.requires_python}, which excludes some patch releases"
             fix = "name the patch that you use in python, or keep to a later one"
             yield replace(self._at_pin(Code.EARLY_PATCHES, summary, pin), severity="warning", fix=fix)
+
+    def _build_findings(self, pin: Pin) -> Iterator[Finding]:
+        lock_set = self.policy.lock_set
+        yield from source_risk_errors(pin.name, pin, pin.risks, lock_set.accept)
+        yield from build_tool_findings(pin, self.pins, self.target, lock_set)
+        written = self.written_pins[pin.name]
+        if written.was_built:
+            yield lost_build(pin)
+        elif written.built_from and (
+            reason := why_out_of_date(written, self.pins, self.target, lock_set, self.digests)
+        ):
+            yield outdated_build(pin, reason)
 
     def _missing_lower_bounds(self) -> Iterator[Finding]:
         """The oldest release of all is rarely one that anyone meant to support."""

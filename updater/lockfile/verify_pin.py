@@ -43,6 +43,8 @@ def find_pin_problem(
     installs_wheel = is_wheel(files[0].name)
     if not installs_wheel and not policy.allows_sdist(pin.name):
         return Code.NO_WHEEL, f"{pin} builds from source, which allow-sdist does not allow"
+    if not installs_wheel and pin.build_settings != policy.lock_set.build_settings(pin.name).metadata_checksum:
+        return Code.STALE_SETTINGS, f"the settings for the build of {pin} have changed since it was locked"
     if installs_wheel and policy.inputs.source_only(pin.name):
         return Code.WRONG_SOURCE, f"{pin} is locked as a wheel, and --no-binary asks for its source"
     if pin.yanked and pin.name not in policy.lock_set.allow_yanked:
@@ -59,7 +61,7 @@ def _rejects_a_hash(line: InputLine, pin: Pin, files: list[File]) -> bool:
     """Return whether the line has `--hash` options for these files, and one of the files is not among them."""
     if not line.hashes:
         return False
-    if line.dependency.url != pin.source.url or not line.dependency.allows(pin.version):
+    if line.dependency.url != (pin.source.url or pin.source.git) or not line.dependency.allows(pin.version):
         return False
     if line.local_path:
         files = [file for file in files if file.name == posixpath.basename(line.local_path)]
@@ -72,9 +74,11 @@ def _find_local_file_problem(
     allowed_paths = policy.direct_files(pin.name, lines)
     for file in files_for(target, pin.files):
         path = local_path(pin, file)
-        if path not in allowed_paths:
+        if path not in allowed_paths and not pin.source.git:
             return f"{path} is locked, and the inputs no longer provide it"
-        if digests.get(path) != file.sha256:
+        if path not in digests:
+            return f"{path} is locked, and is missing"
+        if digests[path] != file.sha256:
             return f"{path} has changed since it was locked"
 
     named_files = [

@@ -26,7 +26,7 @@ def client_on_demand(root: Path, options: LockOptions) -> Iterator[GetClient]:
         def get_client() -> IndexClient:
             from updater.sdist.client import open_client
 
-            client = open_client(root, offline=options.offline, refresh=options.refresh, options=options)
+            client = open_client(root, offline=options.offline, refresh=options.refresh, options=options, uses_git=True)
             return stack.enter_context(client)
 
         yield get_client

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from updater.model.target import Python
+from collections.abc import Mapping
+from dataclasses import field
+
+from updater.model.lock import Pin
+from updater.model.target import Python, TargetId
 from updater.model.values import dataclass
 from updater.resolver.options import ResolveOptions
 
@@ -14,6 +18,8 @@ class LockOptions(ResolveOptions):
     align: bool = False
     pythons: tuple[Python, ...] = ()
     sets: tuple[str, ...] = ()
+    new_builds: Mapping[tuple[TargetId, str], Pin | None] = field(default_factory=dict)
+    """From `updater build`, by target and package: the pin of a wheel, or None to go back to the source archive."""
 
     @property
     def moves_pins(self) -> bool:
@@ -23,4 +29,4 @@ class LockOptions(ResolveOptions):
     @property
     def resolves_current_locks(self) -> bool:
         """Whether to resolve even the locks that `check` accepts."""
-        return self.moves_pins or self.refresh or bool(self.accept_changed)
+        return self.moves_pins or self.refresh or bool(self.accept_changed or self.new_builds)

@@ -111,7 +111,7 @@ def own_pins(lock: Lock | None, spec: LockSpec, target: Target) -> dict[str, Pin
     """Return a target's pins in its lock. A platform or a Python that is new to one of our locks has none yet."""
     if lock is None or is_new_target(target, lock, spec):
         return {}
-    return lock.pins_for(target)
+    return lock.as_source.pins_for(target)
 
 
 def siblings_of(workspace: Workspace, set_name: str, target: Target, own_lock: Lock | None) -> list[Sibling]:

@@ -14,6 +14,8 @@ from updater.lockfile.diff import Change, Comparison, compare
 from updater.lockfile.format import parse_lock, render_lock
 from updater.lockfile.verify import is_new_target
 from updater.lockfile.workspace import Workspace
+from updater.locking.built_wheels import with_built_wheels
+from updater.locking.kept_files import kept_files
 from updater.locking.options import LockOptions
 from updater.locking.peers import Peers
 from updater.locking.plan import LockPlan
@@ -69,7 +71,7 @@ def relock(
 
     if not has_errors(plan.findings):
         for path in dict.fromkeys(spec.path for spec in specs):
-            _add_file(plan, workspace, [spec for spec in all_specs if spec.path == path], solutions)
+            _add_file(plan, workspace, [spec for spec in all_specs if spec.path == path], solutions, options, client)
     return solutions
 
 
@@ -99,14 +101,19 @@ def _merge_held_back(entries: Sequence[HeldBack]) -> list[HeldBack]:
 
 
 def _add_file(
-    plan: LockPlan, workspace: Workspace, specs: Sequence[LockSpec], solutions: Mapping[TargetId, Solution]
+    plan: LockPlan,
+    workspace: Workspace,
+    specs: Sequence[LockSpec],
+    solutions: Mapping[TargetId, Solution],
+    options: LockOptions,
+    client: IndexClient,
 ) -> None:
     """`specs` are all those of one file: one for each of its Pythons."""
     first = specs[0]
     graphs = [solutions[target_id].graph for spec in specs for target_id in spec.target_ids]
     overridden = frozenset(workspace.policies[first.set_name].overrides.replacements)
     header = replace(first.header, overridden=overridden)
-    pins = merge_pins(graphs)
+    pins = with_built_wheels(merge_pins(graphs), header, workspace, options)
     lock = workspace.locks.get(first)
     if not (lock and _has_content(lock, Lock(first.path, header, tuple(pins)))):
         # If `output` has changed, the pins and the comments come from a lock at another path.
@@ -118,6 +125,9 @@ def _add_file(
         if not (lock and _has_content(lock, rendered)):
             lock = rendered
             plan.files[first.path] = text.encode()
+    for path in kept_files([lock]).keys() & client.new_files.keys():
+        content = plan.files[path] = client.new_files[path].read_bytes()
+        workspace.expect_file(path, content)
     for spec in specs:
         plan.findings += workspace.verify_lock(spec, lock)
     plan.locks |= dict.fromkeys(specs, lock)
@@ -159,7 +169,7 @@ def find_changes(
 def _comparison(workspace: Workspace, spec: LockSpec, request: TargetRequest, lock: Lock) -> Comparison | None:
     """A new target is compared with its nearest sibling. With none, there is nothing to compare."""
     old_lock = workspace.locks.get(spec)
-    pins = lock.pins_for(request.target)
+    pins = lock.as_source.pins_for(request.target)
     before = dict(request.locked)
     if old_lock and not old_lock.header:
         # Another tool's lock has no marker on what only some of the targets need, and adding one removes nothing.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from updater.model.dependency import Dependency, InputLine, only_extra
 from updater.model.markers import marker_matches
+from updater.model.members import Member
 from updater.model.target import Target
 from updater.model.values import dataclass
 
@@ -33,6 +34,8 @@ class Overrides:
     replacements: Mapping[str, Sequence[InputLine]] = field(default_factory=dict)
     """The entries of `override-dependencies`, by package."""
     exclusions: tuple[Exclusion, ...] = ()
+    members: Mapping[str, Member] = field(default_factory=dict)
+    """The project's own packages. A dependency on one stands for what that member needs."""
 
     def excludes(self, name: str, target: Target) -> bool:
         """Return whether a package is treated as if nothing required it."""
@@ -50,6 +53,29 @@ class Overrides:
             for override in replacements
         ]
 
+    def effective_lines(self, lines: Iterable[InputLine], target: Target) -> list[InputLine]:
+        """Return what some lines ask for on a target."""
+        in_scope = [line for line in lines if line.scope.includes(target)]
+        replaced = [replacement for line in in_scope for replacement in self.replace_line(line)]
+        return [
+            line for line in replaced if line.applies_to(target) and not self.excludes(line.dependency.name, target)
+        ]
+
+    def lines_of_members(self, dependencies: Iterable[Dependency], target: Target) -> list[InputLine]:
+        """Return the lines, as they are written, of the members that some dependencies lead to."""
+        lines: list[InputLine] = []
+        seen = set()
+        queue = list(dependencies)
+        for dependency in queue:
+            member = self.members.get(dependency.name)
+            for extra in ("", *sorted(dependency.extras)):
+                if member and (member.name, extra) not in seen:
+                    seen.add((member.name, extra))
+                    added = member.requirements.get(extra, ())
+                    lines += added
+                    queue += [line.dependency for line in self.effective_lines(added, target)]
+        return lines
+
 
 def _as_constraint(line: InputLine) -> InputLine:
     return replace(line, dependency=replace(line.dependency, extras=frozenset()), constraint=True)
@@ -62,7 +88,24 @@ NO_OVERRIDES = Overrides()
 def active_dependencies(
     declared: Iterable[Dependency], target: Target, extras: Collection[str], overrides: Overrides
 ) -> list[Dependency]:
-    """Return the dependencies to install with a release on a target, when `extras` are requested of it."""
+    """Return the dependencies to lock with a release on a target, when `extras` are requested of it."""
+    dependencies = overridden_dependencies(declared, target, extras, overrides)
+    if not overrides.members:
+        return dependencies
+    active = []
+    for dependency in dependencies:
+        if dependency.name in overrides.members:
+            lines = overrides.effective_lines(overrides.lines_of_members([dependency], target), target)
+            active += [replace(line.dependency, through=dependency) for line in lines]
+        else:
+            active.append(dependency)
+    return [dependency for dependency in active if dependency.name not in overrides.members]
+
+
+def overridden_dependencies(
+    declared: Iterable[Dependency], target: Target, extras: Collection[str], overrides: Overrides
+) -> list[Dependency]:
+    """Like `active_dependencies`, but a dependency on a member stays as it is."""
     recorded = recorded_dependencies(declared, target, extras, overrides)
     if not overrides.replacements and not overrides.exclusions:
         return recorded

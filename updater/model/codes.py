@@ -17,6 +17,7 @@ class Code(str, Enum):
     ENVIRONMENT = "environment"
 
     # check
+    BUILD_TOOL_DIFFERS = "build-tool-differs"
     DELETED = "deleted"
     DROPPED_EXTRA = "dropped-extra"
     DUPLICATE_PIN = "duplicate-pin"
@@ -29,6 +30,7 @@ class Code(str, Enum):
     LEFTOVER_LOCK = "leftover-lock"
     LOCAL_FILE = "local-file"
     LOCK_SYNTAX = "lock-syntax"
+    MEMBER_VERSION = "member-version"
     MERGE_CONFLICT = "merge-conflict"
     MISSING_EXTRA = "missing-extra"
     MISSING_LOCK = "missing-lock"
@@ -37,6 +39,7 @@ class Code(str, Enum):
     NO_LOWER_BOUND = "no-lower-bound"
     NO_WHEEL = "no-wheel"
     ORPHAN = "orphan"
+    OUTDATED_BUILD = "outdated-build"
     REQUIRES_PYTHON = "requires-python"
     SECRET_IN_URL = "secret-in-url"
     STALE_SETTINGS = "stale-settings"

@@ -48,6 +48,8 @@ class Dependency:
     url: str = ""
     overrides: Dependency | None = None
     """If this comes from `override-dependencies`, the declared dependency that it replaces."""
+    through: Dependency | None = None
+    """If a member needs this, the dependency on that member."""
 
     def __hash__(self) -> int:
         # A walk over a graph does little else than look dependencies up, and the other fields seldom differ.
@@ -103,7 +105,8 @@ class Dependency:
     @property
     def marker_extras(self) -> frozenset[str]:
         """The extras of the parent package that the marker mentions."""
-        return self.overrides.marker_extras if self.overrides else _extras_in_marker(self.marker)
+        declared = self.through or self.overrides
+        return declared.marker_extras if declared else _extras_in_marker(self.marker)
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,8 @@ class InputLine:
     """The sha256 values of its `--hash` options."""
     local_path: str = ""
     """The wheel or source archive that it names, relative to the workspace root."""
+    member_folder: str = ""
+    """The folder of the project that it names, likewise."""
     last_line: int = field(default=0, compare=False)
     scope: TargetScope = field(default_factory=TargetScope)
     from_lock: bool = False

@@ -30,6 +30,8 @@ class Requirement(NamedTuple):
                 return f"{self.origin.location} overrides {declared.without_marker} with {wanted}"
             return f"{self.origin.location} asks for {wanted}"
         parent = f"{with_extras(self.origin.name, self.dependency.marker_extras)} {self.origin.version}"
+        if self.dependency.through:
+            return f"{parent} requires {self.dependency.through.without_marker}, which needs {wanted}"
         if declared:
             return f"{parent} requires {declared.without_marker}, overridden by {wanted}"
         return f"{parent} requires {wanted}"

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import field
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import field, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from updater.model.builds import BuildTool, BuiltFrom
 from updater.model.codes import Code
 from updater.model.dependency import Dependency
+from updater.model.git import COMMIT, GitUrl, commit_of, parse_git_url
 from updater.model.markers import marker_matches
 from updater.model.release import File, Release, Source, files_for, is_wheel
 from updater.model.target import DEFAULT_SET, Platform, Python, Target, TargetId
@@ -19,6 +23,8 @@ from updater.model.values import dataclass
 
 Alignment = bool | Literal["all"]
 """The `align` setting: one version of each package across a set's targets or, with "all", across sets too."""
+
+_GIT_LINE = re.compile(r"(-e )?((?P<name>[\w.-]+)(\[.*?\])? ?@ ?)?(?P<url>git\+[^\s;]+)")
 
 
 class Edge(NamedTuple):
@@ -61,6 +67,14 @@ class Pin:
     """If its dependencies come from `dependency-metadata`, the checksum of that entry."""
     risks: frozenset[Code] = frozenset()
     """What its source archive showed that a lock cannot vouch for. Each is an error unless `accept` names it."""
+    build_requires: tuple[Dependency, ...] = ()
+    """The build tools that its source archive declares."""
+    build_settings: str = ""
+    """`BuildSettings.metadata_checksum` as its source archive was read."""
+    built_from: BuiltFrom | None = None
+    """If its file is a wheel that `updater build` made, how."""
+    was_built: bool = False
+    """Whether it had such a wheel, which went out of date."""
     has_unlisted_hash: bool = False
     """Whether its index lists no sha256 for a wheel of it that is for a particular platform."""
     written_url: str = ""
@@ -70,6 +84,19 @@ class Pin:
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
+
+    @property
+    def commit(self) -> str:
+        """The commit of a git requirement. Empty for any other pin."""
+        pin = self.as_source()
+        return commit_of(pin.files[0].name) if pin.source.git and pin.files else ""
+
+    def as_source(self) -> Pin:
+        """Return the pin with its source archive in place of a wheel that `updater build` made."""
+        if not self.built_from:
+            return self
+        archive, source = self.built_from.archive, self.built_from.source
+        return replace(self, files=(archive,), source=source, built_from=None, was_built=True, written_url="")
 
     def builds_from_source(self, target: Target) -> bool:
         """Return whether the lock records that the target installs this pin from a source archive."""
@@ -99,6 +126,8 @@ class Pin:
             exact=self.exact,
             declared_metadata=self.declared_metadata,
             risks=self.risks,
+            build_requires=self.build_requires,
+            build_settings=self.build_settings,
             has_unlisted_hash=self.has_unlisted_hash,
         )
 
@@ -168,6 +197,29 @@ class Lock:
             self._pins_by_target[target] = {pin.name: pin for pin in pins}
         return self._pins_by_target[target]
 
+    @cached_property
+    def as_source(self) -> Lock:
+        """The lock with source archives in place of the wheels that `updater build` made. Versions are chosen so."""
+        has_built_wheels = any(pin.built_from for pin in self.pins)
+        return replace(self, pins=tuple(pin.as_source() for pin in self.pins)) if has_built_wheels else self
+
+    @cached_property
+    def git_pins(self) -> list[Pin]:
+        """The sealed pins of git requirements, each with its source archive."""
+        return [pin for pin in self.as_source.pins if pin.source.git and pin.sealed]
+
+    @cached_property
+    def foreign_commits(self) -> dict[str, GitUrl]:
+        """In another tool's lock, each git requirement that is at a commit, by its package."""
+        commits = {}
+        for line in () if self.header else self.unexpected_lines:
+            found = _GIT_LINE.match(line.text)
+            url = parse_git_url(found["url"]) if found else None
+            egg = re.search(r"[#&]egg=([\w.-]+)", line.text)
+            if found and url and COMMIT.fullmatch(url.ref) and (name := found["name"] or (egg and egg[1])):
+                commits[str(canonicalize_name(name))] = url
+        return commits
+
     def unrecorded_overrides(self, overridden: Iterable[str]) -> list[str]:
         """Return those of some overridden packages for which the pins may lack dependencies.
 
@@ -195,3 +247,22 @@ class Lock:
         for pin in self.pins:
             by_name.setdefault(pin.name, []).append(pin)
         return by_name
+
+
+def tools_used(tools: Iterable[tuple[str, Version]], pins: Mapping[str, Pin], target: Target) -> tuple[BuildTool, ...]:
+    """Return the record of the names and versions that a build had. `pins` are those that its result runs with."""
+    return tuple(BuildTool(name, version, _identity(pins.get(name), target)) for name, version in sorted(tools))
+
+
+def moved_tool(tools: Iterable[BuildTool], pins: Mapping[str, Pin], target: Target) -> BuildTool | None:
+    """Return a tool of an earlier build whose pin has moved since, so that the build is out of date."""
+    for tool in tools:
+        pin = pins.get(tool.name)
+        if pin and (tool.pinned != _identity(pin, target) if tool.pinned else tool.version != pin.version):
+            return tool
+    return None
+
+
+def _identity(pin: Pin | None, target: Target) -> str:
+    files = files_for(target, pin.as_source().files) if pin else []
+    return files[0].sha256[:12] if files else ""

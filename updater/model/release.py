@@ -31,8 +31,12 @@ class Source:
     """The name of a configured index, never its address."""
     folder: str = ""
     url: str = ""
+    git: str = ""
+    """The git requirement from which the archive in `folder` was made."""
 
     def __str__(self) -> str:
+        if self.git:
+            return self.git
         if self.folder:
             return f"the folder {self.folder}"
         if self.url:
@@ -68,6 +72,10 @@ class Release:
     """If its dependencies come from `dependency-metadata`, the checksum of that entry."""
     risks: frozenset[Code] = frozenset()
     """What its source archive showed that a lock cannot vouch for."""
+    build_requires: tuple[Dependency, ...] = ()
+    """The build tools that its source archive declares."""
+    build_settings: str = ""
+    """`BuildSettings.metadata_checksum` as its source archive was read."""
     has_unlisted_hash: bool = False
     """Whether its index lists no sha256 for a wheel of it that is for a particular platform."""
 

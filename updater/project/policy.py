@@ -14,8 +14,10 @@ from updater.model.dependency import InputLine, with_extras
 from updater.model.errors import UsageError
 from updater.model.filenames import name_and_version
 from updater.model.finding import Finding, has_errors
+from updater.model.git import SOURCES_FOLDER, GitUrl, is_git_url
 from updater.model.inputs import Inputs, applicable_lines
-from updater.model.lock import Lock
+from updater.model.lock import Lock, Pin
+from updater.model.members import Member
 from updater.model.release import Source, index_source
 from updater.model.target import Target
 from updater.model.values import dataclass
@@ -24,6 +26,8 @@ from updater.project.config.loader import MAX_CONFIG_SIZE, Config
 from updater.project.config.sets import LockSet
 from updater.project.config.table import ListItem, parse_toml
 from updater.project.inputs.base_lock import lines_of_lock
+from updater.project.inputs.followed_sources import follow_sources
+from updater.project.inputs.members import MemberReader
 from updater.project.inputs.other_sources import UV, OtherSources, read_other_sources
 from updater.project.inputs.pyproject import Pyproject, uv_tables
 from updater.project.inputs.requirement import read_requirement
@@ -46,6 +50,8 @@ class Policy:
     local_files: dict[str, list[str]]
     """The paths of the files in the `--find-links` folders, by package."""
     overrides: Overrides = NO_OVERRIDES
+    members: Mapping[str, Member] = field(default_factory=dict)
+    """The project's own packages. No index is asked for one, even by a build, to which `overrides` do not apply."""
     findings: tuple[Finding, ...] = ()
     """The settings of other tools in the inputs that the configuration does not follow."""
     unbound_sources: tuple[UnboundSource, ...] = ()
@@ -55,21 +61,26 @@ class Policy:
     """The entries of `constraint-dependencies`. They are among `inputs.lines` too."""
     base_locks: Mapping[str, Lock] = field(default_factory=dict)
     """Those of `inputs.base_locks` that exist, by path. The workspace fills this in."""
+    git_pins: tuple[Pin, ...] = ()
+    """The git requirements in all locks, starting with the set's own. The workspace fills this in too."""
+    foreign_commits: Mapping[str, GitUrl] = field(default_factory=dict)
+    """Likewise, those in the set's locks that another tool wrote."""
 
     def lines_for(self, target: Target) -> list[InputLine]:
-        """Return what to lock on a target: the lines of the inputs and of the base locks, after overrides."""
-        lines = [line for line in self.written_lines(target) if line.scope.includes(target)]
-        overridden = [replacement for line in lines for replacement in self.overrides.replace_line(line)]
-        kept = [line for line in overridden if not self.overrides.excludes(line.dependency.name, target)]
-        return applicable_lines(kept, target)
+        """Return what to lock on a target: the lines of the inputs, members and base locks, after overrides."""
+        lines = self.overrides.effective_lines(self.written_lines(target), target)
+        return applicable_lines([line for line in lines if line.dependency.name not in self.overrides.members], target)
 
     def written_lines(self, target: Target) -> list[InputLine]:
-        """Return the lines of the inputs, whatever they apply to, and those that the base locks give a target."""
+        """Return the inputs' lines, whatever they apply to, and those that base locks and members give a target."""
         lines = list(self.inputs.lines)
         for base in self.inputs.base_locks:
             if base.path in self.base_locks and base.scope.includes(target):
                 lines += lines_of_lock(self.base_locks[base.path], target, constraint=base.constraint)
-        return lines
+        if not self.members:
+            return lines
+        required = [line.dependency for line in self.overrides.effective_lines(lines, target) if not line.constraint]
+        return list(dict.fromkeys([*lines, *self.overrides.lines_of_members(required, target)]))
 
     def allows_sdist(self, name: str) -> bool:
         """Return whether a package may be built from source."""
@@ -85,13 +96,15 @@ class Policy:
         files = self.direct_files(name, lines) if lines or self.local_files else ()
         if files:
             return [source_of(file) for file in files]
-        if self.inputs.no_index:
+        if self.inputs.no_index or name in self.members:
             return []
         return [index_source(self.lock_set.index_for(name, target.platform).name)]
 
 
 def source_of(file: str) -> Source:
     """Return the source that a lock records for one of `Policy.direct_files`."""
+    if is_git_url(file):
+        return Source(folder=SOURCES_FOLDER, git=file)
     if "://" in file:
         return Source(url=file)
     return Source(folder=posixpath.dirname(file) or ".")
@@ -124,8 +137,21 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
 
     local_files = _list_local_files(config.root, inputs.folders)
     named_files = {line.dependency.name for line in inputs.lines if line.dependency.url or line.local_path}
-    other = _other_sources(config, lock_set, reader.pyprojects)
-    report = check_sources(config.root, other, lock_set, inputs.lines, named_files | local_files.keys())
+    members = MemberReader(config.root, lock_set, named_files)
+    members.read_named([*inputs.lines, *replacements])
+    inputs.lines += _required_members(config, lock_set, reader.pyprojects, members)
+    followed, other = follow_sources(config.root, _other_sources(config, lock_set, reader.pyprojects, members), members)
+    inputs.lines += followed
+    inputs.paths.update(posixpath.normpath(f"{member.folder}/{_PYPROJECT}") for member in members.members.values())
+    member_lines = [
+        line for member in members.members.values() for lines in member.requirements.values() for line in lines
+    ]
+    # Wherever a member's dependency is needed, it comes from the URL or the file that the member names.
+    inputs.lines += [_as_source(line) for line in member_lines if line.dependency.url or line.local_path]
+
+    named_files = {line.dependency.name for line in inputs.lines if line.dependency.url or line.local_path}
+    accounted_for = named_files | local_files.keys() | members.members.keys()
+    report = check_sources(config.root, other, lock_set, inputs.lines, accounted_for)
     if has_errors(report.findings):
         raise UsageError.from_findings(report.findings)
     for pyproject in reader.pyprojects:
@@ -136,11 +162,32 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
         inputs=inputs,
         local_files=local_files,
         inline_constraints=tuple(constraints),
-        overrides=Overrides(_by_package(replacements), lock_set.exclude_dependencies),
+        overrides=Overrides(_by_package(replacements), lock_set.exclude_dependencies, members.members),
+        members=members.members,
         findings=tuple(report.findings),
         unbound_sources=tuple(report.unbound),
         searched_indexes=tuple(dict.fromkeys([*reader.searched_indexes, *report.searched])),
     )
+
+
+def _required_members(
+    config: Config, lock_set: LockSet, pyprojects: Sequence[Pyproject], members: MemberReader
+) -> list[InputLine]:
+    """Those of `members` and of an input that is a uv workspace. A set with its own inputs inherits no such lines."""
+    listed = members.read_patterns(lock_set.members)
+    own_keys = config.table_of(lock_set.name).values
+    lines = listed if "members" in own_keys or "input" not in own_keys else []
+    for pyproject in pyprojects:
+        in_workspace = members.read_uv_workspace(pyproject.uv_tables[0])
+        if pyproject.document.path in lock_set.inputs:
+            lines += in_workspace
+        for outer_workspace in pyproject.uv_tables[2:]:
+            members.read_uv_workspace(outer_workspace)
+    return lines
+
+
+def _as_source(line: InputLine) -> InputLine:
+    return replace(line, dependency=replace(line.dependency, extras=frozenset()), constraint=True)
 
 
 def _dropped_extras(lines: Iterable[InputLine], replacements: Mapping[str, list[InputLine]]) -> Iterator[Finding]:
@@ -162,7 +209,9 @@ def _dropped_extras(lines: Iterable[InputLine], replacements: Mapping[str, list[
                 )
 
 
-def _other_sources(config: Config, lock_set: LockSet, pyprojects: Sequence[Pyproject]) -> OtherSources:
+def _other_sources(
+    config: Config, lock_set: LockSet, pyprojects: Sequence[Pyproject], members: MemberReader
+) -> OtherSources:
     """Those of the inputs, and of the pyproject.toml in the root, which speaks for the project even if it is none."""
     found = OtherSources()
     for pyproject in pyprojects:
@@ -175,6 +224,7 @@ def _other_sources(config: Config, lock_set: LockSet, pyprojects: Sequence[Pypro
     if all(pyproject.document.path != _PYPROJECT for pyproject in pyprojects):
         text = config.text if config.name == _PYPROJECT else read_text(config.root, _PYPROJECT, MAX_CONFIG_SIZE)
         document = parse_toml(text or "", _PYPROJECT)
+        members.read_uv_workspace(document.table("tool").table("uv"))
         own = read_other_sources(document, uv_tables(config.root, document))
         # As with uv's settings outside the project, an index of ours outranks these.
         is_outranked = lock_set.index.is_chosen or bool(mirror_of_default_index())

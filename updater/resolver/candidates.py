@@ -9,6 +9,7 @@ from itertools import chain
 from packaging.version import Version
 
 from updater.index.pages import Link
+from updater.model.active import overridden_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency
 from updater.model.release import Release, wheels_for
@@ -67,6 +68,8 @@ class Candidates:
     def release(self, name: str, version: Version) -> Release | Rejection:
         """Return a release as the target would install it. This reads its metadata, which may take a source build."""
         release = self._record(name, version) or self._read_release(name, version)
+        if self.problem.overrides.members and isinstance(release, Release):
+            release = self._rejected_by_a_member(release) or release
         if isinstance(release, Rejection) or name not in self._from_lines:
             return release
         # Without this rejection the solver would go back to a release that lacks the extra, and hide the real conflict.
@@ -184,6 +187,15 @@ class Candidates:
                 continue
             if self._record(name, version) or has_files(version):
                 yield version
+
+    def _rejected_by_a_member(self, release: Release) -> Rejection | None:
+        overrides = self.problem.overrides
+        for dependency in overridden_dependencies(release.requires, self._index.target, (), overrides):
+            member = overrides.members.get(dependency.name)
+            if member and not member.meets(dependency):
+                reason = f"needs {dependency.without_marker}, and {member.folder} has version {member.version}"
+                return Rejection(Code.MEMBER_VERSION, reason, f'add override-dependencies = ["{member.name}"]')
+        return None
 
     def _record(self, name: str, version: Version) -> Release | None:
         record = self.problem.records.get(name)

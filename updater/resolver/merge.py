@@ -21,7 +21,9 @@ def merge_pins(graphs: Iterable[Graph]) -> list[Pin]:
     for graph in graphs:
         all_targets.append(graph.target)
         for name, release in graph.releases.items():
-            choice = release.version, graph.active_extras(name), release.source
+            # Two commits of a git requirement may have one version.
+            commit = release.files if release.source.git else ()
+            choice = release.version, graph.active_extras(name), release.source, commit
             users_by_choice.setdefault((name, choice), []).append(graph)
 
     pins = []
@@ -29,14 +31,14 @@ def merge_pins(graphs: Iterable[Graph]) -> list[Pin]:
         targets = [graph.target for graph in users]
         marker = ""
         if len(targets) < len(all_targets):
-            _require_a_marker_can_select(name, targets, all_targets)
+            require_a_marker_can_select(name, targets, all_targets)
             marker = marker_for(targets, all_targets)
         pins.append(_make_pin(name, users, marker))
     return pins
 
 
-def _require_a_marker_can_select(name: str, chosen: Sequence[Target], among: Sequence[Target]) -> None:
-    """No marker tells glibc from musl, or a free-threaded Python from the usual one."""
+def require_a_marker_can_select(name: str, chosen: Sequence[Target], among: Sequence[Target]) -> None:
+    """Raise UsageError if none can: no marker tells glibc from musl, or a free-threaded Python from the usual one."""
     chosen_by_markers = {_seen_by_markers(target): target for target in chosen}
     for target in among:
         twin = chosen_by_markers.get(_seen_by_markers(target))
@@ -77,6 +79,8 @@ def _make_pin(name: str, users: Sequence[Graph], marker: str) -> Pin:
         exact=any(release.exact for release in releases),
         declared_metadata=first.declared_metadata,
         risks=frozenset(risk for release in releases for risk in release.risks),
+        build_requires=tuple(sorted({tool for release in releases for tool in release.build_requires}, key=str)),
+        build_settings=max(release.build_settings for release in releases),
         has_unlisted_hash=any(release.has_unlisted_hash for release in releases),
     )
 

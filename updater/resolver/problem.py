@@ -100,7 +100,8 @@ class ResolutionProblem:
         overrides = self.index.policy.overrides
         if not self.ignored and not self.assumed_overrides:
             return overrides
-        return Overrides(
+        return replace(
+            overrides,
             replacements={**overrides.replacements, **{name: [line] for name, line in self.assumed_overrides.items()}},
             exclusions=(*overrides.exclusions, *map(Exclusion, sorted(self.ignored))),
         )
@@ -117,7 +118,7 @@ class ResolutionProblem:
         """Return a copy for a request that has another target or policy."""
         own_lines = set(self.request.lines)
         added_lines = [line for line in self.lines if line not in own_lines]
-        index = TargetIndex(self.index.client, request, cutoff=self.index.cutoff)
+        index = TargetIndex(self.index.client, request, cutoff=self.index.cutoff, upgrades=self.index.upgrades)
         return replace(self, index=index, lines=[*request.lines, *added_lines])
 
     def graph_of(self, releases: Mapping[str, Release]) -> Graph:
@@ -158,7 +159,7 @@ def initial_problem(request: TargetRequest, client: IndexClient, options: Resolv
     sealed = _sealed_releases(request, options)
     reused = () if options.upgrade else [name for name in sealed if _can_use_record(request, name, options)]
     return ResolutionProblem(
-        index=TargetIndex(client, request, cutoff=_upload_cutoff(request.policy.lock_set)),
+        index=TargetIndex(client, request, cutoff=_upload_cutoff(request.policy.lock_set), upgrades=options.upgrades),
         lines=[*request.lines, *bounds],
         preferred=preferred,
         pinned=frozenset(request.locked).intersection(preferred),

@@ -20,7 +20,7 @@ from updater.resolver.matrix import Attempt, align_targets, solve_targets
 from updater.resolver.options import ResolveOptions
 from updater.resolver.problem import ResolutionProblem, initial_problem
 from updater.resolver.request import TargetRequest
-from updater.resolver.review import add_source_risks, review_solution
+from updater.resolver.review import add_source_facts, review_solution
 from updater.resolver.solution import Solution
 from updater.resolver.solver import Solver
 
@@ -103,7 +103,7 @@ def _reviewed(
     findings = []
     for problem in problems:
         graph = graphs[problem.target_id]
-        add_source_risks(problem, graph, hashed[problem.target_id], options)
+        add_source_facts(problem, graph, hashed[problem.target_id], options)
         findings += review_solution(problem, graph, hashed[problem.target_id], options)
         solutions[problem.target_id] = Solution(hashed[problem.target_id], problem.adapted_to(graph))
     own = list(solutions.values())

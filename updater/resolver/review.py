@@ -19,18 +19,20 @@ from updater.resolver.rivals import rival_packages
 from updater.resolver.unsealed_hashes import contradicted_hashes, false_input_hashes
 
 
-def add_source_risks(problem: ResolutionProblem, graph: Graph, hashed: Graph, options: ResolveOptions) -> None:
-    """Give each release of `hashed` that the target builds from source the risks that its archive shows."""
+def add_source_facts(problem: ResolutionProblem, graph: Graph, hashed: Graph, options: ResolveOptions) -> None:
+    """Give each release of `hashed` that the target builds from source what its archive shows of the build."""
     index = problem.index
     for name, release in hashed.releases.items():
         # The best file comes first.
         if problem.is_recorded(graph.releases[name]) or is_wheel(graph.releases[name].files[0].name):
             continue
-        # A release that was read from the lock has its risks, so its archive is not downloaded again.
+        # A release that was read from the lock has these facts, so its archive is not downloaded again.
         if graph.releases[name].undeclared_extras is None or (options.refresh and not options.offline):
             with_extras = bool(graph.extras[name])
-            risks = index.client.source_risks(release, index.policy.lock_set, problem.target, with_extras=with_extras)
-            hashed.releases[name] = replace(release, risks=risks)
+            lock_set = index.policy.lock_set
+            hashed.releases[name] = index.client.with_source_facts(
+                release, lock_set, problem.target, with_extras=with_extras
+            )
 
 
 def review_solution(problem: ResolutionProblem, graph: Graph, hashed: Graph, options: ResolveOptions) -> list[Finding]:
@@ -100,7 +102,7 @@ def _changed_files(problem: ResolutionProblem, releases: Sequence[Release]) -> I
     """A locked file whose hash has changed needs consent, unless it is the user's own, in the workspace."""
     for lock in problem.request.trusted_locks:
         for release in releases:
-            for pin in lock.pins_named(release.name):
+            for pin in lock.as_source.pins_named(release.name):
                 # Two indexes may each have their own build under one file name.
                 if pin.files == release.files or not pin.sealed or pin.source != release.source or pin.source.folder:
                     continue

@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from updater.index.client import IndexClient
+from updater.index.client import GitRequest, IndexClient
 from updater.index.metadata import Metadata
-from updater.index.pages import NO_INDEX_PAGE, FileKind, Link, ProjectPage
+from updater.index.pages import NO_INDEX_PAGE, FileKind, Link, ProjectPage, file_link
 from updater.model.active import Overrides, active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
+from updater.model.git import COMMIT, is_git_url, parse_git_url
 from updater.model.markers import normalize_requires_python, supports_python
 from updater.model.release import File, Release, Source, files_for, index_source
 from updater.project.policy import source_of
@@ -52,8 +53,19 @@ class TargetIndex:
     Every answer follows from the request and the question alone, so threads may share an instance.
     """
 
-    def __init__(self, client: IndexClient, request: TargetRequest, *, cutoff: datetime | None = None) -> None:
-        """Files that were uploaded after `cutoff` are rejected, unless the request has their version already."""
+    def __init__(
+        self,
+        client: IndexClient,
+        request: TargetRequest,
+        *,
+        cutoff: datetime | None = None,
+        upgrades: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        """Files that were uploaded after `cutoff` are rejected, unless the request has their version already.
+
+        A git requirement stays at its locked commit, unless `upgrades` is true of its package.
+        """
+        self.upgrades = upgrades
         self.client = client
         self.request = request
         self.policy = request.policy
@@ -112,7 +124,7 @@ class TargetIndex:
         """Return the source that a lock records for a file of a package."""
         if link.base:
             return index_source(self.policy.lock_set.index_for(name, self.target.platform).name)
-        return source_of(link.href)
+        return source_of(link.git or link.href)
 
     def with_input_hashes(self, name: str, links: list[Link]) -> list[Link]:
         """Return the files that the `--hash` options of the package's input lines allow."""
@@ -153,19 +165,37 @@ class TargetIndex:
         files = self.policy.direct_files(name, lines)
         if files:
             self._refuse_source_url(name, files, lines)
-            return self.client.files_page(name, files, self.policy, self.target)
+            links = [self._git_archive(name, file) if is_git_url(file) else file_link(file) for file in files]
+            return self.client.files_page(name, links, self.policy, self.target)
+        if name in self.policy.members:
+            return replace(
+                NO_INDEX_PAGE,
+                where=f"any index that may be asked, since it is the member {self.policy.members[name].folder}",
+            )
         if self.policy.inputs.no_index:
             return replace(NO_INDEX_PAGE, where=self.request.local_files_name)
         lock_set = self.policy.lock_set
         return self.client.project_page(name, lock_set.index_for(name, self.target.platform), lock_set)
 
+    def _git_archive(self, name: str, url: str) -> Link:
+        of_bases = [pin for lock in self.policy.base_locks.values() for pin in lock.git_pins]
+        own = [self.request.locked[name]] if name in self.request.locked else []
+        pins = [pin for pin in (*of_bases, *own, *self.policy.git_pins) if pin.name == name and pin.commit]
+        kept = [pin for pin in pins if pin.source.git == url and (pin in of_bases or not self.upgrades(name))]
+        commit = kept[0].commit if kept else ""
+        adopted, wanted = self.policy.foreign_commits.get(name), parse_git_url(url)
+        is_free = self.upgrades(name) or COMMIT.fullmatch(wanted.ref)
+        if not commit and not is_free and adopted and adopted.is_in_repository_of(wanted):
+            commit = adopted.ref
+        return self.client.git_archive(GitRequest(name, url, commit, pins, self.policy))
+
     def _refuse_source_url(self, name: str, files: list[str], lines: Sequence[InputLine]) -> None:
         """Even the version of a source archive at a URL may take a build to learn, so this cannot wait."""
-        archives = [file for file in files if "://" in file and ".whl" not in file]
+        archives = [file for file in files if is_git_url(file) or ("://" in file and ".whl" not in file)]
         if archives and not self.policy.allows_sdist(name):
             finding = Finding(
                 code=Code.NO_WHEEL,
-                summary=f"{archives[0]} is a source archive",
+                summary=f"{archives[0]} is {'built from source' if is_git_url(archives[0]) else 'a source archive'}",
                 fix=f'add allow-sdist = ["{name}"] to [tool.updater]',
                 path=lines[0].path,
                 line=lines[0].line,
@@ -285,6 +315,11 @@ class TargetIndex:
     def _records_file(self, sealed: Release, best: Link, source: Source) -> bool:
         """Whether a lock has the dependencies of this very file."""
         if sealed.declared_metadata:
+            return False
+        if (
+            not best.tags
+            and sealed.build_settings != self.policy.lock_set.build_settings(sealed.name).metadata_checksum
+        ):
             return False
         if not best.tags:
             return File(best.name, self.client.sha256(best)) in files_for(self.target, sealed.files)

@@ -7,17 +7,22 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 import build
 import pyproject_hooks
 
-from updater.index.distributions import ARCHIVE_FORMAT_ERRORS
+from updater.index.distributions import ARCHIVE_FORMAT_ERRORS, wheel_metadata
 from updater.index.metadata import MAX_METADATA_SIZE, headers_of
+from updater.model.builds import BuildSettings
 from updater.model.dependency import Dependency
 from updater.sdist.errors import BuildError
 from updater.sdist.tools import parse_requirements
 from updater.system import process
-from updater.system.interpreters import uv_binary, venv_python
+from updater.system.installer import run_uv
+from updater.system.interpreters import venv_python
+
+Distribution = Literal["wheel", "editable", "sdist"]
 
 TIMEOUT = 900
 """Seconds for each step of reading metadata."""
@@ -37,8 +42,17 @@ _TOOLCHAIN_VARIABLES = (
 class Backend:
     """An unpacked project, and the venv in which its backend runs. Every method raises BuildError."""
 
-    def __init__(self, project: Path, interpreter: Path, folder: Path, processes: process.ProcessGroup | None) -> None:
+    def __init__(
+        self,
+        project: Path,
+        interpreter: Path,
+        folder: Path,
+        settings: BuildSettings,
+        processes: process.ProcessGroup | None,
+    ) -> None:
         """Create the venv in `folder`, where all else that the build writes goes too."""
+        self._settings = settings
+        self._sees_host_programs = True
         self._folder = folder
         self._processes = processes
         self._python = venv_python(folder / "venv")
@@ -62,34 +76,51 @@ class Backend:
         requirements.write_text("".join(lines), encoding="utf-8")
         self._run_uv("pip", "sync", "--no-index", "--require-hashes", "--python", self._python, requirements)
 
-    def more_requirements(self) -> list[Dependency]:
-        """Return what the backend asks for beyond `build-system.requires`."""
+    def more_requirements(self, distribution: Distribution, *, for_any_host: bool) -> list[Dependency]:
+        """Return what the backend asks for beyond `build-system.requires`.
+
+        Backends ask for a tool such as ninja only where they find none. With `for_any_host` they see no program of this
+        host's, unless they cannot answer without one, as when setup.py runs pg_config.
+        """
+        if for_any_host:
+            self._sees_host_programs = False
+            try:
+                with contextlib.suppress(BuildError):
+                    return self.more_requirements(distribution, for_any_host=False)
+            finally:
+                self._sees_host_programs = True
         with _as_build_error():
-            return parse_requirements(sorted(self._builder.get_requires_for_build("wheel")))
+            asked = self._builder.get_requires_for_build(distribution, self._config_settings)
+        return parse_requirements(sorted(asked))
 
     def metadata_headers(self) -> bytes:
         """Return the headers of the wheel's METADATA. A backend with no hook for that builds the whole wheel."""
         with _as_build_error():
-            path = Path(self._builder.metadata_path(self._folder / "metadata"), "METADATA")
+            folder = self._builder.prepare("wheel", self._folder / "metadata", self._config_settings)
+            if folder is None:
+                with self.build("wheel", self._folder / "metadata").open("rb") as wheel:
+                    return wheel_metadata(wheel)
+        path = Path(folder, "METADATA")
         if not path.is_file():
             raise BuildError("its backend wrote no METADATA")
         with path.open("rb") as file:
             return headers_of(file.read(MAX_METADATA_SIZE))
 
-    def build_wheel(self, output: Path) -> Path:
-        """Build the wheel into a folder, and return its path."""
+    def build(self, distribution: Distribution, output: Path) -> Path:
+        """Build into a folder, and return the path of the file."""
         self._timeout = COMPILE_TIMEOUT
         with _as_build_error():
-            path = Path(self._builder.build("wheel", output))
+            path = Path(self._builder.build(distribution, output, self._config_settings))
         if not path.is_file():
-            raise BuildError("its backend wrote no wheel")
+            raise BuildError(f"its backend wrote no {'source archive' if distribution == 'sdist' else 'wheel'}")
         return path
 
+    @property
+    def _config_settings(self) -> Mapping[str, str | list[str]] | None:
+        return self._settings.config_settings or None
+
     def _run_uv(self, *arguments: str | Path) -> None:
-        environment = process.clean_environment()
-        environment |= {"UV_CACHE_DIR": str(self._folder / "uv"), "HOME": str(self._folder), "NO_COLOR": "1"}
-        options = ["--no-config", "--offline", "--no-python-downloads", "--quiet"]
-        self._run([uv_binary(), *options, *arguments], environment, self._folder)
+        self._require_success(run_uv(self._folder, "--quiet", *arguments, group=self._processes))
 
     def _run_hook(
         self, cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
@@ -98,11 +129,16 @@ class Backend:
         environment = process.clean_environment(network=True) | _toolchain_environment() | _NO_INSTALLER_ACCESS
         environment["HOME"] = environment["USERPROFILE"] = str(self._folder)
         environment["TMPDIR"] = str(self._folder / "tmp")
-        environment["PATH"] = os.pathsep.join([str(self._python.parent), environment.get("PATH", os.defpath)])
-        self._run(cmd, environment | dict(extra_environ or {}), Path(cwd or self._folder))
+        environment |= self._settings.variables
+        host_folders = [environment.get("PATH", os.defpath)] if self._sees_host_programs else []
+        environment["PATH"] = os.pathsep.join([str(self._python.parent), *host_folders])
+        environment |= extra_environ or {}
+        folder = Path(cwd or self._folder)
+        self._require_success(
+            process.run(cmd, env=environment, cwd=folder, timeout=self._timeout, group=self._processes)
+        )
 
-    def _run(self, command: Sequence[str | Path], environment: Mapping[str, str], cwd: Path) -> None:
-        outcome = process.run(command, env=environment, cwd=cwd, timeout=self._timeout, group=self._processes)
+    def _require_success(self, outcome: process.Outcome) -> None:
         if outcome.timed_out:
             raise BuildError(f"a step of its build took over {self._timeout} s")
         if outcome.code:

@@ -13,15 +13,21 @@ from updater.sdist.metadata import BackendRunner
 
 @contextlib.contextmanager
 def open_client(
-    root: Path, *, offline: bool = False, refresh: bool = False, options: ResolveOptions | None = None
+    root: Path,
+    *,
+    offline: bool = False,
+    refresh: bool = False,
+    options: ResolveOptions | None = None,
+    uses_git: bool = False,
 ) -> Iterator[IndexClient]:
     """Yield a client for resolving. On leaving, builds that are still running are killed.
 
     `options` are those of the run. Its engine and the changed files that it accepts apply to build tools too.
+    Only with `uses_git` can a git requirement get an archive that no lock has.
     """
     tool_options = ResolveOptions(engine=options.engine, accept_changed=options.accept_changed) if options else None
-    with (
-        contextlib.closing(BackendRunner(tool_options)) as builder,
-        contextlib.closing(IndexClient(root, offline=offline, refresh=refresh, builder=builder)) as client,
-    ):
-        yield client
+    with contextlib.closing(BackendRunner(tool_options)) as runner:
+        archiver = runner.git_archive if uses_git else None
+        client = IndexClient(root, offline=offline, refresh=refresh, builder=runner.metadata, archiver=archiver)
+        with contextlib.closing(client):
+            yield client

@@ -18,6 +18,7 @@ from updater.model.dependency import Dependency, InputLine, parse_dependency
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
 from updater.model.lock import Lock, Pin
+from updater.model.release import files_for
 from updater.model.target import Target
 from updater.project.config.table import parse_toml
 from updater.project.policy import Policy
@@ -52,13 +53,20 @@ def build_requirements(name: str, archive: Path, policy: Policy, subdirectory: s
 def declared_requirements(file: IO[bytes], filename: str, subdirectory: str) -> list[Dependency]:
     """Return `build-system.requires` of the project in an archive. Raises BuildError."""
     try:
-        data = source_files(file, filename, ["pyproject.toml"], subdirectory).get("pyproject.toml", b"")
-        document = parse_toml(decode(data, "pyproject.toml"), "pyproject.toml")
+        return requirements_in(
+            source_files(file, filename, ["pyproject.toml"], subdirectory).get("pyproject.toml", b"")
+        )
+    except ARCHIVE_FORMAT_ERRORS as error:
+        raise BuildError(str(error)) from None
+
+
+def requirements_in(pyproject: bytes) -> list[Dependency]:
+    """Return `build-system.requires` of a pyproject.toml, which may be empty. Raises BuildError."""
+    try:
+        document = parse_toml(decode(pyproject, "pyproject.toml"), "pyproject.toml")
         return parse_requirements(document.table("build-system").strings("requires", _LEGACY_REQUIREMENTS))
     except UsageError as error:
         raise BuildError(f"its pyproject.toml is not valid: {error}") from None
-    except ARCHIVE_FORMAT_ERRORS as error:
-        raise BuildError(str(error)) from None
 
 
 def parse_requirements(texts: Iterable[str]) -> list[Dependency]:
@@ -83,6 +91,16 @@ def configured_lines(name: str, policy: Policy) -> list[InputLine]:
     return [*extra.get(name, ()), *extra.get(EVERY_PACKAGE, ()), *policy.lock_set.build_constraint_dependencies]
 
 
+def runtime_constraints(name: str, policy: Policy, runtime: Mapping[str, Pin]) -> list[InputLine]:
+    """Return a line for each tool of a package that `match-runtime` holds at its locked version."""
+    settings = policy.lock_set.build_settings(name)
+    return [
+        replace(line, dependency=Dependency(tool, specifier=f"=={runtime[tool].version}"), constraint=True)
+        for line in settings.extra_dependencies
+        if (tool := line.dependency.name) in settings.match_runtime and tool in runtime
+    ]
+
+
 def lock_build_tools(
     client: IndexClient,
     policy: Policy,
@@ -90,12 +108,17 @@ def lock_build_tools(
     lines: Sequence[InputLine],
     preferred: Mapping[str, Version] | None = None,
     options: ResolveOptions | None = None,
+    runtime: Mapping[str, Pin] | None = None,
 ) -> tuple[Pin, ...]:
     """Resolve build requirements for the target on which the build runs. Raises Refusal if nothing fits.
 
     The policy's rules on sources, dates, builds and hashes apply. Its versions do not: as in pip and uv,
     a build has an environment of its own, which constraints and overrides do not reach.
+
+    `runtime` has the pins that the result will run with. A tool that is one of them is that pin, if the build takes it.
     """
+    runtime = runtime or {}
+    versions = {**(preferred or {}), **{name: pin.version for name, pin in runtime.items()}}
     requirements = [line for line in lines if line.applies_to(target)]
     if all(line.constraint for line in requirements):
         return ()
@@ -108,11 +131,19 @@ def lock_build_tools(
         target=target,
         policy=replace(policy, lock_set=lock_set, overrides=NO_OVERRIDES),
         requirements=[*map(_without_url, requirements), *source_lines],
-        preferred={name: [version] for name, version in (preferred or {}).items()},
+        preferred={name: [version] for name, version in versions.items()},
         trusted_locks=_existing_locks(client.root, policy),
     )
     solution = resolve([request], client, options or ResolveOptions()).only_solution()
-    return tuple(_with_input_hashes(pin, project_lines) for pin in solution.pins.values())
+    return tuple(
+        _locked_file(pin, runtime, target) or _with_input_hashes(pin, project_lines) for pin in solution.pins.values()
+    )
+
+
+def _locked_file(tool: Pin, runtime: Mapping[str, Pin], target: Target) -> Pin | None:
+    """The lock's own pin may be a wheel that `updater build` made."""
+    pin = runtime.get(tool.name)
+    return pin if pin and pin.built_from and pin.version == tool.version and files_for(target, pin.files) else None
 
 
 def _as_source_only(line: InputLine) -> InputLine:

@@ -34,9 +34,14 @@ def unpack_project(file: IO[bytes], filename: str, subdirectory: str, folder: Pa
 
     entries = [entry for entry in folder.iterdir() if not is_macos_clutter(entry.name)]
     root = entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
+    return project_folder(root, subdirectory, inside=folder)
+
+
+def project_folder(root: Path, subdirectory: str, *, inside: Path) -> Path:
+    """Return the folder of the project in an unpacked archive or a checkout. Raises BuildError."""
     project = (root / subdirectory.replace("\0", "")).resolve()
     is_folder = os.path.isdir(project)  # noqa: PTH112 - Path.is_dir raises for a name that is too long
-    if not is_folder or not project.is_relative_to(folder.resolve()):
+    if not is_folder or not project.is_relative_to(inside.resolve()):
         raise BuildError(f"it has no subdirectory {subdirectory}")
     if not (project / "pyproject.toml").is_file() and not (project / "setup.py").is_file():
         place = f"its subdirectory {subdirectory}" if subdirectory else "it"

@@ -151,7 +151,8 @@ def without_query(url: str) -> str:
 def has_literal_credentials(url: str) -> bool:
     """Return whether a URL's password, or a token in the user's place, is written out and not a `${VAR}`."""
     userinfo = USERINFO.search(url)
-    if not userinfo:
+    # Over HTTP a user with no password may be a token. Over SSH it is a name such as "git".
+    if not userinfo or (url[: userinfo.start()].endswith("ssh://") and ":" not in userinfo[1]):
         return False
     password_or_token = userinfo[1].rstrip(":").rpartition(":")[2]
     return bool(VARIABLE.sub("", password_or_token))
@@ -190,11 +191,7 @@ def _redact_url(url: str) -> str:
 
 
 def _redact_userinfo(scheme: str, match: re.Match[str]) -> str:
-    userinfo = match[1]
-    # Over HTTP a user with no password may be a token. Over SSH it is a name such as "git".
-    if scheme.endswith("ssh") and ":" not in userinfo:
-        return match[0]
-    return f"{MASK}@" if has_literal_credentials(f"://{userinfo}@") else match[0]
+    return f"{MASK}@" if has_literal_credentials(f"{scheme}://{match[1]}@") else match[0]
 
 
 def _replace_values(text: str, *, url: str | None) -> str:

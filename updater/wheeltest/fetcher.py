@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from updater.index.downloads import file_to_install
@@ -14,7 +14,7 @@ from updater.model.lock import Pin
 from updater.model.release import File
 from updater.model.target import Target
 from updater.model.wording import abbreviate
-from updater.sdist.wheels import WheelFetcher
+from updater.sdist.wheels import Environment, WheelFetcher
 from updater.wheeltest.locker import Locker, VenvLock
 from updater.wheeltest.wheel import Wheel
 
@@ -30,7 +30,7 @@ class VenvFetcher:
     def wheels(self, lock: VenvLock, interpreter: Path) -> dict[Wheel, str]:
         """Return a wheel for each pin, with its sha256. Source archives are built. Raises Refusal."""
         self._verify_wheelhouse_files(lock.pins.values(), lock.target)
-        verified = self._fetcher.wheels(lock.pins.values(), lock.target, interpreter)
+        verified = self._fetcher.wheels(lock.pins.values(), Environment(lock.target, interpreter, lock.pins))
         return {self._open(wheel.path): wheel.sha256 for wheel in verified}
 
     def fetch(self, pin: Pin, file: File) -> Wheel:
@@ -40,8 +40,10 @@ class VenvFetcher:
     def _open(self, path: Path) -> Wheel:
         return self._opened.setdefault(path, Wheel.at(path))
 
-    def _lock_build_tools(self, target: Target, lines: Sequence[InputLine]) -> tuple[Pin, ...]:
-        pins = self._locker.lock_build_tools(target, lines)
+    def _lock_build_tools(
+        self, target: Target, lines: Sequence[InputLine], runtime: Mapping[str, Pin]
+    ) -> tuple[Pin, ...]:
+        pins = self._locker.lock_build_tools(target, lines, runtime)
         self._verify_wheelhouse_files(pins, target)
         return pins
 

@@ -19,7 +19,7 @@ from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import Refusal
 from updater.model.finding import Finding, has_errors, merge_findings
 from updater.model.graph import Graph, build_graph
-from updater.model.lock import Lock, Pin
+from updater.model.lock import Lock, Pin, moved_tool
 from updater.model.release import wheels_for
 from updater.model.target import DEFAULT_SET, Target
 from updater.project.config.loader import Config
@@ -104,11 +104,15 @@ class Locker:
         lines = [wheel_line(wheel, extra if split_extra(extra) <= wheel.extras else "")]
         return self.lock(other.target, lines, keeping=replace(other, pins=pins))
 
-    def lock_build_tools(self, target: Target, lines: Sequence[InputLine]) -> tuple[Pin, ...]:
-        """Resolve what a source archive needs in order to build, at the project's pins where they fit."""
+    def lock_build_tools(
+        self, target: Target, lines: Sequence[InputLine], runtime: Mapping[str, Pin]
+    ) -> tuple[Pin, ...]:
+        """Resolve what a source archive needs in order to build, at the pins of `runtime` and then the project's."""
         preferred = {name: pin.version for name, pin in nearest_pins(self.locks, target).items()}
         options = LockOptions(offline=bool(self.wheelhouse))
-        return tools.lock_build_tools(self.client, self._sources_for(target), target, lines, preferred, options)
+        return tools.lock_build_tools(
+            self.client, self._sources_for(target), target, lines, preferred, options, runtime
+        )
 
     def direct_dependencies(self, wheel: Wheel, lock: VenvLock) -> dict[str, list[Dependency]]:
         """Return what a wheel itself requires of each package in a lock, other than those under test."""
@@ -173,12 +177,26 @@ class Locker:
         if has_errors(findings):
             raise Refusal.from_findings(findings)
         solution = resolution.only_solution()
-        return VenvLock(graph=solution.graph, pins=solution.pins, warnings=tuple(findings))
+        return VenvLock(
+            graph=solution.graph, pins=self._with_built_wheels(solution.pins, request.target), warnings=tuple(findings)
+        )
+
+    def _with_built_wheels(self, pins: dict[str, Pin], target: Target) -> dict[str, Pin]:
+        """What `updater build` has built is not built again, unless the test has other versions of its tools."""
+        usable = {
+            name: built
+            for name, built in self.project_pins(target).items()
+            if built.built_from and name in pins and built.built_from.archive in pins[name].files
+            if wheels_for(target, built.files) and not moved_tool(built.built_from.tools, pins, target)
+        }
+        return pins | {name: replace(pins[name], files=pin.files, source=pin.source) for name, pin in usable.items()}
 
     def _for_test(self, finding: Finding) -> Finding:
         if finding.path and not finding.line and not finding.in_lock:
             # The lines that are made up here are in no file that a user could open.
             finding = replace(finding, path=None)
+        if finding.code == Code.NOT_FOUND and finding.package in self.policy.members:
+            return replace(finding, fix=f"build a wheel of {finding.package}, and give that to the test too")
         if self.wheelhouse and finding.code in (Code.NOT_FOUND, Code.NO_WHEEL):
             finding = replace(finding, fix="fill it with updater wheelhouse DIR --wheel WHEEL")
         return finding
@@ -194,6 +212,7 @@ def load_locker(
         if lock:
             locks.append(replace(lock, header=lock.header or header))
     policy = _policy_for_tests(config, lock_set, {wheel.name for wheel in wheels})
+    policy = replace(policy, git_pins=tuple(pin for lock in locks for pin in lock.git_pins))
     wheelhouse = Wheelhouse.load(folder, lock_set.name, locks) if folder else None
     return Locker(
         client=client,

@@ -51,7 +51,7 @@ class Wheelhouse:
             name: list(map(_without_source, lines)) for name, lines in policy.overrides.replacements.items()
         }
         base_locks = {
-            path: replace(lock, pins=tuple(replace(pin, source=Source()) for pin in lock.pins))
+            path: replace(lock, pins=tuple(replace(pin, source=Source(), built_from=None) for pin in lock.pins))
             for path, lock in policy.base_locks.items()
         }
         overrides = replace(policy.overrides, replacements=replacements)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from updater.model.target import DEFAULT_SET, Python, Target, TargetId
 from updater.project.config.loader import Config
 from updater.project.config.wheel import read_wheel
 from updater.sdist.client import open_client
-from updater.sdist.tools import build_requirements
+from updater.sdist.tools import build_requirements, runtime_constraints
 from updater.system.threads import parallel_map
 from updater.system.transaction import commit, lock_folder
 from updater.wheeltest.checks.metadata import undeclared_extras
@@ -65,6 +65,8 @@ class _Download:
     set_name: str
     target: Target
     pin: Pin
+    runtime: Mapping[str, Pin]
+    """The pins that it is installed with, at whose versions it is to be built."""
 
     @property
     def file(self) -> File:
@@ -114,7 +116,7 @@ class _Filler:
             name: EarlierReleases(options.against, self._settings, locker, VenvFetcher(locker, scratch))
             for name, locker in self._lockers.items()
         }
-        self._seen_sources: set[tuple[File, Target]] = set()
+        self._seen_sources: set[tuple[File, Target, frozenset[str]]] = set()
 
     def locked_downloads(self) -> list[_Download]:
         """The pins of the project's locks. A project that only tests wheels may have none."""
@@ -128,7 +130,8 @@ class _Filler:
         downloads = []
         for spec, lock in load_workspace(self._config).verified_locks(targets_by_spec).items():
             for target in targets_by_spec[spec]:
-                downloads += [_Download(spec.set_name, target, pin) for pin in lock.pins_for(target).values()]
+                pins = lock.pins_for(target)
+                downloads += [_Download(spec.set_name, target, pin, pins) for pin in pins.values()]
         return downloads
 
     def wheel_test_downloads(self) -> list[_Download]:
@@ -197,14 +200,16 @@ class _Filler:
         """What the source archives among some downloads need in order to build."""
         downloads = []
         for source in fetched:
-            key = source.file, source.target
+            key = source.file, source.target, frozenset(map(str, source.runtime.values()))
             if is_wheel(source.name) or source.name not in self.result.files or key in self._seen_sources:
                 continue
             self._seen_sources.add(key)
             tools = self._lock_build_tools(source)
             if tools:
                 name = f"build_{source.pin.name}-{source.pin.version}"
-                downloads += self._record(source.set_name, name, source.target, tools)
+                # Each choice of the tools that are pins too has a record of its own.
+                name += "".join(f"_{tool.name}-{tool.version}" for tool in tools if tool.name in source.runtime)[:100]
+                downloads += self._record(source.set_name, name, source.target, tools, source.runtime)
         return downloads
 
     def _lock_build_tools(self, source: _Download) -> tuple[Pin, ...]:
@@ -214,7 +219,8 @@ class _Filler:
             archive = self._folder / source.name
             subdirectory = url_subdirectory(source.pin.source.url)
             lines = build_requirements(source.pin.name, archive, locker.policy, subdirectory)
-            return locker.lock_build_tools(source.target, lines)
+            lines += runtime_constraints(source.pin.name, locker.policy, source.runtime)
+            return locker.lock_build_tools(source.target, lines, source.runtime)
         except Refusal as refusal:
             warning = Finding(
                 code=Code.BUILD_TOOLS,
@@ -231,13 +237,16 @@ class _Filler:
         pins = [pin for pin in lock.pins.values() if not self._lockers[set_name].is_under_test(pin)]
         return self._record(set_name, name, lock.target, pins)
 
-    def _record(self, set_name: str, name: str, target: Target, pins: Sequence[Pin]) -> list[_Download]:
+    def _record(
+        self, set_name: str, name: str, target: Target, pins: Sequence[Pin], runtime: Mapping[str, Pin] | None = None
+    ) -> list[_Download]:
         """The record lets a test host verify these files, which no lock of the project has."""
         header = LockHeader((target.python,), (target.platform,), set_name)
         text = render_lock(header, [replace(pin, source=Source()) for pin in pins])
         prefix = "" if set_name == DEFAULT_SET else f"{set_name}_"
         self.records[f"{RECORDS}/{prefix}{name}_{target.python.slug()}_{target.platform.slug}.txt"] = text.encode()
-        return [_Download(set_name, target, pin) for pin in pins]
+        runtime = runtime or {pin.name: pin for pin in pins}
+        return [_Download(set_name, target, pin, runtime) for pin in pins]
 
     def fetch(self, downloads: Sequence[_Download]) -> None:
         """One failure does not stop the rest, so that a second run has only that file left to fetch."""

@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from updater.bazel.context import Context
 from updater.bazel.downloads.lock import Backend, Build, BuildKey, Tool
-from updater.bazel.downloads.needed import NeededFile, extra_requirements, source_checksum
+from updater.bazel.downloads.needed import NeededFile, extra_requirements, has_current_settings, source_checksum
 from updater.index.client import IndexClient
 from updater.index.distributions import source_files
 from updater.index.downloads import file_to_install, hash_mismatch
@@ -21,7 +21,7 @@ from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.errors import Refusal
 from updater.model.finding import Finding
-from updater.model.lock import Pin
+from updater.model.lock import Pin, tools_used
 from updater.model.target import Target
 from updater.project.config.table import parse_toml
 from updater.sdist.metadata import policy_on_host
@@ -31,8 +31,9 @@ from updater.sdist.tools import (
     lock_build_tools,
     parse_requirements,
     requirement_lines,
+    runtime_constraints,
 )
-from updater.sdist.wheels import WheelFetcher
+from updater.sdist.wheels import Environment, WheelFetcher
 from updater.system.interpreters import current_platform, nearest_interpreter
 from updater.system.secrets import without_credentials
 from updater.system.text import decode
@@ -60,11 +61,17 @@ class ToolLocker:
         lines = requirement_lines(archive.file.name, parse_requirements(backend.requires))
         lines += configured_lines(archive.pin.name, policy)
         lines += [InputLine(package, "-P", 0, constraint=True) for package in self.options.packages]
+        lines += runtime_constraints(archive.pin.name, policy, archive.runtime)
+        preferred = self._preferred(archive)
         pins = lock_build_tools(
-            self.client, policy, archive.target, lines, self._preferred(archive), self._tool_options
+            self.client, policy, archive.target, lines, preferred, self._tool_options, archive.runtime
         )
-        tools = tuple(self._tool(archive, pin) for pin in sorted(pins, key=lambda pin: pin.name))
-        return Build(backend=backend, extra_requires=extra_requirements(archive), tools=tools)
+        return Build(
+            backend=backend,
+            extra_requires=extra_requirements(archive),
+            settings=archive.lock_set.build_settings(archive.pin.name).metadata_checksum,
+            tools=tuple(self._tool(archive, pin) for pin in sorted(pins, key=lambda pin: pin.name)),
+        )
 
     @property
     def _tool_options(self) -> LockOptions:
@@ -80,7 +87,11 @@ class ToolLocker:
 
     def _tool(self, archive: NeededFile, pin: Pin) -> Tool:
         file = file_to_install(pin, archive.target)
-        tool = Tool(pin.name, pin.version, file, source_checksum(archive.lock_set, pin.source))
+        (used,) = tools_used([(pin.name, pin.version)], archive.runtime, archive.target)
+        tool = Tool(pin.name, pin.version, file, source_checksum(archive.lock_set, pin.source), used.pinned)
+        if pin.source.git and not used.pinned:
+            message = f"{archive.pin} is built with {pin.name} from git, and only a pin's commit can be locked"
+            raise Refusal(message, fix=f"list {pin.name} in an input")
         if pin.source.folder or pin.name in self.options.accept_changed:
             return tool
         for known in (known for build in self.recorded.values() for known in build.tools):
@@ -91,7 +102,7 @@ class ToolLocker:
     def _backend(self, archive: NeededFile) -> Backend:
         recorded = self.recorded.get(archive.build_key)
         asks_again = self.options.refresh and not self.options.offline
-        if recorded and recorded.sealed and recorded.extra_requires == extra_requirements(archive) and not asks_again:
+        if recorded and has_current_settings(recorded, archive) and not asks_again:
             return recorded.backend
 
         python, interpreter = nearest_interpreter(archive.target.python)
@@ -113,7 +124,7 @@ class ToolLocker:
             # With `dependency-metadata`, the user has asked that `lock` runs none of the package's code.
             if not pin.declared_metadata:
                 try:
-                    lines = fetcher.tool_requirements(pin, host, interpreter)
+                    lines = fetcher.tool_requirements(pin, Environment(host, interpreter, archive.runtime))
                 except Refusal as refusal:
                     self.warnings.append(_not_asked(archive, refusal))
             with path.open("rb") as file:

@@ -50,6 +50,8 @@ class Tool(NamedTuple):
     file: File
     source: str
     """As in `FileRecord`."""
+    pinned: str = ""
+    """As in `BuildTool`."""
 
 
 class BuildKey(NamedTuple):
@@ -79,6 +81,8 @@ class Build:
     backend: Backend
     extra_requires: tuple[str, ...] = ()
     """The `extra-build-dependencies` that the tools were locked with."""
+    settings: str = ""
+    """`BuildSettings.metadata_checksum`, since the settings may change what the backend asks for."""
     tools: tuple[Tool, ...] = ()
     sealed: bool = True
     """Whether the record's checksum matches. If not, only the versions of its tools are used."""
@@ -176,10 +180,11 @@ def _build_block(key: BuildKey, targets: Iterable[str], build: Build) -> list[st
         "backend-path": build.backend.path,
         "requires": build.backend.requires,
         "extra-requires": build.extra_requires,
+        "settings": build.settings,
     }
     lines = ["[[builds]]", *_assignments(values)]
     for tool in build.tools:
-        facts = {"version": str(tool.version), **tool.file._asdict(), "source": tool.source}
+        facts = {"version": str(tool.version), **tool.file._asdict(), "source": tool.source, "pinned": tool.pinned}
         lines.append(f"tools.{quote(tool.name)} = {{ {', '.join(_assignments(facts))} }}")
     return lines
 
@@ -236,10 +241,18 @@ def _parse_builds(table: Table) -> dict[BuildKey, Build]:
         requires=table.strings("requires"),
     )
     tools = tuple(
-        Tool(name, tool.convert("version", Version, tool.string("version")), _parse_file(tool), tool.string("source"))
+        Tool(
+            name,
+            tool.convert("version", Version, tool.string("version")),
+            _parse_file(tool),
+            tool.string("source"),
+            tool.string("pinned"),
+        )
         for name, tool in table.tables("tools").items()
     )
-    build = Build(backend=backend, extra_requires=table.strings("extra-requires"), tools=tools)
+    build = Build(
+        backend=backend, extra_requires=table.strings("extra-requires"), settings=table.string("settings"), tools=tools
+    )
     key = BuildKey(table.string("package"), _parse_file(table), table.string("set"), "")
     targets = table.strings("targets")
     build = replace(build, sealed=table.string("seal") == seal_of(_build_block(key, targets, build)))

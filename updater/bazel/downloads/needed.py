@@ -11,10 +11,11 @@ from updater.archives.sealed_toml import seal_of
 from updater.bazel.context import Context
 from updater.bazel.downloads.lock import Build, BuildKey, Interpreter, InterpreterKey, Tool
 from updater.lockfile.local_files import local_path
+from updater.model.builds import BuildTool, violated_constraint
 from updater.model.codes import Code
 from updater.model.errors import Refusal
 from updater.model.finding import Finding
-from updater.model.lock import Pin
+from updater.model.lock import Pin, moved_tool
 from updater.model.release import File, Source, files_for, is_wheel
 from updater.model.target import Target
 from updater.project.config.sets import LockSet
@@ -38,6 +39,8 @@ class NeededFile:
     target: Target
     pin: Pin
     file: File
+    runtime: Mapping[str, Pin] = field(default_factory=dict, compare=False)
+    """The pins of the target. A build has those of its tools that are among them, if it can."""
 
     @property
     def source(self) -> str:
@@ -83,11 +86,12 @@ def hub_files(context: Context) -> Iterator[NeededFile]:
         lock_set = context.config.sets[spec.set_name]
         known_indexes = {"", *(index.name for index in lock_set.bound_indexes)}
         for target in spec.targets:
-            for pin in lock.pins_for(target).values():
+            pins = lock.pins_for(target)
+            for pin in pins.values():
                 # A lock that this run did not select may be out of date, or another tool's.
                 files = [file for file in files_for(target, pin.files) if file.name]
                 if files and pin.source.index in known_indexes:
-                    yield NeededFile(lock_set, target, pin, files[0])
+                    yield NeededFile(lock_set, target, pin, files[0], pins)
 
 
 def find_needs(context: Context, build_of: Callable[[NeededFile], Build | None]) -> Needs:
@@ -120,7 +124,7 @@ def tool_files(context: Context, archive: NeededFile, build: Build) -> list[Need
     for tool in build.tools:
         pin = _allowed_pin(context, archive, tool)
         if pin:
-            files.append(NeededFile(archive.lock_set, archive.target, pin, tool.file))
+            files.append(NeededFile(archive.lock_set, archive.target, pin, tool.file, archive.runtime))
     return files
 
 
@@ -130,15 +134,25 @@ def extra_requirements(archive: NeededFile) -> tuple[str, ...]:
     return tuple(sorted({without_credentials(str(line.dependency)) for line in lines}))
 
 
+def has_current_settings(build: Build, archive: NeededFile) -> bool:
+    """Return whether a record is whole, and was made under the package's present build settings."""
+    checksum = archive.lock_set.build_settings(archive.pin.name).metadata_checksum
+    return build.sealed and build.extra_requires == extra_requirements(archive) and build.settings == checksum
+
+
 def current_build(context: Context, builds: Mapping[BuildKey, Build], archive: NeededFile) -> Build | None:
     """Return the recorded build of a source archive, if it still follows from the configuration."""
     build = builds.get(archive.build_key)
-    if build is None or not build.sealed or build.extra_requires != extra_requirements(archive):
+    if build is None or not has_current_settings(build, archive):
         return None
-    versions = {tool.name: tool.version for tool in build.tools}
-    for line in archive.lock_set.build_constraint_dependencies:
-        version = versions.get(line.dependency.name)
-        if version and line.applies_to(archive.target) and not line.dependency.allows(version):
+    tools = [BuildTool(tool.name, tool.version, tool.pinned) for tool in build.tools]
+    constraints = [line for line in archive.lock_set.build_constraint_dependencies if line.applies_to(archive.target)]
+    if violated_constraint(tools, constraints) or moved_tool(tools, archive.runtime, archive.target):
+        return None
+    for tool in build.tools:
+        pin = archive.runtime.get(tool.name)
+        # `updater build` has made a wheel of the tool since.
+        if pin and pin.built_from and pin.built_from.archive == tool.file:
             return None
     return build if len(tool_files(context, archive, build)) == len(build.tools) else None
 
@@ -168,11 +182,14 @@ def interpreter_files(context: Context, interpreters: Mapping[InterpreterKey, In
 
 
 def _allowed_pin(context: Context, archive: NeededFile, tool: Tool) -> Pin | None:
+    locked = archive.runtime.get(tool.name)
+    if locked and tool.file in locked.files:
+        return locked if source_checksum(archive.lock_set, locked.source) == tool.source else None
     policy = context.policies[archive.lock_set.name]
     lines = [line for line in policy.lines_for(archive.target) if line.dependency.name == tool.name]
     sources = policy.sources(tool.name, lines, archive.target)
     source = next((source for source in sources if source_checksum(archive.lock_set, source) == tool.source), None)
-    if source is None or not files_for(archive.target, [tool.file]):
+    if source is None or source.git or not files_for(archive.target, [tool.file]):
         return None
     pin = Pin(tool.name, tool.version, files=(tool.file,), source=source)
     if source.folder:

@@ -14,10 +14,12 @@ from updater.bazel.downloads.needed import (
     NeededFile,
     current_build,
     find_needs,
+    hub_files,
     interpreter_files,
     interpreter_targets,
 )
 from updater.bazel.generated_files import DOWNLOAD_LOCK
+from updater.lockfile.builds import differing_tool, tools_that_differ
 from updater.lockfile.verify import RELOCK
 from updater.model.codes import Code
 from updater.model.finding import Finding
@@ -65,7 +67,7 @@ def record_findings(context: Context, lock: DownloadLock, new_files: Collection[
 
     A file must be locked before `archive sync` can upload it, so no mirror is required to have the `new_files` yet.
     """
-    findings = []
+    findings = list(_differing_tools(context, lock))
     for mirror in context.settings.mirrors:
         files_by_state: dict[str, list[File]] = {}
         for file, record in lock.files.items():
@@ -87,6 +89,20 @@ def record_findings(context: Context, lock: DownloadLock, new_files: Collection[
         )
         findings.append(finding)
     return findings
+
+
+def _differing_tools(context: Context, lock: DownloadLock) -> Iterator[Finding]:
+    """Those that the archive's own bounds keep from their pins are reported with the lock."""
+    for archive in hub_files(context) if lock.builds else ():
+        build = lock.builds.get(archive.build_key)
+        reported = {
+            name for name, _ in tools_that_differ(archive.pin, archive.runtime, archive.target, archive.lock_set)
+        }
+        for tool in build.tools if build else ():
+            runtime = archive.runtime.get(tool.name)
+            if runtime and runtime.version != tool.version and tool.name not in (archive.pin.name, *reported):
+                finding = differing_tool(archive.pin, runtime, f"{tool.name} {tool.version}", archive.lock_set)
+                yield replace(finding, path=DOWNLOAD_LOCK)
 
 
 def name_files(names: Collection[str]) -> str:

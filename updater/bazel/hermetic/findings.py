@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from updater.bazel.context import Context
 from updater.bazel.labels import label_path
+from updater.model.active import overridden_dependencies
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.project.config.bazel import pip_parse_tables
@@ -19,8 +20,37 @@ _NAMES_FILES = re.compile(r"""\bglob\s*\(|["']:?(site-packages|bin|data|include)
 
 def lock_findings(context: Context) -> list[Finding]:
     """Return an error for each setting that would not reach the build, and a warning for each that is not needed."""
-    errors = [*_unused_pip_parse(context), *_build_content_of_source_packages(context)]
+    errors = [
+        *_unused_pip_parse(context),
+        *_build_content_of_source_packages(context),
+        *_members_without_a_target(context),
+    ]
     return [*context.config.accept.remaining(errors), *_settings_beside_a_target(context)]
+
+
+def _members_without_a_target(context: Context) -> Iterator[Finding]:
+    """The package that requires one would fail at its import."""
+    missing = {}
+    for spec, lock in context.locks.items():
+        policy = context.policies[spec.set_name]
+        for target in spec.targets if policy.members else ():
+            for pin in lock.pins_for(target).values():
+                for dependency in overridden_dependencies(
+                    pin.release(target).requires, target, pin.extras, policy.overrides
+                ):
+                    member = policy.members.get(dependency.name)
+                    if member and member.is_package and not context.settings.has_target(member.name):
+                        missing[member.name] = pin, member
+    for name, (pin, member) in missing.items():
+        label = f"//{member.folder}" if member.folder != "." else f"//:{name}"
+        yield Finding(
+            code=Code.BAZEL_MISSING_PACKAGE,
+            summary=f"{pin} requires the member {name}, and the hub has no target for that",
+            fix=f'in [tool.updater.bazel.packages.{name}], set target = "{label}"',
+            path=context.config.name,
+            line=context.config.table.table("bazel").line("hermetic"),
+            package=name,
+        )
 
 
 def _unused_pip_parse(context: Context) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from updater.bazel.context import Context
 from updater.bazel.downloads.lock import DownloadLock
 from updater.bazel.downloads.needed import NeededFile, hub_files, tool_files
 from updater.lockfile.local_files import local_path
-from updater.model.active import active_dependencies
+from updater.model.active import active_dependencies, overridden_dependencies
 from updater.model.markers import marker_matches
 from updater.model.release import File, is_wheel
 from updater.model.target import Python, Target
@@ -71,7 +71,7 @@ class Tables:
         return self._context.settings.hubs[needed.lock_set.name]
 
     def _locks(self, hub_name: str) -> Table:
-        """The targets of each lock, and the settings that also apply to the dependencies of a local wheel."""
+        """The targets, by lock too, and the settings that also apply to the dependencies of a local wheel."""
         locks: dict[str, list[str]] = {}
         excluded: dict[str, list[str]] = {}
         overridden: set[str] = set()
@@ -84,7 +84,8 @@ class Tables:
             for exclusion, target in product(overrides.exclusions, spec.targets):
                 if marker_matches(exclusion.marker, target):
                     excluded.setdefault(exclusion.pattern, []).append(target_name(target))
-        return {"locks": locks, **_without_empty(excluded=excluded, overridden=sorted(overridden))}
+        targets = sorted(chain(*locks.values()))
+        return {"locks": locks, "targets": targets, **_without_empty(excluded=excluded, overridden=sorted(overridden))}
 
     def _packages(self, files_by_target: Mapping[Target, Mapping[str, NeededFile]]) -> Table:
         """The targets on which a package has the same file and dependencies share one entry."""
@@ -113,8 +114,10 @@ class Tables:
         if settings.has_target(pin.name):
             return {**entry, "sha256": needed.file.sha256}
         overrides = self._context.policies[needed.lock_set.name].overrides
-        active = active_dependencies(pin.release(needed.target).requires, needed.target, pin.extras, overrides)
-        names = {dependency.name for dependency in active} - {pin.name}
+        requires = pin.release(needed.target).requires
+        active = active_dependencies(requires, needed.target, pin.extras, overrides)
+        with_members = overridden_dependencies(requires, needed.target, pin.extras, overrides)
+        names = {dependency.name for dependency in (*active, *with_members)} - {pin.name}
         deps = sorted(name for name in names if name in locked or settings.has_target(name))
         return {**entry, **_without_empty(deps=deps), "file": self._add_file(needed, self._hub_of(needed))}
 
@@ -158,6 +161,8 @@ class Tables:
             return
         backend = build.backend
         table.update(_without_empty(backend=backend.name, backend_path=backend.path, subdirectory=backend.subdirectory))
+        settings = archive.lock_set.build_settings(archive.pin.name)
+        table.update(_without_empty(config_settings=settings.config_settings, variables=settings.variables))
         tools = tool_files(self._context, archive, build)
         prefix = f"{self._hub_of(archive)}._tool"
         table["tools"][target_name(archive.target)] = [self._add_file(tool, prefix) for tool in tools]

@@ -161,8 +161,10 @@ class _HubPython:
             lock_set = self.context.config.sets[set_name]
             if lock_set.build_constraint_dependencies:
                 yield _unrepaired_build("build-constraint-dependencies", self.built_from_source)
-            repaired = self.built_from_source.intersection(lock_set.extra_build_dependencies)
-            yield _unrepaired_build("extra-build-dependencies", repaired)
+            for key in "extra-build-dependencies", "extra-build-variables", "config-settings-package":
+                yield _unrepaired_build(
+                    key, self.built_from_source.intersection(getattr(lock_set, key.replace("-", "_")))
+                )
         if can_cross_build(self.context, self.locks):
             summary = "pip builds {} on the host, so a cross build silently gets the host's binaries, if there are any"
             fix = f"publish wheels, or {HERMETIC}, under which such a build stops"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from packaging.markers import Marker
 
@@ -40,11 +41,23 @@ def dependency_problems(context: Context, python_locks: PythonLocks) -> Iterator
     for spec, lock in python_locks.locks.items():
         lock_set = context.config.sets[spec.set_name]
         has_overrides = bool(lock_set.override_dependencies or lock_set.exclude_dependencies)
-        overrides = context.policies[lock_set.name].overrides if has_overrides else NO_OVERRIDES
+        overrides = context.policies[lock_set.name].overrides
         for target in spec.targets:
             if has_overrides:
-                yield from _overridden(context, spec, overrides, target)
+                yield from _overridden(context, spec, replace(overrides, members={}), target)
+            if overrides.members:
+                yield _members_of_pins(lock.pins_for(target), overrides, target)
             yield _misread_markers(context, target, lock.pins_for(target))
+
+
+def _members_of_pins(pins: dict[str, Pin], overrides: Overrides, target: Target) -> Problem:
+    without_members = replace(overrides, members={})
+    required = {
+        f"{name} (of {pin.name})"
+        for pin in pins.values()
+        for name in _dependency_names(pin, target, without_members) & overrides.members.keys()
+    }
+    return _missing("rules_python's hub has no way to a member that a wheel requires: {}", required, _ADD_TO_DEPS)
 
 
 def _overridden(context: Context, spec: LockSpec, overrides: Overrides, target: Target) -> Iterator[Problem]:

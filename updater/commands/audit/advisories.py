@@ -58,7 +58,7 @@ def _pin_uses(workspace: Workspace, specs: Sequence[LockSpec]) -> dict[PackageVe
             raise Refusal(message, path=spec.path, fix="updater lock")
         for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
             graph = locked_graph(lock, target, workspace.policies[spec.set_name])
-            for pin in lock.pins_for(target).values():
+            for pin in lock.as_source.pins_for(target).values():
                 use = PinUse(pin=pin, lock_path=lock.path, target_id=target_id, graph=graph)
                 uses.setdefault(PackageVersion(pin.name, pin.version), []).append(use)
     return uses

@@ -49,6 +49,8 @@ def dropped_by_comments(draft_set: DraftSet, workspace: Workspace) -> list[Findi
     """Return the same errors as far as `via` comments tell. A pin with no such comment may be needed by any other."""
     inputs = workspace.policies[draft_set.name].inputs
     required = {line.dependency.name for line in inputs.lines if not line.constraint}
+    for member in workspace.policies[draft_set.name].members.values():
+        required.update(line.dependency.name for lines in member.requirements.values() for line in lines)
     for base in workspace.policies[draft_set.name].base_locks.values():
         required.update(pin.name for pin in base.pins)
     findings = []

@@ -89,7 +89,7 @@ def _structural_errors(draft: Draft, draft_set: DraftSet, workspace: Workspace) 
                 summary = f"{excerpt(line.text)!r} cannot be read as a pin"
                 fix = "correct or delete the line"
                 yield Finding(code=Code.BAD_INPUT, summary=summary, fix=fix, path=lock.path, line=line.line)
-            elif not line.text.startswith(_INDEX_OPTIONS):
+            elif not line.text.startswith(_INDEX_OPTIONS) and "git+" not in line.text:
                 summary = f"{excerpt(line.text)!r} is not a pin, and lock will remove it"
                 draft_set.evidence.not_adopted(Origin(lock.path, line.line), summary)
 

@@ -11,6 +11,7 @@ from updater.commands.init import dry_run
 from updater.commands.init.bazel.takeover import take_over_bazel
 from updater.commands.init.draft import Draft, DraftSet
 from updater.commands.init.evidence import Evidence
+from updater.commands.init.git_stand_in import archiver_without_a_build
 from updater.commands.init.indexes import bind_extra_indexes, read_indexes
 from updater.commands.init.options import InitOptions
 from updater.commands.init.platform_support import assume_targets, choose_targets
@@ -60,7 +61,11 @@ def plan_init(root: Path, name: str, options: InitOptions) -> InitPlan:
         read_settings(project, draft_set)
         read_indexes(project, draft_set)
 
-    with contextlib.closing(IndexClient(root, builder=partial(metadata_without_a_build, draft))) as client:
+    builder = partial(metadata_without_a_build, draft)
+    with (
+        archiver_without_a_build() as archiver,
+        contextlib.closing(IndexClient(root, builder=builder, archiver=archiver)) as client,
+    ):
         outcome = _try_draft(project, draft, None if options.offline else client)
     for draft_set in draft.sets:
         evidence.include(draft_set.evidence)

@@ -21,12 +21,11 @@ from updater.model.errors import UsageError
 from updater.model.finding import Finding
 from updater.project.config.table import Table
 from updater.project.inputs.pyproject import own_uv_tables
-from updater.project.inputs.requirement import BUILD_A_WHEEL
 from updater.project.inputs.uv_settings import SAME_LISTS, is_uv_default
 
 _UV_LISTS = *SAME_LISTS, "dependency-metadata"
 _UV_WITHOUT_A_SETTING = (
-    *("config-settings", "config-settings-package", "conflicts", "exclude-newer-package", "extra-build-variables"),
+    *("config-settings", "conflicts", "exclude-newer-package"),
     *("fork-strategy", "no-binary", "no-binary-package", "no-build-isolation", "no-build-isolation-package"),
     *("prerelease", "allow-insecure-host", "torch-backend"),
 )
@@ -94,7 +93,7 @@ def _read_uv_table(draft_set: DraftSet, table: Table) -> None:
             continue
         if key in _UV_LISTS and isinstance(value, list):
             draft_set.settings[key] = [*draft_set.settings.get(key, []), *value]
-        elif key in ("resolution", "extra-build-dependencies"):
+        elif key in ("resolution", "extra-build-dependencies", "extra-build-variables", "config-settings-package"):
             draft_set.settings[key] = value
         elif key == "environments":
             matching = {name for marker in table.strings(key) for name in draft_set.platforms_matching(marker)}
@@ -116,7 +115,6 @@ def _read_uv_table(draft_set: DraftSet, table: Table) -> None:
 
 def _read_uv_source(draft_set: DraftSet, name: str, source: dict[str, object], origin: Origin) -> None:
     """A package with a source of its own must never be taken from an index that happens to have its name."""
-    is_pinned = any(pin.name == name for lock in draft_set.existing_locks for pin in lock.pins)
     location = str(source.get("url") or source.get("path") or "")
     if "url" in source or location.endswith(".whl"):
         if "path" in source:
@@ -125,22 +123,22 @@ def _read_uv_source(draft_set: DraftSet, name: str, source: dict[str, object], o
         draft_set.settings.setdefault("override-dependencies", []).append(f"{name} @ {location}{marker}")
         draft_set.evidence.fact(origin, f"{name} is not from an index")
     elif "path" in source or "workspace" in source:
-        draft_set.add_names("exclude-dependencies", [name])
-        draft_set.evidence.fact(origin, f"{name} is a folder of the project, so it is not locked")
-    elif "git" in source and (is_pinned or not draft_set.has_pins):
-        summary = f"{name} comes from git, which gives no hash, so it cannot be locked"
-        draft_set.evidence.add(Code.BAD_INPUT, "error", origin, summary, BUILD_A_WHEEL)
+        draft_set.evidence.fact(origin, f"{name} is a folder of the project, so only its dependencies are locked")
+    elif "git" in source:
+        draft_set.add_names("allow-sdist", [name])
+        draft_set.evidence.fact(origin, f"{name} comes from git, so it is built from source")
 
 
 def _read_other_sources(draft_set: DraftSet) -> None:
     for lock in draft_set.existing_locks:
         packages = lock.content.packages if isinstance(lock.content, ProjectLock) else []
         for package in packages:
-            if package.other_source in ("git", "vcs"):
-                summary = f"{package.name} comes from version control, which gives no hash, so it cannot be locked"
-                draft_set.evidence.add(Code.BAD_INPUT, "error", package.origin, summary, BUILD_A_WHEEL)
-            elif package.folder not in ("", "."):
-                draft_set.add_names("exclude-dependencies", [package.name])
+            if package.git:
+                draft_set.add_names("allow-sdist", [package.name])
+            elif package.other_source in ("git", "vcs"):
+                summary = f"{package.name} comes from version control, and its commit is not read from this lock"
+                fix = f"write {package.name} @ git+URL@COMMIT in a requirements file, and name that with --input"
+                draft_set.evidence.add(Code.BAD_INPUT, "error", package.origin, summary, fix)
 
 
 def _copy_files(tree: Tree, draft_set: DraftSet, key: str, paths: list[str]) -> None:
@@ -165,9 +163,10 @@ def _exclude_omitted(draft_set: DraftSet) -> None:
 
 
 def _allow_requested_source_builds(tree: Tree, draft_set: DraftSet) -> None:
-    """An input asks for a source build with `--no-binary`, or with the URL of a source archive."""
+    """An input asks for a source build with `--no-binary`, or with the URL of a repository or a source archive."""
     for path, text in draft_set.input_texts(tree).items():
-        names = re.findall(r"""(?m)^[\s"']*([\w.-]+)(?:\[[^\]]*\])? *@ *https?://(?!\S+\.whl)""", text)
+        names = re.findall(r"""(?m)^[\s"']*([\w.-]+)(?:\[[^\]]*\])? *@ *(?:git\+|https?://(?!\S+\.whl))""", text)
+        names += re.findall(r"(?m)^[^#\n]*git\+\S+[#&]egg=([\w.-]+)", text)
         for listed in re.findall(r"(?m)^\s*--no-binary[ =]+([\w:,.-]+)", text):
             names += [name.replace(":all:", "*") for name in listed.split(",") if name not in ("", ":none:")]
         for name in names:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.readers.project_locks import ProjectLock
 from updater.model.dependency import Dependency
 from updater.model.lock import Pin
 from updater.model.markers import marker_for
 from updater.model.target import Target
+from updater.system.secrets import without_credentials
 
 
 def render_starting_lock(lock: ExistingLock, targets: Sequence[Target]) -> str:
@@ -23,4 +25,6 @@ def render_starting_lock(lock: ExistingLock, targets: Sequence[Target]) -> str:
         marker = marker_for(targets_by_pin[pin], targets)
         dependency = Dependency(pin.name, pin.extras, f"=={pin.version}", marker, pin.source.url)
         lines.append(" \\\n    ".join([str(dependency), *(f"--hash=sha256:{file.sha256}" for file in pin.files)]))
+    packages = lock.content.packages if isinstance(lock.content, ProjectLock) else []
+    lines += [f"{package.name} @ {without_credentials(str(package.git))}" for package in packages if package.git]
     return "\n".join(lines) + "\n"

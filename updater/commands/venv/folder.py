@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import hashlib
 import json
@@ -10,9 +11,12 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
+from updater.model.builds import BuildTool
 from updater.model.errors import UsageError
 from updater.model.target import Python
 from updater.system import process
@@ -74,6 +78,14 @@ class InstalledPackage:
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
+class Origin(NamedTuple):
+    """What an installed package came from."""
+
+    source: str
+    """The sha256 of its wheel, or all that was built into one."""
+    tools: tuple[BuildTool, ...] = ()
+
+
 class VenvFolder:
     """The folder that the user named. Raises UsageError unless it is a venv, is empty or does not exist."""
 
@@ -128,14 +140,16 @@ class VenvFolder:
                     packages.append(_package_at(entry))
         return packages
 
-    def unchanged_packages(self) -> dict[InstalledPackage, str]:
-        """Return the packages that are as we installed them, each with the sha256 of the file that it came from."""
+    def unchanged_packages(self) -> dict[InstalledPackage, Origin]:
+        """Return the packages that are as we installed them, each with what it came from."""
         receipts = self._receipt_table("packages")
         unchanged = {}
         for package in self.packages():
             receipt = receipts.get(package.name)
             if isinstance(receipt, dict) and receipt.get("files") == package.fingerprint():
-                unchanged[package] = str(receipt.get("sha256"))
+                with contextlib.suppress(TypeError, ValueError):
+                    tools = [BuildTool(name, Version(text), pinned) for name, text, pinned in receipt.get("tools", ())]
+                    unchanged[package] = Origin(str(receipt.get("sha256")), tuple(tools))
         return unchanged
 
     def own_files(self) -> list[Path]:
@@ -148,12 +162,16 @@ class VenvFolder:
         hashes = self._receipt_table("own")
         return [file for file in self.own_files() if file.is_file() and hashes.get(file.name) == file_sha256(file)]
 
-    def write_receipt(self, locked_hashes: Mapping[str, str], *, is_new: bool = False) -> None:
-        """Record that the installed packages are those of the files with these hashes, and the files of a new venv."""
+    def write_receipt(self, origins: Mapping[str, Origin], *, is_new: bool = False) -> None:
+        """Record that the installed packages have these origins, and the files of a new venv."""
         packages = {
-            package.name: {"sha256": locked_hashes[package.name], "files": package.fingerprint()}
+            package.name: {
+                "sha256": origin.source,
+                "tools": [list(map(str, tool)) for tool in origin.tools],
+                "files": package.fingerprint(),
+            }
             for package in self.packages()
-            if package.name in locked_hashes
+            if (origin := origins.get(package.name))
         }
         own = {file.name: file_sha256(file) for file in self.own_files()} if is_new else self._receipt_table("own")
         text = json.dumps({"path": str(self.path), "packages": packages, "own": own}, indent=2)

@@ -11,23 +11,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packaging.version import Version
-
-from updater.commands.venv.folder import VenvFolder
+from updater.commands.venv.folder import Origin, VenvFolder
 from updater.commands.venv.overlap import overlap_findings, shared_files
 from updater.commands.venv.removal import SAVED_FOLDER, Remover
 from updater.commands.venv.selection import choose_python, choose_target, is_match, not_installed
 from updater.commands.venv.wheel_files import PlannedWheel, plan_wheel
 from updater.index.downloads import file_to_install
 from updater.lockfile.workspace import Workspace
+from updater.model.builds import violated_constraint
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, Refusal, UsageError
 from updater.model.finding import Finding, has_errors
-from updater.model.lock import Pin
-from updater.model.release import wheels_for
+from updater.model.lock import Pin, moved_tool
+from updater.model.members import PROJECT_FILES, Member
+from updater.model.release import is_wheel, wheels_for
 from updater.model.target import Platform, Python, Target, TargetId
 from updater.model.wording import abbreviate
 from updater.project.policy import Policy
+from updater.system.digests import file_sha256
 from updater.system.installer import create_venv
 from updater.system.interpreters import current_platform, find_interpreter
 from updater.system.threads import parallel_map
@@ -55,9 +56,11 @@ class VenvResult:
     interpreter: Path
     target_id: TargetId
     lock_path: str
-    packages: dict[str, Version]
+    packages: dict[str, str]
+    members: dict[str, str]
+    """The folder of each of `packages` that is installed as editable."""
     created: bool
-    installed: dict[str, Version]
+    installed: dict[str, str]
     removed: dict[str, str]
     """The version that each had. A package that was replaced is in `installed` too."""
     findings: list[Finding]
@@ -81,7 +84,10 @@ def sync_venv(workspace: Workspace, options: VenvOptions) -> VenvResult:
     spec, target = choose_target(config, options.set_name, python, host)
     pins = workspace.verified_locks([spec])[spec].pins_for(target)
     policy = workspace.policies[spec.set_name]
-    update = _Update(venv, policy, pins, _install_target(target, host, pins, policy))
+    members = {
+        name: member for name, member in workspace.needed_members(spec.set_name, target).items() if member.is_package
+    }
+    update = _Update(config.root, venv, policy, pins, members, _install_target(target, host, pins, policy))
 
     versions_before = {package.name: package.version for package in venv.packages()}
     reason = venv.reason_to_recreate() if is_match(existing_python, python) else f"it has no Python {python}"
@@ -90,21 +96,24 @@ def sync_venv(workspace: Workspace, options: VenvOptions) -> VenvResult:
         log.debug("%s will be made anew: %s", venv.path, reason)
     intact = set() if needs_new_venv else update.intact_packages()
     findings: list[Finding] = []
-    if needs_new_venv or intact != pins.keys() or intact != versions_before.keys():
+    if needs_new_venv or intact != pins.keys() | members.keys() or intact != versions_before.keys():
         if Path(sys.prefix).resolve() == venv.path:
             raise UsageError(f"updater itself runs from {options.folder}", fix="name another folder")
         interpreter = find_interpreter(python) if needs_new_venv else venv.interpreter
         if interpreter is None:
             raise not_installed(python)
-        intact, findings = update.run(config.root, interpreter, intact, create=needs_new_venv, offline=options.offline)
+        intact, findings = update.run(interpreter, intact, create=needs_new_venv, offline=options.offline)
 
+    versions = {name: str(pin.version) for name, pin in pins.items()}
+    versions |= {package.name: package.version for package in venv.packages() if package.name in members}
     return VenvResult(
         interpreter=venv.interpreter,
         target_id=spec.header.target_id(target),
         lock_path=spec.path,
-        packages={name: pin.version for name, pin in pins.items()},
+        packages=versions,
+        members={name: member.folder for name, member in members.items()},
         created=needs_new_venv,
-        installed={name: pin.version for name, pin in pins.items() if name not in intact},
+        installed={name: version for name, version in versions.items() if name not in intact},
         removed={name: version for name, version in versions_before.items() if name not in intact},
         findings=findings,
     )
@@ -129,43 +138,75 @@ def _install_target(target: Target, host: Platform, pins: Mapping[str, Pin], pol
 class _Update:
     """The steps that change a venv."""
 
-    def __init__(self, venv: VenvFolder, policy: Policy, pins: Mapping[str, Pin], target: Target) -> None:
+    def __init__(
+        self,
+        root: Path,
+        venv: VenvFolder,
+        policy: Policy,
+        pins: Mapping[str, Pin],
+        members: Mapping[str, Member],
+        target: Target,
+    ) -> None:
+        self._root = root
         self._venv = venv
         self._policy = policy
         self._pins = pins
+        self._members = members
         self._target = target
-        self._locked_hashes = {name: file_to_install(pin, target).sha256 for name, pin in pins.items()}
+        self._sources = {name: self._source_of(name) for name in (*pins, *members)}
         self._installed = venv.packages()
         self._unchanged = venv.unchanged_packages()
 
+    def _source_of(self, name: str) -> str:
+        """An editable install follows a member's code, but not its metadata, its scripts or its place."""
+        settings = self._policy.lock_set.build_settings(name).checksum
+        if name in self._members:
+            folder = self._root / self._members[name].folder
+            files = [file_sha256(folder / file) for file in PROJECT_FILES if (folder / file).is_file()]
+            return " ".join([str(folder), *files, settings])
+        file = file_to_install(self._pins[name], self._target)
+        return file.sha256 if is_wheel(file.name) else f"{file.sha256} {settings}"
+
+    def _is_current(self, name: str, origin: Origin) -> bool:
+        if self._sources.get(name) != origin.source or moved_tool(origin.tools, self._pins, self._target):
+            return False
+        constraints = self._policy.lock_set.build_constraint_dependencies
+        return not violated_constraint(origin.tools, [line for line in constraints if line.applies_to(self._target)])
+
     def intact_packages(self) -> set[str]:
-        """Return the packages that we installed from the locked file, and that are unchanged since."""
-        intact = {
-            package for package, sha256 in self._unchanged.items() if self._locked_hashes.get(package.name) == sha256
-        }
+        """Return the packages that we installed from what is locked, and that are unchanged since."""
+        intact = {package for package, origin in self._unchanged.items() if self._is_current(package.name, origin)}
         damaged = {package.name for package in self._installed if package not in intact}
         return {package.name for package in intact} - damaged
 
     def run(
-        self, root: Path, interpreter: Path, intact: set[str], *, create: bool, offline: bool
+        self, interpreter: Path, intact: set[str], *, create: bool, offline: bool
     ) -> tuple[set[str], list[Finding]]:
         """Replace all but the `intact` packages. Return those that stayed, and the warnings."""
         # A venv that is current should not pay for the resolver, which builds need.
         from updater.sdist.client import open_client
-        from updater.sdist.wheels import WheelFetcher
+        from updater.sdist.wheels import Environment, WheelFetcher
 
         venv = self._venv
         self._require_records()
+        origins = {package.name: origin for package, origin in self._unchanged.items() if package.name in intact}
         with (
             tempfile.TemporaryDirectory(prefix="updater-venv-", ignore_cleanup_errors=True) as scratch_name,
-            open_client(root, offline=offline) as client,
+            open_client(self._root, offline=offline) as client,
         ):
             scratch = Path(scratch_name)
-            # An extension that is built against a package, such as torch, must meet the same version at run time.
-            locked_versions = {name: pin.version for name, pin in self._pins.items()}
-            fetcher = WheelFetcher(client, self._policy, scratch, preferred=locked_versions)
-            wheels = self._plan(intact, lambda pins: fetcher.wheels(pins, self._target, interpreter))
-            intact = self._pins.keys() - {wheel.name for wheel in wheels}
+            fetcher = WheelFetcher(client, self._policy, scratch)
+            environment = Environment(self._target, interpreter, self._pins)
+
+            def fetch(names: list[str]) -> list[VerifiedWheel]:
+                wheels = fetcher.wheels([self._pins[name] for name in names if name in self._pins], environment)
+                members = [self._members[name] for name in names if name in self._members]
+                wheels += [fetcher.member_wheel(member, environment, "editable") for member in members]
+                origins.update((wheel.pin.name, Origin(self._sources[wheel.pin.name], wheel.tools)) for wheel in wheels)
+                return wheels
+
+            wheels = self._plan(intact, fetch)
+            intact = self._sources.keys() - {wheel.name for wheel in wheels}
             leaving = [package for package in self._installed if package.name not in intact]
 
             remover = Remover(venv)
@@ -184,23 +225,23 @@ class _Update:
                 venv.write_receipt({}, is_new=True)
             _install(wheels)
 
-        venv.write_receipt(self._locked_hashes)
+        venv.write_receipt(origins)
         if remover.saved:
             summary = f"{abbreviate(remover.saved)} may have been edited, and moved to {venv.path / SAVED_FOLDER}"
             findings.append(Finding(code=Code.SAVED_FILE, summary=summary, severity="note"))
         return intact, findings
 
-    def _plan(self, intact: Collection[str], fetch: Callable[[list[Pin]], list[VerifiedWheel]]) -> list[PlannedWheel]:
+    def _plan(self, intact: Collection[str], fetch: Callable[[list[str]], list[VerifiedWheel]]) -> list[PlannedWheel]:
         """The wheels to install, by name. A package that shares a file with one that changes is installed again."""
         staying = {package.name: set(package.files()) for package in self._installed if package.name in intact}
         changing = {file for package in self._installed if package.name not in staying for file in package.files()}
         wheels: dict[str, PlannedWheel] = {}
         while True:
             staying = {name: files for name, files in staying.items() if changing.isdisjoint(files)}
-            pins = [pin for name, pin in self._pins.items() if name not in staying and name not in wheels]
-            if not pins:
+            names = [name for name in self._sources if name not in staying and name not in wheels]
+            if not names:
                 return [wheels[name] for name in sorted(wheels)]
-            for verified in fetch(pins):
+            for verified in fetch(names):
                 name = verified.pin.name
                 wheels[name] = plan_wheel(name, verified.path, self._venv.path, self._target.python)
                 changing.update(wheels[name].files)

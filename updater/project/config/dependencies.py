@@ -1,9 +1,8 @@
-"""Readers for the settings that change what packages depend on: overrides, exclusions and build repairs."""
+"""Readers for the settings that change what packages depend on: overrides, exclusions and declared metadata."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -11,7 +10,7 @@ from packaging.version import Version
 
 from updater.model.active import Exclusion
 from updater.model.declared import DeclaredMetadata
-from updater.model.dependency import InputLine, parse_dependency
+from updater.model.dependency import parse_dependency
 from updater.project.config.table import ListItem, Table
 
 _METADATA_KEYS = {"name", "version", "requires-dist", "requires-python", "provides-extra", "provides-extras"}
@@ -46,37 +45,6 @@ def _refuse_scoped_entries(table: Table, key: str) -> None:
         raise table.error(key, message, fix)
 
 
-def read_build_constraints(table: Table, key: str) -> tuple[InputLine, ...]:
-    """Return a list of constraints on the tools that source builds install."""
-    lines = _read_build_lines(table, key)
-    for item, line in zip(table.list_items(key), lines, strict=True):
-        if line.dependency.extras:
-            raise item.error("a constraint cannot have extras", "drop the extras")
-    return tuple(replace(line, constraint=True) for line in lines)
-
-
-def read_extra_build_dependencies(table: Table, key: str) -> dict[str, tuple[InputLine, ...]]:
-    """Return, by package, what to install for its build beyond what it asks for."""
-    packages = table.table(key)
-    extra_lines: dict[str, tuple[InputLine, ...]] = {}
-    for written_name in packages.values:
-        name = packages.convert(written_name, _parse_name, written_name)
-        if name in extra_lines:
-            raise packages.error(written_name, f"{name} is listed twice, in two spellings", "merge the lists")
-        extra_lines[name] = _read_build_lines(packages, written_name)
-    return extra_lines
-
-
-def _read_build_lines(table: Table, key: str) -> tuple[InputLine, ...]:
-    lines = []
-    for item in table.list_items(key):
-        dependency = item.convert(parse_dependency, item.text)
-        if dependency.url:
-            raise item.error("a build tool cannot be named by URL", "bind it to an index instead")
-        lines.append(InputLine(dependency, item.path, item.line))
-    return tuple(lines)
-
-
 def read_declared_metadata(table: Table, key: str) -> dict[tuple[str, Version | None], DeclaredMetadata]:
     """Return the entries of an array of tables, by package and version."""
     entries: dict[tuple[str, Version | None], DeclaredMetadata] = {}
@@ -96,9 +64,9 @@ def _read_metadata_entry(table: Table) -> DeclaredMetadata:
     extras = {extra for dependency in requires for extra in dependency.marker_extras}
     # uv reads both spellings.
     for key in "provides-extra", "provides-extras":
-        extras.update(item.convert(_parse_name, item.text) for item in table.list_items(key))
+        extras.update(item.convert(parse_name, item.text) for item in table.list_items(key))
     return DeclaredMetadata(
-        name=table.convert("name", _parse_name, table.string("name")),
+        name=table.convert("name", parse_name, table.string("name")),
         version=table.convert("version", Version, table.string("version")) if "version" in table else None,
         requires=tuple(sorted(requires, key=str)),
         extras=frozenset(extras),
@@ -107,5 +75,6 @@ def _read_metadata_entry(table: Table) -> DeclaredMetadata:
     )
 
 
-def _parse_name(text: str) -> str:
+def parse_name(text: str) -> str:
+    """Return a package or an extra in normalized form. Raises ValueError."""
     return canonicalize_name(text.strip(), validate=True)

@@ -17,7 +17,7 @@ from updater.model.finding import Finding
 from updater.model.risks import AcceptedRisks
 from updater.model.target import DEFAULT_SET
 from updater.model.values import dataclass
-from updater.project.config import dependencies, values
+from updater.project.config import builds, dependencies, values
 from updater.project.config.indexes import TABLE_NAME, Index, read_default_index, read_indexes
 from updater.project.config.sets import LockSet, LockSpec
 from updater.project.config.table import Table, parse_toml, suggest_spelling
@@ -38,6 +38,7 @@ _KEYS_OF_FIELD = {
     "name": [],
     "config_name": [],
     "bound_indexes": [],
+    "match_runtime": [],
     "pythons": ["python"],
     "platforms": ["platforms", "glibc", "macos"],
     "inputs": ["input"],
@@ -198,8 +199,12 @@ def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -
         override_dependencies=dependencies.read_requirement_texts(table, "override-dependencies"),
         exclude_dependencies=dependencies.read_exclusions(table, "exclude-dependencies"),
         dependency_metadata=dependencies.read_declared_metadata(table, "dependency-metadata"),
-        build_constraint_dependencies=dependencies.read_build_constraints(table, "build-constraint-dependencies"),
-        extra_build_dependencies=dependencies.read_extra_build_dependencies(table, "extra-build-dependencies"),
+        build_constraint_dependencies=builds.read_build_constraints(table, "build-constraint-dependencies"),
+        extra_build_dependencies=builds.read_extra_build_dependencies(table, "extra-build-dependencies"),
+        match_runtime=builds.read_match_runtime(table, "extra-build-dependencies"),
+        extra_build_variables=builds.read_build_variables(table, "extra-build-variables"),
+        config_settings_package=builds.read_config_settings(table, "config-settings-package"),
+        members=table.list_items("members"),
         output=values.read_output(table, root, default_output),
         header=values.read_header(table, "header"),
         free_threaded_suffix=values.read_suffix(table, "free-threaded-suffix", "_ft"),

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from packaging.version import Version
 
 from updater.model.active import Exclusion
+from updater.model.builds import BuildSettings
 from updater.model.declared import DeclaredMetadata
 from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
@@ -64,6 +65,11 @@ class LockSet:
     dependency_metadata: dict[tuple[str, Version | None], DeclaredMetadata]
     build_constraint_dependencies: tuple[InputLine, ...]
     extra_build_dependencies: dict[str, tuple[InputLine, ...]]
+    match_runtime: dict[str, frozenset[str]]
+    """For each package, those of its `extra_build_dependencies` that have `match-runtime`."""
+    extra_build_variables: dict[str, dict[str, str]]
+    config_settings_package: dict[str, dict[str, str | list[str]]]
+    members: tuple[ListItem, ...]
     output: str
     header: tuple[str, ...]
     """As comment lines, each with its `#`."""
@@ -88,6 +94,15 @@ class LockSet:
         if not self.dependency_metadata:
             return None
         return self.dependency_metadata.get((package, version)) or self.dependency_metadata.get((package, None))
+
+    def build_settings(self, package: str) -> BuildSettings:
+        """Return the settings for a package's source build."""
+        return BuildSettings(
+            extra_dependencies=self.extra_build_dependencies.get(package, ()),
+            match_runtime=self.match_runtime.get(package, frozenset()),
+            variables=self.extra_build_variables.get(package, {}),
+            config_settings=self.config_settings_package.get(package, {}),
+        )
 
     def index_named(self, name: str) -> Index:
         """Return the index that a verified pin's source names. The default index has an empty name."""

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import field, replace
 from typing import Literal
 
 from packaging.utils import canonicalize_name
 
 from updater.model.dependency import parse_dependency
+from updater.model.finding import Finding
+from updater.model.git import GitUrl, parse_git_url
 from updater.model.values import dataclass
 from updater.project.config.table import Table
 
 UV = "uv"
+_GIT_REFS = {"rev": "", "tag": "refs/tags/", "branch": "refs/heads/"}
 
 Role = Literal["default", "searched", "explicit"]
 
@@ -46,14 +49,19 @@ class OtherIndex:
 
 @dataclass(frozen=True, kw_only=True)
 class OtherSource:
-    """A package's own source: an index, a URL, or else a `place` that cannot be locked."""
+    """A package's own source: an index, a URL, a path or uv's workspace."""
 
     tool: str
     package: str
     """A normalized name. PDM's may have wildcards."""
     index: OtherIndex | None = None
     url: str = ""
-    place: str = ""
+    """It may be that of a git requirement."""
+    local_path: str = ""
+    """As it is written, from the folder of `path`."""
+    in_workspace: bool = False
+    problem: Finding | None = None
+    """Why the package cannot be taken from there."""
     marker: str = ""
     extra: str = ""
     group: str = ""
@@ -116,7 +124,8 @@ def _uv_sources(uv_tables: list[Table], indexes: list[OtherIndex]) -> Iterator[O
                 package=package,
                 index=_named_index(entry, "index", indexes, package),
                 url=_url(entry),
-                place=_place(entry),
+                local_path=entry.string("path"),
+                in_workspace=bool(entry.values.get("workspace")),
                 marker=_marker(entry, "marker"),
                 extra=canonicalize_name(entry.string("extra")),
                 group=canonicalize_name(entry.string("group")),
@@ -156,14 +165,14 @@ def _poetry_sources(poetry: Table, indexes: list[OtherIndex]) -> Iterator[OtherS
             for entry in [] if isinstance(table.values[key], str) else _entries(table, key):
                 is_public = entry.string("source").lower() == "pypi"
                 index = None if is_public else _named_index(entry, "source", indexes, key)
-                if index or _url(entry) or _place(entry):
+                if index or _url(entry) or "path" in entry:
                     platform = entry.string("platform")
                     yield OtherSource(
                         tool="Poetry",
                         package=canonicalize_name(key),
                         index=index,
                         url=_url(entry),
-                        place=_place(entry),
+                        local_path=entry.string("path"),
                         marker=_marker(entry, "markers") or (platform and f"sys_platform == {platform!r}"),
                         path=table.path,
                         line=table.line(key),
@@ -202,14 +211,20 @@ def _named_index(entry: Table, key: str, indexes: list[OtherIndex], package: str
 
 
 def _url(entry: Table) -> str:
+    if "git" in entry:
+        return git_source_url({key: entry.string(key) for key in ("git", "subdirectory", *_GIT_REFS) if key in entry})
     url, subdirectory = entry.string("url"), entry.string("subdirectory")
     return f"{url}#subdirectory={subdirectory}" if url and subdirectory else url
 
 
-def _place(entry: Table) -> str:
-    if "git" in entry:
-        return "a git repository"
-    return "a local path" if "path" in entry or entry.values.get("workspace") else ""
+def git_source_url(source: Mapping[str, str]) -> str:
+    """Return the URL of a requirement for the table that uv or Poetry has for a git source."""
+    # git also takes USER@HOST:PATH.
+    in_url = parse_git_url(re.sub(r"^([\w.-]+@[\w.-]+):/?", r"ssh://\1/", source["git"].removeprefix("git+")))
+    refs = [prefix + source[key] for key, prefix in _GIT_REFS.items() if key in source]
+    return str(
+        GitUrl(in_url.repository, refs[0] if refs else in_url.ref, source.get("subdirectory", in_url.subdirectory))
+    )
 
 
 def _marker(entry: Table, key: str) -> str:

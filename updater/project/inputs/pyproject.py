@@ -51,6 +51,14 @@ def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups:
     )
 
 
+def requirements_by_extra(root: Path, document: Table) -> dict[str, list[InputLine]]:
+    """Return the dependencies of each of a project's extras and, under the empty name, its own."""
+    requirements = {"": list(_Project(root, document).dependencies())}
+    for extra in document.table("project").table("optional-dependencies").values:
+        requirements[canonicalize_name(extra)] = list(_Project(root, document).extra(extra))
+    return requirements
+
+
 def uv_tables(root: Path, document: Table) -> tuple[Table, ...]:
     """Return a project's own settings for uv, and the `[tool.uv]` of the workspace that it is in."""
     own = own_uv_tables(document, lambda path: parse_toml(read_text(root, path, MAX_CONFIG_SIZE) or "", path))
@@ -104,7 +112,8 @@ class _Project:
         return self.document.table("dependency-groups")
 
     def dependencies(self) -> Iterator[InputLine]:
-        if "project" not in self.document and "dependency-groups" not in self.document:
+        is_workspace = "workspace" in self.document.table("tool").table("uv")
+        if "project" not in self.document and "dependency-groups" not in self.document and not is_workspace:
             raise self.document.error("", "this has no [project] or [dependency-groups] table to lock")
         self._require_static("dependencies")
         yield from self._lines(self.table.list_items("dependencies"))

@@ -9,15 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
+from packaging.utils import canonicalize_name
+
 from updater.model.codes import Code
 from updater.model.dependency import MAX_LENGTH, Dependency, InputLine, parse_dependency
 from updater.model.errors import UsageError
 from updater.model.filenames import SOURCE_SUFFIXES, name_and_version, url_filename
 from updater.model.finding import Finding
+from updater.model.git import is_git_url, parse_git_url
 from updater.model.release import is_wheel
 from updater.model.values import dataclass
 from updater.project.excerpt import excerpt
-from updater.system.paths import is_file, is_inside_workspace, workspace_path
+from updater.project.inputs.project_file import read_project_file
+from updater.system.paths import is_file, is_folder, is_inside_workspace, workspace_path
 from updater.system.secrets import VARIABLE, has_literal_credentials, has_literal_query
 
 ARCHIVE_SUFFIXES = (".whl", *SOURCE_SUFFIXES)
@@ -26,6 +30,7 @@ BUILD_A_WHEEL = "build a wheel and list its path, or name a wheel or source arch
 
 _NAMED = re.compile(r"([A-Za-z0-9][\w.-]*(?:\s*\[[^\]]*\])?)\s*@\s*(.*)")
 _URL = re.compile(r"[A-Za-z][\w+.-]+://|file:")
+_GIT_URL = re.compile(r"git\+(https?|ssh|file|git)://")
 _PATH_EXTRAS = re.compile(r"\[[\w,. -]*\]$")
 
 
@@ -58,9 +63,16 @@ def read_requirement(root: Path, text: str, path: str, line: int) -> InputLine:
         if reference is None:
             return InputLine(_parse(text, text), path, line)
         _refuse_unhashable(reference.location)
+        if is_git_url(reference.location):
+            return InputLine(_git_dependency(reference, text), path, line)
         if reference.location.startswith(("http://", "https://")):
             return InputLine(_remote_dependency(reference, text), path, line, hashes=reference.hashes)
-        dependency, local_path = _local_dependency(root, reference, text)
+        local_path = _local_path(root, reference.location)
+        if is_folder(root / local_path):
+            return InputLine(
+                _member_dependency(root, local_path, reference, text), path, line, member_folder=local_path
+            )
+        dependency = _local_dependency(root, local_path, reference, text)
         return InputLine(dependency, path, line, hashes=reference.hashes, local_path=local_path)
     except UsageError as error:
         raise UsageError.from_findings(replace(finding, path=path, line=line) for finding in error.findings) from None
@@ -99,14 +111,17 @@ def _split_reference(text: str) -> _Reference | None:
 
 
 def _refuse_unhashable(location: str) -> None:
-    if re.match(r"(git|hg|svn|bzr)[+:]", location):
-        raise UsageError("a version control checkout has no hash, so it cannot be locked", fix=BUILD_A_WHEEL)
-    if _URL.match(location) and not location.startswith(("http://", "https://", "file:")):
-        raise UsageError("only http, https and file URLs can be locked")
+    if re.match(r"(hg|svn|bzr)[+:]", location):
+        raise UsageError("of version control systems, only git can be locked", fix=BUILD_A_WHEEL)
+    if re.match(r"git[+:@]", location) and not _GIT_URL.match(location):
+        raise UsageError(
+            "this is no URL of a git repository", fix="write git+https://HOST/PATH or git+ssh://git@HOST/PATH"
+        )
+    if _URL.match(location) and not location.startswith(("http://", "https://", "file:", "git+")):
+        raise UsageError("only http, https, file and git URLs can be locked")
 
 
-def _remote_dependency(reference: _Reference, text: str) -> Dependency:
-    url = reference.location
+def _check_url(url: str) -> None:
     if has_literal_credentials(url):
         raise secret_in_url("the login in this URL", "write it as ${TOKEN}, or use netrc")
     if has_literal_query(url):
@@ -119,6 +134,19 @@ def _remote_dependency(reference: _Reference, text: str) -> Dependency:
         raise UsageError("this URL contains a control character, or a byte that is not UTF-8")
     if ";" in url:
         raise UsageError("pip would take the semicolon in this URL for the start of a marker", fix="write it as %3B")
+
+
+def _git_dependency(reference: _Reference, text: str) -> Dependency:
+    _check_url(reference.location)
+    url = parse_git_url(reference.location)._replace(subdirectory=_subdirectory(reference, ""))
+    if url.ref.startswith("-") or not url.ref.isprintable() or re.search(r"[\s*?:^~\[\\]", url.ref):
+        raise UsageError(f"{excerpt(url.ref)!r} cannot be a branch, a tag or a commit")
+    return replace(_named_dependency(reference, "", text), url=str(url))
+
+
+def _remote_dependency(reference: _Reference, text: str) -> Dependency:
+    url = reference.location
+    _check_url(url)
     filename = url_filename(url)
     # The name of a source archive at a URL is often a commit or a tag.
     dependency = _dependency_of_file(reference, filename, text, trusts_filename=is_wheel(filename))
@@ -134,21 +162,34 @@ def secret_in_url(subject: str, fix: str) -> UsageError:
     return UsageError.from_findings([finding])
 
 
-def _local_dependency(root: Path, reference: _Reference, text: str) -> tuple[Dependency, str]:
-    """Return the dependency on the file's version, and the file's path in the workspace."""
-    location = reference.location
+def _local_path(root: Path, location: str) -> str:
     path = workspace_path(root, file_url_path(location) if location.startswith("file:") else location)
-    filename = posixpath.basename(path)
-    dependency = _dependency_of_file(reference, filename, text, trusts_filename=True)
     if not is_inside_workspace(path) or not path.isprintable():
         raise UsageError(f"{excerpt(location)} is outside the workspace, where other checkouts will not find it")
+    return path
+
+
+def _member_dependency(root: Path, folder: str, reference: _Reference, text: str) -> Dependency:
+    name = canonicalize_name(read_project_file(root, folder).table("project").string("name"))
+    dependency = _named_dependency(reference, name, text)
+    if dependency.name != name:
+        raise UsageError(f"{folder} is {name}, not {dependency.name}")
+    return dependency
+
+
+def _local_dependency(root: Path, path: str, reference: _Reference, text: str) -> Dependency:
+    """Return the dependency on the version of a file in the workspace."""
+    filename = posixpath.basename(path)
+    if not filename.endswith(ARCHIVE_SUFFIXES):
+        raise UsageError(f"{path} is no wheel, source archive or folder", fix="give its path from the workspace root")
+    dependency = _dependency_of_file(reference, filename, text, trusts_filename=True)
     if not is_file(root / path):
         raise UsageError(f"there is no file {path}", fix="give its path from the workspace root")
     if _subdirectory(reference, filename):
         raise UsageError("#subdirectory can be locked only in an http or https URL", fix=BUILD_A_WHEEL)
     parsed = name_and_version(filename)
     assert parsed
-    return replace(dependency, specifier=f"=={parsed[1]}"), path
+    return replace(dependency, specifier=f"=={parsed[1]}")
 
 
 def _dependency_of_file(reference: _Reference, filename: str, text: str, *, trusts_filename: bool) -> Dependency:
@@ -161,14 +202,17 @@ def _dependency_of_file(reference: _Reference, filename: str, text: str, *, trus
         fix = "keep the name that the build gave the file"
         raise UsageError(f"{excerpt(filename)} does not give its package and version", fix=fix)
     file_package = parsed[0] if parsed else ""
-
-    name = reference.name or reference.fragment.get("egg", [file_package + reference.path_extras])[0]
-    if not name:
-        raise UsageError("this URL does not say which package it is", fix="write NAME @ in front of it")
-    dependency = _parse(f"{name} ; {reference.marker}" if reference.marker else name, text)
+    dependency = _named_dependency(reference, file_package, text)
     if trusts_filename and file_package != dependency.name:
         raise UsageError(f"{filename} is {file_package}, not {dependency.name}")
     return dependency
+
+
+def _named_dependency(reference: _Reference, default_name: str, text: str) -> Dependency:
+    name = reference.name or reference.fragment.get("egg", [default_name + reference.path_extras])[0]
+    if not name:
+        raise UsageError("this URL does not say which package it is", fix="write NAME @ in front of it")
+    return _parse(f"{name} ; {reference.marker}" if reference.marker else name, text)
 
 
 def _subdirectory(reference: _Reference, filename: str) -> str:

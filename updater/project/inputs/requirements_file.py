@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
+from updater.model.git import is_git_url
 from updater.model.inputs import ALL, BaseLock, Inputs
 from updater.model.target import TargetScope
 from updater.model.values import dataclass
@@ -25,7 +26,7 @@ from updater.project.excerpt import excerpt, url_for_configuration
 from updater.project.inputs.lines import LogicalLine, logical_lines
 from updater.project.inputs.options import REQUIREMENT_OPTIONS, parse_hash, split_options
 from updater.project.inputs.pyproject import Pyproject, read_pyproject
-from updater.project.inputs.requirement import BUILD_A_WHEEL, file_url_path, read_requirement, secret_in_url
+from updater.project.inputs.requirement import file_url_path, read_requirement, secret_in_url
 from updater.project.inputs.source_checks import binding_lines
 from updater.system.paths import is_folder, is_inside_workspace, real_path, workspace_path
 from updater.system.secrets import VARIABLE, substitute_variables
@@ -36,6 +37,7 @@ MAX_INCLUDE_DEPTH = 20
 MAX_ERRORS_PER_FILE = 20
 
 _NONE = ":none:"
+_EDITABLE = re.compile(r"(?:-e|--editable[ =]) *(.+)")
 _CONFLICT_MARKER = re.compile(r"<{7}|={7}|>{7}|\|{7}")
 
 
@@ -151,7 +153,7 @@ class RequirementsReader:
     def _read_statement(self, statement: LogicalLine, file: _OpenFile) -> None:
         if _CONFLICT_MARKER.match(statement.text):
             raise UsageError("this is a merge conflict marker", fix="resolve the conflict in this file")
-        requirement, options = split_options(_expand_variables(statement.text))
+        requirement, options = split_options(_without_editable(_expand_variables(statement.text)))
         if not requirement:
             for option, value in options:
                 self._apply_option(option, value, file, statement.first_line)
@@ -159,6 +161,8 @@ class RequirementsReader:
         line = read_requirement(self.root, requirement, file.path, statement.first_line)
         if file.constraint and line.dependency.extras:
             raise UsageError("a constraint cannot have extras", fix="move the line to an input, or drop the extras")
+        if options and (line.member_folder or is_git_url(line.dependency.url)):
+            raise UsageError("a folder or a git requirement takes no --hash or other option", fix="remove the option")
         hashes = {parse_hash(option, value) for option, value in options}
         self._add_line(replace(line, hashes=line.hashes | hashes, last_line=statement.last_line), file)
 
@@ -233,9 +237,19 @@ class RequirementsReader:
                 raise UsageError(f"--no-binary {name} asks for a source build that is not allowed", fix=fix)
 
 
+def _without_editable(statement: str) -> str:
+    """A folder is always installed as editable, and nothing else can be."""
+    editable = _EDITABLE.fullmatch(statement)
+    if not editable:
+        return statement
+    requirement = re.sub(r"""^(["'])(.*?)\1""", r"\2", editable[1])
+    is_bare_name = re.match(r"\w[\w.-]*\s*($|[\[;])", requirement) and "@" not in requirement
+    return f"./{requirement}" if is_bare_name else requirement
+
+
 def _refuse_unsupported(option: str) -> None:
     if option == "--editable":
-        raise UsageError("an editable install has no hash, so it cannot be locked", fix=BUILD_A_WHEEL)
+        raise UsageError("this option must start a line of its own", fix="write it as -e PATH")
     if option == "--trusted-host":
         fix = "remove the line, and name the host's certificate in REQUESTS_CA_BUNDLE"
         raise UsageError("certificates are always verified, so --trusted-host cannot work", fix=fix)

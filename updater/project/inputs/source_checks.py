@@ -49,7 +49,7 @@ def check_sources(
 ) -> SourceReport:
     """Return an error, with the lines to write, for each source that the configuration does not account for.
 
-    `named_files` are the packages that the set takes from a URL, a path or a `--find-links` folder.
+    `named_files` are the packages that the set takes from a URL, a path or a `--find-links` folder, and its members.
     """
     report = SourceReport()
     required: dict[OtherIndex, list[OtherSource]] = {}
@@ -169,6 +169,8 @@ def _source_error(sources: Sequence[OtherSource], lock_set: LockSet) -> Finding:
     """Several sources come together only if they have one index and one scope."""
     source = sources[0]
     package, index = source.package, source.index
+    if source.problem:
+        return replace(source.problem, package=package)
     if index:
         packages = list(dict.fromkeys(other.package for other in sources))
         summary = f"{source.tool} takes {', '.join(packages)} from {_title(index)}, which [tool.updater] does not say"
@@ -183,12 +185,8 @@ def _source_error(sources: Sequence[OtherSource], lock_set: LockSet) -> Finding:
         requirement = json.dumps(f"{package} @ {without_credentials(source.url)}")
         fix = f"in [tool.updater], set override-dependencies = [{requirement}]"
         return _finding(source, f"{source.tool} takes {package} from a URL", fix)
-    options = [
-        f'exclude-dependencies = ["{package}"], if Bazel builds it; add what it requires to input',
-        f'override-dependencies = ["{package} @ PATH_OR_URL"], to lock a wheel or source archive of it',
-    ]
-    summary = f"{source.tool} takes {package} from {source.place}, and it would be locked from the default index"
-    return _finding(source, summary, "\n  ".join(["in [tool.updater], set one of", *options]))
+    summary = f"{source.tool} takes {package} from its workspace, which has no such member"
+    return _finding(source, summary, "in [tool.updater], add its folder to members")
 
 
 def _finding(source: OtherSource, summary: str, fix: str) -> Finding:

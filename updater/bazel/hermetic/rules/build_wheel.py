@@ -10,6 +10,7 @@ import json
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -23,11 +24,12 @@ from typing import Any
 
 # PEP 517
 _CALL_BACKEND = """\
-import functools, importlib, os, sys
-backend, output, *backend_path = sys.argv[1:]
+import functools, importlib, json, os, sys
+backend, output, settings, *backend_path = sys.argv[1:]
 sys.path[:1] = [os.path.abspath(path) for path in backend_path]
 module, _, attribute = backend.partition(":")
-functools.reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module)).build_wheel(output)
+backend = functools.reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module))
+backend.build_wheel(output, json.loads(settings))
 """
 # Not every sandbox of Bazel's can block the network, so each Python process of the build refuses it too.
 _REFUSE_NETWORK = """\
@@ -42,6 +44,7 @@ if hasattr(sys, "addaudithook"):
 _BUILD_ENVIRONMENT = {
     "CARGO_NET_OFFLINE": "true",
     "PIP_NO_INDEX": "1",
+    "PYTHONHASHSEED": "0",
     "UV_OFFLINE": "1",
     # The first day that a zip can state, so that two builds give the same wheel.
     "SOURCE_DATE_EPOCH": "315532800",
@@ -127,6 +130,50 @@ def unpack_project(archive: str, subdirectory: str, folder: Path) -> Path:
     return (entries[0] if len(entries) == 1 and entries[0].is_dir() else folder) / subdirectory
 
 
+def compiler_variables(toolchain: dict[str, str], environment: dict[str, str], scratch: Path) -> dict[str, str]:
+    """Return CC and CXX, as scripts that keep the folders of this build out of what they compile.
+
+    The compiler is the one that a variable names, else that of Bazel's toolchain, else the host's.
+    """
+    from_bazel = {name: str(Path(path).absolute()) for name, path in toolchain.items() if path and Path(path).exists()}
+    compilers = {"CC": ["cc"], "CXX": ["c++"]}
+    if "cc" in from_bazel:
+        cc = Path(from_bazel["cc"])
+        sysroot = [f"--sysroot={from_bazel['sysroot']}"] if "sysroot" in from_bazel else []
+        cxx = cc.with_name(re.sub("clang", "clang++", re.sub("gcc", "g++", re.sub(r"\bcc$", "c++", cc.name))))
+        # Bazel has one driver for both languages, which links the C++ library only when it is told to.
+        cxx_command = [str(cxx)] if cxx != cc and cxx.exists() else [str(cc), "-lstdc++"]
+        compilers = {"CC": [str(cc), *sysroot], "CXX": [*cxx_command, *sysroot]}
+    folders = {Path.cwd(): "/execroot", Path(sys.base_prefix): "/python", scratch: "/build"}
+    renames = [
+        f"-ffile-prefix-map={path}={name}" for folder, name in folders.items() for path in (folder, folder.resolve())
+    ]
+
+    variables = {"AR": from_bazel["ar"]} if "ar" in from_bazel and "AR" not in environment else {}
+    for name, command in compilers.items():
+        command = shlex.split(environment[name]) if environment.get(name) else command
+        # Build tools tell a compiler's kind by its name.
+        script = scratch / "compilers" / name / Path(command[0]).name
+        words = " ".join(map(shlex.quote, [*command, *renames]))
+        write(script, f'#!/bin/sh\nexec {words} "$@"\n'.encode(), executable=True)
+        variables[name] = str(script)
+    return variables
+
+
+def copy_without_times(built: Path, wheel: Path) -> None:
+    """Copy a wheel. Not every backend obeys SOURCE_DATE_EPOCH, or lists files in a fixed order."""
+    with zipfile.ZipFile(built) as original, zipfile.ZipFile(wheel, "w") as copy:
+        for member in sorted(
+            original.infolist(), key=lambda member: (".dist-info/" in member.filename, member.filename)
+        ):
+            plain = zipfile.ZipInfo(member.filename)
+            is_executable = member.is_dir() or member.external_attr >> 16 & 0o111
+            plain.external_attr = (
+                (0o40000 if member.is_dir() else 0o100000) | (0o755 if is_executable else 0o644)
+            ) << 16
+            copy.writestr(plain, original.read(member), zipfile.ZIP_DEFLATED)
+
+
 def build(job: dict[str, Any], scratch: Path) -> Path:
     """Run the backend, and return the wheel that it wrote."""
     output = scratch / "dist"
@@ -135,12 +182,12 @@ def build(job: dict[str, Any], scratch: Path) -> Path:
     project = unpack_project(job["archive"], job.get("subdirectory", ""), scratch / "source")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     environment.update(_BUILD_ENVIRONMENT, HOME=str(scratch), PYTHONDONTWRITEBYTECODE="1")
-    environment["PATH"] = os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)])
-    # A prebuilt interpreter names the compiler that it was built with, which this host need not have.
-    if not shutil.which((sysconfig.get_config_var("CC") or "cc").split()[0]):
-        environment.setdefault("CC", "cc")
-        environment.setdefault("CXX", "c++")
-    command = [str(python), "-c", _CALL_BACKEND, job["backend"], str(output), *job.get("backend_path", [])]
+    environment.update(job.get("variables", {}))
+    environment["PATH"] = os.pathsep.join([str(python.parent), environment.get("PATH", os.defpath)])
+    if os.name != "nt":
+        environment.update(compiler_variables(job["compiler"], environment, scratch))
+    settings = json.dumps(job.get("config_settings"))
+    command = [str(python), "-c", _CALL_BACKEND, job["backend"], str(output), settings, *job.get("backend_path", [])]
     failure = f"{job['package']} does not build"
     if job["target"] != current_target():
         failure += f". If it has compiled code, {cross_build_advice(job)}"
@@ -208,7 +255,7 @@ def main(job: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         built = build(job, Path(scratch))
         check_wheel(built.name, job)
-        shutil.copyfile(built, wheel)
+        copy_without_times(built, wheel)
 
     install(wheel, site_packages, wheel.parent, wheel.with_name("data"), "/usr/bin/env python3")
     for patch in job["patches"]:

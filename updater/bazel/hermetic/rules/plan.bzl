@@ -10,7 +10,7 @@ def folder(package):
 
 def _pins_by_target(hub, python):
     """Returns the entry of each package on each target. With `python`, the targets of other Pythons are left out."""
-    targets = sorted([target for targets in hub["locks"].values() for target in targets])
+    targets = hub["targets"]
     pins = {target: {} for target in targets if python in ("", target.partition("/")[0])}
     for package, entries in hub["packages"].items():
         for entry in entries:

@@ -4,6 +4,7 @@ load(":hub_targets.bzl", "condition")
 load(":package_targets.bzl", "by_target", "package_tags", "package_targets")
 
 _TOOLCHAIN = Label("@rules_python//python:toolchain_type")
+_C_TOOLCHAIN = Label("@bazel_tools//tools/cpp:toolchain_type")
 _DIST_INFO_FILES = ["METADATA", "RECORD", "WHEEL", "entry_points.txt"]
 _DATA_FOLDERS = ["bin", "data", "include"]
 _PLATFORM_TAGS = {
@@ -15,15 +16,21 @@ _PLATFORM_TAGS = {
     "windows-x86_64": "win_amd64",
 }
 
-_InterpreterInfo = provider("A Python that runs where the action does.", fields = ["files", "path"])
+_HostInfo = provider("The Python and the C compiler that run where the action does.", fields = ["compiler", "files", "python"])
 
-def _interpreter_impl(ctx):
+def _host_impl(ctx):
     runtime = ctx.toolchains[_TOOLCHAIN].py3_runtime
-    if runtime.interpreter:
-        return [_InterpreterInfo(path = runtime.interpreter.path, files = depset([runtime.interpreter], transitive = [runtime.files]))]
-    return [_InterpreterInfo(path = runtime.interpreter_path, files = depset())]
+    files = [depset([runtime.interpreter]), runtime.files] if runtime.interpreter else []
+    compiler = {}
+    toolchain = ctx.toolchains[_C_TOOLCHAIN]
+    if toolchain:
+        cc = getattr(toolchain, "cc", toolchain)
+        compiler = {"ar": cc.ar_executable, "cc": cc.compiler_executable, "sysroot": cc.sysroot}
+        files.append(cc.all_files)
+    python = runtime.interpreter.path if runtime.interpreter else runtime.interpreter_path
+    return [_HostInfo(compiler = compiler, files = depset(transitive = files), python = python)]
 
-_interpreter = rule(implementation = _interpreter_impl, toolchains = [_TOOLCHAIN])
+_host = rule(implementation = _host_impl, toolchains = [_TOOLCHAIN, config_common.toolchain_type(_C_TOOLCHAIN, mandatory = False)])
 
 def wheel_name(name, version, target):
     """Returns the file name of the wheel that is built for a target.
@@ -44,7 +51,7 @@ def wheel_name(name, version, target):
     return "-".join([name.replace("-", "_"), version] + tags) + ".whl"
 
 def _built_wheel_impl(ctx):
-    interpreter = ctx.attr.interpreter[_InterpreterInfo]
+    host = ctx.attr.host[_HostInfo]
     job = json.decode(ctx.attr.job)
     target = ctx.attr.target[config_common.FeatureFlagInfo].value
     wheel = ctx.actions.declare_file(wheel_name(job["package"], job["version"], target))
@@ -53,6 +60,7 @@ def _built_wheel_impl(ctx):
     dist_info = [ctx.actions.declare_file("dist-info/" + name) for name in _DIST_INFO_FILES]
     job.update(
         archive = ctx.file.archive.path,
+        compiler = host.compiler,
         dist_info = [file.path for file in dist_info],
         patches = [patch.path for patch in ctx.files.patches],
         target = target,
@@ -60,14 +68,14 @@ def _built_wheel_impl(ctx):
         wheel = wheel.path,
     )
     ctx.actions.run(
-        executable = interpreter.path,
+        executable = host.python,
         arguments = ["-I", "-B", ctx.file._script.path, json.encode(job)],
-        inputs = depset([ctx.file._script, ctx.file.archive] + ctx.files.tools + ctx.files.patches, transitive = [interpreter.files]),
+        inputs = depset([ctx.file._script, ctx.file.archive] + ctx.files.tools + ctx.files.patches, transitive = [host.files]),
         outputs = [wheel, site_packages] + data + dist_info,
         execution_requirements = {"block-network": "1"},
         mnemonic = "BuildWheel",
         progress_message = "Building a wheel from " + ctx.file.archive.basename,
-        # A compiled package needs the host's compiler.
+        # A build may run the host's programs, such as make.
         use_default_shell_env = True,
     )
     return [
@@ -79,7 +87,7 @@ _built_wheel = rule(
     implementation = _built_wheel_impl,
     attrs = {
         "archive": attr.label(allow_single_file = True),
-        "interpreter": attr.label(cfg = "exec"),
+        "host": attr.label(cfg = "exec"),
         "job": attr.string(doc = "The part of build_wheel.py's job that is the same in every configuration, as JSON."),
         "patches": attr.label_list(allow_files = True),
         "target": attr.label(),
@@ -132,11 +140,11 @@ def source_targets(file, imports, patches, source_library):
         "patch_strip": file["settings"].get("patch_strip", 1),
         "version": file["version"],
     }
-    _interpreter(name = "_interpreter")
+    _host(name = "_host")
     _built_wheel(
         name = "extracted_whl_files",
         archive = file["filename"],
-        interpreter = ":_interpreter",
+        host = ":_host",
         job = json.encode(job),
         patches = patches,
         target = "@{}//:current_target".format(file["hub"]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,7 @@ from packaging.version import Version
 from updater.commands.init.evidence import Origin
 from updater.commands.init.readers.tree import Tree, requirement_name
 from updater.model.errors import UsageError
+from updater.model.git import GitUrl
 from updater.model.target import Target
 
 _Toml = Mapping[str, Any]
@@ -38,6 +40,8 @@ class LockedPackage:
     """If it is a project in a folder, the path from the lock's own folder."""
     other_source: str = ""
     """The kind of its source if that is no index and no URL, such as git or editable."""
+    git: GitUrl | None = None
+    """Its repository and commit, if it is from git and the lock is uv's."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +66,7 @@ class ProjectLock:
     def _parents(self) -> dict[str, list[str]]:
         parents: dict[str, list[str]] = {}
         for package in self.packages:
-            if not package.other_source:
+            if not package.other_source or package.git:
                 for name in package.dependencies:
                     parents.setdefault(canonicalize_name(name), []).append(package.name)
         return parents
@@ -134,6 +138,7 @@ def _read_uv(path: str, document: _Toml, origins: Iterator[Origin]) -> ProjectLo
             index=location if kind == "registry" and "://" in location else "",
             folder=str(location) if kind in ("editable", "virtual", "directory") else "",
             other_source="" if kind in ("registry", "url") else kind,
+            git=GitUrl(re.split("[?#]", location)[0], location.partition("#")[2]) if kind == "git" else None,
         )
         packages.append(package)
         _check_uv_edges(entry)

@@ -13,6 +13,7 @@ from updater.commands.init.readers.project_locks import poetry_specifier
 from updater.commands.init.readers.tree import Tree
 from updater.model.errors import UsageError
 from updater.project.config.table import Table
+from updater.project.inputs.other_sources import git_source_url
 from updater.system.paths import workspace_path
 
 
@@ -89,8 +90,9 @@ def _poetry_requirements(name: str, value: Any) -> Iterator[str]:
     for entry in value if isinstance(value, list) else [value]:
         table = dict(entry) if isinstance(entry, dict) else {"version": str(entry)}
         extras = f"[{','.join(table['extras'])}]" if table.get("extras") else ""
-        # The input must fail on a source that cannot be locked, and never take that name from an index.
-        location = table.get("url") or table.get("path") or ("git" in table and f"git+{table['git']}")
+        # The input must never take a name that has a source of its own from an index.
+        texts = {key: str(value) for key, value in table.items()}
+        location = table.get("url") or table.get("path") or ("git" in table and git_source_url(texts))
         version = f" @ {location}" if location else poetry_specifier(str(table.get("version", "*")))
         marker = _poetry_marker(table)
         yield f"{name}{extras}{version} ; {marker}" if marker else f"{name}{extras}{version}"

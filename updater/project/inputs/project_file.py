@@ -1,0 +1,23 @@
+"""The pyproject.toml in the folder of a member."""
+
+from __future__ import annotations
+
+import posixpath
+from pathlib import Path
+
+from updater.model.errors import UsageError
+from updater.project.config.loader import MAX_CONFIG_SIZE
+from updater.project.config.table import Table, parse_toml
+from updater.system.text import read_text
+
+
+def read_project_file(root: Path, folder: str) -> Table:
+    """Return the document. Raises UsageError unless it names its project, since nothing else can be read offline."""
+    path = posixpath.normpath(f"{folder}/pyproject.toml")
+    document = parse_toml(read_text(root, path, MAX_CONFIG_SIZE) or "", path)
+    if not document.table("project").string("name"):
+        message = (
+            f"{folder} has no pyproject.toml with a [project] table, so its dependencies cannot be checked offline"
+        )
+        raise UsageError(message, fix=f"give {path} a [project] table with name and dependencies")
+    return document
