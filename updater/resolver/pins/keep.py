@@ -43,10 +43,9 @@ def _restore_pins(solver: Solver, problem: ResolutionProblem, graph: Graph) -> G
         if name is None:
             return graph
         tried.add(name)
-        # Whatever is not a pin may change to make room. Under --prefer-binary, any package may have a preference.
-        not_pins = {*problem.preferred, *graph.releases} - problem.pinned
-        not_pins.update(other for other in graph.releases if not _is_pin(candidates, other))
-        movable = not_pins.union(moved) - {name}
+        # Only the pins that this solution has kept must stay. Under --prefer-binary, any package may have a preference.
+        kept = {other for other in graph.releases if _is_pin(candidates, other) and other not in moved}
+        movable = {*problem.preferred, *graph.releases} - kept - {name}
         attempt = replace(problem, movable=frozenset(movable))
         if not _is_ruled_out(Candidates(attempt), graph, name, problem.preferred[name][0]):
             graph = solver.solve(attempt).graph or graph
