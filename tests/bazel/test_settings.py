@@ -155,7 +155,8 @@ def test_what_the_release_or_the_mode_cannot_do_is_an_error(project, tables, fix
         ('packages.c.aliases = ["a\\"b"]', "names of targets"),
         ('packages.c = { build-content = "", build-content-file = "//:x" }', "not both"),
         ("packages = { a-b = {}, a_b = {} }", "two spellings"),
-        ("hub = false", "no set has a hub"),
+        ("hub = false\nhermetic = true", "no set has a hub"),
+        ('toolchain.name = "a b"', "cannot have this name"),
     ],
 )
 def test_a_bad_setting_is_refused_at_its_line(project, setting, message):

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from updater.bazel.generated_files import GeneratedFiles
+from updater.bazel.syntax import Extension
+from updater.bazel.user_module import UserModule, read_user_module
 from updater.model.lock import Lock, Pin
 from updater.model.target import Python, Target
 from updater.project.config.bazel import BazelSettings, RulesRelease
@@ -59,6 +62,26 @@ class Context:
     def is_bzlmod(self) -> bool:
         """Whether to write for MODULE.bazel, rather than for WORKSPACE."""
         return self.settings.mode == "bzlmod"
+
+    @cached_property
+    def user_module(self) -> UserModule:
+        """What the user's MODULE.bazel says. It is empty in WORKSPACE mode."""
+        return read_user_module(GeneratedFiles(self.config)) if self.is_bzlmod else UserModule()
+
+    @property
+    def is_all_dev(self) -> bool:
+        """Whether every hub is a `dev_dependency`, so that what serves the hubs is one too."""
+        return self.settings.dev_hubs.issuperset(self.hub_names)
+
+    def variable(self, name: str) -> str:
+        """Return a name to bind in MODULE.bazel. A library's block shares one scope with the user's statements."""
+        while self.settings.library and name in self.user_module.variables:
+            name = f"updater_{name}"
+        return name
+
+    def extension(self, label: str, name: str, *, dev_dependency: bool) -> Extension:
+        """Return a use of a module extension."""
+        return Extension(label, name, self.variable(f"dev_{name}" if dev_dependency else name), dev_dependency)
 
     @property
     def sets(self) -> list[LockSet]:

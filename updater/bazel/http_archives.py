@@ -11,10 +11,10 @@ from updater.bazel.syntax import call, comment, lines
 HTTP_RULES = "@bazel_tools//tools/build_defs/repo:http.bzl"
 
 
-def http_archive(pinned: PinnedArchive) -> str:
-    """Return the archive's http_archive call."""
+def http_archive(pinned: PinnedArchive, variable: str = "http_archive") -> str:
+    """Return the archive's http_archive call. `variable` is what the file calls that rule."""
     statement = call(
-        "http_archive",
+        variable,
         name=pinned.archive.name,
         sha256=pinned.record.sha256,
         strip_prefix=pinned.strip_prefix or None,

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from updater.bazel.context import Context
-from updater.bazel.rules import REPOSITORY_RULES_LABEL
-from updater.bazel.syntax import Load, use_repo_rule
+from updater.bazel.syntax import Load, call, use_repo_rule
 
 
 @dataclass(frozen=True)
@@ -22,10 +21,12 @@ class Statements:
         return Statements([*self.loads, *other.loads], [*self.body, *other.body])
 
 
-def with_repository_rule(context: Context, rule: str, statement: str) -> Statements:
+def declare_repository(context: Context, rule: Load, /, **attributes: object) -> Statements:
     """Return a call of one of our repository rules, with what makes the rule callable."""
-    body = [use_repo_rule(REPOSITORY_RULES_LABEL, rule), statement] if context.is_bzlmod else [statement]
-    return Statements([Load(REPOSITORY_RULES_LABEL, rule)], body)
+    if not context.is_bzlmod:
+        return Statements([rule], [call(rule.symbol, **attributes)])
+    variable = context.variable(rule.symbol)
+    return Statements([rule], [use_repo_rule(variable, rule.label, rule.symbol), call(variable, **attributes)])
 
 
 class Hubs(Protocol):
@@ -34,7 +35,7 @@ class Hubs(Protocol):
     def files(self) -> dict[str, str]:
         """Return the text of its own files in bazel/, by name."""
 
-    def module_statements(self, module_name: str) -> Statements:
+    def module_statements(self) -> Statements:
         """Return the statements for MODULE.bazel that declare every hub and make it visible."""
 
     def before_toolchains(self) -> Statements:

@@ -11,14 +11,14 @@ from updater.archives.pinned import PinnedArchive
 from updater.bazel import module, rules, targets, workspace
 from updater.bazel.context import Context, locks_with_hub
 from updater.bazel.downloads.lock import DownloadLock, render_download_lock
-from updater.bazel.generated_files import BUILD, DOWNLOAD_LOCK, FALLBACK_PACKAGE, FOLDER, MODULE, GeneratedFiles
+from updater.bazel.generated_files import BUILD, DOWNLOAD_LOCK, FOLDER, MODULE, GeneratedFiles
 from updater.bazel.hermetic.hubs import HermeticHubs
 from updater.bazel.hubs import Hubs
 from updater.bazel.labels import label_package, label_path
 from updater.bazel.pip_parse.hubs import PipHubs
 from updater.bazel.syntax import document
 from updater.bazel.tool_module import tool_label
-from updater.bazel.user_module import UserModule, read_user_module, uses_module_file, workspace_file
+from updater.bazel.user_module import uses_module_file, workspace_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.lock import Lock
@@ -84,15 +84,14 @@ def setup_notes(generated: GeneratedFiles) -> list[Finding]:
 def _add_python_files(
     generated: GeneratedFiles, context: Context, archives: Sequence[PinnedArchive], downloads: DownloadLock
 ) -> None:
-    user_module = read_user_module(generated) if context.is_bzlmod else UserModule([])
-    package = FOLDER if generated.user_build_file(FOLDER) is None else FALLBACK_PACKAGE
+    package = generated.targets_package
     hubs: Hubs = PipHubs(context)
     if context.settings.hermetic:
-        hubs = HermeticHubs(context, downloads, user_module, lock_command=f"bazel run //{package}:lock")
+        hubs = HermeticHubs(context, downloads, lock_command=f"bazel run //{package}:lock")
     test_files = targets.wheel_test_files(context)
     if context.is_bzlmod:
-        statements = module.module_statements(context, hubs, archives, downloads, user_module, test_files)
-        texts = {module.MODULE_FILE: document(*statements.body)}
+        statements = module.module_statements(context, hubs, archives, downloads, test_files)
+        texts = {module.MODULE_FILE: document(*statements.body) if any(statements.body) else ""}
         loads = set(statements.loads)
     else:
         steps = workspace.workspace_steps(context, hubs, archives, test_files)
@@ -104,7 +103,7 @@ def _add_python_files(
     if context.settings.library:
         generated.module_block = texts.pop(module.MODULE_FILE)
 
-    generated.add(f"{package}/{BUILD}", targets.render_targets(context, tool_label(context, user_module), test_files))
+    generated.add(f"{package}/{BUILD}", targets.render_targets(context, tool_label(context), test_files))
     for name, text in texts.items():
         if text:
             generated.add(f"{FOLDER}/{name}", text)

@@ -29,6 +29,28 @@ class Load(NamedTuple):
     alias: str = ""
 
 
+class Extension(NamedTuple):
+    """A module's use of a module extension."""
+
+    label: str
+    name: str
+    variable: str
+    dev_dependency: bool
+
+    def declaration(self) -> str:
+        """Return the statement that binds the variable."""
+        statement = call("use_extension", self.label, self.name, dev_dependency=self.dev_dependency or None)
+        return f"{self.variable} = {statement}"
+
+    def tag(self, name: str, /, **attributes: object) -> str:
+        """Return a tag, such as `pip.parse(...)`."""
+        return call(f"{self.variable}.{name}", **attributes)
+
+    def use_repo(self, /, *names: str, **renamed: str) -> str:
+        """Return the statement that makes some of its repositories visible."""
+        return call("use_repo", Expression(self.variable), *names, **renamed)
+
+
 def literal(value: object) -> str:
     """Return the Starlark for a string, number, boolean, list or dictionary. Dictionaries are sorted by key."""
     if isinstance(value, Expression):
@@ -78,14 +100,9 @@ def bazel_dep(module: str, version: str = "", *, dev_dependency: bool = False) -
     return f"bazel_dep({', '.join(f'{name} = {literal(value)}' for name, value in arguments.items() if value)})"
 
 
-def use_repo_rule(label: str, rule: str) -> str:
+def use_repo_rule(variable: str, label: str, rule: str) -> str:
     """Return the statement that makes a repository rule callable in MODULE.bazel."""
-    return f"{rule} = {call('use_repo_rule', label, rule)}"
-
-
-def use_extension(label: str, extension: str) -> str:
-    """Return the statement that gives MODULE.bazel a module extension, under the extension's own name."""
-    return f"{extension} = {call('use_extension', label, extension)}"
+    return f"{variable} = {call('use_repo_rule', label, rule)}"
 
 
 def function(name: str, docstring: str, statements: Iterable[str]) -> str:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from updater.bazel.context import Context
-from updater.bazel.hubs import Statements, with_repository_rule
-from updater.bazel.rules import TARGET_RULES_FILE
-from updater.bazel.syntax import call, document
+from updater.bazel.hubs import Statements, declare_repository
+from updater.bazel.rules import REPOSITORY_RULES_LABEL, TARGET_RULES_FILE
+from updater.bazel.syntax import Load, call, document
 from updater.locking.kept_files import kept_files
 from updater.model.target import DEFAULT_SET, Python
 from updater.project.config.bazel_packages import is_label
@@ -78,7 +78,9 @@ def render_targets(context: Context, module_label: str | None, test_files: Seque
         for python in context.config.sets[DEFAULT_SET].pythons:
             targets += [_wheel_test(tool, python, test_files, extra, needs_gpu[extra]) for extra in needs_gpu]
     rules = ["updater_binary", *(["updater_python"] if tool.interpreters else []), "updater_test"]
-    return document(call("load", f"//bazel:{TARGET_RULES_FILE}", *rules), *targets, *tool.interpreters.values())
+    load = call("load", f"//bazel:{TARGET_RULES_FILE}", *rules)
+    package = call("package", default_visibility=["//:__subpackages__"])
+    return document(load, package, *targets, *tool.interpreters.values())
 
 
 def wheel_test_files(context: Context) -> list[str]:
@@ -107,7 +109,7 @@ def declare_test_files(context: Context, test_files: Sequence[str]) -> Statement
     """Return the call that gathers `wheel_test_files` into a repository, or nothing if there are none."""
     if not test_files:
         return Statements()
-    return with_repository_rule(context, TEST_FILES, call(TEST_FILES, name=TEST_FILES, paths=test_files))
+    return declare_repository(context, Load(REPOSITORY_RULES_LABEL, TEST_FILES), name=TEST_FILES, paths=test_files)
 
 
 def _venvs(wheel_settings: WheelSettings) -> Iterator[tuple[str, VenvSettings]]:

@@ -8,7 +8,6 @@ from updater.bazel import rules_python
 from updater.bazel.context import Context
 from updater.bazel.hubs import Statements
 from updater.bazel.syntax import Load, call
-from updater.bazel.user_module import UserModule
 from updater.model.codes import Code
 from updater.model.finding import Finding
 
@@ -26,9 +25,9 @@ def is_archive(context: Context) -> bool:
     return any(archive.name == TOOL_MODULE for archive in context.settings.archives)
 
 
-def tool_label(context: Context, user_module: UserModule) -> str | None:
+def tool_label(context: Context) -> str | None:
     """Return the label of the module's executable, or None unless the generated targets run that."""
-    repository = user_module.repository_of(TOOL_MODULE)
+    repository = context.user_module.repository_of(TOOL_MODULE)
     label = f"@{repository or TOOL_MODULE}//:updater"
     if context.settings.updater:
         return label if context.settings.updater == (label,) else None
@@ -52,12 +51,12 @@ def declare_packages(context: Context) -> Statements:
     return Statements([load], [call(load.alias)])
 
 
-def findings(context: Context, user_module: UserModule) -> Iterator[Finding]:
+def findings(context: Context) -> Iterator[Finding]:
     """Yield an error if rules_python is too old for the module, and a note if it is used and not yet declared."""
-    if user_module.bazel_dep(TOOL_MODULE) or is_archive(context):
+    if context.user_module.bazel_dep(TOOL_MODULE) or is_archive(context):
         feature = rules_python.Feature.since(OLDEST_RULES_PYTHON, f"cannot build {TOOL_MODULE}")
         yield from rules_python.report_missing(context, [feature])
-    elif tool_label(context, user_module):
+    elif tool_label(context):
         where = "MODULE.bazel has no bazel_dep on it" if context.is_bzlmod else "it is not among the archives"
         yield Finding(
             code=Code.BAZEL_SETUP,

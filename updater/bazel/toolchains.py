@@ -10,24 +10,47 @@ from updater.bazel.context import Context
 from updater.bazel.downloads.lock import DownloadLock
 from updater.bazel.hubs import Statements
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
-from updater.bazel.syntax import Load, call, indent, lines, literal, use_extension
+from updater.bazel.syntax import Extension, Load, call, indent, lines, literal
 from updater.model.target import Python
+from updater.starlark.calls import Call
+
+_EXTENSION = "@rules_python//python/extensions:python.bzl"
 
 
-def module_toolchains(context: Context, downloads: DownloadLock) -> str:
-    """Return the statements for MODULE.bazel that register a toolchain for each Python."""
+def module_toolchains(context: Context, downloads: DownloadLock) -> list[str]:
+    """Return the sections of MODULE.bazel that register a toolchain for each Python that has none of the user's."""
+    if not context.pythons:
+        return []
     default_version = context.default_python.version if context.settings.sets_default_python else None
     has_defaults_tag = context.release.since(rules_python.DEFAULTS)
-    statements = [use_extension("@rules_python//python/extensions:python.bzl", "python")]
+    needed_by_others = {
+        python.version
+        for lock_set in context.sets
+        if context.settings.hubs[lock_set.name] not in context.settings.dev_hubs
+        for python in lock_set.pythons
+    }
+    extensions = {is_dev: context.extension(_EXTENSION, "python", dev_dependency=is_dev) for is_dev in (False, True)}
+    tags: dict[Extension, list[str]] = {extension: [] for extension in extensions.values()}
+    main = extensions[context.is_all_dev]
     if default_version and has_defaults_tag:
-        statements.append(call("python.defaults", python_version=default_version))
+        tags[main].append(main.tag("defaults", python_version=default_version))
     # One toolchain serves a version with and without the GIL.
     for version in dict.fromkeys(python.version for python in context.pythons):
+        if version in user_toolchains(context):
+            continue
         arguments = _toolchain_arguments(context, version)
         if version == default_version and not has_defaults_tag:
             arguments["is_default"] = True
-        statements.append(call("python.toolchain", **arguments))
-    return lines(*statements, *_mirrored_interpreters(context, downloads))
+        extension = extensions[version not in needed_by_others]
+        tags[extension].append(extension.tag("toolchain", **arguments))
+    tags[main] += _mirrored_interpreters(context, main, downloads)
+    return [lines(extension.declaration(), *own_tags) for extension, own_tags in tags.items() if own_tags]
+
+
+def user_toolchains(context: Context) -> dict[str, Call]:
+    """Return the toolchains that a library declares outside its block, by version. rules_python refuses a second."""
+    calls = context.user_module.calls_of("python.toolchain") if context.settings.library else []
+    return {toolchain.string("python_version") or "": toolchain for toolchain in calls}
 
 
 def select_python(context: Context) -> Statements:
@@ -56,7 +79,7 @@ def workspace_toolchains(context: Context) -> Statements:
     """Return the WORKSPACE statements that register the selected Python's toolchain."""
 
     def register(python: Python) -> str:
-        return call("python_register_toolchains", name="python", **_toolchain_arguments(context, python.version))
+        return call("python_register_toolchains", **{"name": "python", **_toolchain_arguments(context, python.version)})
 
     body = ["py_repositories()"]
     if any(python.free_threaded for python in context.pythons):
@@ -67,14 +90,14 @@ def workspace_toolchains(context: Context) -> Statements:
     return Statements(loads, body) + for_selected_python(context, register)
 
 
-def _mirrored_interpreters(context: Context, downloads: DownloadLock) -> list[str]:
+def _mirrored_interpreters(context: Context, python: Extension, downloads: DownloadLock) -> list[str]:
     """rules_python takes one override for each version and platform, and 3.12 and 3.12.8 may be the same."""
     overrides = {}
     for key, interpreter in downloads.interpreters.items():
         record = downloads.files.get(interpreter.file)
         if record and GOOD in record.mirrors.values():
-            overrides[interpreter.version, key.platform] = call(
-                "python.single_version_platform_override",
+            overrides[interpreter.version, key.platform] = python.tag(
+                "single_version_platform_override",
                 platform=key.platform,
                 python_version=interpreter.version,
                 sha256=interpreter.sha256,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import ast
+from dataclasses import dataclass, field
 
 from updater.bazel.generated_files import MODULE, GeneratedFiles
 from updater.model.errors import UsageError
@@ -19,7 +20,9 @@ _FUNCTIONS = "module", "bazel_dep", "include", "pip.parse", "python.toolchain"
 class UserModule:
     """The calls in MODULE.bazel, and in the files that it includes, that the generated statements must agree with."""
 
-    calls: list[Call]
+    calls: list[Call] = field(default_factory=list)
+    variables: frozenset[str] = frozenset()
+    """The names that MODULE.bazel itself binds. Bazel refuses a file that binds one twice."""
 
     def calls_of(self, function: str) -> list[Call]:
         """Return the calls of `pip.parse`, for example, whatever the extension's variable is called."""
@@ -71,11 +74,14 @@ def read_user_module(generated: GeneratedFiles) -> UserModule:
     """Read MODULE.bazel without the generated statements. Raises UsageError if it is not valid Starlark."""
     files = _UserModuleFiles(generated)
     scanner = Scanner(files, Query(matches=lambda call: call.name in _FUNCTIONS, is_clue=lambda word: False))
-    if files.exists(MODULE):
-        scanner.run(MODULE)
+    if not files.exists(MODULE):
+        return UserModule()
+    scanner.run(MODULE)
     if scanner.errors:
         raise UsageError.from_findings(scanner.errors)
-    return UserModule(scanner.calls)
+    targets = [target for node in files.parse(MODULE).body if isinstance(node, ast.Assign) for target in node.targets]
+    variables = {node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)}
+    return UserModule(scanner.calls, frozenset(variables))
 
 
 class _UserModuleFiles(StarlarkFiles):
@@ -90,5 +96,5 @@ class _UserModuleFiles(StarlarkFiles):
             return self._generated.user_module_text()
         if path.endswith(".bzl"):
             return ""
-        text = super().read(path)
+        text = self._generated.config.unsaved.get(path, super().read(path))
         return "" if text and self._generated.banner in text else text

@@ -10,12 +10,11 @@ from itertools import combinations, product
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context
-from updater.bazel.generated_files import GeneratedFiles
 from updater.bazel.hermetic import findings as hermetic_findings
 from updater.bazel.module import MODULE_ARCHIVES, module_findings
 from updater.bazel.pip_parse import findings, limits
 from updater.bazel.rules_python import Feature
-from updater.bazel.user_module import read_user_module, uses_module_file
+from updater.bazel.user_module import uses_module_file
 from updater.model.codes import Code
 from updater.model.finding import Finding
 from updater.model.target import Platform
@@ -28,7 +27,6 @@ _RESERVED_REPOSITORIES = (
     *(RULES_PYTHON, "bazel_tools"),
     *("updater_files", "updater_inputs", "updater_locks", "updater_whl_mods"),
 )
-_WORKSPACE_REPOSITORIES = "python", "python_host", "python_version"
 
 
 def config_errors(context: Context) -> list[Finding]:
@@ -99,10 +97,10 @@ def _name_clashes(context: Context) -> Iterator[Finding]:
     archives = [archive.name for archive in context.settings.archives]
     names = [*context.hub_names, *archives]
     if not context.is_bzlmod:
-        names += _WORKSPACE_REPOSITORIES
+        toolchain = context.settings.toolchain_name
+        names += [toolchain, f"{toolchain}_host", "python_version"]
     else:
-        user_module = read_user_module(GeneratedFiles(context.config))
-        names += user_module.repositories - set(MODULE_ARCHIVES)
+        names += context.user_module.repositories - set(MODULE_ARCHIVES)
     names += [name for name in _RESERVED_REPOSITORIES if name != RULES_PYTHON or name not in archives]
     for name, uses in sorted(Counter(names).items()):
         if uses > 1 and name in (*context.hub_names, *archives):

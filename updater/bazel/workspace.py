@@ -17,7 +17,7 @@ STEPS = "python_repositories", "python_toolchains", "python_hubs", "python_packa
 _DOCSTRINGS = {
     "archives": "Declares the archives, each with its verified mirrors first.",
     "python_repositories": "Declares the archives, and picks the Python that HERMETIC_PYTHON_VERSION names.",
-    "python_toolchains": "Registers the toolchain of the selected Python, as @python.",
+    "python_toolchains": "Registers the toolchain of the selected Python.",
     "python_hubs": "Declares a hub for each set, from its lock for the selected Python.",
     "python_packages": "Declares a repository for each locked package.",
 }

@@ -30,11 +30,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="may be repeated",
     )
+    add("--apply", action="store_true", help="also edit the Bazel files and lock, all together or not at all")
     add("--prune", action="store_true", help="go on although the existing locks have pins that no input needs")
     add("--offline", action="store_true", help="do not ask the index, and do not try the first lock")
     add("--dry-run", action="store_true", help="print the configuration, and write nothing")
     example = "updater init --input build/requirements.in --output 'build/lock_{python}.txt'"
-    arguments.declare(parser, _run, "updater init", example)
+    arguments.declare(parser, _run, "updater init --apply", example)
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -47,6 +48,7 @@ def _run(options: argparse.Namespace) -> int:
         platforms=options.platform,
         offline=options.offline,
         prune=options.prune,
+        apply=options.apply,
     )
     with lock_folder(root):
         plan = plan_init(root, file.name, init_options)
@@ -66,7 +68,8 @@ def _run(options: argparse.Namespace) -> int:
         "configuration": plan.table,
         "files": sorted(plan.files),
         "next": plan.lock_command,
-        "bazel_patch": plan.bazel_patch,
+        "bazel_patch": plan.takeover.patch,
+        "afterwards": plan.takeover.commands,
         "dry_run": options.dry_run,
     }
     return output.report(plan.findings, options.format, text=text, data=data)
@@ -78,11 +81,19 @@ def _section(heading: str, lines: list[str]) -> str:
 
 def _next_steps(plan: InitPlan, *, dry_run: bool) -> str:
     verb = "Would write" if dry_run else "Wrote"
-    text = f"{verb} {', '.join(plan.files)}. Next: {output.with_config_option(shlex.join(plan.lock_command))}"
-    if plan.bazel_patch:
+    patch = plan.takeover.patch.removesuffix("\n")
+    afterwards = "\n".join(f"Afterwards: {command}" for command in plan.takeover.commands)
+    if plan.is_applied:
+        written = _section(verb, sorted(path for path, content in plan.files.items() if content is not None))
+        return output.paragraphs(patch and f"The edits to your Bazel files\n\n{patch}", written, afterwards)
+    lines = [
+        f"{verb} {', '.join(plan.files)}. Next: {output.with_config_option(shlex.join(plan.lock_command))}",
+        afterwards,
+    ]
+    if patch:
         when = "Before that," if plan.is_patch_first else "Then"
-        text += f"\n{when} edit your Bazel files, by hand or with git apply:\n\n{plan.bazel_patch}"
-    return text.removesuffix("\n")
+        lines.append(f"{when} edit your Bazel files, by hand or with git apply:\n\n{patch}")
+    return "\n".join(filter(None, lines))
 
 
 def _why_nothing_was_written(plan: InitPlan) -> str:

@@ -1,8 +1,11 @@
+import json
 import subprocess
 
 import pytest
 import tomli
 
+import updater
+from tests.support.bazel import write_tree
 from tests.support.packages import wheel
 
 
@@ -34,10 +37,14 @@ class Adoption:
     def complete(self, *arguments):
         """Do all that `init` says, see that `check` passes, and return its report."""
         report = self.run("init", *arguments, "--format", "json").json
-        self.run(*report["next"][1:])
+        is_patch_first = self.settings.get("bazel", {}).get("library")
+        if not is_patch_first:
+            self.run(*report["next"][1:])
         if report["bazel_patch"]:
             self.project.git("init")
             subprocess.run(["git", "apply"], input=report["bazel_patch"].encode(), cwd=self.project.root, check=True)
+        if is_patch_first:
+            self.run(*report["next"][1:])
         self.run("check")
         return report
 
@@ -54,3 +61,20 @@ def adoption(project, index):
     """`alpha` and `beta` each have a release 1.0, which the projects pin, and a newer one."""
     index.publish(*(wheel(f"{name} {version}") for name in ("alpha", "beta") for version in ("1.0", "2.0")))
     return Adoption(project, index)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Return a function that makes the tool seem installed by pip, which recorded this as its origin."""
+
+    def pretend(origin):
+        files = {"METADATA": "Name: hermetic-updater\n"} | ({"direct_url.json": json.dumps(origin)} if origin else {})
+        write_tree(tmp_path / "site-packages/hermetic_updater-1.dist-info", files)
+        monkeypatch.setattr(updater, "__file__", str(tmp_path / "site-packages/updater/__init__.py"))
+
+    return pretend
+
+
+@pytest.fixture
+def installed_from_git(install):
+    install({"url": "https://git.example/updater", "vcs_info": {"vcs": "git", "commit_id": "c0" * 20}})

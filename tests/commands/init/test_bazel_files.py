@@ -19,7 +19,7 @@ use_repo(pip, "deps")
 
 
 @pytest.fixture(autouse=True)
-def lock(project, adoption):
+def lock(project, adoption, installed_from_git):
     project.write("requirements.in", "alpha\n")
     project.write("lock.txt", adoption.compiled("alpha==1.0"))
     project.write("BUILD", "")
@@ -107,9 +107,10 @@ use_repo(pip, "mods")
 bazel_dep(name = "rules_python", version = "1.7.0")
 
 bazel_dep(name = "hermetic_updater")
-local_path_override(
+git_override(
     module_name = "hermetic_updater",
-    path = "../hermetic-updater",
+    commit = "c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0",
+    remote = "https://git.example/updater",
 )
 
 include("//bazel:updater.MODULE.bazel")
@@ -155,7 +156,7 @@ install_deps()
 load("//bazel:python_repositories.bzl", "python_repositories")
 
 python_repositories()
-load("@rules_python//python:repositories.bzl", "py_repositories", "python_register_toolchains")
+load("@rules_python//python:repositories.bzl", "py_repositories")
 py_repositories()
 
 load("//bazel:python_toolchains.bzl", "python_toolchains")
@@ -180,7 +181,7 @@ def test_with_an_old_rules_python_only_the_locks_are_adopted(project, adoption):
     assert (project.read("MODULE.bazel"), project.pins("lock.txt")) == (module, "alpha==1.0")
     assert messages(report, "not-adopted") == snapshot(
         [
-            "MODULE.bazel: only the locks are adopted, and no Bazel files are generated: rules_python 0.22.0 is too old (the oldest is 0.26.0)"
+            "MODULE.bazel: only the locks are adopted, and the hubs and toolchains stay as they are: rules_python 0.22.0 is too old (the oldest is 0.26.0)"
         ]
     )
 

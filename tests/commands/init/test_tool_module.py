@@ -1,12 +1,8 @@
 """The hub that `init` chooses, and the lines that make the tool a module."""
 
-import json
-
 import pytest
 
-import updater
 from tests.bazel.settings import calls
-from tests.support.bazel import write_tree
 from tests.support.project import REPOSITORY
 from updater.bazel.tool_module import TOOL_LABEL
 
@@ -17,18 +13,6 @@ COMMIT = "c0" * 20
 def new_project(project):
     project.write("requirements.in", "alpha\n")
     project.write("MODULE.bazel", 'module(name = "new")\n')
-
-
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    """Return a function that makes the tool seem installed by pip, which recorded this as its origin."""
-
-    def pretend(origin):
-        files = {"METADATA": "Name: hermetic-updater\n"} | ({"direct_url.json": json.dumps(origin)} if origin else {})
-        write_tree(tmp_path / "site-packages/hermetic_updater-1.dist-info", files)
-        monkeypatch.setattr(updater, "__file__", str(tmp_path / "site-packages/updater/__init__.py"))
-
-    return pretend
 
 
 def test_a_new_project_gets_the_hermetic_hub_and_this_checkout(project, adoption):

@@ -10,7 +10,7 @@ from updater.bazel.downloads.lock import DownloadLock
 from updater.bazel.generated_files import BUILD, HERMETIC_FOLDER
 from updater.bazel.hermetic.rules import rule_files
 from updater.bazel.hermetic.tables import Tables, package_settings, python_name
-from updater.bazel.hubs import Statements
+from updater.bazel.hubs import Statements, declare_repository
 from updater.bazel.syntax import (
     Expression,
     Load,
@@ -20,11 +20,8 @@ from updater.bazel.syntax import (
     document,
     lines,
     literal,
-    use_extension,
-    use_repo_rule,
 )
 from updater.bazel.toolchains import for_selected_python
-from updater.bazel.user_module import UserModule
 from updater.model.target import Python
 
 _PACKAGE = f"//{HERMETIC_FOLDER}"
@@ -42,7 +39,6 @@ class HermeticHubs:
 
     context: Context
     downloads: DownloadLock
-    user_module: UserModule
     lock_command: str
     """What a build tells the user to run, if the tables are out of date."""
 
@@ -55,19 +51,26 @@ class HermeticHubs:
         texts["packages.bzl"] = self._packages_file()
         return {f"hermetic/{name}": text for name, text in texts.items()}
 
-    def module_statements(self, module_name: str) -> Statements:
+    def module_statements(self) -> Statements:
         """Return the use of the extension. Its repositories are the module's own, so their names cannot clash."""
-        body = []
+        context = self.context
+        statements = Statements()
         # Bazel allows only one bazel_dep on a module.
-        if self._metadata_repository() and not self.user_module.bazel_dep(_METADATA_MODULE):
-            body.append(bazel_dep(_METADATA_MODULE, _METADATA_RELEASE))
-        use_repo = call("use_repo", Expression(_EXTENSION), *sorted(self.context.hub_names))
-        body += [use_repo_rule(_INPUTS_RULE.label, _INPUTS_RULE.symbol), self._inputs()]
-        return Statements(body=[*body, lines(use_extension(f"{_PACKAGE}:extension.bzl", _EXTENSION), use_repo)])
+        if self._metadata_repository() and not context.user_module.bazel_dep(_METADATA_MODULE):
+            statements += Statements(
+                body=[bazel_dep(_METADATA_MODULE, _METADATA_RELEASE, dev_dependency=context.is_all_dev)]
+            )
+        statements += self._inputs()
+        for is_dev in False, True:
+            names = sorted(name for name in context.hub_names if (name in context.settings.dev_hubs) == is_dev)
+            if names:
+                extension = context.extension(f"{_PACKAGE}:extension.bzl", _EXTENSION, dev_dependency=is_dev)
+                statements += Statements(body=[lines(extension.declaration(), extension.use_repo(*names))])
+        return statements
 
     def before_toolchains(self) -> Statements:
         """Return the call that reads the tables and the locks, since a later step loads what it finds."""
-        return Statements([_INPUTS_RULE], [self._inputs()])
+        return self._inputs()
 
     def declare_hubs(self) -> Statements:
         """Return the call that declares the hubs and the files, for the selected Python."""
@@ -85,9 +88,10 @@ class HermeticHubs:
         """The step before has declared them. This one stays, so that the WORKSPACE need not change."""
         return Statements()
 
-    def _inputs(self) -> str:
-        return call(
-            _INPUTS_RULE.symbol,
+    def _inputs(self) -> Statements:
+        return declare_repository(
+            self.context,
+            _INPUTS_RULE,
             name=_INPUTS,
             command=self.lock_command,
             hubs=self.context.hub_names,
@@ -96,12 +100,12 @@ class HermeticHubs:
 
     def _metadata_repository(self) -> str | None:
         """The name under which the wheels' repositories see package_metadata, or None if they may not."""
-        own = self.user_module.bazel_dep(_METADATA_MODULE)
+        own = self.context.user_module.bazel_dep(_METADATA_MODULE)
         if own is None:
             return _METADATA_MODULE if self.context.release.since(rules_python.PACKAGE_METADATA) else None
-        if self.context.settings.library and own.keywords.get("dev_dependency"):
+        if self.context.settings.library and own.keywords.get("dev_dependency") and not self.context.is_all_dev:
             return None
-        return self.user_module.repository_of(_METADATA_MODULE)
+        return self.context.user_module.repository_of(_METADATA_MODULE)
 
     def _packages_file(self) -> str:
         tables = Tables(self.context, self.downloads)

@@ -12,27 +12,31 @@ from updater.bazel.pip_parse.arguments import login_comment, parse_arguments
 from updater.bazel.pip_parse.cycles import cycle_groups
 from updater.bazel.pip_parse.platforms import wheel_tag_defaults
 from updater.bazel.rules import REPOSITORY_RULES_LABEL
-from updater.bazel.syntax import Expression, Load, call, comment, lines, use_extension, use_repo_rule
+from updater.bazel.syntax import Extension, Load, call, comment, lines, use_repo_rule
 
 _FREE_THREADED_FLAG = "--@rules_python//python/config_settings:py_freethreaded=yes"
+_ABI_SWITCH = Load(REPOSITORY_RULES_LABEL, "hub_by_abi")
 
 
-def module_statements(context: Context, module_name: str) -> Statements:
+def module_statements(context: Context) -> Statements:
     """Return the statements that declare every hub and make it visible."""
-    statements = lock_copies.declare_copies(context)
-    hubs: dict[str, list[PythonLocks]] = {}
+    hubs_by_use: dict[bool, dict[str, list[PythonLocks]]] = {}
     abi_switches = []
     for hub_name in context.hub_names:
         parts = _split_by_abi(context, hub_name)
-        hubs |= parts
+        if parts:
+            hubs_by_use.setdefault(hub_name in context.settings.dev_hubs, {}).update(parts)
         if parts and hub_name not in parts:
             abi_switches.append(_abi_switch(context, hub_name, parts))
-    if hubs:
-        statements += Statements(body=[_pip_extension(context, hubs, module_name)])
+
+    statements = lock_copies.declare_copies(context)
+    for is_dev, hubs in sorted(hubs_by_use.items()):
+        pip = context.extension("@rules_python//python/extensions:pip.bzl", "pip", dev_dependency=is_dev)
+        statements += Statements(body=[_use_pip(context, pip, hubs, has_shared_tags=is_dev == min(hubs_by_use))])
     if abi_switches:
         explanation = comment(f"{_FREE_THREADED_FLAG} picks the free-threaded locks.")
-        declaration = lines(explanation, use_repo_rule(REPOSITORY_RULES_LABEL, "hub_by_abi"))
-        statements += Statements([Load(REPOSITORY_RULES_LABEL, "hub_by_abi")], [declaration, *abi_switches])
+        declaration = use_repo_rule(context.variable(_ABI_SWITCH.symbol), _ABI_SWITCH.label, _ABI_SWITCH.symbol)
+        statements += Statements([_ABI_SWITCH], [lines(explanation, declaration), *abi_switches])
     return statements
 
 
@@ -48,33 +52,34 @@ def _split_by_abi(context: Context, hub_name: str) -> dict[str, list[PythonLocks
     return hubs
 
 
-def _pip_extension(context: Context, hubs: dict[str, list[PythonLocks]], module_name: str) -> str:
-    statements = [login_comment(context), use_extension("@rules_python//python/extensions:pip.bzl", "pip")]
-    statements += wheel_tag_defaults(context)
-    repositories = [*hubs, *packages.modifications_repository(context)]
-    global_names = {name: _global_name(context, name, module_name) for name in repositories}
-    statements += packages.whl_mods_tags(context, global_names)
+def _use_pip(context: Context, pip: Extension, hubs: dict[str, list[PythonLocks]], *, has_shared_tags: bool) -> str:
+    """A module may use the extension twice, once as a `dev_dependency`. The tags that serve all hubs go in one use."""
+    repositories = [*hubs, *(packages.modifications_repository(context) if has_shared_tags else [])]
+    global_names = {name: _global_name(context, name) for name in repositories}
+    tags = []
     for name, all_locks in hubs.items():
         # A hub has one list of groups, whichever Python declares it.
         cycles = cycle_groups(context, all_locks)
         for python_locks in all_locks:
             arguments = parse_arguments(context, python_locks, cycles)
             arguments["hub_name"] = global_names[name]
-            statements.append(call("pip.parse", python_version=python_locks.python.version, **arguments))
-    statements += packages.override_tags(context)
+            tags.append(pip.tag("parse", python_version=python_locks.python.version, **arguments))
+    if has_shared_tags:
+        tags[:0] = [*wheel_tag_defaults(context, pip), *packages.whl_mods_tags(context, pip, global_names)]
+        tags += packages.override_tags(context, pip)
     plain = sorted(name for name in repositories if global_names[name] == name)
     renamed = {name: global_names[name] for name in repositories if name not in plain}
-    return lines(*statements, call("use_repo", Expression("pip"), *plain, **renamed))
+    return lines(login_comment(context), pip.declaration(), *tags, pip.use_repo(*plain, **renamed))
 
 
-def _global_name(context: Context, hub_name: str, module_name: str) -> str:
+def _global_name(context: Context, hub_name: str) -> str:
     """The `hub_name` to declare. All modules share these names, and newer releases keep "pypi" for themselves."""
     for set_name, attributes in context.settings.pip_parse.items():
         if "hub_name" in attributes and context.settings.hubs.get(set_name) == hub_name:
             return str(attributes["hub_name"])
     is_reserved = hub_name == "pypi" and context.release.since(rules_python.RESERVED_HUB)
     if context.settings.library or is_reserved:
-        return f"{re.sub(r'[.-]', '_', module_name)}_{hub_name}"
+        return f"{re.sub(r'[.-]', '_', context.user_module.name or 'main')}_{hub_name}"
     return hub_name
 
 
@@ -90,7 +95,7 @@ def _abi_switch(context: Context, hub_name: str, hubs: dict[str, list[PythonLock
     if context.release.since(rules_python.EXTRACTED_FILES):
         targets.append("extracted_whl_files")
     return call(
-        "hub_by_abi",
+        context.variable(_ABI_SWITCH.symbol),
         name=hub_name,
         hub=hub_name,
         gil=gil or None,

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context
-from updater.bazel.hubs import Statements, with_repository_rule
+from updater.bazel.hubs import Statements, declare_repository
 from updater.bazel.pip_parse import bzlmod, lock_copies, packages
 from updater.bazel.pip_parse.arguments import login_comment, parse_arguments
 from updater.bazel.pip_parse.cycles import cycle_groups
 from updater.bazel.pip_parse.platforms import libc_settings
+from updater.bazel.rules import REPOSITORY_RULES_LABEL
 from updater.bazel.syntax import Expression, Load, call, lines
 from updater.bazel.toolchains import for_selected_python
 from updater.model.target import Python
@@ -29,9 +30,9 @@ class PipHubs:
         """rules_python reads the locks themselves, and needs at most some conditions."""
         return libc_settings(self.context)
 
-    def module_statements(self, module_name: str) -> Statements:
+    def module_statements(self) -> Statements:
         """Return a pip.parse for each Python of each set."""
-        return bzlmod.module_statements(self.context, module_name)
+        return bzlmod.module_statements(self.context)
 
     def before_toolchains(self) -> Statements:
         """Return the call that copies the locks, if any needs it."""
@@ -61,15 +62,17 @@ class PipHubs:
         python_locks = context.locks_for(name, python)
         if python_locks is None:
             reason = f"The set {context.sets_of_hub(name)[0].name} has no lock for Python {python}."
-            return with_repository_rule(context, "hub_without_lock", call("hub_without_lock", name=name, reason=reason))
+            return declare_repository(
+                context, Load(REPOSITORY_RULES_LABEL, "hub_without_lock"), name=name, reason=reason
+            )
         arguments = parse_arguments(context, python_locks, cycle_groups(context, [python_locks]))
         loads = [Load(_PIP_RULES, "pip_parse")]
         if "python_interpreter" not in arguments and "python_interpreter_target" not in arguments:
             if context.release.since(rules_python.HOST_INTERPRETER):
-                arguments["python_interpreter_target"] = "@python_host//:python"
+                arguments["python_interpreter_target"] = f"@{context.settings.toolchain_name}_host//:python"
             else:
                 arguments["python_interpreter_target"] = Expression("interpreter")
-                loads.append(Load("@python//:defs.bzl", "interpreter"))
+                loads.append(Load(f"@{context.settings.toolchain_name}//:defs.bzl", "interpreter"))
         if not context.release.since(rules_python.HUB_ALIASES):
             arguments.setdefault("incompatible_generate_aliases", True)
         return Statements(loads, [call("pip_parse", name=name, **arguments)])

@@ -9,9 +9,10 @@ from urllib.parse import quote
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context, PythonLocks
-from updater.bazel.hubs import Statements, with_repository_rule
+from updater.bazel.hubs import Statements, declare_repository
 from updater.bazel.pip_parse.platforms import known_platforms
-from updater.bazel.syntax import call
+from updater.bazel.rules import REPOSITORY_RULES_LABEL
+from updater.bazel.syntax import Load
 from updater.lockfile.local_files import local_path
 from updater.model.lock import Lock, Pin
 from updater.model.target import Platform, Target
@@ -59,8 +60,9 @@ def declare_copies(context: Context) -> Statements:
     folders = {folder for lock in locks.values() for folder in lock.folders}
     if rules_python.drops_url_pins(context):
         folders.update(pin.source.folder for pin in local_pins)
-    statement = call(
-        _RULE,
+    return declare_repository(
+        context,
+        Load(REPOSITORY_RULES_LABEL, _RULE),
         name=REPOSITORY,
         copies={name: copy.lock.path for name, copy in copies.items()},
         folders=sorted(map(quote, folders)) or None,
@@ -68,7 +70,6 @@ def declare_copies(context: Context) -> Statements:
         locks={context.lock_labels[path]: path for path in locks},
         markers=_markers_by_copy(copies.values()) or None,
     )
-    return with_repository_rule(context, _RULE, statement)
 
 
 def _markers_by_copy(copies: Iterable[_Copy]) -> dict[str, list[str]]:

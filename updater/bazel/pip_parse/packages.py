@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from updater.bazel import rules_python
 from updater.bazel.context import Context
 from updater.bazel.labels import label_path
-from updater.bazel.syntax import Expression, call
+from updater.bazel.syntax import Expression, Extension, call
 from updater.model.errors import UsageError
 from updater.model.lock import Pin
 from updater.model.release import is_wheel
@@ -40,11 +40,11 @@ def modifications_repository(context: Context) -> list[str]:
     return [_MODIFICATIONS] if annotated_packages(context) else []
 
 
-def whl_mods_tags(context: Context, global_names: dict[str, str]) -> list[str]:
+def whl_mods_tags(context: Context, pip: Extension, global_names: dict[str, str]) -> list[str]:
     """Return a pip.whl_mods for each package that has build content."""
     return [
-        call(
-            "pip.whl_mods",
+        pip.tag(
+            "whl_mods",
             hub_name=global_names[_MODIFICATIONS],
             whl_name=name,
             additive_build_content=package.build_content or None,
@@ -54,14 +54,14 @@ def whl_mods_tags(context: Context, global_names: dict[str, str]) -> list[str]:
     ]
 
 
-def override_tags(context: Context) -> list[str]:
+def override_tags(context: Context, pip: Extension) -> list[str]:
     """Return a pip.override for each locked wheel of a patched package, since each names one file."""
     tags = []
     for name, package in context.settings.packages.items():
         if package.patches:
             files = {file.name for pin in context.pins if pin.name == name for file in pin.files}
             for wheel in sorted(filter(is_wheel, files)):
-                tags.append(call("pip.override", file=wheel, patches=package.patches, patch_strip=package.patch_strip))
+                tags.append(pip.tag("override", file=wheel, patches=package.patches, patch_strip=package.patch_strip))
     return tags
 
 

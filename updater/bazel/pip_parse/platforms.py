@@ -7,7 +7,7 @@ from itertools import product
 
 from updater.bazel import rules_python
 from updater.bazel.context import Context, PythonLocks
-from updater.bazel.syntax import call, document
+from updater.bazel.syntax import Extension, call, document
 from updater.model.lock import Pin
 from updater.model.release import wheel_tags, wheels_for
 from updater.model.target import Platform, Target
@@ -75,7 +75,7 @@ def can_change_wheel_tags(context: Context) -> bool:
     return context.is_bzlmod and not context.settings.library and context.release.since(rules_python.PARTIAL_PLATFORMS)
 
 
-def wheel_tag_defaults(context: Context) -> list[str]:
+def wheel_tag_defaults(context: Context, pip: Extension) -> list[str]:
     """Return the `pip.default` tags that make the downloader accept the locked musl and abi3t wheels."""
     if not can_change_wheel_tags(context):
         return []
@@ -87,7 +87,7 @@ def wheel_tag_defaults(context: Context) -> list[str]:
         if needs_abi3t(python_locks):
             for name in names.values():
                 changes.setdefault(name, {})["whl_abi_tags"] = ["abi3t", "cp{major}{minor}t"]
-    return [call("pip.default", platform=name, **changes[name]) for name in sorted(changes)]
+    return [pip.tag("default", platform=name, **changes[name]) for name in sorted(changes)]
 
 
 def libc_settings(context: Context) -> dict[str, str]:

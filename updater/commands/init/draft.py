@@ -161,7 +161,7 @@ class Draft:
     shared: Settings = field(default_factory=dict)
     """Keys of [tool.updater] that are for every set, and its tables: indexes, bazel, archives."""
     set_bazel_keys: dict[str, Settings] = field(default_factory=dict)
-    """`hub` and `pip-parse` of the named sets. They are not inherited."""
+    """The keys of the named sets that are about Bazel."""
 
     @property
     def new_inputs(self) -> dict[str, str]:

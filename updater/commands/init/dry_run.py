@@ -61,7 +61,7 @@ def try_first_lock(draft: Draft, client: IndexClient | None, *, for_bazel: bool)
     With no pins to lose this is needed only `for_bazel`, where the choice of a hub depends on the pins.
     """
     try:
-        workspace = _load(draft)
+        workspace = load_draft(draft)
         errors = {draft_set: list(_structural_errors(draft, draft_set, workspace)) for draft_set in draft.sets}
         if any(errors.values()):
             return Outcome(errors=errors)
@@ -72,7 +72,8 @@ def try_first_lock(draft: Draft, client: IndexClient | None, *, for_bazel: bool)
         return Outcome(errors=_errors_by_set(draft, error.findings))
 
 
-def _load(draft: Draft) -> Workspace:
+def load_draft(draft: Draft) -> Workspace:
+    """Return the workspace as it would be with a draft and its new files saved."""
     config = draft.config()
     texts = draft.starting_locks(config)
     locks = {spec: parse_lock(texts[spec.path], spec.path) for spec in config.locks if spec.path in texts}

@@ -87,7 +87,7 @@ def find_locks(project: Project) -> list[ExistingLock]:
     paths += tree.project_locks
 
     locks = []
-    for path in dict.fromkeys(paths):
+    for path in dict.fromkeys(path for path in paths if path not in project.foreign_locks):
         uses = [use for use in project.lock_uses if use.lock_path == path]
         if not tree.exists(path) and not (uses and path in rules):
             origin = uses[0].origin if uses else rules[path].recipe.origin

@@ -18,3 +18,4 @@ class InitOptions:
     platforms: Sequence[str] = ()
     offline: bool = False
     prune: bool = False
+    apply: bool = False

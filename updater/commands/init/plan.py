@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from updater.commands.init import dry_run
-from updater.commands.init.bazel.takeover import take_over_bazel
+from updater.commands.init.bazel.lock_readers import leave_foreign_locks
+from updater.commands.init.bazel.takeover import Takeover, take_over_bazel
 from updater.commands.init.draft import Draft, DraftSet
 from updater.commands.init.evidence import Evidence
 from updater.commands.init.git_stand_in import archiver_without_a_build
@@ -19,7 +21,9 @@ from updater.commands.init.readers.project import Project, read_project
 from updater.commands.init.sets import draft_sets, name_sets
 from updater.commands.init.settings import read_settings, read_shared_settings
 from updater.commands.init.source_metadata import declare_metadata, metadata_without_a_build
+from updater.commands.lock import plan_lock
 from updater.index.client import IndexClient
+from updater.locking.options import LockOptions
 from updater.model.codes import Code
 from updater.model.errors import EnvironmentFailure, UpdaterError, UsageError
 from updater.model.finding import Finding, has_errors, merge_findings
@@ -38,14 +42,15 @@ class InitPlan:
     findings: list[Finding]
     table: str
     """The text that is added to the configuration file."""
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, bytes | None] = field(default_factory=dict)
     """Empty if there is an error among the findings."""
     lock_command: list[str] = field(default_factory=list)
     """The first `lock`, with any flags that it needs."""
-    bazel_patch: str = ""
-    """The edits to the project's own Bazel files, as a unified diff."""
+    takeover: Takeover = field(default_factory=Takeover)
     is_patch_first: bool = False
-    """Whether to apply it before the first `lock`, which writes to one of the same files."""
+    """Whether to edit the Bazel files before the first `lock`, which writes to one of the same files."""
+    is_applied: bool = False
+    """Whether `files` also has those edits, and all that the first `lock` writes."""
 
 
 def plan_init(root: Path, name: str, options: InitOptions) -> InitPlan:
@@ -56,6 +61,7 @@ def plan_init(root: Path, name: str, options: InitOptions) -> InitPlan:
 
     evidence = Evidence()
     project = read_project(root, evidence)
+    leave_foreign_locks(project, has_given_output=bool(options.output))
     draft = Draft(root=root, name=name, existing_text=existing_text, sets=draft_sets(project, options))
     for draft_set in draft.sets:
         read_settings(project, draft_set)
@@ -76,17 +82,32 @@ def plan_init(root: Path, name: str, options: InitOptions) -> InitPlan:
     if has_errors(findings):
         return InitPlan(evidence=evidence, findings=merge_findings(findings + evidence.findings), table=draft.render())
 
-    bazel_patch = take_over_bazel(project, draft, outcome.locks)
+    takeover = take_over_bazel(project, draft, outcome.locks)
     config = draft.config()
-    return InitPlan(
+    plan = InitPlan(
         evidence=evidence,
         findings=merge_findings(findings + evidence.findings),
         table=draft.render(),
         files=text_changes(root, {name: config.text, **draft.new_inputs, **draft.starting_locks(config)}),
         lock_command=["updater", "lock", *(word for package in outcome.upgrades for word in ("-P", str(package)))],
-        bazel_patch=bazel_patch,
+        takeover=takeover,
         is_patch_first=bool(config.bazel and config.bazel.library),
     )
+    if options.apply:
+        return _with_first_lock(plan, draft, LockOptions(packages=tuple(outcome.upgrades), offline=options.offline))
+    return plan
+
+
+def _with_first_lock(plan: InitPlan, draft: Draft, options: LockOptions) -> InitPlan:
+    """Add the edits and the first `lock`, which is planned as if all else had been saved."""
+    workspace = dry_run.load_draft(draft)
+    workspace = replace(workspace, config=replace(workspace.config, unsaved=plan.takeover.texts))
+    first_lock = plan_lock(workspace, options)
+    findings = merge_findings(first_lock.findings + plan.findings)
+    if has_errors(findings):
+        return replace(plan, findings=findings, files={})
+    files = {**plan.files, **text_changes(draft.root, plan.takeover.texts), **first_lock.files}
+    return replace(plan, findings=findings, files=files, lock_command=[], is_applied=True)
 
 
 def _try_draft(project: Project, draft: Draft, client: IndexClient | None) -> dry_run.Outcome:

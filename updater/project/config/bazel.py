@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from updater.model.target import DEFAULT_SET, Python
@@ -19,6 +19,7 @@ RULES_PYTHON = "rules_python"
 
 _KEYS = {
     "default-python",
+    "dev-dependency",
     "gpu-exec-properties",
     "hermetic",
     "hub",
@@ -35,6 +36,7 @@ _KEYS = {
     "wheel",
 }
 _DEFAULT_HUB = "pypi"
+_REPOSITORY_NAME_RULE = "start with a letter; use letters, digits, . - and _"
 _RELEASE = r"([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})(?:-rc[0-9]{1,3})?"
 
 
@@ -89,6 +91,8 @@ class BazelSettings:
     """False if the user's own files choose the default toolchain."""
     hubs: dict[str, str]
     """The name of each set's hub, as in `@pypi//numpy`. Sets may share a hub, and one with no hub is left out."""
+    dev_hubs: frozenset[str]
+    """The hubs that are declared with `dev_dependency`, so that they exist only while the module is the root."""
     pip_parse: dict[str, dict[str, Value]]
     """The user's attributes for each set's pip.parse or pip_parse."""
     toolchain: dict[str, Value]
@@ -106,6 +110,11 @@ class BazelSettings:
     def has_downloads(self) -> bool:
         """Whether the addresses of wheels or interpreters are recorded, in the download lock."""
         return self.hermetic or self.mirror_interpreters
+
+    @property
+    def toolchain_name(self) -> str:
+        """The repository of the toolchain, in a WORKSPACE."""
+        return str(self.toolchain.get("name", "python"))
 
     def has_target(self, package: str) -> bool:
         """Return whether a Bazel target takes the place of a package's pin."""
@@ -131,6 +140,8 @@ def read_bazel(tool: Table) -> BazelSettings:
         archives.append(read_archive(name, archive_table, mirrors, default_url))
     is_newer_release = release > RulesRelease.parse(NEWEST_RULES_PYTHON)
     hubs = _hubs(tool)
+    if not hubs and (mode == "workspace" or table.flag("hermetic")):
+        raise table.error("hub", "no set has a hub", "remove [tool.updater.bazel] to manage only locks")
     sets_default_python = table.values.get("default-python") is not False
     if mode == "workspace" and not sets_default_python:
         raise table.error("default-python", "a WORKSPACE build selects one Python, so it needs a default")
@@ -143,8 +154,9 @@ def read_bazel(tool: Table) -> BazelSettings:
         default_python=_default_python(tool, hubs) if sets_default_python else None,
         sets_default_python=sets_default_python,
         hubs=hubs,
+        dev_hubs=_dev_hubs(tool, hubs, mode),
         pip_parse=_pip_parse(tool, allow_unknown=is_newer_release),
-        toolchain=read_attributes(table.table("toolchain"), TOOLCHAIN, allow_unknown=is_newer_release),
+        toolchain=_toolchain(table.table("toolchain"), allow_unknown=is_newer_release),
         packages=read_packages(table),
         hermetic=table.flag("hermetic"),
         mirror_interpreters=_mirror_interpreters(table, mode, mirrors),
@@ -189,6 +201,12 @@ def _pip_parse(tool: Table, *, allow_unknown: bool) -> dict[str, dict[str, Value
     return by_set
 
 
+def _toolchain(table: Table, *, allow_unknown: bool) -> dict[str, Value]:
+    if not REPOSITORY_NAME.fullmatch(table.string("name", "python")):
+        raise table.error("name", "a toolchain cannot have this name", _REPOSITORY_NAME_RULE)
+    return read_attributes(table, TOOLCHAIN, allow_unknown=allow_unknown)
+
+
 def _hubs(tool: Table) -> dict[str, str]:
     hubs = {DEFAULT_SET: _hub(tool.table("bazel"), _DEFAULT_HUB)}
     for set_name, set_table in sorted(tool.tables("sets").items()):
@@ -197,9 +215,20 @@ def _hubs(tool: Table) -> dict[str, str]:
         if prefix[0].isdigit():
             prefix = f"set_{prefix}"
         hubs[set_name] = _hub(set_table, f"{prefix}_{hubs[DEFAULT_SET] or _DEFAULT_HUB}")
-    if not any(hubs.values()):
-        raise tool.table("bazel").error("hub", "no set has a hub", "remove [tool.updater.bazel] to manage only locks")
     return {set_name: hub for set_name, hub in hubs.items() if hub}
+
+
+def _dev_hubs(tool: Table, hubs: Mapping[str, str], mode: str) -> frozenset[str]:
+    key = "dev-dependency"
+    is_dev: dict[str, bool] = {}
+    for set_name, hub in hubs.items():
+        set_table = tool.table("sets").table(set_name)
+        table = set_table if key in set_table else tool.table("bazel")
+        if table.flag(key) and mode == "workspace":
+            raise table.error(key, f"{key} needs bzlmod", "remove it")
+        if is_dev.setdefault(hub, table.flag(key)) != table.flag(key):
+            raise set_table.error("hub", f"the sets that share the hub {hub} differ in {key}")
+    return frozenset(hub for hub in is_dev if is_dev[hub])
 
 
 def _hub(table: Table, default: str) -> str:
@@ -208,8 +237,7 @@ def _hub(table: Table, default: str) -> str:
         return ""
     hub = table.string("hub", default)
     if not REPOSITORY_NAME.fullmatch(hub):
-        fix = "start with a letter; use letters, digits, . - and _"
-        raise table.error("hub", f"a hub cannot be called {hub!r}", fix)
+        raise table.error("hub", f"a hub cannot be called {hub!r}", _REPOSITORY_NAME_RULE)
     return hub
 
 

@@ -63,6 +63,7 @@ TOOLCHAIN = {
     "distutils_content": Attribute("string", bzlmod=None),
     "ignore_root_user_error": Attribute("bool"),
     "minor_mapping": Attribute("string_dict", None, "0.36.0"),
+    "name": Attribute("string", bzlmod=None),
     "netrc": Attribute("string", bzlmod=None),
     "register_coverage_tool": Attribute("bool"),
     "register_toolchains": Attribute("bool", bzlmod=None),
@@ -96,7 +97,7 @@ def read_attributes(table: Table, known: Mapping[str, Attribute], *, allow_unkno
     attributes: dict[str, Value] = {}
     for key, value in table.values.items():
         name = key.replace("-", "_")
-        if name in GENERATED:
+        if name in GENERATED and name not in known:
             raise table.error(key, f"{key} is generated from {GENERATED[name]}", "remove it")
         if name in attributes:
             raise table.error(key, f"{key} is given twice, in two spellings")

@@ -6,7 +6,7 @@ The reader of each optional table is imported only if the table is there, since 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,7 +51,7 @@ _SET_KEYS = {
 }
 _INHERITED_KEYS = _SET_KEYS - {"output"}
 # The table of a named set may also have these, which `read_bazel` reads.
-_BAZEL_SET_KEYS = {"hub", "pip-parse"}
+_BAZEL_SET_KEYS = {"dev-dependency", "hub", "pip-parse"}
 _TABLES = {"indexes", "sets", "bazel", "archives", "wheel", "audit"}
 
 log = logging.getLogger(__name__)
@@ -68,6 +68,8 @@ class Config:
     """[tool.updater] itself, for the commands that read a table of their own, and for line numbers."""
     sets: dict[str, LockSet]
     bazel: BazelSettings | None
+    unsaved: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The edited texts of Bazel files that will be saved together with the configuration, by path."""
 
     @property
     def warnings(self) -> list[Finding]:

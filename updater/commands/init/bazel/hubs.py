@@ -11,7 +11,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from updater.commands.init.bazel.replacement import CannotReplace, Replacement
+from updater.commands.init.bazel.replacement import CannotReplace, LostLabels, Replacement
 from updater.commands.init.draft import DraftSet, Settings
 from updater.commands.init.readers.bazel_calls import BazelCalls, is_constant, origin_of, strings
 from updater.commands.init.readers.bazel_hubs import LOCK_KEYWORDS, VARIABLE_WITH_DEFAULT, Hub
@@ -62,19 +62,20 @@ def replace_hub(project: Project, hub: Hub, sets: list[DraftSet], replacement: R
     for name, package in settings.packages.items():
         if packages.get(name, package) != package:
             raise CannotReplace(origin_of(first_call), f"another hub has other settings for {name}")
-    install_calls = [call for call in bazel.named("install_deps") if call.origin.startswith(f"@{hub.name}//")]
-    for call in install_calls:
-        if call.keywords:
-            raise CannotReplace(origin_of(call), "install_deps has arguments")
+    install_calls = _install_calls(bazel, hub)
+    is_dev = _is_dev_hub(bazel, hub)
+    _require_no_inner_repository(bazel, hub)
 
     visible_name = _visible_name(bazel, hub.name)
     attributes = settings.attributes | ({"hub_name": hub.name} if visible_name != hub.name else {})
     for draft_set in sets:
-        replacement.set_keys[draft_set.name] = {"hub": visible_name, "pip-parse": attributes}
+        replacement.set_keys[draft_set.name] = {"hub": visible_name, "pip-parse": attributes, "dev-dependency": is_dev}
     if settings.packages:
         replacement.bazel["packages"] = packages | settings.packages
     replacement.calls += [*hub.calls, *install_calls]
     replacement.repositories.add(hub.name)
+    if first_call.name == "multi_pip_parse":
+        replacement.lost_labels.append(LostLabels(rf"@{re.escape(hub.name)}_3[\w.-]*", "is for one of several Pythons"))
     for keyword in first_call.keywords:
         if keyword in (*settings.attributes, "extra_hub_aliases", "whl_modifications", "annotations"):
             replacement.evidence.fact(origin_of(first_call, keyword), f"@{hub.name} has {keyword}")
@@ -137,6 +138,37 @@ def _require_adopted_locks(hub: Hub, sets: list[DraftSet]) -> None:
         locks = [lock for draft_set in sets for lock in draft_set.existing_locks]
         if use.lock_path not in [lock.path for lock in locks]:
             raise CannotReplace(use.origin, f"{use.lock_path} is not adopted for @{hub.name}")
+
+
+def _install_calls(bazel: BazelCalls, hub: Hub) -> list[Call]:
+    """In a WORKSPACE, the calls that declare a hub's packages. A project may have a copy of that function instead."""
+    calls = [call for call in bazel.named("install_deps") if call.origin.startswith(f"@{hub.name}//")]
+    for call in calls:
+        if call.keywords:
+            raise CannotReplace(origin_of(call), "install_deps has arguments")
+    if bazel.mode == "workspace" and hub.calls[0].name != "pip_install" and not calls:
+        reason = f"the packages of @{hub.name} are not declared by its own install_deps"
+        raise CannotReplace(origin_of(hub.calls[0]), reason)
+    return calls
+
+
+def _is_dev_hub(bazel: BazelCalls, hub: Hub) -> bool:
+    for call in hub.calls:
+        extension = bazel.extension_of(call)
+        if extension and extension.keywords.get("isolate"):
+            raise CannotReplace(origin_of(extension), "a generated hub cannot be isolated")
+        if bazel.is_dev(call) != bazel.is_dev(hub.calls[0]):
+            raise CannotReplace(origin_of(call), f"only some calls of @{hub.name} are a dev_dependency")
+    return bazel.is_dev(hub.calls[0])
+
+
+def _require_no_inner_repository(bazel: BazelCalls, hub: Hub) -> None:
+    """rules_python names the repository of a wheel after the hub's platforms and its way of downloading."""
+    for call in bazel.named("use_repo"):
+        if call.arguments and is_pip_extension(call.arguments[0]):
+            for name in strings([*call.arguments[1:], *call.keywords.values()]):
+                if re.match(rf"{re.escape(hub.name)}_3[0-9]+_", name):
+                    raise CannotReplace(origin_of(call), f"@{name} would get another name")
 
 
 def _read_call(project: Project, call: Call) -> _CallSettings:

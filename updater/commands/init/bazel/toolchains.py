@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
+from updater.bazel import rules_python
 from updater.commands.init.bazel.hubs import full_label
-from updater.commands.init.bazel.replacement import CannotReplace, Replacement
-from updater.commands.init.draft import Settings
+from updater.commands.init.bazel.replacement import CannotReplace, LostLabels, Replacement
+from updater.commands.init.draft import DraftSet, Settings
 from updater.commands.init.readers.bazel_calls import is_constant, origin_of, strings
+from updater.commands.init.readers.bazel_python import DefaultPython
 from updater.commands.init.readers.project import Project
-from updater.model.target import Python
 from updater.project.config.bazel_attributes import TOOLCHAIN
 from updater.starlark.calls import Call
 
@@ -17,16 +18,29 @@ _GENERATED_KEYWORDS = "name", "python_version", "python_versions", "default_vers
 _ARCHIVE_KEYWORDS = "sha256", "integrity", "strip_prefix", "type", "patches", "patch_args", "patch_cmds", "patch_strip"
 
 
-def replace_toolchains(project: Project, pythons: list[Python], replacement: Replacement) -> None:
-    """Add the settings that register toolchains for these Pythons as the project does. Raises CannotReplace."""
+def replace_toolchains(project: Project, sets: list[DraftSet], replacement: Replacement) -> None:
+    """Add the settings that register toolchains for some sets as the project does. Raises CannotReplace."""
     assert project.bazel
     is_workspace = project.bazel.mode == "workspace"
-    versions = {python.version for python in pythons}
+    versions = {python.version for draft_set in sets for python in draft_set.pythons}
+    not_dev = [
+        draft_set
+        for draft_set in sets
+        if not replacement.set_keys.get(draft_set.name, replacement.bazel).get("dev-dependency")
+    ]
+    for_dependents = {python.version for draft_set in not_dev for python in draft_set.pythons}
     known_calls = [toolchain.call for toolchain in project.toolchains]
     for call in project.bazel.named("python.toolchain"):
         if call not in known_calls:
             raise CannotReplace(origin_of(call), "the Python of this toolchain is not known")
     replaced = [toolchain for toolchain in project.toolchains if toolchain.python.version in versions]
+    if replacement.bazel.get("library"):
+        # A toolchain stays where other modules get it and would not get the generated one, or the other way around.
+        replaced = [
+            toolchain
+            for toolchain in replaced
+            if project.bazel.is_dev(toolchain.call) == (toolchain.python.version not in for_dependents)
+        ]
     for toolchain in project.toolchains:
         if is_workspace and toolchain not in replaced:
             summary = f"no lock is for Python {toolchain.python}, and a generated WORKSPACE has one toolchain at a time"
@@ -38,12 +52,20 @@ def replace_toolchains(project: Project, pythons: list[Python], replacement: Rep
         replacement.bazel["toolchain"] = attributes
     replacement.calls += calls
     _keep_default_python(project, versions, calls, replacement)
-    for toolchain in replaced:
-        if is_workspace and (toolchain.repository != "python" or "python_versions" in toolchain.call.keywords):
-            summary = (
-                f"the generated toolchain is @python, for the selected Python, and replaces @{toolchain.repository}"
-            )
-            replacement.evidence.not_adopted(origin_of(toolchain.call), summary, "change any label that names it")
+    if is_workspace:
+        _keep_repository_names(calls, replacement)
+
+
+def _keep_repository_names(calls: list[Call], replacement: Replacement) -> None:
+    """A generated WORKSPACE has one toolchain, for the selected Python. It can take the name of only one."""
+    names = [call.string("name") or "" for call in calls]
+    if len(calls) == 1 and "python_versions" not in calls[0].keywords:
+        if names[0] not in ("", "python"):
+            replacement.bazel.setdefault("toolchain", {})["name"] = names[0]
+    elif calls:
+        reason = "needs a toolchain of its own, and a generated WORKSPACE has one at a time"
+        patterns = [rf"@{re.escape(name)}(_\w+)?\b" for name in names]
+        replacement.lost_labels.append(LostLabels("|".join([*patterns, 'python_version = "3[0-9.]+"']), reason))
 
 
 def replace_archive(project: Project, replacement: Replacement) -> None:
@@ -90,10 +112,11 @@ def _common_attributes(calls: list[Call]) -> Settings:
 def _keep_default_python(project: Project, versions: set[str], replaced: list[Call], replacement: Replacement) -> None:
     assert project.bazel
     default = project.default_python
-    if default and default.python and default.python.version in versions:
+    if default and default.python and default.python.version in versions and _can_generate(project, default, replaced):
         replacement.bazel["default-python"] = default.python.version
         replacement.evidence.fact(origin_of(default.call), f"the default Python is {default.python}")
-        replacement.calls.append(default.call)
+        if default.call.name == "python.defaults":
+            replacement.calls.append(default.call)
     elif default and default.call in replaced:
         raise CannotReplace(origin_of(default.call), "the default Python is not known")
     elif default or (project.bazel.mode == "bzlmod" and (project.toolchains or project.hubs)):
@@ -101,3 +124,11 @@ def _keep_default_python(project: Project, versions: set[str], replaced: list[Ca
         replacement.bazel["default-python"] = False
         if default:
             replacement.evidence.fact(origin_of(default.call), "the default Python is chosen here, and stays so")
+
+
+def _can_generate(project: Project, default: DefaultPython, replaced: list[Call]) -> bool:
+    """A toolchain that stays is made the default by its own call, or by a generated `python.defaults`."""
+    if default.call in replaced or default.call.name == "python.defaults":
+        return True
+    release = project.rules_python and project.rules_python.release
+    return "is_default" not in default.call.keywords and bool(release and release.since(rules_python.DEFAULTS))

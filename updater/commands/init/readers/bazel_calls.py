@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import posixpath
 import re
 from collections.abc import Iterable
@@ -19,12 +20,14 @@ from updater.system.paths import is_inside_workspace
 RULES_PYTHON = "rules_python"
 HUB_CALLS = "pip.parse", "pip_parse", "pip_install", "multi_pip_parse", "python_init_repositories"
 COMPILE_RULES = "compile_pip_requirements", "pip_compile"
+GAZELLE_MANIFEST = "gazelle_python_manifest"
 
 _OTHER_CALLS = {
     *("module", "include", "load", "bazel_dep", "use_extension", "use_repo", "package_annotation", "install_deps"),
-    *("python_register_toolchains", "python_register_multi_toolchains"),
+    *("python_register_toolchains", "python_register_multi_toolchains", GAZELLE_MANIFEST),
 }
-_MAY_COMPILE = re.compile(r"(?<!execution_)requirements|pip_compile|\block\s*\(")
+_LOCK_SUFFIXES = ".txt", ".lock", ".toml"
+_MAY_COMPILE = re.compile(r"(?<!execution_)requirements|pip_compile|gazelle_python_manifest|\block\s*\(")
 _BZLMOD_OFF = re.compile(r"(?m)^\s*(common|build)\s[^#\n]*--(noenable_bzlmod|enable_bzlmod=(false|0|no))\b")
 
 
@@ -43,6 +46,8 @@ class BazelCalls:
     unused_calls: list[Call]
     """In a project with both MODULE.bazel and a WORKSPACE, those that the other file leads to."""
     files: StarlarkFiles
+    is_bzlmod_off: bool
+    """Whether .bazelrc turns bzlmod off, so that a build with no flag does not read MODULE.bazel."""
 
     def named(self, *names: str) -> list[Call]:
         """Return the calls of some functions, outside BUILD files."""
@@ -52,6 +57,28 @@ class BazelCalls:
         """Return the file in this project that a label in a call names."""
         path = self.files.resolve(label, call.entry) if isinstance(label, str) else None
         return path if path and is_inside_workspace(path) else None
+
+    def extension_of(self, tag: Call) -> Call | None:
+        """Return the `use_extension` that a tag such as `pip.parse` belongs to, if a variable holds it."""
+        tree = self.files.parse(tag.span.path)
+        variables = {
+            node.func.value.id
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Call) and node.lineno == tag.span.line
+            if isinstance(node.func, ast.Attribute) and isinstance(node.func.value, ast.Name)
+        }
+        lines = {
+            node.lineno
+            for node in tree.body
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in variables
+        }
+        uses = [call for call in self.named("use_extension") if call.span.path == tag.span.path]
+        return next((call for call in uses if call.statement.line in lines), None)
+
+    def is_dev(self, tag: Call) -> bool:
+        """Return whether a tag counts only while its module is the root."""
+        extension = self.extension_of(tag)
+        return bool(extension and extension.keywords.get("dev_dependency") is True)
 
 
 def read_bazel_calls(tree: Tree, evidence: Evidence) -> BazelCalls | None:
@@ -66,7 +93,8 @@ def read_bazel_calls(tree: Tree, evidence: Evidence) -> BazelCalls | None:
     if not scanners:
         return None
 
-    path = _file_to_follow(tree, scanners, workspace)
+    is_bzlmod_off = bool(workspace and _BZLMOD_OFF.search(tree.text(".bazelrc")))
+    path = _file_to_follow(scanners, workspace if is_bzlmod_off else None)
     for other, scanner in scanners.items():
         evidence.unreadable(scanner.errors)
         hubs = [call for call in scanner.calls if call.name in HUB_CALLS]
@@ -85,6 +113,7 @@ def read_bazel_calls(tree: Tree, evidence: Evidence) -> BazelCalls | None:
         build_calls=build_scanner.calls,
         unused_calls=[call for other, scanner in scanners.items() if other != path for call in scanner.calls],
         files=files,
+        is_bzlmod_off=is_bzlmod_off,
     )
 
 
@@ -110,6 +139,14 @@ def strings(value: Any) -> list[str]:
     return [item for item in items if isinstance(item, str)]
 
 
+def possible_locks(call: Call) -> list[str]:
+    """Return the labels in a call's keywords that are named as a lock could be."""
+    labels = []
+    for value in call.keywords.values():
+        labels += strings([*value, *value.values()] if isinstance(value, dict) else value)
+    return [label for label in labels if label.endswith(_LOCK_SUFFIXES)]
+
+
 def is_about_rules_python(call: Call) -> bool:
     """Return whether a call declares or overrides the rules_python repository."""
     return RULES_PYTHON in (call.string("name"), call.string("module_name"))
@@ -130,17 +167,15 @@ def _scan(files: StarlarkFiles, paths: Iterable[str]) -> Scanner:
 def _concerns_python(call: Call) -> bool:
     if call.name in HUB_CALLS or call.name in _OTHER_CALLS or is_compile_rule(call):
         return True
-    return call.name.startswith(("pip.", "python.")) or is_about_rules_python(call)
+    return call.name.startswith(("pip.", "python.")) or is_about_rules_python(call) or bool(possible_locks(call))
 
 
-def _file_to_follow(tree: Tree, scanners: dict[str, Scanner], workspace: str | None) -> str:
+def _file_to_follow(scanners: dict[str, Scanner], chosen_by_bazelrc: str | None) -> str:
     """A project on its way to bzlmod has both files. The one that says more about Python decides."""
     weights = {path: _weight(scanner.calls) for path, scanner in scanners.items()}
     path = max(scanners, key=weights.__getitem__)
     has_hubs, _ = weights[path]
-    if workspace and not has_hubs and _BZLMOD_OFF.search(tree.text(".bazelrc")):
-        return workspace
-    return path
+    return chosen_by_bazelrc if chosen_by_bazelrc and not has_hubs else path
 
 
 def _weight(calls: list[Call]) -> tuple[bool, bool]:

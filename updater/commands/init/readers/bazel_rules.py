@@ -25,6 +25,15 @@ _LOCATION = re.compile(r"\$\(\w+ +(\S+)\)")
 
 
 @dataclass(frozen=True)
+class LockWriter:
+    """A call that declares a target to write locks, and the paths of the files that it is known to read and write."""
+
+    call: Call
+    inputs: list[str]
+    outputs: list[str]
+
+
+@dataclass(frozen=True)
 class CompileRule:
     """A target that writes a lock. One that writes a lock for each platform gives one of these for each."""
 
@@ -33,22 +42,31 @@ class CompileRule:
     call: Call
 
 
-def read_compile_rules(tree: Tree, bazel: BazelCalls, evidence: Evidence) -> list[CompileRule]:
-    """Return the rules whose output is known."""
+def read_lock_writers(tree: Tree, bazel: BazelCalls, evidence: Evidence) -> list[LockWriter]:
+    """Return the calls in BUILD files that declare a target to write a lock."""
     calls = [call for call in bazel.build_calls if is_compile_rule(call)]
     wrappers = {caller for call in calls for caller in call.callers}
-    rules = []
+    writers = []
     for call in calls:
         if call in wrappers:
             continue
         for keyword in *_INPUT_KEYWORDS, *_OUTPUT_KEYWORDS, *_PLATFORM_KEYWORDS, *_ARGUMENT_KEYWORDS:
             if call.keywords.get(keyword) is not None and not is_constant(call.keywords[keyword]):
                 evidence.unevaluated(origin_of(call, keyword), f"{keyword} of {call.name} has no constant value")
-        for label in _outputs(call):
-            path = bazel.path_of(label, call)
-            if path and not path.endswith(".toml") and path not in tree.project_locks:
-                rules.append(CompileRule(path, _read_recipe(tree, bazel, call, path), call))
-    return rules
+        inputs = [bazel.path_of(label, call) for label in _input_labels(tree, bazel, call)]
+        outputs = [bazel.path_of(label, call) for label in _outputs(call)]
+        writers.append(LockWriter(call, list(filter(None, inputs)), list(filter(None, outputs))))
+    return writers
+
+
+def compile_rules(tree: Tree, bazel: BazelCalls, writers: list[LockWriter]) -> list[CompileRule]:
+    """Return a rule for each lock in pip's format that is known to be written."""
+    return [
+        CompileRule(path, _read_recipe(tree, bazel, writer.call, path), writer.call)
+        for writer in writers
+        for path in writer.outputs
+        if not path.endswith(".toml") and path not in tree.project_locks
+    ]
 
 
 def _outputs(call: Call) -> Iterator[str]:

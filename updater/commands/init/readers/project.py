@@ -16,8 +16,10 @@ from updater.commands.init.readers.bazel_python import (
     read_rules_python,
     read_toolchains,
 )
-from updater.commands.init.readers.bazel_rules import CompileRule, read_compile_rules
+from updater.commands.init.readers.bazel_rules import CompileRule, LockWriter, compile_rules, read_lock_writers
+from updater.commands.init.readers.other_rule_sets import read_foreign_locks
 from updater.commands.init.readers.tree import Tree
+from updater.starlark.calls import Call
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +33,10 @@ class Project:
     toolchains: list[Toolchain] = field(default_factory=list)
     default_python: DefaultPython | None = None
     hubs: list[Hub] = field(default_factory=list)
+    lock_writers: list[LockWriter] = field(default_factory=list)
     compile_rules: list[CompileRule] = field(default_factory=list)
+    foreign_locks: dict[str, Call] = field(default_factory=dict)
+    """The locks that another rule set parses, by path, each with the call that reads it."""
     other_mode_uses: list[LockUse] = field(default_factory=list)
     """In a project with both MODULE.bazel and a WORKSPACE, the uses of locks in the mode that is not followed."""
 
@@ -50,6 +55,7 @@ def read_project(root: Path, evidence: Evidence) -> Project:
     toolchains = read_toolchains(bazel, evidence)
     other_mode = replace(bazel, calls=bazel.unused_calls)
     other_hubs = read_hubs(other_mode, read_toolchains(other_mode, Evidence()), Evidence())
+    lock_writers = read_lock_writers(tree, bazel, evidence)
     return Project(
         tree=tree,
         evidence=evidence,
@@ -59,5 +65,7 @@ def read_project(root: Path, evidence: Evidence) -> Project:
         toolchains=toolchains,
         default_python=read_default_python(bazel, toolchains),
         hubs=read_hubs(bazel, toolchains, evidence),
-        compile_rules=read_compile_rules(tree, bazel, evidence),
+        lock_writers=lock_writers,
+        compile_rules=compile_rules(tree, bazel, lock_writers),
+        foreign_locks=read_foreign_locks(tree, bazel),
     )
