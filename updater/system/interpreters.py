@@ -26,8 +26,9 @@ def uv_binary() -> str:
     """Return the path of the uv that is installed with this tool."""
     import uv
 
-    # Under Bazel each wheel has a site-packages of its own, and its scripts are beside that.
-    beside = Path(uv.__file__).parents[2] / "bin" / ("uv.exe" if sys.platform == "win32" else "uv")
+    # Under Bazel each wheel has a site-packages of its own, and its scripts are beside that. The link leads out of the
+    # runfiles, which lack them before rules_python 2.1.
+    beside = Path(uv.__file__).resolve().parents[2] / "bin" / ("uv.exe" if sys.platform == "win32" else "uv")
     return str(beside) if beside.is_file() else uv.find_uv_bin()
 
 
