@@ -1,4 +1,7 @@
-"""Time a cold Bazel test with the hermetic hub, and with rules_python's own hub, on the same pins."""
+"""Time a cold Bazel test with the hermetic hub, and with rules_python's own hub, on the same pins.
+
+With --large, also count the targets that Bazel configures again after one pin has moved.
+"""
 
 from __future__ import annotations
 
@@ -29,6 +32,27 @@ MODULES = {
 }
 """Each requirement, and a module of it for the test to import."""
 
+MORE_MODULES = {
+    "black": "black",
+    "boto3": "boto3",
+    "celery": "celery",
+    "django": "django",
+    "fastapi": "fastapi",
+    "flask": "flask",
+    "httpx": "httpx",
+    "jupyterlab": "jupyterlab",
+    "matplotlib": "matplotlib",
+    "pandas": "pandas",
+    "pytest": "pytest",
+    "scikit-learn": "sklearn",
+    "sphinx": "sphinx",
+    "sqlalchemy": "sqlalchemy",
+    "tabulate==0.9.0": "tabulate",
+}
+"""With these there are over 150 pins."""
+MOVED = "tabulate==0.9.0", "tabulate==0.8.10"
+"""A pin that no other depends on, before and after."""
+
 BUILD = """\
 load("@pypi//:requirements.bzl", "all_requirements")
 load("@rules_python//python:defs.bzl", "py_test")
@@ -44,6 +68,7 @@ py_test(name = "empty_test", srcs = ["empty_test.py"])
 
 def create_project(folder: Path, options: argparse.Namespace, *, hermetic: bool) -> None:
     """Write and lock a workspace with two tests: one that needs no wheel, and one that imports them all."""
+    modules = MODULES | MORE_MODULES if options.large else MODULES
     configuration = [
         "[tool.updater]",
         'python = ["3.11"]',
@@ -57,8 +82,8 @@ def create_project(folder: Path, options: argparse.Namespace, *, hermetic: bool)
         configuration += ["[tool.updater.archives.rules_python]", f"url = {json.dumps(options.archive)}"]
     files = {
         "pyproject.toml": configuration,
-        "requirements.in": list(MODULES),
-        "import_test.py": [f"import {module}" for module in MODULES.values()],
+        "requirements.in": list(modules),
+        "import_test.py": [f"import {module}" for module in modules.values()],
         "BUILD.bazel": [BUILD],
         "empty/empty_test.py": [],
         "empty/BUILD.bazel": [EMPTY_BUILD],
@@ -80,12 +105,35 @@ def cold_test(folder: Path, bazel: list[str]) -> tuple[float, float]:
     return wheels.seconds, start.seconds + wheels.seconds
 
 
+def configured_targets(folder: Path, bazel: list[str], cache: Path) -> int:
+    """Analyse the test, and return how many targets Bazel had to configure."""
+    log = cache / "events.json"
+    measure([*bazel, "build", "--nobuild", "//:import_test", f"--build_event_json_file={log}"], folder, cache)
+    events = [json.loads(line) for line in log.read_text().splitlines()]
+    (metrics,) = [event["buildMetrics"] for event in events if "buildMetrics" in event]
+    return int(metrics["targetMetrics"]["targetsConfigured"])
+
+
+def move_a_pin(folder: Path, bazel: list[str]) -> str:
+    """Return how many targets are configured after one pin has moved, out of all."""
+    with tempfile.TemporaryDirectory() as name:
+        cache = Path(name)
+        everything = configured_targets(folder, bazel, cache)
+        requirements = folder / "requirements.in"
+        requirements.write_text(requirements.read_text().replace(*MOVED))
+        measure([*UPDATER, "lock"], folder, folder.with_name("cache"))
+        again = configured_targets(folder, bazel, cache)
+        measure([*bazel, "clean", "--expunge"], folder, cache)
+    return f"{again:,} of {everything:,}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bazel", default="bazel", help="the command, with any start-up options")
     parser.add_argument("--mode", choices=["bzlmod", "workspace"], default="bzlmod")
     parser.add_argument("--rules-python", default="2.3.2", help="the release (default: %(default)s)")
     parser.add_argument("--archive", help="another URL for the archive of that release")
+    parser.add_argument("--large", action="store_true", help="lock over 150 pins, and move one")
     parser.add_argument("--rounds", type=int, default=5, help="the median counts (default: %(default)s)")
     options = parser.parse_args()
 
@@ -96,6 +144,7 @@ def main() -> None:
         create_project(theirs, options, hermetic=False)
         bazel = shlex.split(options.bazel)
         rounds = [(cold_test(ours, bazel), cold_test(theirs, bazel)) for _ in range(options.rounds)]
+        moves = [move_a_pin(folder, bazel) for folder in (ours, theirs) if options.large]
         pin_count = (ours / "lockfiles/requirements_lock_3_11.txt").read_text().count("# seal")
 
     print(f"{machine()}; {options.mode}, rules_python {options.rules_python}, {pin_count} pins")
@@ -104,6 +153,8 @@ def main() -> None:
         our_seconds = median(hermetic[position] for hermetic, _ in rounds)
         their_seconds = median(pip[position] for _, pip in rounds)
         row(title, f"{our_seconds:.1f} s", f"{their_seconds:.1f} s", f"{our_seconds / their_seconds:.2f}")
+    if moves:
+        row("Targets configured again after one pin moves", *moves, "")
 
 
 if __name__ == "__main__":
