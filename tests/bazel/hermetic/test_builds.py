@@ -89,7 +89,7 @@ assert subprocess.check_output([venv / "bin/script"], text=True) == "1\\n"
 
 ALL_TEST = """
 import ctypes, importlib.metadata, importlib.util, os, pathlib, subprocess, sys
-import built, chicken, compiled, core, egg, extra, fast, from_pth, mine, patched, pure_part, space.one, space.two, theme
+import built, by_path, by_url, chicken, compiled, core, egg, extra, fast, from_pth, mine, patched, pure_part, space.one, space.two, theme
 
 assert (fast.TAG, patched.TEXT, sys.pth_has_run) == ("host", "new", True)
 assert [importlib.metadata.version(name) for name in ("built", "chicken")] == ["1.0", "1.0"]
@@ -176,8 +176,12 @@ def lock(project, index, other, mirror, fast):
     )
     local = wheel("mine 1.0")
     project.write(f"my wheels/{local.filename}", local.data)
+    by_path, by_url = wheel("by-path 1.0+local"), index.publish(wheel("by-url 1.0"))
+    project.write(f"built/{by_path.filename}", by_path.data)
+    lines = ["-f 'my wheels'", f"./built/{by_path.filename} ; platform_machine == 'x86_64'"]
+    lines.append(f"by-url @ {index.base}/files/{by_url.filename} ; python_version == '{THIS_PYTHON}'")
     names = "chicken[more] space-two patched schemes nvidia-sparse built compiled fast mine host host-plugin"
-    project.write(INPUT, "\n".join([*names.split(), "-f 'my wheels'"]))
+    project.write(INPUT, "\n".join([*names.split(), *lines]))
     project.write("docs.in", "theme\n")
     project.write(
         "patches/fix.patch", "--- a/patched.py\n+++ b/patched.py\n@@ -1 +1 @@\n-TEXT = 'old'\n+TEXT = 'new'\n"

@@ -51,7 +51,7 @@ class HermeticHubs:
         texts = rule_files()
         if not self.context.is_bzlmod:
             del texts["extension.bzl"]
-        texts[BUILD] = document(call("exports_files", ["build_wheel.py"]))
+        texts[BUILD] = document(call("exports_files", ["build_wheel.py", "shared_init.py"]))
         texts["packages.bzl"] = self._packages_file()
         return {f"hermetic/{name}": text for name, text in texts.items()}
 

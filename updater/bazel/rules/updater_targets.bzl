@@ -9,7 +9,7 @@ export RUNFILES_DIR=${{RUNFILES_DIR:-$(dirname "$runfiles")}}
 unset BUILD_WORKING_DIRECTORY
 command=({command})
 if ! command -v "${{command[0]}}" >/dev/null; then
-  echo "${{command[0]}} is not on PATH. Install hermetic-updater, or set updater in [tool.updater.bazel]." >&2
+  echo "${{command[0]}} is not on PATH. Add the module hermetic_updater, install it, or set updater in [tool.updater.bazel]." >&2
   exit 3
 fi
 IFS= pattern={pattern}

@@ -71,7 +71,7 @@ def _hub_inputs_impl(ctx):
     }
     statements = [
         "FILES, FLAGS, HUBS, PACKAGE_SETTINGS = {}, {}, {}, {}" if problem else tables,
-        "INPUTS = struct(files = FILES, flags = FLAGS, hubs = HUBS, settings = PACKAGE_SETTINGS, **%r)" % facts,
+        "INPUTS = struct(files = FILES, flags = FLAGS, hubs = HUBS, settings = PACKAGE_SETTINGS, **json.decode(%r))" % json.encode(facts),
     ]
     ctx.file("inputs.bzl", "\n".join(statements), executable = False, legacy_utf8 = False)
     ctx.file("BUILD.bazel", executable = False)

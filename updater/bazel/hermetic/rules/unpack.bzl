@@ -58,12 +58,13 @@ def unpack_wheel(ctx, filename, settings):
     _move_build_files(ctx, sizes)
     shared = shared_packages(sizes)
     for package in shared:
-        write(ctx, package + "/__init__.py", ctx.read(Label(":shared_init.py")))
+        if package + "/__init__.py" in sizes:
+            write(ctx, package + "/__init__.py", ctx.read(Label(":shared_init.py")))
     paths, runs_code = _read_startup_files(ctx)
     return {
-        "added_inits": [package + "/__init__.py" for package in shared if package + "/__init__.py" not in sizes],
         "dist_info": "site-packages/" + dist_info,
         "imports": ["site-packages"] + paths + ([add_startup_hook(ctx)] if runs_code or shared else []),
+        "namespaces": [package for package in shared if package + "/__init__.py" not in sizes],
         "scripts": scripts.keys(),
         "unusable": _unusable_names(),
     }

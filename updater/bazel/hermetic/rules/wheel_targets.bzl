@@ -22,6 +22,23 @@ def _place(name, sources):
     _placed_files(name = name, paths = {source: path for path, source in sources.items()})
     return [":" + name]
 
+def _shared_inits_impl(ctx):
+    files = [ctx.actions.declare_file(folder + "/__init__.py") for folder in ctx.attr.folders]
+    for file in files:
+        ctx.actions.expand_template(template = ctx.file._template, output = file)
+    return [DefaultInfo(files = depset(files))]
+
+# These must be outputs, and copies. Where a runfiles tree had a link and now needs an empty __init__.py, as when
+# venvs_site_packages is turned on, Bazel empties the file that the link leads to.
+_shared_inits = rule(
+    implementation = _shared_inits_impl,
+    doc = "An __init__.py for each of some packages that other wheels may have a part of.",
+    attrs = {
+        "folders": attr.string_list(),
+        "_template": attr.label(default = Label(":shared_init.py"), allow_single_file = True),
+    },
+)
+
 def _is_library(path):
     name = path.rpartition("/")[2]
     return name.endswith(".so") or ".so." in name
@@ -31,14 +48,14 @@ def _is_nvidia_file(path):
     return (path.startswith("site-packages/nvidia/") or is_named_library) and "/include/" not in path
 
 # buildifier: disable=unnamed-macro
-def wheel_targets(file, added_inits, dist_info, imports, scripts, unusable):
+def wheel_targets(file, dist_info, imports, namespaces, scripts, unusable):
     """Declares the targets of the wheel that is unpacked in this repository.
 
     Args:
       file: the attribute of `locked_file`.
-      added_inits: the __init__.py files that the wheel does not have itself. A venv needs none of them.
       dist_info: its .dist-info folder.
       imports: its folders for sys.path.
+      namespaces: the folders of its packages that have no __init__.py. Outside a venv, each needs one.
       scripts: its Python scripts. Each has a second version in venv/.
       unusable: patterns for the files that Bazel cannot have.
     """
@@ -58,15 +75,17 @@ def wheel_targets(file, added_inits, dist_info, imports, scripts, unusable):
     native.filegroup(name = "data", srcs = other_data + if_venv(file, venv_scripts, scripts))
     native.filegroup(name = "extracted_whl_files", srcs = files + build_files + [":data"])
 
-    is_added = {path: None for path in added_inits}
+    namespaces = [folder for folder in namespaces if any([path.startswith(folder + "/") for path in files])]
+    if namespaces:
+        _shared_inits(name = "_shared_inits", folders = namespaces)
     code = [path for path in files if not path.startswith(dist_info + "/")]
-    sources = [path for path in code if path.endswith(".py") and path not in is_added]
+    sources = [path for path in code if path.endswith(".py")]
     resources = [path for path in code if not path.endswith(".py")]
     contents = {
         # rules_python takes the last METADATA for the package's own, and a wheel may have those of vendored ones.
         "data": resources + build_files + [":data"] + if_venv(file, [], glob("updater_startup/*.py")) + metadata,
         "imports": if_venv(file, imports[:1], imports),
-        "srcs": sources + if_venv(file, [], [path for path in code if path in is_added]),
+        "srcs": sources + if_venv(file, [], [":_shared_inits"] if namespaces else []),
     }
     if file["flags"]["has_stubs"]:
         contents["pyi_srcs"] = [path for path in resources if path.endswith(".pyi")]
