@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from updater.bazel.context import Context
 from updater.bazel.hubs import Statements, declare_repository
 from updater.bazel.rules import REPOSITORY_RULES_LABEL, TARGET_RULES_FILE
-from updater.bazel.syntax import Load, call, document
+from updater.bazel.syntax import Expression, Load, call, document
+from updater.bazel.user_module import workspace_file
 from updater.locking.kept_files import kept_files
 from updater.model.target import DEFAULT_SET, Python
 from updater.project.config.bazel_packages import is_label
@@ -24,6 +25,7 @@ TEST_FILES = "updater_files"
 
 # A test that reads the workspace itself runs on this host, outside the sandbox, and its result is never reused.
 _IN_WORKSPACE_TAGS = ["external", "local"]
+_BZLMOD_GUARD = "ONLY_WITH_BZLMOD"
 _GPU_TAGS = ["gpu", "requires-gpu-nvidia"]
 
 
@@ -36,6 +38,11 @@ class _Tool:
     interpreters: dict[str, str] = field(default_factory=dict)
     """The target of each, by its name."""
 
+    @property
+    def needs_bzlmod_guard(self) -> bool:
+        """Whether the project also builds with a WORKSPACE of its own, which lacks the tool's module."""
+        return bool(self.module_label and self.context.is_bzlmod and workspace_file(self.context.config))
+
     def target(self, rule: str, arguments: list[str], pythons: Iterable[Python] = (), **attributes: object) -> str:
         if self.context.config.name != "pyproject.toml":
             arguments = ["--config", self.context.config.name, *arguments]
@@ -44,6 +51,8 @@ class _Tool:
             attributes["tool"] = self.module_label or command[0]
         else:
             attributes["command"] = command
+        if self.needs_bzlmod_guard:
+            attributes["target_compatible_with"] = Expression(_BZLMOD_GUARD)
         if "workspace" not in attributes:
             attributes["anchor"] = "BUILD.bazel"
         labels = sorted({label for label in map(self.interpreter, pythons) if label})
@@ -78,6 +87,7 @@ def render_targets(context: Context, module_label: str | None, test_files: Seque
         for python in context.config.sets[DEFAULT_SET].pythons:
             targets += [_wheel_test(tool, python, test_files, extra, needs_gpu[extra]) for extra in needs_gpu]
     rules = ["updater_binary", *(["updater_python"] if tool.interpreters else []), "updater_test"]
+    rules[:0] = [_BZLMOD_GUARD] if tool.needs_bzlmod_guard else []
     load = call("load", f"//bazel:{TARGET_RULES_FILE}", *rules)
     package = call("package", default_visibility=["//:__subpackages__"])
     return document(load, package, *targets, *tool.interpreters.values())

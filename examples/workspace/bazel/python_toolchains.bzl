@@ -6,7 +6,7 @@ load("@python_version//:version.bzl", "PYTHON")
 load("@rules_python//python:repositories.bzl", "py_repositories", "python_register_toolchains")
 
 def python_toolchains():
-    """Registers the toolchain of the selected Python, as @python."""
+    """Registers the toolchain of the selected Python."""
     py_repositories()
 
     if PYTHON == "3.10":

@@ -2,6 +2,9 @@
 
 """Rules that run the updater."""
 
+# For target_compatible_with. Only with bzlmod does the text of a label start with @@.
+ONLY_WITH_BZLMOD = [] if str(Label("//:BUILD")).startswith("@@") else ["@platforms//:incompatible"]
+
 _SCRIPT = """\
 #!/usr/bin/env bash
 set -euo pipefail

@@ -323,3 +323,16 @@ def test_a_workspace_beside_a_module_stays_as_it_is(project, adoption, workspace
     apply(adoption)
     assert project.read("WORKSPACE") == workspace
     assert project.pins("lock.txt") == "alpha==1.0"
+
+
+def test_the_generated_targets_are_skipped_in_that_workspace(project, adoption, workspace):
+    project.write("MODULE.bazel", module())
+    apply(adoption)
+    assert calls(project, "updater_test", "bazel/BUILD.bazel")[0]["target_compatible_with"] == "ONLY_WITH_BZLMOD"
+
+
+def test_a_library_on_an_old_rules_python_keeps_pip_parse_and_its_default(project, adoption):
+    project.write("MODULE.bazel", module('module(name = "lib", version = "1")', release="1.1.0"))
+    apply(adoption)
+    assert "hermetic" not in adoption.settings["bazel"]
+    assert calls(project, "python.toolchain", "MODULE.bazel")[0]["is_default"]

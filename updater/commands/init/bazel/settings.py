@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 
-from updater.bazel import generate
 from updater.commands.init.bazel.hubs import replace_hub, replace_modifications, replace_overrides
 from updater.commands.init.bazel.library import reason_for_block
 from updater.commands.init.bazel.mentions import ProjectTexts
@@ -16,12 +14,10 @@ from updater.commands.init.draft import Draft
 from updater.commands.init.evidence import Origin
 from updater.commands.init.readers.bazel_calls import BazelCalls, is_about_rules_python, origin_of
 from updater.commands.init.readers.project import Project
-from updater.model.errors import UsageError
-from updater.model.lock import Lock
+from updater.model.finding import Finding
 from updater.model.risks import ACCEPTABLE
 from updater.model.target import DEFAULT_SET
 from updater.project.config.bazel import OLDEST_RULES_PYTHON, RULES_PYTHON
-from updater.project.config.sets import LockSpec
 from updater.starlark.files import MODULE_FILE
 
 # The hermetic hub needs Bazel 7.
@@ -147,14 +143,9 @@ def remove_settings(draft: Draft) -> None:
     draft.shared = {key: value for key, value in draft.shared.items() if key not in ("bazel", "archives")}
 
 
-def choose_hub(project: Project, draft: Draft, replacement: Replacement, locks: Mapping[LockSpec, Lock]) -> None:
-    """Change to the hermetic hub if pip.parse would build something other than these locks say."""
+def choose_hub(project: Project, draft: Draft, replacement: Replacement, findings: list[Finding]) -> None:
+    """Change to the hermetic hub if the findings say that pip.parse would build something other than the locks."""
     if replacement.bazel.get("hermetic"):
-        return
-    try:
-        findings = generate.lock_findings(draft.config(), locks)
-    except UsageError:
-        # It is reported when the whole draft is checked.
         return
     reasons = [finding.summary for finding in findings if finding.severity == "error" and finding.code in ACCEPTABLE]
     if not reasons:

@@ -77,7 +77,8 @@ class _Planner:
         replacement = plan_replacement(project, draft, self.texts)
         obstacle = self._add_tool_module(replacement)
         add_settings(draft, replacement)
-        choose_hub(project, draft, replacement, self.locks)
+        config = self._config(edit_setup(self.bazel, replacement))
+        choose_hub(project, draft, replacement, self._bazel_findings(config))
         edits = self._edit(replacement, obstacle)
         self._report_kept_hubs(replacement.kept_hubs)
         return edits
@@ -136,6 +137,12 @@ class _Planner:
     def _config(self, edits: Edits) -> Config:
         try:
             return replace(self.draft.config(), unsaved=edits.new_texts())
+        except UsageError as error:
+            raise self._obstacle(error.findings[0]) from None
+
+    def _bazel_findings(self, config: Config) -> list[Finding]:
+        try:
+            return generate.lock_findings(config, self.locks)
         except UsageError as error:
             raise self._obstacle(error.findings[0]) from None
 
