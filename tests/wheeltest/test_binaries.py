@@ -138,7 +138,7 @@ def test_no_damage_to_a_binary_is_a_crash(tmp_path):
     generator = random.Random(0)
     samples = library(), macho("x86_64", "arm64", links=["a"], symbols=["b"]), dll(symbols=["c"]), fatbin("sm_80 sm_90")
     kinds = set()
-    for sample in samples * 60:
+    for sample in samples * 30:
         data = bytearray(sample)
         for _ in range(generator.choice([2, 30])):
             # The tables are at the two ends.

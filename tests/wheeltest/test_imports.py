@@ -114,9 +114,9 @@ def test_what_is_not_optional_fails(wheels, index):
         "app/relative.py": "from . import missing",
         "app/disguised.py": "try:\n import app.native\nexcept ImportError:\n raise ImportError('install numpy')",
         "app/too_old.py": "import lib.newer",
-        "second.py": "import undeclared",
+        "second.py": "import forgotten",
     }
-    wheels.test(app(files, "lib"), code=1)
+    wheels.test(app(files, "lib", "forgotten; extra == 'dev'", extras=["dev"]), code=1)
     failed = {summary.split()[1] for summary in summaries(wheels)}
     assert failed == {"app.own", "app.relative", "app.disguised", "app.too_old", "second"}
 

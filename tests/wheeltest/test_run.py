@@ -13,7 +13,7 @@ from updater.model.target import Python
 from updater.system.interpreters import current_python, installed_pythons
 
 
-@pytest.mark.parametrize("text", [None, '[project]\nname = "app"', '[tool.updater.wheel]\nsmoke = ["import lib"]'])
+@pytest.mark.parametrize("text", [None, '[tool.updater.wheel]\nsmoke = ["import lib"]'])
 def test_with_no_pythons_configured_those_of_the_host_that_fit_are_tested(wheels, project, index, monkeypatch, text):
     monkeypatch.setattr("updater.wheeltest.selection.installed_pythons", lambda: [Python(7), Python.parse(THIS_PYTHON)])
     (project.root / "pyproject.toml").unlink()

@@ -1,4 +1,4 @@
-"""`updater wheel test`: every check, for each wheel and each configured Python that it fits."""
+"""`updater wheel test`: every check, for each wheel and each Python that it fits."""
 
 from __future__ import annotations
 
@@ -116,7 +116,9 @@ def _test_wheel(runner: StepRunner, session: WheelSession, results: Results) -> 
     runner.finish_pending()
     if fitting:
         return None
-    kind = "chosen" if context.options.pythons else "configured" if context.configured_targets else "installed"
+    kind = "configured" if context.configured_targets else "installed"
+    if context.options.pythons:
+        kind = "chosen"
     return Finding(
         code=Code.NOTHING_TESTED,
         summary=f"{session.wheel.path.name} fits no {kind} Python on this host",

@@ -29,8 +29,9 @@ def check_imports(session: VenvSession) -> Verdict:
     session.selected_modules = modules
 
     def find_excuse(module: str, failed_module: str, raised: Raised) -> Excuse | None:
-        if module in listed or excuses.own.is_top_level(failed_module):
-            return excuses.for_required_module(raised)
+        is_top_level = excuses.own.is_top_level(failed_module)
+        if module in listed or is_top_level:
+            return excuses.for_required_module(raised, any_extra=not is_top_level)
         return excuses.for_optional_module(failed_module, raised)
 
     imports = load_names(session, modules, find_excuse)

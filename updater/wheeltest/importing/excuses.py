@@ -14,35 +14,21 @@ from packaging.utils import canonicalize_name
 from updater.wheeltest import cuda
 from updater.wheeltest.binaries import elf
 from updater.wheeltest.importing.guarded_names import source_of, words_of_condition
+from updater.wheeltest.importing.systems import (
+    is_for_another_system,
+    is_optional_standard_module,
+    is_package_of_another_system,
+    names_another_system,
+)
 from updater.wheeltest.modules import ModuleTree, parents_of
 from updater.wheeltest.probe import Raised
 from updater.wheeltest.shipped import ExtraContents, is_for_users
 from updater.wheeltest.wheel import SITE, Wheel
 
-# The words for an operating system, or for an API that only it has, in names, conditions and messages.
-_SYSTEM_WORDS = {
-    "win32": {"win", "win32", "win64", "win10", "windows", "nt", "winapi", "wintypes", "windll", "winreg", "msvc"},
-    "darwin": {"darwin", "macos", "macosx", "osx", "mac", "cocoa", "fsevents", "kqueue"},
-    "linux": {"linux", "inotify", "epoll"},
-    "other": {"bsd", "freebsd", "openbsd", "netbsd", "sunos", "solaris", "aix", "cygwin", "android", "ios"}
-    | {"emscripten", "pyodide", "wasi", "jython"},
-}
-_SYSTEM_SPECIFIC_NAME = re.compile(
-    r"\b(windll|WinDLL|oledll|OleDLL|WINFUNCTYPE|WinError|HRESULT|WindowsError|getwindowsversion|startfile|O_BINARY"
-    r"|STARTUPINFO|CREATE_NEW_\w+|SIGBREAK|CTRL_\w+_EVENT|ProactorEventLoop|Windows\w+Policy|kqueue|kevent|KQ_\w+)\b"
-)
-_SYSTEM_ERRORS = ("ImportError", "AttributeError", "AssertionError", "OSError", "ValueError", "RuntimeError")
-_SYSTEM_TEST = re.compile(r"sys\.platform|os\.name|platform\.system")
 _MISSING_LIBRARY = re.compile(r"(?:^|[\s:])([\w.+-]+): cannot open shared object file")
 _LIBRARY_NAME = re.compile(r"\b(lib[\w+-]+\.so(?:\.[0-9]+)*)")
 # A manylinux wheel may link these (PEP 599), though a server or a container often has none of them.
 _DESKTOP_LIBRARIES = ("libGL", "libX11", "libXext", "libXrender", "libICE", "libSM", "libg*-2.0")
-# Parts of the standard library that depend on the system, or on how Python was built. So do the private ones.
-_OPTIONAL_STANDARD_MODULES = {
-    *("msvcrt", "nt", "winreg", "winsound", "msilib", "fcntl", "grp", "posix", "pwd", "resource", "syslog", "termios"),
-    *("curses", "readline", "tkinter", "turtle", "idlelib", "dbm", "sqlite3", "ensurepip", "test"),
-}
-_WINDOWS_PACKAGE = re.compile(r"win32\w*|pywintypes|pythoncom|winerror|ntsecuritycon|comtypes|wmi")
 _UNDEFINED_NAME = re.compile(
     r"cannot import name '(?P<imported>\w+)'|name '(?P<used>\w+)' is not defined"
     r"|module '(?P<module>[\w.]+)' has no attribute '(?P<attribute>\w+)'"
@@ -95,7 +81,7 @@ class Excuses:
         missing = self.missing_own_module(raised)
         if missing:
             # An extension for one system is only in that system's wheel, as matplotlib's _macosx is.
-            both_name_it = all(_names_another_system(name.partition(".")[2]) for name in (module, missing))
+            both_name_it = all(names_another_system(name.partition(".")[2]) for name in (module, missing))
             return _OTHER_SYSTEM if both_name_it else None
         if module.endswith(".setup") and raised.type == "SystemExit":
             return Excuse("is a build script")
@@ -116,7 +102,7 @@ class Excuses:
         for error in _causes(raised):
             if error.is_import_error and "lib-dynload" in error.path:
                 return Excuse(f"needs {error.module}, which this Python's standard library lacks")
-            if _is_for_another_system(module, error):
+            if is_for_another_system(module, error):
                 return _OTHER_SYSTEM
         return self._for_request_to_install(raised) or self._library_of_an_extra(library)
 
@@ -130,11 +116,13 @@ class Excuses:
             return Excuse(f"its module withholds it: {_first_line(raised)}")
         if is_refused or not self.own.is_top_level(module):
             return self.for_optional_module(module, raised)
-        extra = self.extra_contents.requiring(self.missing_package(raised), self.extras)
-        return self.for_required_module(raised) if is_for_users(extra) else None
+        return self.for_required_module(raised)
 
-    def for_required_module(self, raised: Raised, plugin_group: str = "") -> Excuse | None:
-        """Return why a top-level package or an entry point may fail like this, if it may."""
+    def for_required_module(self, raised: Raised, plugin_group: str = "", *, any_extra: bool = False) -> Excuse | None:
+        """Return why a top-level package or an entry point may fail like this, if it may.
+
+        A dependency that is only in an extra such as `dev` was forgotten, unless `any_extra` is set.
+        """
         if self.missing_own_module(raised):
             return None
         if _needs_django_project(raised):
@@ -148,15 +136,15 @@ class Excuses:
         if _is_host_of(package, plugin_group) or self._is_released_with_its_host(package):
             return Excuse(f"needs {package}, which is what loads it")
         extra = self._extra_providing(package)
-        return Excuse(f"needs {package}, of the extra {extra}") if extra else None
+        if extra and (any_extra or is_for_users(extra)):
+            return Excuse(f"needs {package}, of the extra {extra}")
+        return None
 
     def _for_missing_package(self, module: str, package: str) -> Excuse:
         top_level = package.partition(".")[0]
-        is_private_standard = top_level.startswith("_") and top_level in sys.stdlib_module_names
-        if top_level in _OPTIONAL_STANDARD_MODULES or is_private_standard:
+        if is_optional_standard_module(top_level):
             return Excuse(f"needs {package}, which this Python's standard library lacks")
-        needs_windows = sys.platform != "win32" and _WINDOWS_PACKAGE.fullmatch(top_level)
-        if needs_windows or _names_another_system(module.partition(".")[2]):
+        if is_package_of_another_system(top_level) or names_another_system(module.partition(".")[2]):
             return _OTHER_SYSTEM
         if any(_is_host_of(package, entry_point.group) for entry_point in self.wheel.entry_points):
             return Excuse(f"needs {package}, which is what loads it")
@@ -175,12 +163,12 @@ class Excuses:
     def _extra_providing(self, module: str) -> str:
         """Most packages are named like their module, and then no extra need be resolved."""
         extra = self.extra_contents.requiring(module, self.extras)
-        if extra:
+        if extra and is_for_users(extra):
             return extra
         for contents in self.extra_contents.search(besides=self.extras):
             if contents.modules.provides(module):
                 return contents.extra
-        return ""
+        return extra
 
     def _library_of_an_extra(self, library: str) -> Excuse | None:
         if not library:
@@ -304,22 +292,6 @@ def _causes(raised: Raised) -> Iterator[Raised]:
     while error:
         yield error
         error = error.cause if _is_deliberate(error) else None
-
-
-def _is_for_another_system(module: str, error: Raised) -> bool:
-    if error.type in ("AttributeError", "ImportError", "NameError") and _SYSTEM_SPECIFIC_NAME.search(error.message):
-        return True
-    if error.explicit and (_SYSTEM_TEST.search(error.source) or _names_another_system(error.message)):
-        return True
-    if error.type not in _SYSTEM_ERRORS:
-        return False
-    return any(_names_another_system(name.partition(".")[2]) for name in (module, error.raised_in))
-
-
-def _names_another_system(text: str) -> bool:
-    words = set(re.findall("[a-z0-9]+", text.lower()))
-    systems = {system for system, names in _SYSTEM_WORDS.items() if words & names}
-    return bool(systems) and sys.platform not in systems
 
 
 def _is_host_of(package: str, plugin_group: str) -> bool:
