@@ -93,9 +93,10 @@ def test_what_stays_on_the_host_is_allowed(wheels):
 def test_examples_and_test_helpers_are_compiled_and_run_only_if_listed(wheels, tmp_path):
     ran = tmp_path / "ran"
     names = "examples/login.py", "test/helper.py", "testing/__init__.py", "test_core.py", "core_demo.py", "__main__.py"
+    names += ("templates/new/env.py",)
     files = {f"app/{name}": f"open({str(ran)!r}, 'w')" for name in names}
     steps = wheels.test(app(files))
-    assert (steps["compile"]["summary"], steps["imports"]["summary"]) == ("7 files", "2 modules")
+    assert (steps["compile"]["summary"], steps["imports"]["summary"]) == ("8 files", "2 modules")
     assert not ran.exists()
     wheels.configure(imports=["app.testing"])
     wheels.test(app(files))

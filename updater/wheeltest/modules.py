@@ -56,6 +56,11 @@ class ModuleTree:
         """Return whether a module is in none of these packages. It may be in a namespace package."""
         return not any(parent in self.packages for parent in parents_of(name))
 
+    def is_template(self, name: str) -> bool:
+        """Return whether a file is in a `templates` folder that is only data of the package around it."""
+        folders = [parent for parent in parents_of(name) if parent.endswith(".templates")]
+        return any(folder not in self.packages and not self.is_top_level(folder) for folder in folders)
+
     def owns(self, name: str) -> bool:
         """Return whether a module, present or not, could come only from these files."""
         return name in self.modules or any(parent in self.modules for parent in parents_of(name))
@@ -92,8 +97,8 @@ def public_modules(wheel: Wheel) -> set[str]:
 
 
 def helper_modules(wheel: Wheel) -> set[str]:
-    """Return the public modules that are examples, tests or helpers for tests. To import one may be to run it."""
-    return _modules_named(wheel, lambda part: part in _TEST_FOLDERS or _names_example(part))
+    """Return the public modules that are examples, templates, tests or their helpers. To import one may run it."""
+    return example_modules(wheel) | _modules_named(wheel, lambda part: part in _TEST_FOLDERS)
 
 
 def is_test_code(name: str) -> bool:
@@ -102,8 +107,9 @@ def is_test_code(name: str) -> bool:
 
 
 def example_modules(wheel: Wheel) -> set[str]:
-    """Return the examples and single tests. Unlike a helper for tests, nothing builds on those."""
-    return _modules_named(wheel, _names_example)
+    """Return the examples, templates and single tests. Unlike a helper for tests, nothing builds on those."""
+    tree = ModuleTree.from_paths(wheel.files)
+    return _modules_named(wheel, _names_example) | set(filter(tree.is_template, public_modules(wheel)))
 
 
 def is_helper_path(installed_path: str, package: str) -> bool:

@@ -44,7 +44,7 @@ def check_imports(session: VenvSession) -> Verdict:
     rows = [*imports.rows(), *exports.rows(lambda name: name.replace(":", "."))]
     helpers = sorted(helper_modules(session.wheel) - modules)
     if helpers:
-        rows.append((abbreviate(helpers, 2), "not run: examples and test helpers are only compiled"))
+        rows.append((abbreviate(helpers, 2), "not run: examples, templates and test helpers are only compiled"))
     if not imports.passed and not imports.failed:
         return Verdict("skipped", "no module can be loaded in this venv", tuple(findings), tuple(rows))
     summary = imports.summary("module")
@@ -122,9 +122,10 @@ def _export_failures(session: VenvSession, excuses: Excuses, outcomes: Outcomes)
         is_warning = names[0] in outcomes.failed_before
         details = history_of(session, outcomes, names[0])
         if _is_undefined(names[0], result):
-            # That breaks only `import *`, which nobody does with a module deep in a package.
+            # That breaks only `import *`, which nobody does with a module deep in a package, or for its __author__.
             is_deep = not any(map(excuses.own.is_top_level, [module, module.rpartition(".")[0]]))
-            is_warning |= is_deep and names[0] not in outcomes.loaded_before
+            is_metadata = all(name.endswith("__") for name in names)
+            is_warning |= (is_deep or is_metadata) and names[0] not in outcomes.loaded_before
             summary += ": nothing defines it"
             details = tuple(line for line in details if line not in result.details)
         else:

@@ -13,7 +13,7 @@ from updater.model.wording import count
 from updater.system.threads import parallel_map
 from updater.wheeltest.checks.baseline import baseline_of, fail_alike
 from updater.wheeltest.context import VenvSession
-from updater.wheeltest.modules import GENERIC_NAMES, is_test_code, matches_module, module_name
+from updater.wheeltest.modules import GENERIC_NAMES, ModuleTree, is_test_code, matches_module, module_name
 from updater.wheeltest.probe import WORKERS, read_report, run_probe
 from updater.wheeltest.steps import Verdict, skipped
 from updater.wheeltest.venv import Venv
@@ -30,7 +30,9 @@ def check_compile(session: VenvSession) -> Verdict:
     if not paths:
         return skipped("skip-imports covers every Python file" if _python_files(wheel) else "there is no Python file")
     errors = _syntax_errors(session.venv, paths)
-    errors_before = _earlier_errors(session, [path for path in errors if _is_code(wheel, path)])
+    tree = ModuleTree.from_paths(wheel.files)
+    code = [path for path in errors if _is_code(wheel, tree, path)]
+    errors_before = _earlier_errors(session, code)
     findings = []
     for path, (line, message) in sorted(errors.items()):
         is_old = path in errors_before and fail_alike(errors_before[path][1], message)
@@ -38,7 +40,7 @@ def check_compile(session: VenvSession) -> Verdict:
             code=Code.SYNTAX_ERROR,
             summary=f"{display_path(path)}:{line} does not compile: {message}",
             fix="correct it, or raise Requires-Python; if it is never imported here, list it in skip-imports",
-            severity="error" if _is_code(wheel, path) and not is_old else "warning",
+            severity="error" if path in code and not is_old else "warning",
             details=(f"it failed alike in {session.parent.earlier}",) if is_old else (),
         )
         findings.append(finding)
@@ -81,8 +83,9 @@ def _dotted(path: str) -> str:
     return display_path(path).removesuffix(".py").replace("/", ".")
 
 
-def _is_code(wheel: Wheel, path: str) -> bool:
+def _is_code(wheel: Wheel, tree: ModuleTree, path: str) -> bool:
     """Test data and templates may be invalid on purpose, and nothing imports them."""
     name = module_name(path)
     is_accidental = name.partition(".")[0] in GENERIC_NAMES - {wheel.name}
-    return path.startswith("/venv/bin/") or (bool(name) and not is_test_code(name) and not is_accidental)
+    is_data = not name or is_test_code(name) or tree.is_template(name)
+    return path.startswith("/venv/bin/") or not (is_data or is_accidental)
