@@ -241,7 +241,9 @@ def test_a_script_is_called_with_no_argument(wheels):
         "import functools\ndef needs(path): pass\ndef default(path=None): pass\n"
         "decorated = functools.wraps(needs)(lambda: needs('x'))"
     )
-    scripts = "[console_scripts]\na = app:needs\nb = app:default\nc = app:decorated\n[plugins]\nd = app:needs"
+    scripts = (
+        "[console_scripts]\na = app:needs\nb = app:default\nc = app:decorated\n[plugins]\nd = app:needs\ne = app.needs"
+    )
     wheels.test(app({"app/__init__.py": source, ENTRY_POINTS: scripts}), code=1)
     assert [summary.split()[3] for summary in summaries(wheels)] == ["a"]
 

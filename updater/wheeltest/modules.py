@@ -15,7 +15,7 @@ from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
 from updater.project.config.wheel import WheelSettings
 from updater.system.text import decode, read_text
-from updater.wheeltest.wheel import SITE, Wheel, display_path
+from updater.wheeltest.wheel import SITE, EntryPoint, Wheel, display_path
 
 MAX_LIST_SIZE = 2**20
 GENERIC_NAMES = frozenset(
@@ -98,12 +98,12 @@ def public_modules(wheel: Wheel) -> set[str]:
 
 def helper_modules(wheel: Wheel) -> set[str]:
     """Return the public modules that are examples, templates, tests or their helpers. To import one may run it."""
-    return example_modules(wheel) | _modules_named(wheel, lambda part: part in _TEST_FOLDERS)
+    return example_modules(wheel) | _modules_named(wheel, lambda part: part.lower() in _TEST_FOLDERS)
 
 
 def is_test_code(name: str) -> bool:
     """Return whether a module is, or is under, a `test` or `testing` package or the like."""
-    return not _TEST_FOLDERS.isdisjoint(name.split("."))
+    return not _TEST_FOLDERS.isdisjoint(name.lower().split("."))
 
 
 def example_modules(wheel: Wheel) -> set[str]:
@@ -123,6 +123,18 @@ def is_helper_path(installed_path: str, package: str) -> bool:
 def with_mains(modules: set[str], tree: ModuleTree) -> set[str]:
     """Return some modules, and the `__main__` of each that has one."""
     return modules | ({f"{name}.__main__" for name in modules} & tree.modules)
+
+
+def reference_of(entry_point: EntryPoint, tree: ModuleTree) -> str:
+    """Return what to load for an entry point, in the form of scripts/loading.py."""
+    reference = entry_point.reference
+    if entry_point.is_script:
+        return f"{reference}()"
+    # Some hosts of plugins take `module.Class`, as fsspec does.
+    module, _, attribute = reference.rpartition(".")
+    if ":" not in reference and module in tree.modules and not tree.provides(reference):
+        return f"{module}:{attribute}"
+    return reference
 
 
 def matches_module(name: str, patterns: Iterable[str]) -> bool:

@@ -10,7 +10,7 @@ from updater.model.wording import abbreviate
 from updater.wheeltest.checks.loading import excuses_in, history_of, load_names
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.excuses import Excuse
-from updater.wheeltest.modules import matches_module
+from updater.wheeltest.modules import matches_module, reference_of
 from updater.wheeltest.probe import Raised
 from updater.wheeltest.steps import Verdict, skipped
 from updater.wheeltest.wheel import EntryPoint
@@ -20,6 +20,7 @@ _REFERENCE = re.compile(r"\w+(\.\w+)*(:\w+(\.\w+)*)?")
 
 def check_entry_points(session: VenvSession) -> Verdict:
     """Load every entry point, without calling it."""
+    excuses = excuses_in(session)
     findings = []
     by_reference: dict[str, list[EntryPoint]] = {}
     for entry_point in session.wheel.entry_points:
@@ -27,11 +28,10 @@ def check_entry_points(session: VenvSession) -> Verdict:
         if not _REFERENCE.fullmatch(reference) or (entry_point.is_script and ":" not in reference):
             findings.append(_invalid_reference(entry_point))
         elif not matches_module(reference.partition(":")[0], session.settings.skip_imports):
-            by_reference.setdefault(f"{reference}()" if entry_point.is_script else reference, []).append(entry_point)
+            by_reference.setdefault(reference_of(entry_point, excuses.own), []).append(entry_point)
     references = by_reference.keys() if session.only_names is None else by_reference.keys() & session.only_names
     if not references and not findings:
         return skipped("skip-imports covers them all" if session.wheel.entry_points else "there is no entry point")
-    excuses = excuses_in(session)
 
     def find_excuse(reference: str, _: str, raised: Raised) -> Excuse | None:
         entry_point = by_reference[reference][0]

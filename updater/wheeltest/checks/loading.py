@@ -14,7 +14,7 @@ from updater.wheeltest.checks.baseline import baseline_of, fail_alike
 from updater.wheeltest.context import VenvSession
 from updater.wheeltest.importing.excuses import Excuse, Excuses
 from updater.wheeltest.importing.importer import Importer
-from updater.wheeltest.modules import ModuleTree, matches_module
+from updater.wheeltest.modules import ModuleTree, matches_module, reference_of
 from updater.wheeltest.probe import WORKERS, Attempt, ProbeResult, Raised
 from updater.wheeltest.steps import Row
 
@@ -175,20 +175,18 @@ def _earlier_results(session: VenvSession, names: Collection[str], *, apart: boo
     earlier = session.parent.earlier
     if not names or earlier is None:
         return {}
-    modules = ModuleTree.from_paths(earlier.files).modules
-    shared = [name for name in names if name.partition(":")[0] in modules]
+    tree = ModuleTree.from_paths(earlier.files)
+    shared = [name for name in names if name.partition(":")[0] in tree.modules]
     baseline = baseline_of(session) if shared else None
     if baseline is None:
         return {}
     importer = _run(baseline, shared, apart=apart, trace=False)
     # A name that is newly declared is at fault itself, though the earlier release could not load it either.
-    declared = {entry_point.reference for entry_point in earlier.entry_points}
+    declared = {reference_of(entry_point, tree) for entry_point in earlier.entry_points}
     declared |= {f"{module}:{name}" for module, result in importer.results.items() for name in result.unloaded_exports}
     results = {name: importer.results[importer.deciding(name)] for name in shared}
     return {
-        name: result
-        for name, result in results.items()
-        if not result.failure or ":" not in name or name.removesuffix("()") in declared
+        name: result for name, result in results.items() if not result.failure or ":" not in name or name in declared
     }
 
 

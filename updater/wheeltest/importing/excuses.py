@@ -194,8 +194,10 @@ class Excuses:
         else:
             return ""
         words = set(re.findall(r"\w+", text.lower().replace("-", "_")))
-        for missed in raised.missed_imports:
-            if missed.lower() in words and self._is_third_party(missed):
+        for missed, importer in raised.missed_imports.items():
+            # The standard library looks for modules of other Pythons, such as Jython's `org`.
+            is_standard = importer.partition(".")[0] in sys.stdlib_module_names
+            if missed.lower() in words and not is_standard and self._is_third_party(missed):
                 return missed
         return ""
 
