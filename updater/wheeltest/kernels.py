@@ -100,10 +100,11 @@ class Kernels:
 
     @cached_property
     def _needed_containers(self) -> int:
-        """All of them, unless the library has a set for each GPU and picks among them itself, as cuRAND does."""
-        best = max(self._loading(image.architecture, _KINDS) for image in self.images)
+        """All of them or, in a library that has a set for each GPU and picks one itself, as cuRAND does, one set."""
         total = self.containers.total()
-        return total if 2 * best > total else best
+        if any(2 * self._loading(image.architecture, _KINDS) > total for image in self.images):
+            return total
+        return max(self.containers.values())
 
     def _most_load(self, gpu: int, kinds: Collection[str]) -> bool:
         return 2 * self._loading(gpu, kinds) > self._needed_containers
