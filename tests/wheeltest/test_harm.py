@@ -83,10 +83,11 @@ def test_compiled_code_and_child_processes_reach_no_network_and_smoke_lines_do(w
 def test_what_stays_on_the_host_is_allowed(wheels):
     files = {
         "app/loop.py": "import asyncio; asyncio.new_event_loop().close()",
+        "app/adopts.py": "import socket; socket.socket(fileno=socket.socketpair()[0].detach())",
         "app/name.py": "import socket; socket.gethostbyname('localhost')",
         "app/has_ipv6.py": "import socket\ntry: socket.socket(socket.AF_INET6).close()\nexcept OSError: pass",
     }
-    assert wheels.test(app(files))["imports"]["summary"] == "4 modules"
+    assert wheels.test(app(files))["imports"]["summary"] == "5 modules"
     assert wheels.codes == []
 
 

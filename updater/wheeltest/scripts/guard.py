@@ -71,10 +71,9 @@ def action_of(event: str, arguments: "tuple[Any, ...]") -> str:
         return "" if is_this_host(host) else "look up " + host
     if event == "socket.__new__":
         # urllib3 and others make an IPv6 socket only to learn whether they can. Windows makes a socket pair by TCP.
-        is_harmless = arguments[1] != AF_INET and arguments[1:3] != (-1, -1)
-        return "" if is_harmless or is_within("socketpair", "fromfd", "accept") else "open a network socket"
+        return "open a network socket" if arguments[1] == AF_INET and not is_making_pair() else ""
     if event in ("socket.connect", "socket.sendto"):
-        is_network = arguments[0].family in (AF_INET, AF_INET6) and not is_within("socketpair")
+        is_network = arguments[0].family in (AF_INET, AF_INET6) and not is_making_pair()
         return f"connect to {arguments[1][0]}:{arguments[1][1]}" if is_network else ""
     return "read from the terminal" if event in PROMPTS else "open a browser"
 
@@ -94,10 +93,8 @@ def frames() -> "list[FrameType]":
     return found
 
 
-def is_within(*functions: str) -> bool:
-    """Whether one of these functions of the module socket is running."""
-    names = [frame.f_code.co_name for frame in frames() if frame.f_globals.get("__name__") == "socket"]
-    return any(name.endswith(functions) for name in names)
+def is_making_pair() -> bool:
+    return any(frame.f_code.co_name in ("socketpair", "_fallback_socketpair") for frame in frames())
 
 
 def running_module() -> str:
