@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
+from itertools import compress, count
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from packaging.version import Version
 
+from updater.model.filenames import url_filename
+from updater.model.release import is_wheel, wheel_tags
 from updater.project.config.indexes import Index
 
 
@@ -46,6 +50,8 @@ class Link(NamedTuple):
     """0 if it is not known."""
     listed_by: Index | None = None
     """The index whose page has the link."""
+    git: str = ""
+    """The git requirement that a source archive in the workspace was made from."""
 
     @property
     def is_local(self) -> bool:
@@ -58,10 +64,40 @@ class Link(NamedTuple):
         return "" if self.is_local else url_subdirectory(self.href)
 
 
+def file_link(file: str) -> Link:
+    """Return the link to a URL or a workspace path that an input names."""
+    filename = url_filename(file) if "://" in file else posixpath.basename(file)
+    name = re.sub(r"[^\w.+!-]", "_", filename, flags=re.ASCII)
+    return Link(name, file, tags=wheel_tags(filename) if is_wheel(filename) else "")
+
+
 def url_subdirectory(url: str) -> str:
     """Return the folder that `#subdirectory=` names in a URL, or nothing."""
     match = re.search(r"(?:^|&)subdirectory=([^&]*)", url.partition("#")[2])
     return unquote(match[1]) if match else ""
+
+
+class VersionFiles(Sequence[Link]):
+    """The files of one version. Most are for other platforms, so a link is made only when it is asked for."""
+
+    def __init__(self, kinds: Sequence[FileKind], make_link: Callable[[int], Link]) -> None:
+        self.kinds = kinds
+        """That of each file, in order."""
+        self._make_link = make_link
+        self._links: dict[int, Link] = {}
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._links.get(position) or self._links.setdefault(position, self._make_link(position))
+
+    def __iter__(self) -> Iterator[Link]:
+        return map(self.__getitem__, range(len(self.kinds)))
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def where(self, test: Callable[[FileKind], bool]) -> list[Link]:
+        """Return the files whose kind passes a test."""
+        return [self[position] for position in compress(count(), map(test, self.kinds))]
 
 
 class PageOrigin(Enum):
@@ -78,10 +114,8 @@ class PageOrigin(Enum):
 class ProjectPage:
     """The files that a package's one source offers."""
 
-    versions: Mapping[Version, list[Link]]
+    versions: Mapping[Version, VersionFiles]
     """Newest first."""
-    file_kinds: Mapping[Version, Collection[FileKind]]
-    """For the same versions in the same order. Reading these costs far less than reading their links."""
     newest_first: Sequence[Version]
     """The same versions again, by position."""
     where: str
@@ -102,7 +136,6 @@ class ProjectPage:
 
 NO_INDEX_PAGE = ProjectPage(
     versions={},
-    file_kinds={},
     newest_first=(),
     where="the --find-links folders, and --no-index rules out the rest",
     found=False,
@@ -115,12 +148,16 @@ def page_from_links(files: Iterable[tuple[Version, Link]], where: str) -> Projec
     versions: dict[Version, list[Link]] = {}
     for version, link in files:
         versions.setdefault(version, []).append(link)
-    newest_first = {version: versions[version] for version in sorted(versions, reverse=True)}
-    kinds = {
-        version: {FileKind(link.tags, link.requires_python, bool(link.yanked)) for link in links}
-        for version, links in newest_first.items()
-    }
-    local_versions = [version for version in newest_first if version.local]
+    newest_first = sorted(versions, reverse=True)
     return ProjectPage(
-        newest_first, kinds, list(newest_first), where, origin=PageOrigin.FILES, local_versions=local_versions
+        versions={version: _files_of(versions[version]) for version in newest_first},
+        newest_first=newest_first,
+        where=where,
+        origin=PageOrigin.FILES,
+        local_versions=[version for version in newest_first if version.local],
     )
+
+
+def _files_of(links: list[Link]) -> VersionFiles:
+    kinds = [FileKind(link.tags, link.requires_python, bool(link.yanked)) for link in links]
+    return VersionFiles(kinds, links.__getitem__)

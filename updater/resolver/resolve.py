@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from updater.index.client import IndexClient
 from updater.model.errors import Refusal
 from updater.model.finding import Finding, has_errors, merge_findings
 from updater.model.graph import Graph
 from updater.model.target import TargetId
+from updater.model.values import dataclass
 from updater.resolver.diagnose.blockers import Blocker, blocker_findings
 from updater.resolver.diagnose.held_back import HeldBack, find_held_back, unaligned_packages
 from updater.resolver.diagnose.lost_pins import find_lost_pins
@@ -19,7 +20,7 @@ from updater.resolver.matrix import Attempt, align_targets, solve_targets
 from updater.resolver.options import ResolveOptions
 from updater.resolver.problem import ResolutionProblem, initial_problem
 from updater.resolver.request import TargetRequest
-from updater.resolver.review import add_source_risks, review_solution
+from updater.resolver.review import add_source_facts, review_solution
 from updater.resolver.solution import Solution
 from updater.resolver.solver import Solver
 
@@ -102,7 +103,7 @@ def _reviewed(
     findings = []
     for problem in problems:
         graph = graphs[problem.target_id]
-        add_source_risks(problem, graph, hashed[problem.target_id], options)
+        add_source_facts(problem, graph, hashed[problem.target_id], options)
         findings += review_solution(problem, graph, hashed[problem.target_id], options)
         solutions[problem.target_id] = Solution(hashed[problem.target_id], problem.adapted_to(graph))
     own = list(solutions.values())

@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from updater.index.client import IndexClient
+from updater.index.client import GitRequest, IndexClient
 from updater.index.metadata import Metadata
-from updater.index.pages import NO_INDEX_PAGE, Link, ProjectPage
+from updater.index.pages import NO_INDEX_PAGE, FileKind, Link, ProjectPage, file_link
 from updater.model.active import Overrides, active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
 from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
+from updater.model.git import COMMIT, is_git_url, parse_git_url
 from updater.model.markers import normalize_requires_python, supports_python
 from updater.model.release import File, Release, Source, files_for, index_source
 from updater.project.policy import source_of
@@ -52,8 +53,19 @@ class TargetIndex:
     Every answer follows from the request and the question alone, so threads may share an instance.
     """
 
-    def __init__(self, client: IndexClient, request: TargetRequest, *, cutoff: datetime | None = None) -> None:
-        """Files that were uploaded after `cutoff` are rejected, unless the request has their version already."""
+    def __init__(
+        self,
+        client: IndexClient,
+        request: TargetRequest,
+        *,
+        cutoff: datetime | None = None,
+        upgrades: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        """Files that were uploaded after `cutoff` are rejected, unless the request has their version already.
+
+        A git requirement stays at its locked commit, unless `upgrades` is true of its package.
+        """
+        self.upgrades = upgrades
         self.client = client
         self.request = request
         self.policy = request.policy
@@ -63,8 +75,9 @@ class TargetIndex:
         self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}
         self._releases: dict[tuple[str, Version, bool], Release | Rejection] = {}
         self._dependencies: dict[tuple[int, frozenset[str]], tuple[Release, list[Dependency]]] = {}
-        # This is asked of every file, and a string is quicker to look up than a string with a target.
+        # These are asked of every file, and few files differ in them.
         self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
+        self._is_fitting_wheel = cache(self._wheel_fits)
 
     def project_page(self, name: str) -> ProjectPage:
         """Return the files of a package, from the one source that the policy allows for it."""
@@ -84,17 +97,12 @@ class TargetIndex:
             select = partial(self.installable_files, name, assume_source=assume_source)
             return lambda version: not isinstance(select(version), Rejection)
 
-        kinds = self.project_page(name).file_kinds
-        takes_wheels = not self.policy.inputs.source_only(name)
-        takes_source = assume_source or self.policy.allows_sdist(name)
+        versions = self.project_page(name).versions
+        is_compatible = self._compatibility_test(name, assume_source)
         takes_yanked = name in self.policy.lock_set.allow_yanked
 
         def has_files(version: Version) -> bool:
-            for tags, requires_python, yanked in kinds[version]:
-                fits = (takes_wheels and self.target.rank(tags) is not None) if tags else takes_source
-                if fits and (takes_yanked or not yanked) and self._supports_python(requires_python):
-                    return True
-            return False
+            return any(takes_yanked or not kind.yanked for kind in filter(is_compatible, versions[version].kinds))
 
         return has_files
 
@@ -116,7 +124,7 @@ class TargetIndex:
         """Return the source that a lock records for a file of a package."""
         if link.base:
             return index_source(self.policy.lock_set.index_for(name, self.target.platform).name)
-        return source_of(link.href)
+        return source_of(link.git or link.href)
 
     def with_input_hashes(self, name: str, links: list[Link]) -> list[Link]:
         """Return the files that the `--hash` options of the package's input lines allow."""
@@ -147,7 +155,7 @@ class TargetIndex:
         takes_yanked = dependency.name in self.policy.lock_set.allow_yanked
         for version in map(masks.version, bits_of(masks.matching(dependency.specifier))):
             if not version.is_prerelease and (
-                takes_yanked or not all(kind.yanked for kind in page.file_kinds[version])
+                takes_yanked or not all(kind.yanked for kind in page.versions[version].kinds)
             ):
                 return True
         return False
@@ -157,19 +165,37 @@ class TargetIndex:
         files = self.policy.direct_files(name, lines)
         if files:
             self._refuse_source_url(name, files, lines)
-            return self.client.files_page(name, files, self.policy, self.target)
+            links = [self._git_archive(name, file) if is_git_url(file) else file_link(file) for file in files]
+            return self.client.files_page(name, links, self.policy, self.target)
+        if name in self.policy.members:
+            return replace(
+                NO_INDEX_PAGE,
+                where=f"any index that may be asked, since it is the member {self.policy.members[name].folder}",
+            )
         if self.policy.inputs.no_index:
             return replace(NO_INDEX_PAGE, where=self.request.local_files_name)
         lock_set = self.policy.lock_set
         return self.client.project_page(name, lock_set.index_for(name, self.target.platform), lock_set)
 
+    def _git_archive(self, name: str, url: str) -> Link:
+        of_bases = [pin for lock in self.policy.base_locks.values() for pin in lock.git_pins]
+        own = [self.request.locked[name]] if name in self.request.locked else []
+        pins = [pin for pin in (*of_bases, *own, *self.policy.git_pins) if pin.name == name and pin.commit]
+        kept = [pin for pin in pins if pin.source.git == url and (pin in of_bases or not self.upgrades(name))]
+        commit = kept[0].commit if kept else ""
+        adopted, wanted = self.policy.foreign_commits.get(name), parse_git_url(url)
+        is_free = self.upgrades(name) or COMMIT.fullmatch(wanted.ref)
+        if not commit and not is_free and adopted and adopted.is_in_repository_of(wanted):
+            commit = adopted.ref
+        return self.client.git_archive(GitRequest(name, url, commit, pins, self.policy))
+
     def _refuse_source_url(self, name: str, files: list[str], lines: Sequence[InputLine]) -> None:
         """Even the version of a source archive at a URL may take a build to learn, so this cannot wait."""
-        archives = [file for file in files if "://" in file and ".whl" not in file]
+        archives = [file for file in files if is_git_url(file) or ("://" in file and ".whl" not in file)]
         if archives and not self.policy.allows_sdist(name):
             finding = Finding(
                 code=Code.NO_WHEEL,
-                summary=f"{archives[0]} is a source archive",
+                summary=f"{archives[0]} is {'built from source' if is_git_url(archives[0]) else 'a source archive'}",
                 fix=f'add allow-sdist = ["{name}"] to [tool.updater]',
                 path=lines[0].path,
                 line=lines[0].line,
@@ -183,15 +209,9 @@ class TargetIndex:
         if not listed:
             return Rejection(Code.NOT_FOUND, f"is not in {page.where}")
 
-        supports_python = self._supports_python
-        for_python = [link for link in listed if supports_python(link.requires_python)]
-        if not for_python:
-            requires_python = normalize_requires_python(listed[0].requires_python)
-            return Rejection(Code.REQUIRES_PYTHON, f"needs Python {requires_python}")
-
-        links = self._compatible_files(name, for_python, assume_source)
+        links = listed.where(self._compatibility_test(name, assume_source))
         if not links:
-            return self._no_wheel(name, for_python)
+            return self._incompatibility(name, listed.kinds)
 
         yanked = [link for link in links if link.yanked]
         if yanked and name not in self.policy.lock_set.allow_yanked:
@@ -210,20 +230,29 @@ class TargetIndex:
             return Rejection(Code.WRONG_HASH, "has no installable file with the --hash given", fix)
         return files_for(self.target, links) if len(links) > 1 else links
 
-    def _compatible_files(self, name: str, links: list[Link], assume_source: bool) -> list[Link]:
-        rank = self.target.rank
-        compatible = (
-            []
-            if self.policy.inputs.source_only(name)
-            else [link for link in links if link.tags and rank(link.tags) is not None]
-        )
-        if assume_source or self.policy.allows_sdist(name):
-            compatible += [link for link in links if not link.tags]
-        return compatible
+    def _compatibility_test(self, name: str, assume_source: bool) -> Callable[[FileKind], bool]:
+        takes_wheels = not self.policy.inputs.source_only(name)
+        takes_source = assume_source or self.policy.allows_sdist(name)
+        if takes_wheels and not takes_source:
+            return self._is_fitting_wheel
 
-    def _no_wheel(self, name: str, links: list[Link]) -> Rejection:
-        has_source = any(not link.tags for link in links) and not self.policy.inputs.wheels_only(name)
-        wheels = tuple(link.tags for link in links if link.tags)
+        def is_compatible(kind: FileKind) -> bool:
+            if kind.tags:
+                return takes_wheels and self._is_fitting_wheel(kind)
+            return takes_source and self._supports_python(kind.requires_python)
+
+        return is_compatible
+
+    def _wheel_fits(self, kind: FileKind) -> bool:
+        return self.target.rank(kind.tags) is not None and self._supports_python(kind.requires_python)
+
+    def _incompatibility(self, name: str, kinds: Sequence[FileKind]) -> Rejection:
+        for_python = [kind for kind in kinds if self._supports_python(kind.requires_python)]
+        if not for_python:
+            requires_python = normalize_requires_python(kinds[0].requires_python)
+            return Rejection(Code.REQUIRES_PYTHON, f"needs Python {requires_python}")
+        has_source = any(not kind.tags for kind in for_python) and not self.policy.inputs.wheels_only(name)
+        wheels = tuple(kind.tags for kind in for_python if kind.tags)
         return Rejection(Code.NO_WHEEL, "has no wheel", has_source=has_source, wheels=wheels)
 
     def _before_cutoff(self, name: str, version: Version, links: list[Link]) -> list[Link]:
@@ -286,6 +315,11 @@ class TargetIndex:
     def _records_file(self, sealed: Release, best: Link, source: Source) -> bool:
         """Whether a lock has the dependencies of this very file."""
         if sealed.declared_metadata:
+            return False
+        if (
+            not best.tags
+            and sealed.build_settings != self.policy.lock_set.build_settings(sealed.name).metadata_checksum
+        ):
             return False
         if not best.tags:
             return File(best.name, self.client.sha256(best)) in files_for(self.target, sealed.files)

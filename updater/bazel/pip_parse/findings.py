@@ -29,7 +29,7 @@ _NVIDIA_LIBRARY = re.compile(r"nvidia-(?!ml-py)")
 def lock_findings(context: Context) -> list[Finding]:
     """Return one finding for each cause, whichever hubs and Pythons it affects."""
     problems = []
-    errors = list(_patches_not_applied(context))
+    errors = [*_patches_not_applied(context), *_hermetic_settings(context)]
     warnings: list[Finding] = []
     for python_locks in context.all_locks:
         hub = _HubPython(context, python_locks)
@@ -161,8 +161,10 @@ class _HubPython:
             lock_set = self.context.config.sets[set_name]
             if lock_set.build_constraint_dependencies:
                 yield _unrepaired_build("build-constraint-dependencies", self.built_from_source)
-            repaired = self.built_from_source.intersection(lock_set.extra_build_dependencies)
-            yield _unrepaired_build("extra-build-dependencies", repaired)
+            for key in "extra-build-dependencies", "extra-build-variables", "config-settings-package":
+                yield _unrepaired_build(
+                    key, self.built_from_source.intersection(getattr(lock_set, key.replace("-", "_")))
+                )
         if can_cross_build(self.context, self.locks):
             summary = "pip builds {} on the host, so a cross build silently gets the host's binaries, if there are any"
             fix = f"publish wheels, or {HERMETIC}, under which such a build stops"
@@ -243,3 +245,17 @@ def _patches_not_applied(context: Context) -> Iterator[Finding]:
             line=package.line,
             package=name,
         )
+
+
+def _hermetic_settings(context: Context) -> Iterator[Finding]:
+    for name, package in context.settings.packages.items():
+        for key, value in {"exclude": package.exclude, "target": package.target}.items():
+            if value:
+                yield Finding(
+                    code=Code.BAZEL_IGNORED_SETTING,
+                    summary=f"the {key} setting of {name} is not applied by rules_python's hub",
+                    fix=HERMETIC,
+                    path=context.config.name,
+                    line=package.line,
+                    package=name,
+                )

@@ -1,8 +1,8 @@
 """A folder that is or will be a venv: what is installed in it, and whether that is what we installed."""
 
 from __future__ import annotations
-from updater.system.digests import file_sha256
 
+import contextlib
 import csv
 import hashlib
 import json
@@ -11,12 +11,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
+from updater.model.builds import BuildTool
 from updater.model.errors import UsageError
 from updater.model.target import Python
 from updater.system import process
+from updater.system.digests import file_sha256
 from updater.system.interpreters import venv_python
 
 _CONFIG = "pyvenv.cfg"
@@ -54,7 +58,9 @@ class InstalledPackage:
         except (OSError, ValueError, csv.Error):
             return {}
         # Python rewrites bytecode.
-        return {Path(os.path.normpath(self.info.parent / row[0])): "" if row[0].endswith(".pyc") else row[1] for row in rows}
+        return {
+            Path(os.path.normpath(self.info.parent / row[0])): "" if row[0].endswith(".pyc") else row[1] for row in rows
+        }
 
     def files(self) -> list[Path]:
         """Return the files that its RECORD lists, but for bytecode in `__pycache__`."""
@@ -70,6 +76,14 @@ class InstalledPackage:
             except (OSError, ValueError):
                 facts.append(None)
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+class Origin(NamedTuple):
+    """What an installed package came from."""
+
+    source: str
+    """The sha256 of its wheel, or all that was built into one."""
+    tools: tuple[BuildTool, ...] = ()
 
 
 class VenvFolder:
@@ -126,14 +140,16 @@ class VenvFolder:
                     packages.append(_package_at(entry))
         return packages
 
-    def unchanged_packages(self) -> dict[InstalledPackage, str]:
-        """Return the packages that are as we installed them, each with the sha256 of the file that it came from."""
+    def unchanged_packages(self) -> dict[InstalledPackage, Origin]:
+        """Return the packages that are as we installed them, each with what it came from."""
         receipts = self._receipt_table("packages")
         unchanged = {}
         for package in self.packages():
             receipt = receipts.get(package.name)
             if isinstance(receipt, dict) and receipt.get("files") == package.fingerprint():
-                unchanged[package] = str(receipt.get("sha256"))
+                with contextlib.suppress(TypeError, ValueError):
+                    tools = [BuildTool(name, Version(text), pinned) for name, text, pinned in receipt.get("tools", ())]
+                    unchanged[package] = Origin(str(receipt.get("sha256")), tuple(tools))
         return unchanged
 
     def own_files(self) -> list[Path]:
@@ -146,17 +162,20 @@ class VenvFolder:
         hashes = self._receipt_table("own")
         return [file for file in self.own_files() if file.is_file() and hashes.get(file.name) == file_sha256(file)]
 
-    def write_receipt(self, locked_hashes: Mapping[str, str], *, is_new: bool = False) -> None:
-        """Record that the installed packages are those of the files with these hashes, and the files of a new venv."""
+    def write_receipt(self, origins: Mapping[str, Origin], *, is_new: bool = False) -> None:
+        """Record that the installed packages have these origins, and the files of a new venv."""
         packages = {
-            package.name: {"sha256": locked_hashes[package.name], "files": package.fingerprint()}
+            package.name: {
+                "sha256": origin.source,
+                "tools": [list(map(str, tool)) for tool in origin.tools],
+                "files": package.fingerprint(),
+            }
             for package in self.packages()
-            if package.name in locked_hashes
+            if (origin := origins.get(package.name))
         }
         own = {file.name: file_sha256(file) for file in self.own_files()} if is_new else self._receipt_table("own")
         text = json.dumps({"path": str(self.path), "packages": packages, "own": own}, indent=2)
         _replace(self.path / _RECEIPT, f"{text}\n".encode())
-
 
     def mark_as_venv(self, interpreter: Path) -> None:
         """Make the folder count as a venv of this interpreter, so that an interrupted run can be finished."""

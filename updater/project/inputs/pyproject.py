@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
 from updater.model.dependency import InputLine, parse_dependency
+from updater.model.values import dataclass
 from updater.project.config.loader import MAX_CONFIG_SIZE
 from updater.project.config.table import ListItem, Table, parse_toml, suggest_spelling
 from updater.project.inputs.requirement import read_requirement
@@ -48,6 +49,14 @@ def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups:
         uv_tables=uv_tables(root, document),
         document=document,
     )
+
+
+def requirements_by_extra(root: Path, document: Table) -> dict[str, list[InputLine]]:
+    """Return the dependencies of each of a project's extras and, under the empty name, its own."""
+    requirements = {"": list(_Project(root, document).dependencies())}
+    for extra in document.table("project").table("optional-dependencies").values:
+        requirements[canonicalize_name(extra)] = list(_Project(root, document).extra(extra))
+    return requirements
 
 
 def uv_tables(root: Path, document: Table) -> tuple[Table, ...]:
@@ -103,7 +112,8 @@ class _Project:
         return self.document.table("dependency-groups")
 
     def dependencies(self) -> Iterator[InputLine]:
-        if "project" not in self.document and "dependency-groups" not in self.document:
+        is_workspace = "workspace" in self.document.table("tool").table("uv")
+        if "project" not in self.document and "dependency-groups" not in self.document and not is_workspace:
             raise self.document.error("", "this has no [project] or [dependency-groups] table to lock")
         self._require_static("dependencies")
         yield from self._lines(self.table.list_items("dependencies"))

@@ -9,6 +9,8 @@ import configparser
 import json
 import os
 import platform
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -22,11 +24,12 @@ from typing import Any
 
 # PEP 517
 _CALL_BACKEND = """\
-import functools, importlib, os, sys
-backend, output, *backend_path = sys.argv[1:]
+import functools, importlib, json, os, sys
+backend, output, settings, *backend_path = sys.argv[1:]
 sys.path[:1] = [os.path.abspath(path) for path in backend_path]
 module, _, attribute = backend.partition(":")
-functools.reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module)).build_wheel(output)
+backend = functools.reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module))
+backend.build_wheel(output, json.loads(settings))
 """
 # Not every sandbox of Bazel's can block the network, so each Python process of the build refuses it too.
 _REFUSE_NETWORK = """\
@@ -41,6 +44,7 @@ if hasattr(sys, "addaudithook"):
 _BUILD_ENVIRONMENT = {
     "CARGO_NET_OFFLINE": "true",
     "PIP_NO_INDEX": "1",
+    "PYTHONHASHSEED": "0",
     "UV_OFFLINE": "1",
     # The first day that a zip can state, so that two builds give the same wheel.
     "SOURCE_DATE_EPOCH": "315532800",
@@ -49,10 +53,10 @@ _CONSOLE_SCRIPT = "#!{python}\nimport sys\nfrom {module} import {name}\nsys.exit
 _CPU_NAMES = {"amd64": "x86_64", "aarch64": "arm64"}
 
 
-def install(wheel: Path, site_packages: Path, prefix: Path, python: str) -> None:
-    """Unpack a wheel. Its scripts, headers and data go below `prefix`, and the scripts start `python`."""
+def install(wheel: Path, site_packages: Path, prefix: Path, data: Path, python: str) -> None:
+    """Unpack a wheel. Its scripts and headers go below `prefix`, and the scripts start `python`."""
     schemes = {
-        "data": prefix,
+        "data": data,
         "headers": prefix / "include",
         "platlib": site_packages,
         "purelib": site_packages,
@@ -102,9 +106,8 @@ def make_venv(folder: Path, tools: list[str]) -> Path:
     else:
         python = folder / "bin/python"
         site_packages = next(folder.glob("lib/*/site-packages"))
-    for tool in map(Path, tools):
-        # A tool that was itself built from source is a folder with one wheel.
-        install(next(tool.glob("*.whl")) if tool.is_dir() else tool, site_packages, folder, str(python))
+    for tool in tools:
+        install(Path(tool), site_packages, folder, folder, str(python))
     write(site_packages / "_no_network.py", _REFUSE_NETWORK.encode())
     write(site_packages / "_no_network.pth", b"import _no_network\n")
     return python
@@ -127,18 +130,64 @@ def unpack_project(archive: str, subdirectory: str, folder: Path) -> Path:
     return (entries[0] if len(entries) == 1 and entries[0].is_dir() else folder) / subdirectory
 
 
-def build(job: dict[str, Any], scratch: Path, output: Path) -> Path:
+def compiler_variables(toolchain: dict[str, str], environment: dict[str, str], scratch: Path) -> dict[str, str]:
+    """Return CC and CXX, as scripts that keep the folders of this build out of what they compile.
+
+    The compiler is the one that a variable names, else that of Bazel's toolchain, else the host's.
+    """
+    from_bazel = {name: str(Path(path).absolute()) for name, path in toolchain.items() if path and Path(path).exists()}
+    compilers = {"CC": ["cc"], "CXX": ["c++"]}
+    if "cc" in from_bazel:
+        cc = Path(from_bazel["cc"])
+        sysroot = [f"--sysroot={from_bazel['sysroot']}"] if "sysroot" in from_bazel else []
+        cxx = cc.with_name(re.sub("clang", "clang++", re.sub("gcc", "g++", re.sub(r"\bcc$", "c++", cc.name))))
+        # Bazel has one driver for both languages, which links the C++ library only when it is told to.
+        cxx_command = [str(cxx)] if cxx != cc and cxx.exists() else [str(cc), "-lstdc++"]
+        compilers = {"CC": [str(cc), *sysroot], "CXX": [*cxx_command, *sysroot]}
+    folders = {Path.cwd(): "/execroot", Path(sys.base_prefix): "/python", scratch: "/build"}
+    renames = [
+        f"-ffile-prefix-map={path}={name}" for folder, name in folders.items() for path in (folder, folder.resolve())
+    ]
+
+    variables = {"AR": from_bazel["ar"]} if "ar" in from_bazel and "AR" not in environment else {}
+    for name, command in compilers.items():
+        command = shlex.split(environment[name]) if environment.get(name) else command
+        # Build tools tell a compiler's kind by its name.
+        script = scratch / "compilers" / name / Path(command[0]).name
+        words = " ".join(map(shlex.quote, [*command, *renames]))
+        write(script, f'#!/bin/sh\nexec {words} "$@"\n'.encode(), executable=True)
+        variables[name] = str(script)
+    return variables
+
+
+def copy_without_times(built: Path, wheel: Path) -> None:
+    """Copy a wheel. Not every backend obeys SOURCE_DATE_EPOCH, or lists files in a fixed order."""
+    with zipfile.ZipFile(built) as original, zipfile.ZipFile(wheel, "w") as copy:
+        for member in sorted(
+            original.infolist(), key=lambda member: (".dist-info/" in member.filename, member.filename)
+        ):
+            plain = zipfile.ZipInfo(member.filename)
+            is_executable = member.is_dir() or member.external_attr >> 16 & 0o111
+            plain.external_attr = (
+                (0o40000 if member.is_dir() else 0o100000) | (0o755 if is_executable else 0o644)
+            ) << 16
+            copy.writestr(plain, original.read(member), zipfile.ZIP_DEFLATED)
+
+
+def build(job: dict[str, Any], scratch: Path) -> Path:
     """Run the backend, and return the wheel that it wrote."""
+    output = scratch / "dist"
+    output.mkdir()
     python = make_venv(scratch / "venv", job["tools"])
     project = unpack_project(job["archive"], job.get("subdirectory", ""), scratch / "source")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     environment.update(_BUILD_ENVIRONMENT, HOME=str(scratch), PYTHONDONTWRITEBYTECODE="1")
-    environment["PATH"] = os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)])
-    # A prebuilt interpreter names the compiler that it was built with, which this host need not have.
-    if not shutil.which((sysconfig.get_config_var("CC") or "cc").split()[0]):
-        environment.setdefault("CC", "cc")
-        environment.setdefault("CXX", "c++")
-    command = [str(python), "-c", _CALL_BACKEND, job["backend"], str(output), *job.get("backend_path", [])]
+    environment.update(job.get("variables", {}))
+    environment["PATH"] = os.pathsep.join([str(python.parent), environment.get("PATH", os.defpath)])
+    if os.name != "nt":
+        environment.update(compiler_variables(job["compiler"], environment, scratch))
+    settings = json.dumps(job.get("config_settings"))
+    command = [str(python), "-c", _CALL_BACKEND, job["backend"], str(output), settings, *job.get("backend_path", [])]
     failure = f"{job['package']} does not build"
     if job["target"] != current_target():
         failure += f". If it has compiled code, {cross_build_advice(job)}"
@@ -172,18 +221,43 @@ def cross_build_advice(job: dict[str, Any]) -> str:
     )
 
 
-def main(job: dict[str, Any]) -> None:
-    """Write the outputs of the action."""
-    output = Path(job["output"]).absolute()
-    site_packages = output / "site-packages"
-    for name in "dist", "prefix", "site-packages":
-        (output / name).mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        wheel = build(job, Path(scratch), output / "dist")
-    if not wheel.name.endswith("-none-any.whl") and job["target"] != current_target():
+def check_wheel(filename: str, job: dict[str, Any]) -> None:
+    """Exit unless a wheel is the locked release, and runs on the target."""
+
+    def spelling(name: str, version: str) -> tuple[str, str]:
+        # 1.0 and 1.0.0 are one version.
+        return re.sub(r"[-_.]+", "-", name.lower()), re.sub(r"^([\d!.]*?\d)(\.0)+(?!\.?\d)", r"\1", version.lower())
+
+    if spelling(*filename.split("-")[:2]) != spelling(job["package"], job["version"]):
+        sys.exit(f"error: the lock has {job['package']} {job['version']}, but its source archive built {filename}")
+    if not filename.endswith("-none-any.whl") and job["target"] != current_target():
         sys.exit(f"error: {job['package']} has compiled code, so {cross_build_advice(job)}")
 
-    install(wheel, site_packages, output / "prefix", "/usr/bin/env python3")
+
+def remove_excluded(site_packages: Path, patterns: list[str]) -> None:
+    """Delete the files and folders that `exclude` names."""
+    for pattern in patterns:
+        # To Bazel only * is special, and a final ** also stands for files.
+        pattern = re.sub(r"\*\*$", "**/*", pattern.replace("[", "[[]"))
+        for path in sorted(site_packages.glob(pattern), reverse=True):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+
+def main(job: dict[str, Any]) -> None:
+    """Write the outputs of the action. The folders are beside the wheel."""
+    wheel = Path(job["wheel"]).absolute()
+    site_packages = wheel.with_name("site-packages")
+    for name in "bin", "data", "include", "site-packages":
+        wheel.with_name(name).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        built = build(job, Path(scratch))
+        check_wheel(built.name, job)
+        copy_without_times(built, wheel)
+
+    install(wheel, site_packages, wheel.parent, wheel.with_name("data"), "/usr/bin/env python3")
     for patch in job["patches"]:
         command = ["patch", "--batch", f"-p{job['patch_strip']}", "-i", str(Path(patch).absolute())]
         run(command, f"a patch of {job['package']} does not apply", cwd=site_packages)
@@ -191,6 +265,7 @@ def main(job: dict[str, Any]) -> None:
     for copy in map(Path, job["dist_info"]):
         original = dist_info / copy.name
         write(copy, original.read_bytes() if original.is_file() else b"")
+    remove_excluded(site_packages, job["exclude"])
 
 
 if __name__ == "__main__":
