@@ -195,7 +195,7 @@ def test_a_circle_of_imports_is_a_warning_only_if_another_order_works(wheels):
     wheels.test(app(files), code=1)
     assert [summary.split()[1] for summary in summaries(wheels)] == ["app.c", "app.d"]
     assert [summary.split()[1] for summary in summaries(wheels, "warning")] == ["app.a"]
-    assert "it works after import app.b" in wheels.messages
+    assert "app.a works after import app.b" in wheels.messages
 
 
 def test_each_name_in_all_must_load(wheels, index):

@@ -82,8 +82,10 @@ def _import_failures(
         if untried:
             details.append(f"not tried, since a parent failed: {abbreviate(untried)}")
         summary = f"import {abbreviate(tried)} failed: {outcomes.results[tried[0]].failure}"
-        if all(module in outcomes.predecessors and module not in listed for module in tried):
-            details.append(f"it works after import {outcomes.predecessors[tried[0]]}")
+        # They all end in the same circle, though some may then lack an optional package.
+        reordered = [module for module in tried if module in outcomes.predecessors]
+        if reordered and not any(module in listed for module in tried):
+            details.append(f"{reordered[0]} works after import {outcomes.predecessors[reordered[0]]}")
             fix = "break the circle of imports, if users are meant to import this module first"
             yield Finding(code=Code.IMPORT_FAILED, summary=summary, fix=fix, severity="warning", details=tuple(details))
             continue
