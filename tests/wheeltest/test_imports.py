@@ -114,9 +114,9 @@ def test_what_is_not_optional_fails(wheels, index):
         "app/relative.py": "from . import missing",
         "app/disguised.py": "try:\n import app.native\nexcept ImportError:\n raise ImportError('install numpy')",
         "app/too_old.py": "import lib.newer",
-        "second.py": "import undeclared",
+        "second.py": "import forgotten",
     }
-    wheels.test(app(files, "lib"), code=1)
+    wheels.test(app(files, "lib", "forgotten; extra == 'dev'", extras=["dev"]), code=1)
     failed = {summary.split()[1] for summary in summaries(wheels)}
     assert failed == {"app.own", "app.relative", "app.disguised", "app.too_old", "second"}
 
@@ -195,7 +195,7 @@ def test_a_circle_of_imports_is_a_warning_only_if_another_order_works(wheels):
     wheels.test(app(files), code=1)
     assert [summary.split()[1] for summary in summaries(wheels)] == ["app.c", "app.d"]
     assert [summary.split()[1] for summary in summaries(wheels, "warning")] == ["app.a"]
-    assert "it works after import app.b" in wheels.messages
+    assert "app.a works after import app.b" in wheels.messages
 
 
 def test_each_name_in_all_must_load(wheels, index):
@@ -241,7 +241,9 @@ def test_a_script_is_called_with_no_argument(wheels):
         "import functools\ndef needs(path): pass\ndef default(path=None): pass\n"
         "decorated = functools.wraps(needs)(lambda: needs('x'))"
     )
-    scripts = "[console_scripts]\na = app:needs\nb = app:default\nc = app:decorated\n[plugins]\nd = app:needs"
+    scripts = (
+        "[console_scripts]\na = app:needs\nb = app:default\nc = app:decorated\n[plugins]\nd = app:needs\ne = app.needs"
+    )
     wheels.test(app({"app/__init__.py": source, ENTRY_POINTS: scripts}), code=1)
     assert [summary.split()[3] for summary in summaries(wheels)] == ["a"]
 

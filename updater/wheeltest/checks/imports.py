@@ -29,8 +29,9 @@ def check_imports(session: VenvSession) -> Verdict:
     session.selected_modules = modules
 
     def find_excuse(module: str, failed_module: str, raised: Raised) -> Excuse | None:
-        if module in listed or excuses.own.is_top_level(failed_module):
-            return excuses.for_required_module(raised)
+        is_top_level = excuses.own.is_top_level(failed_module)
+        if module in listed or is_top_level:
+            return excuses.for_required_module(raised, any_extra=not is_top_level)
         return excuses.for_optional_module(failed_module, raised)
 
     imports = load_names(session, modules, find_excuse)
@@ -43,7 +44,7 @@ def check_imports(session: VenvSession) -> Verdict:
     rows = [*imports.rows(), *exports.rows(lambda name: name.replace(":", "."))]
     helpers = sorted(helper_modules(session.wheel) - modules)
     if helpers:
-        rows.append((abbreviate(helpers, 2), "not run: examples and test helpers are only compiled"))
+        rows.append((abbreviate(helpers, 2), "not run: examples, templates and test helpers are only compiled"))
     if not imports.passed and not imports.failed:
         return Verdict("skipped", "no module can be loaded in this venv", tuple(findings), tuple(rows))
     summary = imports.summary("module")
@@ -81,8 +82,10 @@ def _import_failures(
         if untried:
             details.append(f"not tried, since a parent failed: {abbreviate(untried)}")
         summary = f"import {abbreviate(tried)} failed: {outcomes.results[tried[0]].failure}"
-        if all(module in outcomes.predecessors and module not in listed for module in tried):
-            details.append(f"it works after import {outcomes.predecessors[tried[0]]}")
+        # They all end in the same circle, though some may then lack an optional package.
+        reordered = [module for module in tried if module in outcomes.predecessors]
+        if reordered and not any(module in listed for module in tried):
+            details.append(f"{reordered[0]} works after import {outcomes.predecessors[reordered[0]]}")
             fix = "break the circle of imports, if users are meant to import this module first"
             yield Finding(code=Code.IMPORT_FAILED, summary=summary, fix=fix, severity="warning", details=tuple(details))
             continue
@@ -121,9 +124,10 @@ def _export_failures(session: VenvSession, excuses: Excuses, outcomes: Outcomes)
         is_warning = names[0] in outcomes.failed_before
         details = history_of(session, outcomes, names[0])
         if _is_undefined(names[0], result):
-            # That breaks only `import *`, which nobody does with a module deep in a package.
+            # That breaks only `import *`, which nobody does with a module deep in a package, or for its __author__.
             is_deep = not any(map(excuses.own.is_top_level, [module, module.rpartition(".")[0]]))
-            is_warning |= is_deep and names[0] not in outcomes.loaded_before
+            is_metadata = all(name.endswith("__") for name in names)
+            is_warning |= (is_deep or is_metadata) and names[0] not in outcomes.loaded_before
             summary += ": nothing defines it"
             details = tuple(line for line in details if line not in result.details)
         else:
