@@ -39,7 +39,7 @@ def test_a_branch_moves_only_when_it_is_upgraded_and_git_is_then_not_needed(proj
     assert not (project.root / "lockfiles/sources").exists()
     project.run("lock")
     assert project.pins(THIS_PYTHON) == "lib==1.0 shapes==1.0"
-    assert archives(project) == [f"shapes-1.0-g{first}.tar.gz"]
+    assert archives(project) == [f"shapes-1.0-git+{first}.tar.gz"]
     assert "/simple/shapes/" not in index.requests
 
     second = commit(repository, {"src/shapes.py": "VERSION = 'moved'"})
@@ -47,7 +47,7 @@ def test_a_branch_moves_only_when_it_is_upgraded_and_git_is_then_not_needed(proj
     project.run("python", "add", "3.8")
     assert (locked_commit(project), locked_commit(project, "3.8")) == (first, first)
     assert f"commit {first[:12]} -> {second[:12]}" in project.run("lock", "-P", "shapes").stdout
-    assert archives(project) == [f"shapes-1.0-g{second}.tar.gz"]
+    assert archives(project) == [f"shapes-1.0-git+{second}.tar.gz"]
 
     shutil.rmtree(repository)
     project.run("check", "--online")
@@ -56,7 +56,7 @@ def test_a_branch_moves_only_when_it_is_upgraded_and_git_is_then_not_needed(proj
     assert in_venv(project, "load('shapes').VERSION") == "moved"
     assert f"@main at {second}" in project.run("why", "shapes").stdout
     project.run("export")
-    assert f"sources/shapes-1.0-g{second}.tar.gz" in project.read(
+    assert f"sources/shapes-1.0-git+{second}.tar.gz" in project.read(
         f"lockfiles/pylock.{THIS_PYTHON.replace('.', '_')}.toml"
     )
     project.run("wheelhouse", "house")

@@ -46,13 +46,16 @@ def parse_git_url(url: str) -> GitUrl:
 
 
 def archive_name(package: str, version: Version, commit: str) -> str:
-    """Return the name of a commit's source archive. Many commits have one version."""
-    return f"{package.replace('-', '_')}-{version}-g{commit}.tar.gz"
+    """Return the name of a commit's source archive. Many commits have one version.
+
+    What follows the package is never a valid version, which uv would compare with the real one.
+    """
+    return f"{package.replace('-', '_')}-{version}-git+{commit}.tar.gz"
 
 
 def commit_of(archive: str) -> str:
     """Return the commit in a result of `archive_name`, or nothing for any other name."""
-    commit = archive.removesuffix(".tar.gz").rpartition("-g")[2]
+    commit = archive.removesuffix(".tar.gz").rpartition("-git+")[2]
     return commit if COMMIT.fullmatch(commit) else ""
 
 
