@@ -16,6 +16,7 @@ from tests.support.server import Answer
 from updater.cli.arguments import parsers_below
 from updater.cli.main import build_parser, full_parser
 from updater.model.codes import Code
+from updater.model.risks import ACCEPTABLE
 from updater.project.config import loader as config
 
 # The reference pages use one sample project. The tutorial and each how-to page have their own.
@@ -102,10 +103,12 @@ def test_links_lead_somewhere(page):
     assert dead == []
 
 
-def test_every_code_is_listed():
-    codes = {code.value for code in Code}
-    assert len(codes) > 80
-    assert codes <= set(re.findall("`(.*?)`", (REPOSITORY / "docs/findings.md").read_text(encoding="utf-8")))
+def test_every_code_has_one_row_with_its_severity_meaning_and_fix():
+    page = (REPOSITORY / "docs/findings.md").read_text(encoding="utf-8")
+    listed = re.findall(r"(?m)^\| `([a-z-]+)` \| (?:Error|Warning|Note)[^|]* \| [^|]+ \| [^|]+ \|$", page)
+    assert sorted(listed) == sorted(code.value for code in Code)
+    accepted = re.findall(r"(?m)^\| `([a-z-]+)` .* can be accepted", page)
+    assert sorted(accepted) == sorted(code.value for code in ACCEPTABLE)
 
 
 @pytest.mark.parametrize("command", [parser.prog for parser in parsers_below(full_parser())])
