@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import logging
+import re
+from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
@@ -14,6 +16,7 @@ from updater.commands.untracked import find_untracked
 from updater.lockfile.workspace import load_workspace, select_locks
 from updater.locking.options import LockOptions
 from updater.model.dependency import Dependency, parse_dependency
+from updater.model.errors import UsageError
 from updater.project.config.loader import ENGINES
 from updater.system import git
 
@@ -32,8 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_parse_package,
         action="append",
         default=[],
-        help="move this pin, within a bound if one follows the name; may be repeated",
+        help="move this pin, or all that match a pattern, within a bound if one follows; may be repeated",
     )
+    add("--with-deps", action="store_true", help="with -P, also move all that those packages need")
     add("--refresh", action="store_true", help="keep the pins, and read their files, yanks and mirrors again")
     add("--align", action="store_true", help="use one version everywhere, where one fits")
     add("--pre", action="store_true", help="let pins that move take pre-releases")
@@ -49,28 +53,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="accept the new hash of this package or archive; may be repeated",
     )
     add("--tracked", action="store_true", help="fail while git does not track a lock or a generated file")
-    arguments.declare(parser, _run, "updater lock", "updater lock -P numpy", "updater lock --upgrade --dry-run")
+    arguments.declare(
+        parser,
+        _run,
+        "updater lock",
+        "updater lock -P numpy",
+        "updater lock -P 'nvidia-*'",
+        "updater lock -P jax --with-deps",
+        "updater lock --upgrade --dry-run",
+    )
 
 
 def _parse_package(text: str) -> Dependency:
+    name = re.split(r"[^A-Za-z0-9_.*?-]", text.strip(), maxsplit=1)[0]
     try:
-        package = parse_dependency(text)
+        # The parser knows no wildcards, so it gets a letter in their place.
+        package = parse_dependency(re.sub("[*?]", "x", name) + text.strip().removeprefix(name))
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is not a package: {error}") from None
     if package.marker:
         raise argparse.ArgumentTypeError(f"{text!r} has a marker: use --python, or put the line in an input")
     if package.url:
         raise argparse.ArgumentTypeError(f"{package.name} has a URL: put that in an input")
-    return package
+    return replace(package, name=canonicalize_name(name))
 
 
 def _run(options: argparse.Namespace) -> int:
+    if options.with_deps and not options.packages:
+        raise UsageError("--with-deps needs a package", fix="name it with -P NAME")
     for package in options.packages:
         if package.extras:
             log.warning("warning: -P ignores the extras of %s; only an input can ask for them", package.name)
     lock_options = LockOptions(
         upgrade=options.upgrade,
         packages=tuple(options.packages),
+        with_deps=options.with_deps,
         refresh=options.refresh,
         align=options.align,
         pre=options.pre,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import fnmatch
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -19,9 +20,11 @@ from updater.locking.kept_files import unneeded_files
 from updater.locking.options import LockOptions
 from updater.locking.plan import LockPlan, stale_locks
 from updater.model.codes import Code
+from updater.model.dependency import Dependency
 from updater.model.errors import UsageError
 from updater.model.finding import Finding, has_errors, merge_findings
 from updater.model.lock import Lock
+from updater.model.patterns import is_pattern
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 from updater.project.config.table import suggest_spelling
@@ -42,8 +45,9 @@ def plan_lock(workspace: Workspace, options: LockOptions) -> LockPlan:
         return _plan(workspace, options, get_client)
 
 
-def _plan(workspace: Workspace, options: LockOptions, get_client: GetClient) -> LockPlan:
+def _plan(workspace: Workspace, given: LockOptions, get_client: GetClient) -> LockPlan:
     config = workspace.config
+    options = _with_patterns_expanded(workspace, given)
     specs = select_locks(config, options.sets, options.pythons)
     drift: dict[LockSpec, list[Finding]] = {spec: [] for spec in specs}
     # With a flag that moves pins, every lock is resolved whether it has drifted or not.
@@ -58,7 +62,7 @@ def _plan(workspace: Workspace, options: LockOptions, get_client: GetClient) -> 
     plan.locks = {**workspace.locks, **plan.locks}
 
     if not has_errors(plan.findings):
-        _refuse_unknown_names(config, [*workspace.locks.values(), *plan.locks.values()], options)
+        _refuse_unknown_names(workspace, plan, given)
         if options.sets or options.pythons:
             plan.findings += _layers_left_behind(workspace.with_locks(plan.locks), plan.files.keys(), specs)
         else:
@@ -79,8 +83,42 @@ def _relock(
 
     dropped_lines = dropped_line_warnings(workspace, stale_locks(drift, options), keeps_pins=not options.upgrade)
     plan = relock_layers(workspace, drift, options, client)
+    # What a package needs is known only once it has moved, and the same holds for each of its dependencies.
+    while options.with_deps and not has_errors(plan.findings):
+        further = _further_dependencies(workspace.with_locks(plan.locks), drift, options.package_names)
+        if not further:
+            break
+        options = replace(options, packages=(*options.packages, *map(Dependency, further)))
+        plan = relock_layers(workspace, drift, options, client)
     plan.findings += dropped_lines
     return plan
+
+
+def _with_patterns_expanded(workspace: Workspace, options: LockOptions) -> LockOptions:
+    """Replace each pattern of `-P` with the pins that it matches. Each of them gets the pattern's bound."""
+    if not any(map(is_pattern, options.package_names)):
+        return options
+    pinned = sorted(_pinned_names(workspace.config, [*workspace.locks.values(), *workspace.old_locks]))
+    packages = []
+    for package in options.packages:
+        names = fnmatch.filter(pinned, package.name) if is_pattern(package.name) else [package.name]
+        packages += [replace(package, name=name) for name in names]
+    return replace(options, packages=tuple(packages))
+
+
+def _further_dependencies(workspace: Workspace, specs: Iterable[LockSpec], names: Collection[str]) -> list[str]:
+    """The other packages that some packages need in these locks, directly or not."""
+    from updater.lockfile.needs import locked_needs, with_dependencies
+
+    needed: set[str] = set()
+    for spec in specs:
+        for target in spec.targets:
+            needed |= with_dependencies(names, locked_needs(workspace, spec, target))
+    return sorted(needed.difference(names))
+
+
+def _pinned_names(config: Config, locks: Iterable[Lock]) -> set[str]:
+    return {pin.name for lock in locks for pin in lock.pins} | bazel.locked_build_tools(config)
 
 
 def _layers_left_behind(
@@ -101,15 +139,20 @@ def _layers_left_behind(
             )
 
 
-def _refuse_unknown_names(config: Config, locks: Sequence[Lock], options: LockOptions) -> None:
+def _refuse_unknown_names(workspace: Workspace, plan: LockPlan, options: LockOptions) -> None:
     """A misspelled name would otherwise do nothing, and say nothing."""
     if not options.packages and not options.accept_changed:
         return
-    pinned = {pin.name for lock in locks for pin in lock.pins} | bazel.locked_build_tools(config)
-    for package in options.packages:
-        if package.name not in pinned:
-            fix = suggest_spelling(package.name, pinned)
-            raise UsageError(f"-P {package.name}: no lock has that package", fix=fix)
+    config = workspace.config
+    pinned = _pinned_names(config, [*workspace.locks.values(), *plan.locks.values()])
+    members = {name for policy in workspace.policies.values() for name in policy.members}
+    for name in options.package_names:
+        if fnmatch.filter(pinned | members if options.with_deps else pinned, name):
+            continue
+        if name in members:
+            raise UsageError(f"-P {name}: that is a member, which has no pin", fix="add --with-deps")
+        problem = "a package that matches" if is_pattern(name) else "that package"
+        raise UsageError(f"-P {name}: no lock has {problem}", fix=suggest_spelling(name, pinned))
 
     known = pinned | {archive.name for archive in (config.bazel.archives if config.bazel else ())}
     # Each name is given twice, as it was typed and normalized.

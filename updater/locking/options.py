@@ -16,6 +16,7 @@ class LockOptions(ResolveOptions):
     """The flags that the resolver obeys, and those that say which locks to resolve."""
 
     align: bool = False
+    with_deps: bool = False
     pythons: tuple[Python, ...] = ()
     sets: tuple[str, ...] = ()
     new_builds: Mapping[tuple[TargetId, str], Pin | None] = field(default_factory=dict)

@@ -7,6 +7,11 @@ from fnmatch import fnmatchcase
 from updater.model.values import dataclass
 
 
+def is_pattern(name: str) -> bool:
+    """Return whether a name has a wildcard."""
+    return "*" in name or "?" in name
+
+
 @dataclass(frozen=True)
 class NamePatterns:
     """Normalized package names, which may contain `*` and `?`. Test a name with `in`."""
