@@ -113,7 +113,7 @@ def forbid(event, _):
 sys.addaudithook(forbid)
 from updater.cli.main import main
 code = main(["check"])
-print(code, [name for name in ("requests", "rich", "urllib3") if name in sys.modules])
+print(code, [name for name in ("cyclonedx", "requests", "rich", "urllib3") if name in sys.modules])
 """
     locked.configure(python="3.11 3.12", tables="[tool.updater.bazel]\n")
     locked.run("lock")

@@ -28,13 +28,13 @@ class Package:
         return hashlib.sha256(self.data).hexdigest()
 
 
-def core_metadata(name, version, requires=(), extras=(), requires_python=None, spec="2.4"):
+def core_metadata(name, version, requires=(), extras=(), requires_python=None, spec="2.4", more=""):
     fields = [("Metadata-Version", spec), ("Name", name), ("Version", version)]
     if requires_python:
         fields.append(("Requires-Python", requires_python))
     fields += [("Provides-Extra", extra) for extra in extras]
     fields += [("Requires-Dist", requirement) for requirement in requires]
-    return "".join(f"{key}: {value}\n" for key, value in fields)
+    return "".join(f"{key}: {value}\n" for key, value in fields) + more
 
 
 def as_bytes(content):
@@ -62,12 +62,14 @@ def tar_of(members):
     return gzip.compress(out.getvalue(), mtime=0)
 
 
-def wheel(pin, *requires, tag="py3-none-any", extras=(), requires_python=None, files=None, executable=(), **listing):
-    """`wheel("app 1.0", "lib>=2")`"""
+def wheel(
+    pin, *requires, tag="py3-none-any", extras=(), requires_python=None, files=None, executable=(), fields="", **listing
+):
+    """`wheel("app 1.0", "lib>=2")`. `fields` are more lines of its metadata."""
     name, version = pin.split()
     stem = canonicalize_name(name).replace("-", "_")
     info = f"{stem}-{version}.dist-info"
-    metadata = core_metadata(name, version, requires, extras, requires_python)
+    metadata = core_metadata(name, version, requires, extras, requires_python, more=fields)
     members = dict(files or {f"{stem}/__init__.py": ""})
     members[f"{info}/METADATA"] = metadata
     members[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nRoot-Is-Purelib: {str(tag.endswith('any')).lower()}\nTag: {tag}\n"

@@ -67,11 +67,11 @@ class Project:
         ours = {"XDG_CACHE_HOME": str(self.cache), "PIP_CONFIG_FILE": os.devnull, "UPDATER_RETRIES": "1"}
         return {**kept, **ours, **(more or {})}
 
-    def run(self, *arguments, code=0, env=None):
+    def run(self, *arguments, code=0, env=None, folder="."):
         """Run in this process, which is quick, and assert the exit code unless it is None."""
         stdout, stderr = io.StringIO(), io.StringIO()
         before = Path.cwd()
-        os.chdir(self.root)
+        os.chdir(self.root / folder)
         try:
             with (
                 mock.patch.dict(os.environ, self.environment(env), clear=True),

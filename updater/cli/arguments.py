@@ -81,6 +81,19 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_platforms(parser: argparse.ArgumentParser) -> None:
+    """Add --platform."""
+    parser.add_argument(
+        "--platform",
+        dest="platforms",
+        metavar="NAME",
+        type=platform_name,
+        action="append",
+        default=[],
+        help="only this platform; may be repeated",
+    )
+
+
 def config_of(options: argparse.Namespace) -> Config:
     """Load the configuration, for a command that only reads."""
     return load_config(_config_file(options))

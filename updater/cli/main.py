@@ -31,7 +31,10 @@ class Command(NamedTuple):
 COMMANDS = {
     "lock": Command("updater.cli.lock", "bring the locks and Bazel files up to date"),
     "check": Command("updater.cli.check", "verify offline that nothing has drifted"),
+    "add": Command("updater.cli.add", "add requirements to an input, and lock"),
+    "remove": Command("updater.cli.remove", "take packages out of an input, and lock"),
     "why": Command("updater.cli.why", "show the chains from input lines to a pin"),
+    "tree": Command("updater.cli.tree", "show the locked packages as a tree"),
     "diff": Command("updater.cli.diff", "report how the pins differ from a git revision"),
     "python": Command("updater.cli.python", "add, remove or list Pythons"),
     "venv": Command("updater.cli.venv", "make or update a venv that has exactly the packages of a lock"),
@@ -43,6 +46,7 @@ COMMANDS = {
     "matrix": Command("updater.cli.wheel.matrix", "print a GitHub Actions matrix of wheel tests"),
     "audit": Command("updater.cli.audit", "look up the pins in the OSV vulnerability database"),
     "export": Command("updater.cli.export", "write the locks as pylock.toml files"),
+    "sbom": Command("updater.cli.sbom", "write a CycloneDX bill of materials"),
     "cache": Command("updater.cli.cache", "show or empty the cache"),
     "completion": Command("updater.cli.completion", "print a script that completes commands and flags in a shell"),
     "schema": Command("updater.cli.schema", "print the JSON Schema of [tool.updater], for editors"),
@@ -77,7 +81,7 @@ def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.set_defaults(verbose=False, full_parser=full_parser)
+    parser.set_defaults(verbose=False, stdout_is_document=False, full_parser=full_parser)
     version = f"hermetic-updater {__version__}"
     parser.add_argument("--version", action="version", version=version)
     # These abbreviate --verbose too, and have always meant --version.
@@ -145,7 +149,7 @@ def _run_command(options: argparse.Namespace) -> int:
     except Exception:
         log.debug("internal error", exc_info=True)
         raise
-    output.failure(failure, getattr(options, "format", "text"))
+    output.failure(failure, getattr(options, "format", "text"), stdout_is_document=options.stdout_is_document)
     return failure.exit_code
 
 

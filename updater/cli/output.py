@@ -1,4 +1,4 @@
-"""Results on stdout, in each format. Everything that is printed passes through `show`."""
+"""Results on stdout, in each format. Every message passes through `show`."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from updater.system.secrets import redact
 # Most runs use none of these patterns, so they are compiled on first use.
 _CONTROL_CHARACTERS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 _MARKDOWN_SYNTAX = r"([\\`*\[\]<>|~&@]|(?<!\w)_|_(?!\w))"
-_COMMAND = r"(?<![\w.-])updater (?=(archive|check|init|lock|python|venv|wheel|wheelhouse|why)\b)"
+_COMMAND = r"(?<![\w.-])updater (?=(add|archive|check|init|lock|python|remove|sbom|tree|venv|wheel|wheelhouse|why)\b)"
 
 _JSON_FINDING_KEYS = ("code", "severity", "package", "path", "line", "targets", "message", "fix")
 
@@ -39,6 +39,12 @@ def show(text: str, stream: TextIO | None = None) -> None:
     progress.finish()
     if text:
         print(printable(text), file=stream or sys.stdout)
+
+
+def show_document(text: str) -> None:
+    """Print the content of a file exactly. It must have been made without secrets: masking would corrupt it."""
+    progress.finish()
+    sys.stdout.write(text)
 
 
 def report(
@@ -74,9 +80,12 @@ def report(
     return 1 if has_errors(findings) else 0
 
 
-def failure(error: UpdaterError, output_format: str) -> None:
-    """Print an error. A refusal is a result, so it goes to stdout. So do the others when a program is reading."""
-    if output_format != "text" or isinstance(error, Refusal):
+def failure(error: UpdaterError, output_format: str, *, stdout_is_document: bool = False) -> None:
+    """Print an error. A refusal is a result, so it goes to stdout. So do the others when a program is reading.
+
+    No error goes where a document is expected, since nobody would see it there.
+    """
+    if not stdout_is_document and (output_format != "text" or isinstance(error, Refusal)):
         report(error.findings, output_format, text=error.headline)
     else:
         findings = list(map(_with_config_option, error.findings))

@@ -184,6 +184,10 @@ class IndexClient:
         """Return the metadata in a file, and run no code. For a source archive it may be missing or not static."""
         return self._files.metadata(link)
 
+    def metadata_headers(self, link: Link) -> bytes:
+        """Return all fields of the metadata in a file, as text. Empty for a source archive that has none."""
+        return self._files.metadata_headers(link)
+
     def release_metadata(self, name: str, link: Link, policy: Policy, target: Target) -> Metadata:
         """Return the metadata of the wheel that a file is or builds into. This may run a source archive's code."""
         in_file = self.metadata_in_file(link)

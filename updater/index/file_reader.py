@@ -79,7 +79,7 @@ class FileReader:
 
     def metadata(self, link: Link) -> Metadata | None:
         """Return a wheel's METADATA or a source archive's PKG-INFO. None if it is missing or has no name."""
-        return self._metadata.get(_identity(link), lambda: parse_metadata(self._read_metadata(link)))
+        return self._metadata.get(_identity(link), lambda: parse_metadata(self.metadata_headers(link)))
 
     def wheel_members(self, link: Link) -> list[str]:
         """Return the names of a wheel's members."""
@@ -120,7 +120,8 @@ class FileReader:
             sha256 = self._request(link, lambda response: _receive(link, response, file), conditions={})
             yield file, sha256
 
-    def _read_metadata(self, link: Link) -> bytes:
+    def metadata_headers(self, link: Link) -> bytes:
+        """Return the text that `metadata` parses."""
         if not link.base:
             return self._content(link).metadata
         # The key includes the index, so that one index cannot answer for a file of another by claiming its hash.

@@ -127,11 +127,14 @@ class Workspace:
 
 def load_workspace(config: Config, drafts: Mapping[str, str] | None = None) -> Workspace:
     """Read the inputs and locks of every set. `drafts` are the texts of edited, unsaved inputs, by path."""
+    if drafts:
+        # The Bazel files are made from the configuration, and read the inputs again.
+        config = replace(config, drafts=dict(drafts))
     policies = {}
     errors = []
     for name, lock_set in config.sets.items():
         try:
-            policies[name] = read_policy(config, lock_set, drafts)
+            policies[name] = read_policy(config, lock_set)
         except UsageError as error:
             errors += error.findings
     if errors:

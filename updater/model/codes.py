@@ -54,7 +54,7 @@ class Code(str, Enum):
     WRONG_SOURCE = "wrong-source"
     YANKED = "yanked"
 
-    # lock, python, init, diff and audit
+    # lock, add, remove, python, init, diff and audit
     ADVISORY = "advisory"
     ALLOW_SDIST = "allow-sdist"
     BAD_METADATA = "bad-metadata"
@@ -62,6 +62,7 @@ class Code(str, Enum):
     CONFLICT = "conflict"
     DISAGREEMENT = "disagreement"
     DROPPED_PIN = "dropped-pin"
+    EDITED = "edited"
     FIXABLE = "fixable"
     FIXED = "fixed"
     GONE_TARGET = "gone-target"
@@ -81,6 +82,7 @@ class Code(str, Enum):
     SAVED_FILE = "saved-file"
     SIGNED_ADDRESS = "signed-address"
     SKIPPED = "skipped"
+    STILL_NEEDED = "still-needed"
     STUB_ARCHIVE = "stub-archive"
     SEARCH_LIMIT = "search-limit"
     TOO_NEW = "too-new"

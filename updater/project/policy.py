@@ -113,9 +113,10 @@ def source_of(file: str) -> Source:
 def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | None = None) -> Policy:
     """Read a set's inputs, and report all their errors at once.
 
-    `drafts` are the texts of edited files that have not been saved, by path.
+    `drafts` are the texts of edited files that have not been saved, by path. By default they are the configuration's.
     """
-    reader = RequirementsReader(config, lock_set, {config.name: config.text, **(drafts or {})})
+    drafts = {config.name: config.text, **(config.drafts if drafts is None else drafts)}
+    reader = RequirementsReader(config, lock_set, drafts)
     settings = config.settings_of(lock_set.name)
     for key, paths in ("input", lock_set.inputs), ("constraints", lock_set.constraints):
         key_line = (settings if key in settings else config.table).line(key)
@@ -137,7 +138,7 @@ def read_policy(config: Config, lock_set: LockSet, drafts: Mapping[str, str] | N
 
     local_files = _list_local_files(config.root, inputs.folders)
     named_files = {line.dependency.name for line in inputs.lines if line.dependency.url or line.local_path}
-    members = MemberReader(config.root, lock_set, named_files)
+    members = MemberReader(config.root, lock_set, named_files, drafts)
     members.read_named([*inputs.lines, *replacements])
     inputs.lines += _required_members(config, lock_set, reader.pyprojects, members)
     followed, other = follow_sources(config.root, _other_sources(config, lock_set, reader.pyprojects, members), members)

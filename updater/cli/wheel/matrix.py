@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.add_argument("wheels", metavar="WHEEL", nargs="*", help="leave out the targets that none of these fits")
     wheel_options.add_pythons_of_a_set(parser)
-    wheel_options.add_platforms(parser)
+    arguments.add_platforms(parser)
     arguments.declare(parser, run, 'updater matrix | sed s/^/matrix=/ >> "$GITHUB_OUTPUT"', reports=False)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 
-from updater.cli import arguments
 from updater.cli.arguments import python_version
 from updater.model.target import DEFAULT_SET
 from updater.project.config.wheel import extra_name
@@ -47,19 +46,6 @@ def add_pythons_of_a_set(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--set", dest="set_name", metavar="NAME", default=DEFAULT_SET, help="take the Pythons and pins of this set"
-    )
-
-
-def add_platforms(parser: argparse.ArgumentParser) -> None:
-    """Add --platform."""
-    parser.add_argument(
-        "--platform",
-        dest="platforms",
-        type=arguments.platform_name,
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="only this platform; may be repeated",
     )
 
 

@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     wheel_options.add_against(parser, "also the earlier release to compare with")
     parser.add_argument("--lowest", action="store_true", help="also all that wheel test --lowest needs")
     arguments.add_selection(parser)
-    wheel_options.add_platforms(parser)
+    arguments.add_platforms(parser)
     arguments.declare(
         parser,
         run,

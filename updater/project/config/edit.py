@@ -16,13 +16,32 @@ from updater.system.text import decode, encode_like, read_bytes
 
 def edit_config(config: Config, change: Callable[[Any], None]) -> Config:
     """Return the configuration after `change` has edited tomlkit's [tool.updater] table. Nothing is written."""
+    text = edit_toml(config.text, config.name, lambda document: change(document["tool"]["updater"]))
+    return parse_config(text, config.root, config.name)
+
+
+def edit_toml(text: str, path: str, change: Callable[[Any], None]) -> str:
+    """Return the text of a TOML file after `change` has edited tomlkit's document. `path` is for messages."""
+    document = parse_for_editing(text, path)
     try:
-        document: Any = tomlkit.parse(config.text)
-        change(document["tool"]["updater"])
+        change(document)
     except TOMLKitError as error:
-        message = f"this file cannot be edited automatically: {error}"
-        raise UsageError(message, path=config.name, fix="edit it by hand, then run updater lock") from None
-    return parse_config(tomlkit.dumps(document), config.root, config.name)
+        raise cannot_edit(path, error) from None
+    return tomlkit.dumps(document)
+
+
+def parse_for_editing(text: str, path: str) -> Any:
+    """Return tomlkit's document for a TOML file."""
+    try:
+        return tomlkit.parse(text)
+    except TOMLKitError as error:
+        raise cannot_edit(path, error) from None
+
+
+def cannot_edit(path: str, reason: object) -> UsageError:
+    """Return the error for a file that must be edited by hand."""
+    message = f"this file cannot be edited automatically: {reason}"
+    return UsageError(message, path=path, fix="edit it by hand, then run updater lock")
 
 
 def config_change(edited: Config) -> dict[str, bytes]:

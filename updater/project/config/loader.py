@@ -6,7 +6,7 @@ The reader of each optional table is imported only if the table is there, since 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,6 +68,8 @@ class Config:
     """[tool.updater] itself, for the commands that read a table of their own, and for line numbers."""
     sets: dict[str, LockSet]
     bazel: BazelSettings | None
+    drafts: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The texts of edited inputs that have not been saved, by path. They are read in place of the files."""
 
     @property
     def warnings(self) -> list[Finding]:

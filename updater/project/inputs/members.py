@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -27,9 +27,10 @@ from updater.system.paths import is_file, is_inside_workspace, workspace_path
 class MemberReader:
     """Gathers the members that one set knows of."""
 
-    def __init__(self, root: Path, lock_set: LockSet, named_files: Iterable[str]) -> None:
+    def __init__(self, root: Path, lock_set: LockSet, named_files: Iterable[str], drafts: Mapping[str, str]) -> None:
         """`named_files` are the packages that the inputs take from a URL or a file, whatever other tools do."""
         self._root = root
+        self._drafts = drafts
         self._named_files = set(named_files)
         self._excluded = [exclusion.pattern for exclusion in lock_set.exclude_dependencies if not exclusion.marker]
         self._names: dict[str, str] = {}
@@ -109,7 +110,7 @@ class MemberReader:
         if folder in self._names:
             return self._names[folder]
         try:
-            document = read_project_file(self._root, folder)
+            document = read_project_file(self._root, folder, self._drafts)
         except UsageError as error:
             raise UsageError.from_findings(_located(error, named_at)) from None
         name = canonicalize_name(document.table("project").string("name"))

@@ -52,8 +52,11 @@ class _Reference:
         return frozenset(value.lower() for value in self.fragment.get("sha256", ()))
 
 
-def read_requirement(root: Path, text: str, path: str, line: int) -> InputLine:
-    """Parse the requirement at a line of an input. Raises UsageError at that line if it cannot be locked."""
+def read_requirement(root: Path, text: str, path: str, line: int, *, folder: Path | None = None) -> InputLine:
+    """Parse the requirement at a line of an input. Raises UsageError at that line if it cannot be locked.
+
+    A relative path in it starts from `folder`, by default the root.
+    """
     # pip accepts a semicolon with no marker after it.
     text = text.strip().removesuffix(";").strip()
     try:
@@ -67,7 +70,7 @@ def read_requirement(root: Path, text: str, path: str, line: int) -> InputLine:
             return InputLine(_git_dependency(reference, text), path, line)
         if reference.location.startswith(("http://", "https://")):
             return InputLine(_remote_dependency(reference, text), path, line, hashes=reference.hashes)
-        local_path = _local_path(root, reference.location)
+        local_path = _local_path(root, reference.location, folder)
         if is_folder(root / local_path):
             return InputLine(
                 _member_dependency(root, local_path, reference, text), path, line, member_folder=local_path
@@ -162,8 +165,9 @@ def secret_in_url(subject: str, fix: str) -> UsageError:
     return UsageError.from_findings([finding])
 
 
-def _local_path(root: Path, location: str) -> str:
-    path = workspace_path(root, file_url_path(location) if location.startswith("file:") else location)
+def _local_path(root: Path, location: str, folder: Path | None) -> str:
+    written = file_url_path(location) if location.startswith("file:") else location
+    path = workspace_path(root, str(folder / written) if folder else written)
     if not is_inside_workspace(path) or not path.isprintable():
         raise UsageError(f"{excerpt(location)} is outside the workspace, where other checkouts will not find it")
     return path

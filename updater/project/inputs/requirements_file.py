@@ -64,6 +64,8 @@ class RequirementsReader:
         self.problems: list[Finding] = []
         self.pyprojects: list[Pyproject] = []
         """The TOML files that were read."""
+        self.requirement_files: list[str] = []
+        """The other files that were read, apart from those of constraints."""
         self.options: set[str] = set()
         """The long names of the options that the requirements files use."""
         self.searched_indexes: list[Index] = []
@@ -135,6 +137,8 @@ class RequirementsReader:
             return
         text = self._text(file.path)
         self._read_files.add((real, file.constraint, file.scope))
+        if not file.constraint:
+            self.requirement_files.append(file.path)
 
         errors = 0
         for statement in logical_lines(text):
@@ -153,7 +157,7 @@ class RequirementsReader:
     def _read_statement(self, statement: LogicalLine, file: _OpenFile) -> None:
         if _CONFLICT_MARKER.match(statement.text):
             raise UsageError("this is a merge conflict marker", fix="resolve the conflict in this file")
-        requirement, options = split_options(_without_editable(_expand_variables(statement.text)))
+        requirement, options = split_statement(statement.text)
         if not requirement:
             for option, value in options:
                 self._apply_option(option, value, file, statement.first_line)
@@ -235,6 +239,11 @@ class RequirementsReader:
                 pattern = "*" if name == ALL else name
                 fix = f'set allow-sdist = ["{pattern}"] in [tool.updater]'
                 raise UsageError(f"--no-binary {name} asks for a source build that is not allowed", fix=fix)
+
+
+def split_statement(statement: str) -> tuple[str, list[tuple[str, str]]]:
+    """Return the requirement of a logical line, which may be empty, and its options. Variables are filled in."""
+    return split_options(_without_editable(_expand_variables(statement)))
 
 
 def _without_editable(statement: str) -> str:

@@ -1,0 +1,1 @@
+"""`updater sbom`: the locks as one CycloneDX bill of materials."""

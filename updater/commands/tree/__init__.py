@@ -1,0 +1,1 @@
+"""`updater tree`: the graphs of a set's targets as one graph, and that as the rows of a tree."""
