@@ -6,6 +6,7 @@ import logging
 from bisect import bisect_left
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 
 from packaging.version import Version
 
@@ -56,11 +57,12 @@ def _graph_above(problem: ResolutionProblem, graph: Graph, name: str) -> Graph:
 def _upgrade(solver: Solver, problem: ResolutionProblem, graph: Graph, name: str) -> Graph:
     candidates = Candidates(problem)
     current = graph.releases[name].version
-    above = _graph_above(problem, graph, name)
+    # A pattern can name every pin, and most of them have no better version by now.
+    above = cache(lambda: _graph_above(problem, graph, name))
 
     def is_wanted(version: Version) -> bool:
         is_better = version < current if problem.request.takes_lowest(name) else version > current
-        return is_better and not above.requirements_rejecting(name, version)
+        return is_better and not above().requirements_rejecting(name, version)
 
     better = list(candidates.installable_versions(name, is_wanted))
     if candidates.prefers_wheel(name):
