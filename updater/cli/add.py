@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also put this package in allow-sdist; may be repeated",
     )
     add("-e", "--editable", action="store_true", help="changes nothing: a folder is always editable")
-    arguments.declare(parser, _run, "updater add 'numpy>=2'", "updater add pytest --set dev")
+    arguments.declare(parser, _run, "updater add requests 'numpy<3'", "updater add pytest --set dev")
 
 
 def _run(options: argparse.Namespace) -> int:

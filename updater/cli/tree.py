@@ -81,7 +81,7 @@ def _words(tree: Tree, row: Row, *, inverted: bool) -> Iterator[str]:
             yield f"(newest: {tree.newer[subject]})"
 
     if edge and inverted and (edge.specifiers or edge.extras):
-        yield f"(requires {with_extras(edge.child.name, edge.extras)}{' or '.join(edge.specifiers)})"
+        yield f"(requires {with_extras(edge.child.name, edge.extras)}{'; '.join(edge.specifiers)})"
     elif edge and not inverted and edge.parent_extras:
         yield f"(extra: {', '.join(sorted(edge.parent_extras))})"
     if row.targets != row.among:

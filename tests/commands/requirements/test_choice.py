@@ -3,6 +3,7 @@
 import pytest
 from inline_snapshot import snapshot
 
+from tests.support.packages import sdist
 from tests.support.project import INPUT
 
 DEV = "lockfiles/dev.in"
@@ -46,6 +47,14 @@ error: app is in several inputs [bad-input]
 """)
     layered.run("remove", "app", "--set", "default")
     assert (layered.pins(), layered.pins(DEV_LOCK)) == ("", "app==1.0 lib==1.0")
+
+
+def test_a_source_build_is_allowed_where_the_set_looks(layered, index):
+    index.publish(sdist("old 1.0"))
+    layered.write("pyproject.toml", layered.read("pyproject.toml") + "allow-sdist = []\n")
+    layered.run("add", "old", "--input", DEV, "--allow-sdist", "old")
+    assert layered.read("pyproject.toml").count("allow-sdist") == 1
+    assert layered.read("pyproject.toml").endswith('allow-sdist = ["old"]\n')
 
 
 def test_a_set_with_no_input_of_its_own(project):

@@ -124,9 +124,10 @@ pyproject.toml: error: no set locks the group dev [bad-input]
         (f'{HEAD}[tool.poetry.dependencies]\napp = "^1"\n', "Poetry's own table"),
         (f'{HEAD}dynamic = ["dependencies"]\n', "dynamic"),
         (f'{HEAD}dependencies = "app"\n', "must be a list"),
+        ('[project]\nname = "Tool"\n', "cannot depend on itself"),
     ],
 )
-def test_dependencies_that_cannot_be_read_are_not_added_to(project, tables, reason):
+def test_an_entry_that_would_not_be_locked_is_not_added(project, tables, reason):
     before = start(project, tables, lock=False)
     assert reason in project.run("add", "tool", code=2).text
     assert project.files() == before
@@ -147,6 +148,16 @@ def test_a_path_becomes_a_source_which_goes_with_the_package(project):
     project.run("remove", "core", "local")
     assert document(project)["tool"]["uv"] == {"sources": {}}
     project.run("check")
+
+
+def test_a_new_table_never_takes_in_the_dotted_keys_below_it(project):
+    write_core(project)
+    project.configure(input="pyproject.toml")
+    project.write(
+        "pyproject.toml", f"{HEAD}[tool]\nuv.package = false\nother.key = 1\n{project.read('pyproject.toml')}"
+    )
+    project.run("add", "./libs/core", code=None)
+    assert document(project)["tool"]["other"] == {"key": 1}
 
 
 def test_a_source_stays_while_another_package_needs_it(project):

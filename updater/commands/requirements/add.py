@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from updater.commands.requirements.choice import Choice, Selection
 from updater.commands.requirements.drafts import Drafts
 from updater.commands.requirements.spelling import names_path, read_argument, spell
@@ -37,7 +39,9 @@ def plan_add(
     requirements = [read_argument(config.root, folder, argument) for argument in arguments]
     choice = Choice(config, selection, folder)
     drafts = Drafts(config)
-    _allow_source_builds(drafts, allow_sdist, selection.set_name or DEFAULT_SET)
+    readers = [set_name for where in choice.for_adding() for set_name in choice.readers(where)]
+    for set_name in dict.fromkeys(readers or [DEFAULT_SET]):
+        _allow_source_builds(drafts, allow_sdist, set_name)
     written = [_add(drafts, choice, requirement) for requirement in requirements]
 
     workspace, plan = drafts.plan(options)
@@ -62,7 +66,7 @@ def _add(drafts: Drafts, choice: Choice, new: Entry) -> Entry:
     if where.is_toml and names_path(new):
         drafts.texts[where.path] = with_path_source(drafts.config.root, where.path, drafts.text(where.path), new.line)
     if not existing:
-        _refuse_hiding_poetry_table(drafts, where)
+        _check_new_dependency(drafts, where, dependency.name)
         text = spell(new, dependency.extras, where)
         drafts.texts[where.path] = drafts.editor(where).with_added(text)
         return _note_written(drafts, where, dependency, f"added {text}")
@@ -100,18 +104,23 @@ def _note_written(drafts: Drafts, where: InputList, dependency: Dependency, summ
     return entries[0]
 
 
-def _refuse_hiding_poetry_table(drafts: Drafts, where: InputList) -> None:
-    """Once [project] has dependencies, Poetry no longer installs those of its own table."""
+def _check_new_dependency(drafts: Drafts, where: InputList, name: str) -> None:
+    """Refuse an entry in the dependencies of [project] that would not do what is meant."""
     if not where.is_toml or where != InputList(where.path):
         return
     document = parse_toml(drafts.text(where.path), where.path)
+    project = document.table("project")
+    if canonicalize_name(project.string("name")) == name:
+        raise project.error("name", f"{name} is this project, which cannot depend on itself", "check the name")
+    # Once [project] has dependencies, Poetry no longer installs those of its own table.
     table = poetry_dependencies(document)
-    if table.values.keys() - {"python"} and not document.table("project").strings("dependencies"):
+    if table.values.keys() - {"python"} and not project.strings("dependencies"):
         fix = "list them in the dependencies of [project], which Poetry 2 reads too"
         raise table.error("", "the dependencies are in Poetry's own table, which is not locked", fix)
 
 
 def _allow_source_builds(drafts: Drafts, names: Sequence[str], set_name: str) -> None:
+    """The names go to the key that the set obeys: its own, or else the one at the top."""
     config = drafts.config
     missing = [name for name in dict.fromkeys(names) if name not in config.lock_set(set_name).allow_sdist]
     has_own_key = set_name != DEFAULT_SET and "allow-sdist" in config.table_of(set_name)

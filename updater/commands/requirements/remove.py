@@ -62,7 +62,8 @@ def _lists_with(name: str, drafts: Drafts, choice: Choice) -> list[InputList]:
 
 
 def _not_listed(name: str, drafts: Drafts, choice: Choice) -> UpdaterError:
-    searched = abbreviate([str(where) for where in choice.lists])
+    is_everywhere = len(choice.lists) > 1 and choice.lists == choice.all_lists
+    searched = "any input" if is_everywhere else abbreviate([str(where) for where in choice.lists])
     elsewhere = [where for where in choice.all_lists if drafts.entries(where, name)]
     if elsewhere:
         flags = choice.flags_for(elsewhere[0], among=[*choice.lists, *elsewhere])

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import tomli
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
@@ -27,7 +29,12 @@ def edit_toml(text: str, path: str, change: Callable[[Any], None]) -> str:
         change(document)
     except TOMLKitError as error:
         raise cannot_edit(path, error) from None
-    return tomlkit.dumps(document)
+    edited = tomlkit.dumps(document)
+    # Among dotted keys, tomlkit can write a new table in a place where it takes in the keys below it.
+    with contextlib.suppress(tomli.TOMLDecodeError):
+        if tomli.loads(edited) == document.unwrap():
+            return edited
+    raise cannot_edit(path, "its other keys would not stay as they are")
 
 
 def parse_for_editing(text: str, path: str) -> Any:
