@@ -8,7 +8,7 @@ import pytest
 from tests.support.packages import wheel
 from tests.support.server import Answer
 from updater.index.client import IndexClient
-from updater.index.downloads import find_link
+from updater.index.downloads import download_locked_file, find_link
 from updater.index.origins import NoAddress, locked_file_address
 from updater.model.errors import Refusal
 from updater.project.config.loader import load_config
@@ -123,3 +123,17 @@ def test_two_files_of_one_name_are_refused_until_a_hash_chooses(project, index):
     project.run("check", "--online")
     project.run("lock", "--upgrade")
     assert project.hashes("lib") == {builds["cpu"].sha256}
+
+
+def test_a_file_that_another_download_brought_meanwhile_is_not_set_aside(project, index, client):
+    lib = index.publish(wheel("lib 1.0"))
+    project.configure("lib\n")
+    lock_set, pin, file = locked(project)
+
+    def save_it_first(_request, _answer):
+        project.write(f"downloads/{lib.filename}", lib.data)
+
+    index.intercept = save_it_first
+    folder = project.root / "downloads"
+    download_locked_file(client, lock_set, pin, file, folder / lib.filename)
+    assert [path.name for path in folder.iterdir()] == [lib.filename]

@@ -58,8 +58,8 @@ def download_locked_file(client: IndexClient, lock_set: LockSet, pin: Pin, file:
                 shutil.copyfileobj(source, copy, 2**20)
                 copy.flush()
                 os.fsync(copy.fileno())
-        if path.is_file():
-            # Someone may have built it and put it there.
+        # Another download may have brought the same file by now. Any other may be one that someone built.
+        if path.is_file() and file_sha256(path) != file.sha256:
             other = path.replace(path.with_name(f"{path.name}.{file_sha256(path)[:8]}.replaced"))
             log.warning("%s did not have the locked hash, and is kept as %s", path.name, other.name)
         partial.replace(path)
