@@ -136,7 +136,7 @@ class _Planner:
 
     def _config(self, edits: Edits) -> Config:
         try:
-            return replace(self.draft.config(), unsaved=edits.new_texts())
+            return replace(self.draft.config(), drafts=self.draft.new_inputs | edits.new_texts())
         except UsageError as error:
             raise self._obstacle(error.findings[0]) from None
 
