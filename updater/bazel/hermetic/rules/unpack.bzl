@@ -65,7 +65,6 @@ def unpack_wheel(ctx, filename, settings):
         "dist_info": "site-packages/" + dist_info,
         "imports": ["site-packages"] + paths + ([add_startup_hook(ctx)] if runs_code or shared else []),
         "namespaces": [package for package in shared if package + "/__init__.py" not in sizes],
-        "scripts": scripts.keys(),
         "unusable": _unusable_names(),
     }
 

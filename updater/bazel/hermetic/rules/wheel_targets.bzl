@@ -48,7 +48,7 @@ def _is_nvidia_file(path):
     return (path.startswith("site-packages/nvidia/") or is_named_library) and "/include/" not in path
 
 # buildifier: disable=unnamed-macro
-def wheel_targets(file, dist_info, imports, namespaces, scripts, unusable):
+def wheel_targets(file, dist_info, imports, namespaces, unusable):
     """Declares the targets of the wheel that is unpacked in this repository.
 
     Args:
@@ -56,7 +56,6 @@ def wheel_targets(file, dist_info, imports, namespaces, scripts, unusable):
       dist_info: its .dist-info folder.
       imports: its folders for sys.path.
       namespaces: the folders of its packages that have no __init__.py. Outside a venv, each needs one.
-      scripts: its Python scripts. Each has a second version in venv/.
       unusable: patterns for the files that Bazel cannot have.
     """
     excluded = ["site-packages/" + pattern + below for pattern in file["settings"].get("exclude", []) for below in ["", "/**"]]
@@ -68,11 +67,13 @@ def wheel_targets(file, dist_info, imports, namespaces, scripts, unusable):
     files = glob("site-packages/**")
     metadata = [path for path in files if path.startswith(dist_info + "/")]
     build_files = _place("_build_files", {path[len("build_files/"):-len("/content")]: path for path in glob("build_files/**")})
-    venv_scripts = _place("_venv_scripts", {path: "venv/" + path for path in scripts})
+
+    # Each Python script has a second version, for a venv.
+    scripts = {path.removeprefix("venv/"): path for path in glob("venv/bin/**")}
     other_data = [path for path in glob("bin/**", "data/**", "include/**") if path not in scripts]
     native.filegroup(name = "_whl_file", srcs = [file["filename"]])
     native.filegroup(name = "dist_info", srcs = metadata)
-    native.filegroup(name = "data", srcs = other_data + if_venv(file, venv_scripts, scripts))
+    native.filegroup(name = "data", srcs = other_data + if_venv(file, _place("_venv_scripts", scripts), scripts.keys()))
     native.filegroup(name = "extracted_whl_files", srcs = files + build_files + [":data"])
 
     namespaces = [folder for folder in namespaces if any([path.startswith(folder + "/") for path in files])]
