@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from updater.bazel.context import Context
-from updater.bazel.hubs import Statements, with_repository_rule
-from updater.bazel.rules import TARGET_RULES_FILE
-from updater.bazel.syntax import call, document
+from updater.bazel.hubs import Statements, declare_repository
+from updater.bazel.rules import REPOSITORY_RULES_LABEL, TARGET_RULES_FILE
+from updater.bazel.syntax import Expression, Load, call, document
+from updater.bazel.user_module import workspace_file
+from updater.locking.kept_files import kept_files
 from updater.model.target import DEFAULT_SET, Python
 from updater.project.config.bazel_packages import is_label
 from updater.project.config.wheel import VenvSettings, WheelSettings, read_wheel
@@ -23,6 +25,7 @@ TEST_FILES = "updater_files"
 
 # A test that reads the workspace itself runs on this host, outside the sandbox, and its result is never reused.
 _IN_WORKSPACE_TAGS = ["external", "local"]
+_BZLMOD_GUARD = "ONLY_WITH_BZLMOD"
 _GPU_TAGS = ["gpu", "requires-gpu-nvidia"]
 
 
@@ -35,6 +38,11 @@ class _Tool:
     interpreters: dict[str, str] = field(default_factory=dict)
     """The target of each, by its name."""
 
+    @property
+    def needs_bzlmod_guard(self) -> bool:
+        """Whether the project also builds with a WORKSPACE of its own, which lacks the tool's module."""
+        return bool(self.module_label and self.context.is_bzlmod and workspace_file(self.context.config))
+
     def target(self, rule: str, arguments: list[str], pythons: Iterable[Python] = (), **attributes: object) -> str:
         if self.context.config.name != "pyproject.toml":
             arguments = ["--config", self.context.config.name, *arguments]
@@ -43,6 +51,8 @@ class _Tool:
             attributes["tool"] = self.module_label or command[0]
         else:
             attributes["command"] = command
+        if self.needs_bzlmod_guard:
+            attributes["target_compatible_with"] = Expression(_BZLMOD_GUARD)
         if "workspace" not in attributes:
             attributes["anchor"] = "BUILD.bazel"
         labels = sorted({label for label in map(self.interpreter, pythons) if label})
@@ -77,7 +87,10 @@ def render_targets(context: Context, module_label: str | None, test_files: Seque
         for python in context.config.sets[DEFAULT_SET].pythons:
             targets += [_wheel_test(tool, python, test_files, extra, needs_gpu[extra]) for extra in needs_gpu]
     rules = ["updater_binary", *(["updater_python"] if tool.interpreters else []), "updater_test"]
-    return document(call("load", f"//bazel:{TARGET_RULES_FILE}", *rules), *targets, *tool.interpreters.values())
+    rules[:0] = [_BZLMOD_GUARD] if tool.needs_bzlmod_guard else []
+    load = call("load", f"//bazel:{TARGET_RULES_FILE}", *rules)
+    package = call("package", default_visibility=["//:__subpackages__"])
+    return document(load, package, *targets, *tool.interpreters.values())
 
 
 def wheel_test_files(context: Context) -> list[str]:
@@ -91,6 +104,7 @@ def wheel_test_files(context: Context) -> list[str]:
 
     paths = {config.name, *inputs.paths, *inputs.folders}
     paths.update(spec.path for spec in lock_set.locks)
+    paths.update(kept_files(lock for spec, lock in context.locks.items() if spec.set_name == DEFAULT_SET))
     paths.update(line.local_path for line in inputs.lines)
     paths.update(settings.imports_file for settings in (wheel_settings, *wheel_settings.packages.values()))
     for _, venv in _venvs(wheel_settings):
@@ -105,7 +119,7 @@ def declare_test_files(context: Context, test_files: Sequence[str]) -> Statement
     """Return the call that gathers `wheel_test_files` into a repository, or nothing if there are none."""
     if not test_files:
         return Statements()
-    return with_repository_rule(context, TEST_FILES, call(TEST_FILES, name=TEST_FILES, paths=test_files))
+    return declare_repository(context, Load(REPOSITORY_RULES_LABEL, TEST_FILES), name=TEST_FILES, paths=test_files)
 
 
 def _venvs(wheel_settings: WheelSettings) -> Iterator[tuple[str, VenvSettings]]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import contextlib
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,13 +22,15 @@ from updater.model.target import DEFAULT_SET, Python, Target, TargetId
 from updater.project.config.loader import Config
 from updater.project.config.wheel import read_wheel
 from updater.sdist.client import open_client
-from updater.sdist.tools import build_requirements
+from updater.sdist.tools import build_requirements, runtime_constraints
 from updater.system.threads import parallel_map
 from updater.system.transaction import commit, lock_folder
 from updater.wheeltest.checks.metadata import undeclared_extras
+from updater.wheeltest.earlier import EarlierReleases
+from updater.wheeltest.fetcher import VenvFetcher
 from updater.wheeltest.locker import VenvLock, load_locker, pytest_lines, wheel_line
 from updater.wheeltest.offline import LOWEST_RECORD, RECORDS
-from updater.wheeltest.selection import configured_targets, extras_for, find_wheels, host_for
+from updater.wheeltest.selection import configured_targets, extras_for, find_wheels, host_for, incompatibility
 from updater.wheeltest.wheel import Wheel
 
 
@@ -37,6 +41,8 @@ class WheelhouseOptions:
     wheels: tuple[str, ...] = ()
     extras: tuple[str, ...] | None = None
     """None stands for those that are configured."""
+    all_extras: bool = False
+    against: tuple[str, ...] = ()
     sets: tuple[str, ...] = ()
     pythons: tuple[Python, ...] = ()
     platforms: tuple[str, ...] = ()
@@ -59,6 +65,8 @@ class _Download:
     set_name: str
     target: Target
     pin: Pin
+    runtime: Mapping[str, Pin]
+    """The pins that it is installed with, at whose versions it is to be built."""
 
     @property
     def file(self) -> File:
@@ -73,8 +81,8 @@ def fill_wheelhouse(config: Config, folder: Path, options: WheelhouseOptions) ->
     """Download and verify the files. Others in the folder are left alone, so one wheelhouse can serve several runs."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder")
-    with open_client(config.root) as client:
-        filler = _Filler(config, folder, options, client)
+    with open_client(config.root) as client, tempfile.TemporaryDirectory(prefix="updater-wheel-") as scratch:
+        filler = _Filler(config, folder, options, client, Path(scratch))
         downloads = [*filler.locked_downloads(), *filler.wheel_test_downloads()]
         folder.mkdir(parents=True, exist_ok=True)
         with lock_folder(folder):
@@ -89,7 +97,9 @@ def fill_wheelhouse(config: Config, folder: Path, options: WheelhouseOptions) ->
 
 
 class _Filler:
-    def __init__(self, config: Config, folder: Path, options: WheelhouseOptions, client: IndexClient) -> None:
+    def __init__(
+        self, config: Config, folder: Path, options: WheelhouseOptions, client: IndexClient, scratch: Path
+    ) -> None:
         self.result = WheelhouseResult()
         self.records: dict[str, bytes | None] = {}
         self._config = config
@@ -102,7 +112,11 @@ class _Filler:
         self._lockers = {
             name: load_locker(config, config.lock_set(name), client, self._wheels) for name in dict(self._targets)
         }
-        self._seen_sources: set[tuple[File, Target]] = set()
+        self._earlier = {
+            name: EarlierReleases(options.against, self._settings, locker, VenvFetcher(locker, scratch))
+            for name, locker in self._lockers.items()
+        }
+        self._seen_sources: set[tuple[File, Target, frozenset[str]]] = set()
 
     def locked_downloads(self) -> list[_Download]:
         """The pins of the project's locks. A project that only tests wheels may have none."""
@@ -116,7 +130,8 @@ class _Filler:
         downloads = []
         for spec, lock in load_workspace(self._config).verified_locks(targets_by_spec).items():
             for target in targets_by_spec[spec]:
-                downloads += [_Download(spec.set_name, target, pin) for pin in lock.pins_for(target).values()]
+                pins = lock.pins_for(target)
+                downloads += [_Download(spec.set_name, target, pin, pins) for pin in pins.values()]
         return downloads
 
     def wheel_test_downloads(self) -> list[_Download]:
@@ -138,7 +153,9 @@ class _Filler:
     def _downloads_for_wheel(self, set_name: str, wheel: Wheel, target: Target) -> list[_Download]:
         locker = self._lockers[set_name]
         settings = self._settings.for_package(wheel.name)
-        extras = extras_for(wheel, self._wheels, self._options.extras, self._settings)
+        extras = extras_for(
+            wheel, self._wheels, self._options.extras, self._settings, all_extras=self._options.all_extras
+        )
         undeclared = undeclared_extras(wheel, extras)
         if undeclared:
             raise Refusal.from_findings(undeclared)
@@ -146,6 +163,7 @@ class _Filler:
         for extra in "", *extras:
             name = f"{wheel.name}-{wheel.version}" + (f"_{extra}" if extra else "")
             locks = {name: locker.lock(target, [wheel_line(wheel, extra)])}
+            downloads += self._downloads_for_baseline(set_name, name, wheel, extra, locks[name])
             if self._options.lowest:
                 locks[f"{name}_{LOWEST_RECORD}"] = locker.lock_lowest(wheel, extra, locks[name])
             for record_name, lock in locks.items():
@@ -155,18 +173,43 @@ class _Filler:
                     downloads += self._record_lock(set_name, f"{record_name}_pytest", with_pytest)
         return downloads
 
+    def _downloads_for_baseline(
+        self, set_name: str, name: str, wheel: Wheel, extra: str, lock: VenvLock
+    ) -> list[_Download]:
+        """The earlier release and, if it can still be installed, what it needs."""
+        releases = self._earlier[set_name]
+        target = lock.target
+        releases.validate(target.platform)
+        earlier = releases.wheel_for(wheel, [target.python], target.platform)
+        if earlier is None or incompatibility(earlier, target):
+            return []
+        siblings = [
+            releases.wheel_for(other, [target.python], target.platform) or other
+            for other in self._wheels
+            if other.name in lock.pins and host_for(other, target)
+        ]
+        locker = replace(self._lockers[set_name], wheels=tuple(dict.fromkeys([earlier, *siblings])))
+        pins = [releases.pins[earlier]] if earlier in releases.pins else []
+        # The test says so if it has no baseline to install.
+        with contextlib.suppress(Refusal):
+            earlier_lock = locker.lock_like(lock, earlier, extra)
+            pins += [pin for pin in earlier_lock.pins.values() if not locker.is_under_test(pin)]
+        return self._record(set_name, f"{name}_against", target, pins)
+
     def build_tool_downloads(self, fetched: Iterable[_Download]) -> list[_Download]:
         """What the source archives among some downloads need in order to build."""
         downloads = []
         for source in fetched:
-            key = source.file, source.target
+            key = source.file, source.target, frozenset(map(str, source.runtime.values()))
             if is_wheel(source.name) or source.name not in self.result.files or key in self._seen_sources:
                 continue
             self._seen_sources.add(key)
             tools = self._lock_build_tools(source)
             if tools:
                 name = f"build_{source.pin.name}-{source.pin.version}"
-                downloads += self._record(source.set_name, name, source.target, tools)
+                # Each choice of the tools that are pins too has a record of its own.
+                name += "".join(f"_{tool.name}-{tool.version}" for tool in tools if tool.name in source.runtime)[:100]
+                downloads += self._record(source.set_name, name, source.target, tools, source.runtime)
         return downloads
 
     def _lock_build_tools(self, source: _Download) -> tuple[Pin, ...]:
@@ -176,7 +219,8 @@ class _Filler:
             archive = self._folder / source.name
             subdirectory = url_subdirectory(source.pin.source.url)
             lines = build_requirements(source.pin.name, archive, locker.policy, subdirectory)
-            return locker.lock_build_tools(source.target, lines)
+            lines += runtime_constraints(source.pin.name, locker.policy, source.runtime)
+            return locker.lock_build_tools(source.target, lines, source.runtime)
         except Refusal as refusal:
             warning = Finding(
                 code=Code.BUILD_TOOLS,
@@ -193,13 +237,16 @@ class _Filler:
         pins = [pin for pin in lock.pins.values() if not self._lockers[set_name].is_under_test(pin)]
         return self._record(set_name, name, lock.target, pins)
 
-    def _record(self, set_name: str, name: str, target: Target, pins: Sequence[Pin]) -> list[_Download]:
+    def _record(
+        self, set_name: str, name: str, target: Target, pins: Sequence[Pin], runtime: Mapping[str, Pin] | None = None
+    ) -> list[_Download]:
         """The record lets a test host verify these files, which no lock of the project has."""
         header = LockHeader((target.python,), (target.platform,), set_name)
         text = render_lock(header, [replace(pin, source=Source()) for pin in pins])
         prefix = "" if set_name == DEFAULT_SET else f"{set_name}_"
         self.records[f"{RECORDS}/{prefix}{name}_{target.python.slug()}_{target.platform.slug}.txt"] = text.encode()
-        return [_Download(set_name, target, pin) for pin in pins]
+        runtime = runtime or {pin.name: pin for pin in pins}
+        return [_Download(set_name, target, pin, runtime) for pin in pins]
 
     def fetch(self, downloads: Sequence[_Download]) -> None:
         """One failure does not stop the rest, so that a second run has only that file left to fetch."""

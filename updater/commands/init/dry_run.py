@@ -61,7 +61,7 @@ def try_first_lock(draft: Draft, client: IndexClient | None, *, for_bazel: bool)
     With no pins to lose this is needed only `for_bazel`, where the choice of a hub depends on the pins.
     """
     try:
-        workspace = _load(draft)
+        workspace = load_draft(draft)
         errors = {draft_set: list(_structural_errors(draft, draft_set, workspace)) for draft_set in draft.sets}
         if any(errors.values()):
             return Outcome(errors=errors)
@@ -72,7 +72,8 @@ def try_first_lock(draft: Draft, client: IndexClient | None, *, for_bazel: bool)
         return Outcome(errors=_errors_by_set(draft, error.findings))
 
 
-def _load(draft: Draft) -> Workspace:
+def load_draft(draft: Draft) -> Workspace:
+    """Return the workspace as it would be with a draft and its new files saved."""
     config = draft.config()
     texts = draft.starting_locks(config)
     locks = {spec: parse_lock(texts[spec.path], spec.path) for spec in config.locks if spec.path in texts}
@@ -89,7 +90,7 @@ def _structural_errors(draft: Draft, draft_set: DraftSet, workspace: Workspace) 
                 summary = f"{excerpt(line.text)!r} cannot be read as a pin"
                 fix = "correct or delete the line"
                 yield Finding(code=Code.BAD_INPUT, summary=summary, fix=fix, path=lock.path, line=line.line)
-            elif not line.text.startswith(_INDEX_OPTIONS):
+            elif not line.text.startswith(_INDEX_OPTIONS) and "git+" not in line.text:
                 summary = f"{excerpt(line.text)!r} is not a pin, and lock will remove it"
                 draft_set.evidence.not_adopted(Origin(lock.path, line.line), summary)
 

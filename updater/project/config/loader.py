@@ -6,8 +6,8 @@ The reader of each optional table is imported only if the table is there, since 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
-from dataclasses import field, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ from updater.model.finding import Finding
 from updater.model.risks import AcceptedRisks
 from updater.model.target import DEFAULT_SET
 from updater.model.values import dataclass
-from updater.project.config import dependencies, values
+from updater.project.config import builds, dependencies, values
 from updater.project.config.indexes import TABLE_NAME, Index, read_default_index, read_indexes
 from updater.project.config.sets import LockSet, LockSpec
 from updater.project.config.table import Table, parse_toml, suggest_spelling
@@ -38,6 +38,7 @@ _KEYS_OF_FIELD = {
     "name": [],
     "config_name": [],
     "bound_indexes": [],
+    "match_runtime": [],
     "pythons": ["python"],
     "platforms": ["platforms", "glibc", "macos"],
     "inputs": ["input"],
@@ -50,7 +51,7 @@ _SET_KEYS = {
 }
 _INHERITED_KEYS = _SET_KEYS - {"output"}
 # The table of a named set may also have these, which `read_bazel` reads.
-_BAZEL_SET_KEYS = {"hub", "pip-parse"}
+_BAZEL_SET_KEYS = {"dev-dependency", "hub", "pip-parse"}
 _TABLES = {"indexes", "sets", "bazel", "archives", "wheel", "audit"}
 
 log = logging.getLogger(__name__)
@@ -67,6 +68,8 @@ class Config:
     """[tool.updater] itself, for the commands that read a table of their own, and for line numbers."""
     sets: dict[str, LockSet]
     bazel: BazelSettings | None
+    unsaved: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The edited texts of Bazel files that will be saved together with the configuration, by path."""
 
     @property
     def warnings(self) -> list[Finding]:
@@ -111,40 +114,52 @@ class Config:
         return self.sets[name]
 
 
-def find_config(start: Path) -> Path:
-    """Return the nearest pyproject.toml that has [tool.updater], in `start` or above it."""
+def nearest_config(start: Path) -> Path | None:
+    """Return the nearest pyproject.toml that has [tool.updater], in `start` or above it, if there is one."""
     for folder in start, *start.parents:
         text = read_text(folder, "pyproject.toml", MAX_CONFIG_SIZE)
         # Another project's file is not parsed, so that an error in it does not stop us.
         if text and "updater" in text and "updater" in parse_toml(text, "pyproject.toml").table("tool"):
             return folder / "pyproject.toml"
-    raise UsageError("no pyproject.toml here or above has a [tool.updater] table", fix="updater init")
+    return None
 
 
-def load_config(file: Path | None = None) -> Config:
+def find_config(start: Path) -> Path:
+    """Return `nearest_config`. Raises UsageError if there is none."""
+    file = nearest_config(start)
+    if file is None:
+        raise UsageError("no pyproject.toml here or above has a [tool.updater] table", fix="updater init")
+    return file
+
+
+def load_config(file: Path | None = None, *, default_python: str = "") -> Config:
     """Read a configuration file, or else the nearest one to the working directory."""
     file = file.absolute() if file else find_config(Path.cwd())
     log.debug("reading the configuration from %s", file)
     text = read_text(file.parent, file.name, MAX_CONFIG_SIZE)
     if text is None:
         raise UsageError("there is no such configuration file", path=file.name)
-    return parse_config(text, file.parent.resolve(), file.name)
+    return parse_config(text, file.parent.resolve(), file.name, default_python=default_python)
 
 
-def parse_config(text: str, root: Path, name: str = "pyproject.toml") -> Config:
-    """Validate the text of a configuration file that is, or would be, at `root / name`."""
+def parse_config(text: str, root: Path, name: str = "pyproject.toml", *, default_python: str = "") -> Config:
+    """Validate the text of a configuration file that is, or would be, at `root / name`.
+
+    A command that locks nothing may give a `default_python`, so that the key `python` is not needed.
+    """
     tool = parse_toml(text, name).table("tool").table("updater")
     tool.allow_only(_SET_KEYS | _TABLES)
-    if "python" not in tool:
+    if "python" not in tool and not default_python:
         raise tool.error("", "[tool.updater] must say which Pythons to lock", 'add python = ["3.12"]')
 
     indexes = read_indexes(tool, set_names=[DEFAULT_SET, *tool.tables("sets")])
-    sets = {DEFAULT_SET: _read_set(DEFAULT_SET, tool, root, indexes)}
+    defaults = replace(tool, values={"python": [default_python], **tool.values})
+    sets = {DEFAULT_SET: _read_set(DEFAULT_SET, defaults, root, indexes)}
     for set_name, table in sorted(tool.tables("sets").items()):
         if set_name == DEFAULT_SET or not TABLE_NAME.fullmatch(set_name):
             raise table.error("", f"a set cannot be called {set_name!r}", "use letters, digits, - and _")
         table.allow_only(_SET_KEYS | _BAZEL_SET_KEYS)
-        sets[set_name] = _read_set(set_name, table.inheriting(tool, _INHERITED_KEYS), root, indexes)
+        sets[set_name] = _read_set(set_name, table.inheriting(defaults, _INHERITED_KEYS), root, indexes)
 
     config = Config(root=root, name=name, table=tool, sets=sets, bazel=_read_bazel_tables(tool))
     _refuse_shared_paths(config)
@@ -186,8 +201,12 @@ def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -
         override_dependencies=dependencies.read_requirement_texts(table, "override-dependencies"),
         exclude_dependencies=dependencies.read_exclusions(table, "exclude-dependencies"),
         dependency_metadata=dependencies.read_declared_metadata(table, "dependency-metadata"),
-        build_constraint_dependencies=dependencies.read_build_constraints(table, "build-constraint-dependencies"),
-        extra_build_dependencies=dependencies.read_extra_build_dependencies(table, "extra-build-dependencies"),
+        build_constraint_dependencies=builds.read_build_constraints(table, "build-constraint-dependencies"),
+        extra_build_dependencies=builds.read_extra_build_dependencies(table, "extra-build-dependencies"),
+        match_runtime=builds.read_match_runtime(table, "extra-build-dependencies"),
+        extra_build_variables=builds.read_build_variables(table, "extra-build-variables"),
+        config_settings_package=builds.read_config_settings(table, "config-settings-package"),
+        members=table.list_items("members"),
         output=values.read_output(table, root, default_output),
         header=values.read_header(table, "header"),
         free_threaded_suffix=values.read_suffix(table, "free-threaded-suffix", "_ft"),
