@@ -36,7 +36,11 @@ _STUB_FILES = {
         "rules/package_metadata.bzl": '_rule = rule(lambda ctx: [], attrs = {"purl": attr.string()})\n'
         "def package_metadata(name, purl):\n    _rule(name = name, purl = purl, applicable_licenses = [])\n",
     },
-    "rules_cc": {"cc/BUILD": "", "cc/defs.bzl": _DO_NOTHING.format("cc_toolchain_suite")},
+    "rules_cc": {
+        "cc/BUILD": "",
+        "cc/cc_library.bzl": _DO_NOTHING.format("cc_library"),
+        "cc/defs.bzl": _DO_NOTHING.format("cc_toolchain_suite"),
+    },
     "rules_shell": {
         "shell/BUILD": "",
         "shell/sh_binary.bzl": "def sh_binary(name, srcs, **kwargs):\n    native.filegroup(name = name, srcs = srcs)",

@@ -3,6 +3,7 @@
 """Rules that run the updater."""
 
 # For target_compatible_with. Only with bzlmod does the text of a label start with @@.
+# buildifier: disable=canonical-repository
 ONLY_WITH_BZLMOD = [] if str(Label("//:BUILD")).startswith("@@") else ["@platforms//:incompatible"]
 
 _SCRIPT = """\

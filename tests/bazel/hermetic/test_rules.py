@@ -201,7 +201,7 @@ def test_the_plan_of_a_hub(starlark):
     }
     inputs = Struct(
         files={f"pypi.{name}": {"hub": "pypi"} for name in packages} | {"docs.app": {"hub": "docs"}},
-        hubs={"pypi": {"locks": {"lock.txt": [LINUX, WINDOWS]}, "packages": packages}},
+        hubs={"pypi": {"packages": packages, "targets": [LINUX, WINDOWS]}},
         local_wheels=[],
         settings={"mine": {"target": "//mine"}},
     )
