@@ -75,8 +75,8 @@ class GeneratedFiles:
 
     def read(self, path: str) -> str | None:
         """Return the text that a file has before anything is generated, or None if there is none."""
-        if path in self.config.unsaved:
-            return self.config.unsaved[path]
+        if path in self.config.drafts:
+            return self.config.drafts[path]
         return read_text(self.config.root, path)
 
     def add(self, path: str, text: str) -> None:

@@ -96,5 +96,5 @@ class _UserModuleFiles(StarlarkFiles):
             return self._generated.user_module_text()
         if path.endswith(".bzl"):
             return ""
-        text = self._generated.config.unsaved.get(path, super().read(path))
+        text = self._generated.config.drafts.get(path, super().read(path))
         return "" if text and self._generated.banner in text else text
