@@ -146,7 +146,7 @@ def test_a_wheelhouse_has_the_baseline_too(wheels, project, index):
     index.close()
     shutil.rmtree(project.cache)
     wheels.test(app("1.1", files), "--wheelhouse", "house")
-    assert "it failed alike in app 1.0" in wheels.messages
+    assert "it failed the same way in app 1.0" in wheels.messages
 
 
 def test_a_renamed_wheel_is_a_warning_if_the_last_was_renamed_too(wheels, index):

@@ -191,7 +191,7 @@ class _PinCheck:
         declared = self._index.policy.lock_set.declared_metadata(pin.name, pin.version)
         metadata = declared or self._metadata_of(link)
         if metadata is None:
-            summary = f"the dependencies of {pin} were skipped: only building it would tell them"
+            summary = f"the dependencies of {pin} were skipped, because comparing them needs a source build"
             self._report(Code.EDGES_SKIPPED, summary, severity="note")
             return
         self.release = replace(self.release, requires=metadata.requires, extras=metadata.extras)

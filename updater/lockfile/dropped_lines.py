@@ -58,7 +58,7 @@ def _error(line: UnexpectedLine, lock: Lock, lock_set: LockSet, *, keeps_pins: b
         return None
     if line.text[:1].isalnum() and "://" not in line.text:
         fix = "if this file is an input, change output; else move the line to an input"
-        return error(Code.FOREIGN_FILE, "is not a pin, so this file may be no lock", fix)
+        return error(Code.FOREIGN_FILE, "is not a pin, so this file may not be a lock", fix)
 
     option = _INDEX_OPTION.match(line.text)
     known = [public_index(), lock_set.index.url, *(index.url for index in lock_set.bound_indexes)]

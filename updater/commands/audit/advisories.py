@@ -41,7 +41,8 @@ def audit(workspace: Workspace, specs: Sequence[LockSpec]) -> AuditResult:
     findings = [finding_for(vulnerability, use) for vulnerability in vulnerabilities for use in vulnerability.uses]
     skipped = sorted({package.name for package in uses if package not in queried})
     if skipped:
-        findings.append(Finding(code=Code.SKIPPED, summary=f"not asked about: {', '.join(skipped)}", severity="note"))
+        summary = f"not looked up, because skip names them: {', '.join(skipped)}"
+        findings.append(Finding(code=Code.SKIPPED, summary=summary, severity="note"))
     # An entry may be for a lock that was not selected.
     if len(specs) == len(workspace.config.locks):
         findings += _unused_ignores(settings, vulnerabilities, workspace.config.name)

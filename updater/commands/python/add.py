@@ -150,5 +150,5 @@ def _other_stale_locks(workspace: Workspace) -> list[Finding]:
             stale.append(spec.path)
     if not stale:
         return []
-    summary = f"left as they were, and not current: {', '.join(stale)}"
+    summary = f"these locks were not changed, and are out of date: {', '.join(stale)}"
     return [Finding(code=Code.OTHER_LOCKS, summary=summary, fix="updater lock", severity="warning")]

@@ -78,7 +78,7 @@ def _import_failures(
         tried = [module for module in modules if module not in untried]
         details = []
         if len(tried) > 3:
-            details.append(f"these fail alike: {abbreviate(tried, _NAMES_IN_DETAILS)}")
+            details.append(f"these fail the same way: {abbreviate(tried, _NAMES_IN_DETAILS)}")
         if untried:
             details.append(f"not tried, since a parent failed: {abbreviate(untried)}")
         summary = f"import {abbreviate(tried)} failed: {outcomes.results[tried[0]].failure}"
@@ -86,7 +86,7 @@ def _import_failures(
         reordered = [module for module in tried if module in outcomes.predecessors]
         if reordered and not any(module in listed for module in tried):
             details.append(f"{reordered[0]} works after import {outcomes.predecessors[reordered[0]]}")
-            fix = "break the circle of imports, if users are meant to import this module first"
+            fix = "break the import cycle, if users are meant to import this module first"
             yield Finding(code=Code.IMPORT_FAILED, summary=summary, fix=fix, severity="warning", details=tuple(details))
             continue
         yield Finding(

@@ -141,7 +141,7 @@ def load_names(
 def history_of(session: VenvSession, outcomes: Outcomes, name: str) -> tuple[str, ...]:
     """Return the details of a failure: how the earlier release did and, unless it failed alike, the traceback."""
     if name in outcomes.failed_before:
-        return (f"it failed alike in {session.parent.earlier}",)
+        return (f"it failed the same way in {session.parent.earlier}",)
     history = [f"it loaded in {session.parent.earlier}"] if name in outcomes.loaded_before else []
     return (*history, *outcomes.results[name].details)
 

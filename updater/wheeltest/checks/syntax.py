@@ -41,7 +41,7 @@ def check_compile(session: VenvSession) -> Verdict:
             summary=f"{display_path(path)}:{line} does not compile: {message}",
             fix="correct it, or raise Requires-Python; if it is never imported here, list it in skip-imports",
             severity="error" if path in code and not is_old else "warning",
-            details=(f"it failed alike in {session.parent.earlier}",) if is_old else (),
+            details=(f"it failed the same way in {session.parent.earlier}",) if is_old else (),
         )
         findings.append(finding)
     return Verdict.from_findings(findings, count(len(paths) - len(findings), "file"))
