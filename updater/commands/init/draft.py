@@ -17,6 +17,7 @@ from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.lock_names import DEFAULT_SUFFIX
 from updater.commands.init.readers.recipe import Recipe
 from updater.commands.init.readers.tree import Tree
+from updater.commands.init.set_inputs import SetInputs
 from updater.commands.init.starting_locks import render_starting_lock
 from updater.index.client import BuildRequest
 from updater.index.metadata import Metadata
@@ -63,6 +64,7 @@ class DraftSet:
 
     name: str = DEFAULT_SET
     recipe: Recipe
+    inputs: SetInputs
     output: str
     free_threaded_suffix: str = DEFAULT_SUFFIX
     pythons: list[Python]
@@ -122,10 +124,10 @@ class DraftSet:
     def input_texts(self, tree: Tree) -> dict[str, str]:
         """Return the text of each input and constraints file, and of the files that they include, by path."""
         slugs = [python.slug(self.free_threaded_suffix) for python in self.pythons]
-        templates = [*self.recipe.inputs, *self.recipe.constraints]
+        templates = [*self.inputs.paths, *self.inputs.constraints]
         paths = [template.replace("{python}", slug) for template in templates for slug in slugs]
         paths += sorted(tree.includes(paths))
-        return {path: self.recipe.new_inputs.get(path) or tree.text(path) for path in paths}
+        return {path: self.inputs.new_files.get(path) or tree.text(path) for path in paths}
 
     def add_names(self, key: str, names: Iterable[str]) -> None:
         """Add to a setting that lists packages."""
@@ -134,15 +136,15 @@ class DraftSet:
 
     def table(self) -> Settings:
         """Return all its keys, including those that it could inherit."""
-        recipe = self.recipe
+        inputs = self.inputs
         pythons = sorted([*self.pythons, *self.possible_pythons], key=lambda python: python.sort_key)
         return {
             "python": [str(python) for python in pythons],
             "platforms": [name for name in PLATFORMS if name in (*self.platforms, *self.possible_platforms)],
-            "input": recipe.inputs[0] if len(recipe.inputs) == 1 else recipe.inputs,
-            "extras": recipe.extras,
-            "groups": recipe.groups,
-            "constraints": recipe.constraints,
+            "input": inputs.paths[0] if len(inputs.paths) == 1 else inputs.paths,
+            "extras": inputs.extras,
+            "groups": inputs.groups,
+            "constraints": inputs.constraints,
             "output": self.output,
             "free-threaded-suffix": self.free_threaded_suffix,
             **self.settings,
@@ -166,7 +168,7 @@ class Draft:
     @property
     def new_inputs(self) -> dict[str, str]:
         """The text of each input that `init` writes, by path."""
-        return {path: text for draft_set in self.sets for path, text in draft_set.recipe.new_inputs.items()}
+        return {path: text for draft_set in self.sets for path, text in draft_set.inputs.new_files.items()}
 
     def set_named(self, name: str) -> DraftSet:
         """Return one of the sets."""
@@ -178,7 +180,7 @@ class Draft:
         for spec in config.locks:
             draft_set = self.set_named(spec.set_name)
             lock = draft_set.locks.get(spec.python)
-            if lock and spec.path not in texts and (lock.path != spec.path or lock.is_copied_to(draft_set.recipe)):
+            if lock and spec.path not in texts and (lock.path != spec.path or draft_set.inputs.has_text_of_lock):
                 texts[spec.path] = render_starting_lock(lock, spec.header.targets)
         return texts
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from updater.commands.init.draft import DraftSet
 from updater.commands.init.evidence import Origin
 from updater.commands.init.existing_locks import ExistingLock
-from updater.commands.init.readers.requirement_locks import RequirementLock
 from updater.commands.init.targets import RELEASED_PYTHONS
 from updater.lockfile.workspace import Workspace
 from updater.model.codes import Code
@@ -37,7 +36,7 @@ def dropped_by_lock(draft_set: DraftSet, new_locks: Mapping[LockSpec, Lock]) -> 
                 kept.update(old_pins[name] for name in new_locks[spec].pins_for(target) if name in old_pins)
         dropped = applying - kept
         # A uv.lock or the like stays as it is, so what it has for other targets is not lost.
-        if isinstance(lock.content, RequirementLock):
+        if lock.is_taken_over:
             elsewhere = [pin for pin in lock.pins if pin.marker and pin not in applying]
             dropped.update(_pins_of_other_targets(draft_set, lock, elsewhere, [spec.python for spec in specs]))
         if dropped:
@@ -55,8 +54,8 @@ def dropped_by_comments(draft_set: DraftSet, workspace: Workspace) -> list[Findi
         required.update(pin.name for pin in base.pins)
     findings = []
     for lock in draft_set.existing_locks:
-        if isinstance(lock.content, RequirementLock):
-            unexplained = {pin.name for pin in lock.pins if not lock.content.via[pin.name]}
+        if lock.is_taken_over:
+            unexplained = {pin.name for pin in lock.pins if not lock.via(pin.name)}
             needed = lock.with_dependencies(required | unexplained)
             dropped = {pin for pin in lock.pins if pin.name not in needed}
             if dropped:
@@ -89,9 +88,9 @@ def _finding(draft_set: DraftSet, lock: ExistingLock, dropped: set[Pin]) -> Find
     names = {pin.name for pin in pins}
     # The others come back with these.
     roots = [pin for pin in pins if names.isdisjoint(lock.parents(pin.name))] or pins
-    text_inputs = [path for path in draft_set.recipe.inputs if not path.endswith(".toml")]
+    text_inputs = [path for path in draft_set.inputs.paths if not path.endswith(".toml")]
     root_names = ", ".join(dict.fromkeys(pin.name for pin in roots))
-    fix = f"add {root_names} to {(text_inputs or draft_set.recipe.inputs)[0]}"
+    fix = f"add {root_names} to {(text_inputs or draft_set.inputs.paths)[0]}"
     if any(pin.marker for pin in roots):
         fix = f"name the targets with --python and --platform, or {fix}"
     causes = dict.fromkeys(_likely_cause(draft_set, lock, pin) for pin in roots)
@@ -114,15 +113,14 @@ def _likely_cause(draft_set: DraftSet, lock: ExistingLock, pin: Pin) -> str:
         made_for = recipe.python if recipe.python and recipe.python not in draft_set.pythons else None
         suffix = f"; the lock was made for Python {made_for}" if made_for else ""
         return f"{pin.name} is there for {parents[0]}, which does not need it on these targets{suffix}"
-    via = lock.content.via[pin.name] if isinstance(lock.content, RequirementLock) else []
-    unread = [mention for mention in recipe.missing_files if f"-r {mention}" in via]
+    unread = [mention for mention in recipe.missing_files if f"-r {mention}" in lock.via(pin.name)]
     if unread:
         return f"the lock was also made from {unread[0]}, which is not in the project"
     if draft_set.unknown_dependencies:
         unbuilt = sorted(draft_set.unknown_dependencies)
         return f"{', '.join(unbuilt)} may need them, which only a source build can tell"
-    inputs = ", ".join(recipe.inputs)
-    if recipe.is_guessed:
+    inputs = ", ".join(draft_set.inputs.paths)
+    if draft_set.inputs.is_guessed:
         return f"nothing in {inputs} leads to them; that input is a guess, and --input names others"
     return f"nothing in {inputs} leads to them; it may have changed since the lock was made"
 

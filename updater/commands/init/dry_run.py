@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from updater.commands.init.draft import Draft, DraftSet
 from updater.commands.init.dropped_pins import dropped_by_comments, dropped_by_lock
 from updater.commands.init.evidence import Origin
-from updater.commands.init.readers.requirement_locks import RequirementLock
 from updater.index.client import IndexClient
 from updater.lockfile.format import parse_lock
 from updater.lockfile.workspace import Workspace, load_workspace
@@ -82,9 +81,7 @@ def _load(draft: Draft) -> Workspace:
 def _structural_errors(draft: Draft, draft_set: DraftSet, workspace: Workspace) -> Iterator[Finding]:
     """Yield the errors that need no index, and warn of the lines of a lock that `lock` would not write again."""
     for lock in draft_set.existing_locks:
-        if not isinstance(lock.content, RequirementLock) or lock.is_copied_to(draft_set.recipe):
-            continue
-        for line in lock.content.lock.unexpected_lines:
+        for line in () if draft_set.inputs.has_text_of_lock else lock.other_lines:
             if line.unreadable:
                 summary = f"{excerpt(line.text)!r} cannot be read as a pin"
                 fix = "correct or delete the line"

@@ -1,29 +1,56 @@
-"""The locks that a project has, in any format, and what is known of each."""
+"""A lock that a project has, in any format. `readers.requirement_locks` and `readers.project_locks` read them."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
 
+from packaging.specifiers import SpecifierSet
+
+from updater.commands.init.evidence import Origin
 from updater.commands.init.readers.bazel_hubs import LockUse
 from updater.commands.init.readers.bazel_rules import CompileRule
-from updater.commands.init.readers.project import Project
-from updater.commands.init.readers.project_locks import ProjectLock, read_project_lock
-from updater.commands.init.readers.recipe import Recipe
-from updater.commands.init.readers.requirement_locks import RequirementLock, looks_like_a_lock, read_requirement_lock
-from updater.model.errors import UsageError
-from updater.model.lock import Pin
-from updater.model.release import File
+from updater.commands.init.readers.recipe import IndexOptions, ListChoice, Recipe
+from updater.model.lock import LockHeader, Pin, UnexpectedLine
 from updater.model.target import Target
 
 
-@dataclass(frozen=True, eq=False)
-class ExistingLock:
+class LockedIndex(NamedTuple):
+    """The index that a lock says a package came from."""
+
+    package: str
+    url: str
+    """Empty for the public index."""
+    origin: Origin
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ExistingLock(ABC):
     """A lock, with the hubs that read it and the target that writes it."""
 
+    is_taken_over: ClassVar[bool]
+    """Whether `lock` writes this very file from now on. If not, new locks take its pins, and it stays as it is."""
+
     path: str
-    content: RequirementLock | ProjectLock
     uses: list[LockUse] = field(default_factory=list)
     rule: CompileRule | None = None
+
+    tool: str = ""
+    """The tool that wrote it, if it says: uv, pdm, poetry or pip-compile."""
+    own_recipes: list[Recipe]
+    """What it says about how it was made, most trusted first."""
+    header: LockHeader | None = None
+    """If we wrote it, its targets."""
+    requires_python: SpecifierSet = field(default_factory=SpecifierSet)
+    index_options: list[IndexOptions] = field(default_factory=list)
+    """Its own lines that name an index."""
+    direct_urls: Mapping[str, str] = field(default_factory=dict)
+    """The URL of each package that is from none of the indexes. That of a git repository has the commit."""
+    other_lines: tuple[UnexpectedLine, ...] = ()
+    """Its lines that are not pins."""
+    is_hand_written: bool = False
 
     @property
     def hub(self) -> str:
@@ -31,36 +58,56 @@ class ExistingLock:
         return self.uses[0].hub if self.uses else ""
 
     @property
-    def pins(self) -> list[Pin]:
-        """All its pins, whatever they are for."""
-        if isinstance(self.content, RequirementLock):
-            return list(self.content.lock.pins)
-        positions = range(len(self.content.packages))
-        return _as_pins(self.content, list(positions))
+    def recipes(self) -> list[Recipe]:
+        """All that is said about how it was made, most trusted first."""
+        return [self.rule.recipe, *self.own_recipes] if self.rule else self.own_recipes
 
     @property
+    def stated_inputs(self) -> set[str]:
+        """The files that any of `recipes` calls an input."""
+        return {path for recipe in self.recipes for path in recipe.inputs}
+
+    @property
+    @abstractmethod
+    def pins(self) -> list[Pin]:
+        """All its pins, whatever they are for."""
+
+    @property
+    @abstractmethod
     def records_dependencies(self) -> bool:
         """Whether it says why its pins are there, so that a package that is no pin's parent needs none."""
-        if isinstance(self.content, RequirementLock):
-            return any(self.content.via.values())
-        return any(package.dependencies for package in self.content.packages)
 
+    @abstractmethod
     def pins_for(self, target: Target) -> dict[str, Pin]:
         """Return the pins that it installs on a target, by name. Of two for one name, the newer wins."""
-        if isinstance(self.content, RequirementLock):
-            return self.content.lock.pins_for(target)
-        pins = _as_pins(self.content, self.content.positions_for(target))
-        return {pin.name: pin for pin in sorted(pins, key=lambda pin: (pin.name, pin.version))}
 
+    @abstractmethod
+    def names_for(self, target: Target) -> set[str]:
+        """Return the packages that it installs on a target, with those from a repository or a folder."""
+
+    @abstractmethod
     def parents(self, name: str) -> list[str]:
         """Return the packages that it says need a package."""
-        return self.content.parents(name)
 
-    def is_copied_to(self, recipe: Recipe) -> bool:
-        """Return whether a new input has its text, and it has lines that only an input may have."""
-        if not isinstance(self.content, RequirementLock) or self.content.is_generated:
-            return False
-        return bool(recipe.is_copy_of_lock and self.content.lock.unexpected_lines)
+    def via(self, name: str) -> list[str]:
+        """Return all that it says needs a package, as in a `via` comment: packages, and files such as `-r dev.in`."""
+        return self.parents(name)
+
+    def indexes_for(self, target: Target) -> list[LockedIndex]:
+        """Return the index of each pin on a target, if it records them."""
+        return []
+
+    def member_folders(self) -> list[str]:
+        """Return the folders of the other projects whose extras and groups it has, from its own folder."""
+        return []
+
+    def locked_lists(self) -> ListChoice | None:
+        """Return the extras and groups that it has, if it says."""
+        return None
+
+    def without_lists(self, extras: Collection[str], groups: Collection[str]) -> ExistingLock:
+        """Return the lock as it installs when some of its extras and groups are not asked for."""
+        return self
 
     def with_dependencies(self, names: set[str]) -> set[str]:
         """Return some packages with all that it says they need, directly or not."""
@@ -75,47 +122,3 @@ class ExistingLock:
             reached |= new
             pending += new
         return reached
-
-
-def find_locks(project: Project) -> list[ExistingLock]:
-    """Return the locks that Bazel reads, then those that it writes, then any other file that looks like one."""
-    tree = project.tree
-    rules = {rule.lock_path: rule for rule in reversed(project.compile_rules)}
-    paths = [use.lock_path for use in project.lock_uses]
-    paths += [rule.lock_path for rule in project.compile_rules]
-    paths += [path for path in tree.requirement_files if looks_like_a_lock(tree, path)]
-    paths += tree.project_locks
-
-    locks = []
-    for path in dict.fromkeys(paths):
-        uses = [use for use in project.lock_uses if use.lock_path == path]
-        if not tree.exists(path) and not (uses and path in rules):
-            origin = uses[0].origin if uses else rules[path].recipe.origin
-            project.evidence.not_adopted(origin, f"there is no file {path}")
-            continue
-        content = _read_content(project, path)
-        if content:
-            locks.append(ExistingLock(path, content, uses, rules.get(path)))
-    return locks
-
-
-def _read_content(project: Project, path: str) -> RequirementLock | ProjectLock | None:
-    tree = project.tree
-    try:
-        if path in tree.project_locks:
-            return read_project_lock(tree, path)
-        text = tree.text(path)
-        return None if path in tree.unreadable else read_requirement_lock(tree, path, text)
-    except UsageError as error:
-        project.evidence.unreadable(error.findings)
-        return None
-
-
-def _as_pins(lock: ProjectLock, positions: list[int]) -> list[Pin]:
-    pins = []
-    for position in positions:
-        package = lock.packages[position]
-        files = tuple(File("", sha256) for sha256 in package.hashes)
-        if package.version and not package.other_source:
-            pins.append(Pin(package.name, package.version, files=files, sealed=False, line=package.origin.line or 0))
-    return pins

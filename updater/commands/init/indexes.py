@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from updater.commands.init.draft import DraftIndex, DraftSet
 from updater.commands.init.evidence import Origin
+from updater.commands.init.existing_locks import LockedIndex
 from updater.commands.init.readers.project import Project
-from updater.commands.init.readers.project_locks import ProjectLock
 from updater.commands.init.readers.pyproject import read_pyproject
-from updater.commands.init.readers.recipe import Recipe
-from updater.commands.init.readers.requirement_locks import RequirementLock, read_index_options
+from updater.commands.init.readers.recipe import IndexOptions
+from updater.commands.init.readers.requirement_locks import read_index_options
 from updater.commands.init.readers.tree import requirement_name
 from updater.index.client import IndexClient
 from updater.model.errors import UsageError
@@ -33,7 +33,7 @@ def read_indexes(project: Project, draft_set: DraftSet) -> None:
     other = _other_sources(project, draft_set)
     statements = list(_statements(project, draft_set, other.indexes))
     main = next((statement for statement in statements if statement.index), None)
-    default_url = main.index if main else _default_of_project_locks(draft_set)
+    default_url = main.index if main else _default_of_locks(draft_set, other.indexes)
     if not is_same_index(default_url, public_index()):
         origin = main.origin if main else Origin(draft_set.existing_locks[0].path)
         draft_set.settings["index"] = _without_literal_login(draft_set, default_url, origin)
@@ -58,8 +58,8 @@ def read_indexes(project: Project, draft_set: DraftSet) -> None:
             index.packages.setdefault(source.package, []).extend(draft_set.platforms_matching(source.marker))
             draft_set.evidence.fact(origin, f"{source.package} comes from {index.url}")
     bound = {name for index in draft_set.indexes for name in index.packages}
-    for name, url, platform, origin in _locked_sources(draft_set):
-        if name not in bound:
+    for (name, url, origin), platform in _locked_indexes(draft_set):
+        if url and name not in bound:
             add(url, origin).packages.setdefault(name, []).append(platform)
     for statement in statements:
         if statement.index and main and not is_same_index(statement.index, default_url):
@@ -74,7 +74,7 @@ def bind_extra_indexes(project: Project, draft_set: DraftSet, client: IndexClien
     """Bind to each extra index the packages that the project's tools take from there."""
     searched = [index for index in draft_set.indexes if index.is_searched]
     # A uv.lock says where each package came from.
-    locks = [lock for lock in draft_set.existing_locks if not lock.path.endswith("uv.lock")]
+    locks = [lock for lock in draft_set.existing_locks if lock.is_taken_over or lock.tool != "uv"]
     if not searched or (draft_set.has_pins and not locks):
         return
     bound = {name for index in draft_set.indexes for name in index.packages}
@@ -136,7 +136,7 @@ def _required_names(project: Project, draft_set: DraftSet) -> set[str]:
 def _other_sources(project: Project, draft_set: DraftSet) -> OtherSources:
     """Those of the set's projects and of the root, as `lock` will read them."""
     found = OtherSources()
-    for path in dict.fromkeys([*draft_set.recipe.pyprojects, "pyproject.toml"]):
+    for path in dict.fromkeys([*draft_set.inputs.pyprojects, "pyproject.toml"]):
         document = project.tree.toml(path)
         try:
             own = read_other_sources(document, uv_tables(project.tree.root, document))
@@ -154,7 +154,7 @@ def _has_pin(client: IndexClient, index: Index, pin: Pin) -> bool:
     return any(not hashes or not link.sha256 or link.sha256 in hashes for link in links)
 
 
-def _statements(project: Project, draft_set: DraftSet, other: list[OtherIndex]) -> Iterator[Recipe]:
+def _statements(project: Project, draft_set: DraftSet, other: list[OtherIndex]) -> Iterator[IndexOptions]:
     """Everything that names an index, most trusted first."""
     tree = project.tree
     for lock in draft_set.existing_locks:
@@ -162,43 +162,37 @@ def _statements(project: Project, draft_set: DraftSet, other: list[OtherIndex]) 
     for path in draft_set.input_texts(tree):
         yield from read_index_options(tree, path)
     for lock in draft_set.existing_locks:
-        if isinstance(lock.content, RequirementLock):
-            yield from read_index_options(tree, lock.path)
-    yield draft_set.recipe
+        yield from lock.index_options
+    yield draft_set.recipe.indexes
     for index in other:
         if index.role == "explicit" or index.is_folder:
             continue
-        recipe = Recipe(origin=Origin(index.path, index.line))
+        options = IndexOptions(origin=Origin(index.path, index.line))
         if index.flat:
-            recipe.flat_indexes.append(index.url)
+            options.flat_indexes.append(index.url)
         elif index.role == "default":
-            recipe.index = index.url
+            options.index = index.url
         else:
-            recipe.extra_indexes.append(index.url)
-        yield recipe
+            options.extra_indexes.append(index.url)
+        yield options
 
 
-def _locked_sources(draft_set: DraftSet) -> Iterator[tuple[str, str, str, Origin]]:
-    """Each package whose index a project lock records, with that URL and a platform on which it is installed."""
+def _locked_indexes(draft_set: DraftSet) -> Iterator[tuple[LockedIndex, str]]:
+    """Each package whose index a lock records, with a platform on which it is installed."""
     for python, lock in draft_set.locks.items():
-        if isinstance(lock.content, ProjectLock):
-            for platform in draft_set.considered_platforms:
-                positions = lock.content.positions_for(Target(python, Platform.named(platform)))
-                for package in {(found := lock.content.packages[at]).name: found for at in positions}.values():
-                    if package.index:
-                        yield package.name, package.index, platform, package.origin
+        for platform in draft_set.considered_platforms:
+            for locked in lock.indexes_for(Target(python, Platform.named(platform))):
+                yield locked, platform
 
 
-def _default_of_project_locks(draft_set: DraftSet) -> str:
-    """The index that most packages of a uv.lock are from. Other formats name none for the public index."""
-    urls: Counter[str] = Counter()
-    for lock in draft_set.existing_locks:
-        if isinstance(lock.content, ProjectLock):
-            from_indexes = [package for package in lock.content.packages if not package.other_source]
-            urls.update(package.index or public_index() for package in from_indexes)
-    if not urls or any(is_same_index(url, public_index()) for url in urls):
+def _default_of_locks(draft_set: DraftSet, declared: list[OtherIndex]) -> str:
+    """The index that most locked packages are from, unless some are from the public one."""
+    explicit = [index.url for index in declared if index.role == "explicit"]
+    urls = Counter(locked.url or public_index() for locked, _ in _locked_indexes(draft_set))
+    general = [url for url, _ in urls.most_common() if not any(is_same_index(url, other) for other in explicit)]
+    if not general or any(is_same_index(url, public_index()) for url in general):
         return public_index()
-    return urls.most_common(1)[0][0]
+    return general[0]
 
 
 def _without_literal_login(draft_set: DraftSet, url: str, origin: Origin) -> str:

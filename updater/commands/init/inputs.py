@@ -9,74 +9,67 @@ from __future__ import annotations
 import copy
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
-
-from packaging.utils import canonicalize_name
 
 from updater.commands.init.evidence import Origin
 from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.lock_names import input_stem
-from updater.commands.init.new_inputs import input_from_lists, input_from_lock
+from updater.commands.init.new_inputs import input_from_lock
+from updater.commands.init.pyproject_inputs import add_members, choose_lists, is_pinned, use_pyproject
 from updater.commands.init.readers.project import Project
-from updater.commands.init.readers.project_locks import ProjectLock
-from updater.commands.init.readers.pyproject import Pyproject, read_pyproject
+from updater.commands.init.readers.pyproject import read_pyproject
 from updater.commands.init.readers.recipe import Recipe
-from updater.commands.init.readers.requirement_locks import RequirementLock, looks_like_a_lock
-from updater.commands.init.readers.tree import Tree, folders_upward, requirement_name
+from updater.commands.init.readers.requirement_locks import looks_like_a_lock
+from updater.commands.init.readers.tree import Tree, folders_upward
+from updater.commands.init.set_inputs import SetInputs
 from updater.system.paths import workspace_path
 
 _BUILD_SCRIPTS = ".py", ".cfg"
 
 
-def find_recipe(project: Project, lock: ExistingLock, given_inputs: list[str]) -> Recipe:
-    """Return how a lock is made. It has at least one input. Raises UsageError if a pyproject.toml is not valid."""
-    tree = project.tree
-    sources = list(_sources(tree, lock))
-    stated = next((source for source in sources if source.inputs), None)
-    recipe = copy.deepcopy(stated or next(iter(sources), Recipe(origin=Origin(lock.path))))
+def find_recipe(project: Project, lock: ExistingLock) -> Recipe:
+    """Return all that is said about how a lock is made, as one recipe."""
+    sources = copy.deepcopy(lock.recipes)
+    for source in sources:
+        source.inputs = [path for path in source.inputs if path != lock.path]
+    recipe = next((source for source in sources if source.inputs), sources[0])
     for other in sources:
-        _complete(project, recipe, other)
-
-    if given_inputs:
-        recipe.inputs = list(given_inputs)
-    elif stated:
-        included = tree.includes(recipe.inputs)
-        recipe.inputs = [path for path in recipe.inputs if path not in included] or recipe.inputs
-    else:
-        recipe.inputs = _guess_inputs(tree, lock)
-        recipe.is_guessed = True
-        if recipe.inputs:
-            project.evidence.guess(f"{lock.path} is locked from {', '.join(recipe.inputs)}")
-
-    included = tree.includes(recipe.inputs)
-    recipe.constraints = [path for path in recipe.constraints if path not in included and path != lock.path]
-    if stated and not given_inputs:
-        project.evidence.fact(recipe.origin, f"{lock.path} is locked from {_describe(recipe)}")
-
-    _make_inputs_readable(project, lock, recipe)
-    if not any(path.endswith(".toml") for path in recipe.inputs):
-        recipe.extras = []
-        recipe.groups = []
+        if other is not recipe:
+            _complete(project, recipe, other)
     return recipe
 
 
-def _make_inputs_readable(project: Project, lock: ExistingLock, recipe: Recipe) -> None:
+def find_inputs(project: Project, lock: ExistingLock, recipe: Recipe, given: list[str]) -> SetInputs:
+    """Return what to lock from. There is at least one file. Raises UsageError if a pyproject.toml is not valid."""
+    tree = project.tree
+    included = tree.includes(recipe.inputs)
+    stated = [path for path in recipe.inputs if path not in included] or recipe.inputs
+    inputs = SetInputs(paths=list(given or stated or _guess_inputs(tree, lock)), is_guessed=not (given or stated))
+    included = tree.includes(inputs.paths)
+    inputs.constraints = [path for path in recipe.constraints if path not in included and path != lock.path]
+    if inputs.is_guessed and inputs.paths:
+        project.evidence.guess(f"{lock.path} is locked from {', '.join(inputs.paths)}")
+    elif stated and not given:
+        project.evidence.fact(recipe.origin, f"{lock.path} is locked from {_describe(recipe, inputs)}")
+    _make_inputs_readable(project, lock, recipe, inputs)
+    return inputs
+
+
+def _make_inputs_readable(project: Project, lock: ExistingLock, recipe: Recipe, inputs: SetInputs) -> None:
     """Replace each input that `lock` cannot read, such as a setup.py, and write one if there is none."""
     tree = project.tree
-    computed = [path for path in recipe.inputs if path.endswith(_BUILD_SCRIPTS)]
-    for path in [path for path in recipe.inputs if path.endswith(".toml")]:
+    computed = [path for path in inputs.paths if path.endswith(_BUILD_SCRIPTS)]
+    for path in [path for path in inputs.paths if path.endswith(".toml")]:
         pyproject = read_pyproject(tree, path)
-        _use_pyproject(project, lock, recipe, pyproject)
-        if not pyproject.is_input and path in recipe.inputs and isinstance(lock.content, RequirementLock):
+        use_pyproject(project, inputs, pyproject, choose_lists(project, lock, recipe, inputs, pyproject))
+        if not pyproject.is_input and path in inputs.paths and lock.is_taken_over:
             computed.append(path)
-    if isinstance(lock.content, ProjectLock):
-        _add_local_projects(project, lock.content, recipe)
+    add_members(project, lock, inputs)
     named_files = _files_named_by(tree, lock, computed)
+    inputs.paths = [path for path in inputs.paths if path not in computed] + named_files
     if named_files:
-        recipe.inputs = [path for path in recipe.inputs if path not in computed] + named_files
         project.evidence.guess(f"for {lock.path}, {computed[0]} takes its requirements from {', '.join(named_files)}")
-    elif computed or not recipe.inputs:
-        _write_input(project, lock, recipe, computed)
+    elif computed or not inputs.paths:
+        _write_input(project, lock, inputs, computed)
 
 
 def inputs_without_a_lock(tree: Tree) -> list[str]:
@@ -91,32 +84,18 @@ def inputs_without_a_lock(tree: Tree) -> list[str]:
     return candidates
 
 
-def _sources(tree: Tree, lock: ExistingLock) -> Iterator[Recipe]:
-    """What is said about the lock, most trusted first. A file is never its own input."""
-    sources = [lock.rule.recipe] if lock.rule else []
-    if isinstance(lock.content, RequirementLock):
-        sources += filter(None, [lock.content.command, lock.content.comments])
-    else:
-        pyproject = posixpath.join(posixpath.dirname(lock.path), "pyproject.toml")
-        inputs = [pyproject] if tree.exists(pyproject) else []
-        sources.append(Recipe(origin=Origin(lock.path), inputs=inputs, universal=True))
-    for source in copy.deepcopy(sources):
-        source.inputs = [path for path in source.inputs if path != lock.path]
-        yield source
-
-
 def _complete(project: Project, recipe: Recipe, other: Recipe) -> None:
     """Take from a less trusted source what the recipe does not say, and report the inputs that only it names."""
-    if other.origin == recipe.origin:
-        return
     recipe.python = recipe.python or other.python
     recipe.constraints = list(dict.fromkeys(recipe.constraints + other.constraints))
     recipe.overrides = recipe.overrides or other.overrides
     recipe.missing_files = list(dict.fromkeys(recipe.missing_files + other.missing_files))
     if not other.is_from_comments:
         recipe.universal = recipe.universal or other.universal
-        recipe.index = recipe.index or other.index
-        recipe.extra_indexes = recipe.extra_indexes or other.extra_indexes
+        recipe.indexes.index = recipe.indexes.index or other.indexes.index
+        recipe.indexes.extra_indexes = recipe.indexes.extra_indexes or other.indexes.extra_indexes
+        named = {option for option, _ in recipe.options}
+        recipe.options += [(option, value) for option, value in other.options if option not in named]
     read = {*recipe.inputs, *project.tree.includes(recipe.inputs)}
     unread = [path for path in other.inputs if path not in read]
     if unread:
@@ -124,9 +103,10 @@ def _complete(project: Project, recipe: Recipe, other: Recipe) -> None:
         project.evidence.disagreement(other.origin, summary)
 
 
-def _describe(recipe: Recipe) -> str:
-    parts = [", ".join(recipe.inputs)]
-    for noun, names in ("extras", recipe.extras), ("overrides", recipe.overrides), ("constraints", recipe.constraints):
+def _describe(recipe: Recipe, inputs: SetInputs) -> str:
+    parts = [", ".join(inputs.paths)]
+    others = {"extras": recipe.lists.extras, "overrides": recipe.overrides, "constraints": inputs.constraints}
+    for noun, names in others.items():
         if names:
             parts.append(f"the {noun} {', '.join(names)}")
     return ", with ".join(parts)
@@ -173,103 +153,7 @@ def _nearest_pyproject(tree: Tree, folder: str, pinned: set[str]) -> list[str]:
         *pyproject.extras.values(),
         *pyproject.groups.values(),
     ]
-    return [path] if any(_is_pinned(requirements, pinned) for requirements in lists) else []
-
-
-def _is_pinned(requirements: list[str], pinned: set[str]) -> bool:
-    """Whether a lock has some of these requirements, and all of those that have no marker."""
-    names = {requirement_name(text) for text in requirements}
-    unconditional = {requirement_name(text) for text in requirements if ";" not in text}
-    return bool(names & pinned) and unconditional <= pinned
-
-
-def _use_pyproject(project: Project, lock: ExistingLock, recipe: Recipe, pyproject: Pyproject) -> None:
-    """Choose the extras and groups, and replace what `lock` cannot read in the file with something that it can."""
-    all_groups = pyproject.groups | pyproject.tool_groups
-    if isinstance(lock.content, ProjectLock):
-        recipe.extras = _locked_lists(lock, pyproject.extras)
-        recipe.groups = _locked_lists(lock, all_groups)
-    elif recipe.is_guessed or recipe.is_from_comments:
-        _guess_lists(project, lock, recipe, pyproject)
-    if recipe.all_extras:
-        recipe.extras = list(pyproject.extras)
-    if recipe.all_groups:
-        recipe.groups = list(all_groups)
-
-    # The exports of PDM and Poetry use one option for both kinds of list.
-    recipe.extras += [name for name in _select(pyproject.extras, recipe.groups) if name not in all_groups]
-    recipe.extras = [name for name in dict.fromkeys(recipe.extras) if name not in recipe.without]
-    groups = [name for name in _select(all_groups, recipe.groups) if name not in recipe.without]
-    recipe.groups = [name for name in groups if name in pyproject.groups]
-    recipe.requires_python = pyproject.requires_python
-    recipe.pyprojects.append(pyproject.path)
-
-    tool_lists = {"": pyproject.tool_dependencies} | {name: pyproject.tool_groups.get(name, []) for name in groups}
-    if any(tool_lists.values()):
-        path = _free_path(project.tree, posixpath.join(posixpath.dirname(pyproject.path), "requirements"))
-        recipe.new_inputs[path] = input_from_lists(f"the [tool] tables of {pyproject.path}", tool_lists)
-        recipe.inputs.append(path)
-        summary = f"the requirements in this file's [tool] tables are copied to {path}, which is the input from now on"
-        project.evidence.not_adopted(Origin(pyproject.path), summary)
-    if not pyproject.is_input and (pyproject.dependency_files or pyproject.tool_dependencies):
-        recipe.inputs.remove(pyproject.path)
-        recipe.inputs += pyproject.dependency_files
-        recipe.extras = []
-        recipe.groups = []
-
-
-def _select(lists: Mapping[str, list[str]], names: list[str]) -> list[str]:
-    wanted = set(map(canonicalize_name, names))
-    return [name for name in lists if canonicalize_name(name) in wanted]
-
-
-def _locked_lists(lock: ExistingLock, lists: Mapping[str, list[str]]) -> list[str]:
-    """uv and Poetry lock every extra and group. The other formats say which they have."""
-    assert isinstance(lock.content, ProjectLock)
-    if posixpath.basename(lock.path) in ("uv.lock", "poetry.lock"):
-        return list(lists)
-    if lock.content.groups is not None:
-        return _select(lists, lock.content.groups)
-    pinned = {pin.name for pin in lock.pins}
-    return [name for name, requirements in lists.items() if _is_pinned(requirements, pinned)]
-
-
-def _guess_lists(project: Project, lock: ExistingLock, recipe: Recipe, pyproject: Pyproject) -> None:
-    """`via` comments do not name extras. Take those that the lock has, and that alone explain some pin."""
-    pinned = {pin.name for pin in lock.pins}
-    named = [*pyproject.dependencies, *(text for name in recipe.groups for text in pyproject.groups.get(name, []))]
-    explained = lock.with_dependencies(set(map(requirement_name, named)) | project.tree.required_names(recipe.inputs))
-    for noun, chosen, lists in ("extra", recipe.extras, pyproject.extras), ("group", recipe.groups, pyproject.groups):
-        for name, requirements in lists.items():
-            names = set(map(requirement_name, requirements)) & pinned
-            if _is_pinned(requirements, pinned) and not names <= explained:
-                chosen.append(name)
-                explained |= lock.with_dependencies(names)
-                project.evidence.guess(f"{lock.path} has the {noun} {name} of {pyproject.path}, going by its pins")
-
-
-def _add_local_projects(project: Project, lock: ProjectLock, recipe: Recipe) -> None:
-    """A uv.lock also has the dependencies of its workspace's members, and of other projects in folders."""
-    tree = project.tree
-    lists = {}
-    for position, package in enumerate(lock.packages):
-        path = workspace_path(tree.root, f"{package.folder}/pyproject.toml", posixpath.dirname(lock.path))
-        if package.folder in ("", ".") or not tree.exists(path):
-            continue
-        member = read_pyproject(tree, path)
-        optional = [*member.extras.values(), *member.groups.values()] if position in lock.roots else []
-        recipe.pyprojects.append(path)
-        # `extras` and `groups` are asked of every input.
-        if member.is_input and not (optional or recipe.extras or recipe.groups):
-            recipe.inputs.append(path)
-        else:
-            lists[path] = [text for requirements in (member.dependencies, *optional) for text in requirements]
-    if any(lists.values()):
-        path = _free_path(tree, posixpath.join(posixpath.dirname(lock.path), "members"))
-        recipe.new_inputs[path] = input_from_lists("the pyproject.toml of each project", lists)
-        recipe.inputs.append(path)
-        summary = f"the requirements of the other projects in this lock are copied to {path}"
-        project.evidence.not_adopted(Origin(lock.path), summary, f"keep {path} in step with them")
+    return [path] if any(is_pinned(requirements, pinned) for requirements in lists) else []
 
 
 def _files_named_by(tree: Tree, lock: ExistingLock, scripts: list[str]) -> list[str]:
@@ -286,23 +170,15 @@ def _files_named_by(tree: Tree, lock: ExistingLock, scripts: list[str]) -> list[
     return paths if pinned <= lock.with_dependencies(tree.required_names(paths)) else []
 
 
-def _write_input(project: Project, lock: ExistingLock, recipe: Recipe, scripts: list[str]) -> None:
+def _write_input(project: Project, lock: ExistingLock, inputs: SetInputs, scripts: list[str]) -> None:
     """`scripts` are the inputs whose requirements only a build can tell."""
-    path = _free_path(project.tree, posixpath.splitext(lock.path)[0])
-    recipe.new_inputs[path] = input_from_lock(project.tree, lock)
-    recipe.is_copy_of_lock = True
-    recipe.inputs = [*(path for path in recipe.inputs if path not in scripts), path]
+    path = inputs.add_new_file(project.tree, posixpath.splitext(lock.path)[0], input_from_lock(project.tree, lock))
+    inputs.has_text_of_lock = lock.is_hand_written and bool(lock.other_lines)
     for script in scripts:
         summary = f"only a build can tell this file's requirements, so {path} lists what {lock.path} took from it"
         project.evidence.not_adopted(Origin(script), summary, f"keep {path} in step with it")
-    if lock.is_copied_to(recipe):
+    if inputs.has_text_of_lock:
         summary = f"not every line here is a pin, so the text moves to {path}, and this file becomes its lock"
         project.evidence.not_adopted(Origin(lock.path), summary)
     elif not scripts:
         project.evidence.guess(f"no input was found for {lock.path}, so {path} is made from its pins")
-
-
-def _free_path(tree: Tree, stem: str) -> str:
-    while (tree.root / f"{stem}.in").exists():
-        stem += "_new"
-    return f"{stem}.in"

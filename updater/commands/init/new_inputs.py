@@ -7,31 +7,33 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from updater.commands.init.existing_locks import ExistingLock
-from updater.commands.init.readers.requirement_locks import RequirementLock
 from updater.commands.init.readers.tree import Tree
 from updater.model.dependency import Dependency
+from updater.system.secrets import without_credentials
 
 STARTER = "# What the project itself imports, one requirement on a line. Then run: updater lock\n"
 
 
 def input_from_lock(tree: Tree, lock: ExistingLock) -> str:
     """Return an input that leads to every pin of a lock."""
-    content = lock.content
-    if isinstance(content, RequirementLock) and not content.is_generated:
-        # A person wrote this, so its versions and comments are intent.
+    if lock.is_hand_written:
+        # Its versions and comments are intent.
         return tree.text(lock.path) or STARTER
 
     parents = {pin.name: lock.parents(pin.name) for pin in lock.pins}
-    via = content.via if isinstance(content, RequirementLock) else {}
-    direct = {name for name in parents if not parents[name] or any(map(_names_an_input, via.get(name, [])))}
+    direct = {name for name in parents if not parents[name] or any(map(_names_an_input, lock.via(name)))}
     direct |= set(parents) - lock.with_dependencies(direct)
     lines = []
     for pin in lock.pins:
-        if pin.name in direct:
+        if pin.name in direct and (pin.source.url or pin.name not in lock.direct_urls):
             dependency = Dependency(pin.name, pin.extras, marker=pin.marker, url=pin.source.url)
             if pin.version.is_prerelease and not pin.source.url:
                 dependency = replace(dependency, specifier=f">={pin.version.public}")
             lines.append(f"{dependency}\n")
+    with_url = {pin.name for pin in lock.pins if pin.source.url and pin.name in direct}
+    lines += [
+        f"{name} @ {without_credentials(url)}\n" for name, url in lock.direct_urls.items() if name not in with_url
+    ]
     return f"# Taken from {lock.path}. Keep only what the project itself imports.\n" + "".join(dict.fromkeys(lines))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from updater.commands.init.evidence import Origin
@@ -11,7 +12,8 @@ from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.lock_names import python_in_name
 from updater.commands.init.options import InitOptions
 from updater.commands.init.readers.project import Project
-from updater.commands.init.readers.project_locks import ProjectLock
+from updater.commands.init.readers.project_locks import read_project_lock
+from updater.commands.init.readers.requirement_locks import looks_like_a_lock, read_requirement_lock
 from updater.model.errors import UsageError
 from updater.model.wording import count
 
@@ -27,6 +29,32 @@ class Selected(NamedTuple):
     """Whether `init` must stop if it cannot be adopted."""
     given_inputs: list[str]
     """The arguments of `--input`, if they are for this lock."""
+
+
+def find_locks(project: Project) -> list[ExistingLock]:
+    """Return the locks that Bazel reads, then those that it writes, then any other file that looks like one."""
+    tree = project.tree
+    rules = {rule.lock_path: rule for rule in reversed(project.compile_rules)}
+    paths = [use.lock_path for use in project.lock_uses]
+    paths += [rule.lock_path for rule in project.compile_rules]
+    paths += [path for path in tree.requirement_files if looks_like_a_lock(tree, path)]
+    paths += tree.project_locks
+
+    locks: list[ExistingLock] = []
+    for path in dict.fromkeys(paths):
+        uses = [use for use in project.lock_uses if use.lock_path == path]
+        if not tree.exists(path) and not (uses and path in rules):
+            origin = uses[0].origin if uses else rules[path].recipe.origin
+            project.evidence.not_adopted(origin, f"there is no file {path}")
+            continue
+        try:
+            lock = read_project_lock(tree, path) if path in tree.project_locks else read_requirement_lock(tree, path)
+        except UsageError as error:
+            project.evidence.unreadable(error.findings)
+            continue
+        if path not in tree.unreadable:
+            locks.append(replace(lock, uses=uses, rule=rules.get(path)))
+    return locks
 
 
 def select_locks(project: Project, locks: list[ExistingLock], options: InitOptions) -> list[Selected]:
@@ -63,25 +91,17 @@ def _template(lock: ExistingLock) -> str:
     return in_name.template if in_name else lock.path
 
 
-def _stated_inputs(lock: ExistingLock) -> set[str]:
-    recipes = [lock.rule.recipe] if lock.rule else []
-    if isinstance(lock.content, ProjectLock):
-        return {posixpath.join(posixpath.dirname(lock.path), "pyproject.toml")}
-    recipes += filter(None, [lock.content.command, lock.content.comments])
-    return {path for recipe in recipes for path in recipe.inputs}
-
-
 def _is_superseded(project: Project, lock: ExistingLock, locks: list[ExistingLock]) -> bool:
     """Whether it is a uv.lock or the like, and a better source has the pins of the same pyproject.toml."""
-    if not isinstance(lock.content, ProjectLock) or lock.uses:
+    if lock.is_taken_over or lock.uses:
         return False
     folder = posixpath.dirname(lock.path)
     for other in locks:
-        if isinstance(other.content, ProjectLock):
+        if not other.is_taken_over:
             is_better = posixpath.dirname(other.path) == folder and _format_rank(other) < _format_rank(lock)
         else:
-            is_export = other.uses and not _stated_inputs(other) and posixpath.dirname(other.path) == folder
-            is_better = bool(is_export or _stated_inputs(lock) & _stated_inputs(other))
+            is_export = other.uses and not other.stated_inputs and posixpath.dirname(other.path) == folder
+            is_better = bool(is_export or lock.stated_inputs & other.stated_inputs)
         if is_better:
             pinned = {(pin.name, pin.version) for pin in lock.pins}
             differing = sorted({pin.name for pin in other.pins if (pin.name, pin.version) not in pinned})
@@ -100,16 +120,16 @@ def _format_rank(lock: ExistingLock) -> tuple[bool, bool, str]:
 
 def _with_relatives(project: Project, required: list[ExistingLock], locks: list[ExistingLock]) -> list[ExistingLock]:
     """Add the locks that Bazel writes, that share an input or a name with a required one, or that one builds on."""
-    inputs = {path for lock in required for path in _stated_inputs(lock)}
+    inputs = {path for lock in required for path in lock.stated_inputs}
     included = inputs | project.tree.includes(sorted(inputs))
     templates = set(map(_template, required))
     own_project_locks = [path for path in project.tree.project_locks if not _FOREIGN_FOLDER.search(path)]
 
     def is_relative(lock: ExistingLock) -> bool:
-        if isinstance(lock.content, ProjectLock):
+        if not lock.is_taken_over:
             return own_project_locks == [lock.path] or "/" not in lock.path
-        is_layer = lock.path in included and bool(_stated_inputs(lock))
-        return bool(lock.rule or is_layer or _template(lock) in templates or _stated_inputs(lock) & inputs)
+        is_layer = lock.path in included and bool(lock.stated_inputs)
+        return bool(lock.rule or is_layer or _template(lock) in templates or lock.stated_inputs & inputs)
 
     return [lock for lock in locks if lock in required or is_relative(lock)]
 
@@ -118,14 +138,14 @@ def _main_locks(locks: list[ExistingLock], options: InitOptions) -> list[Existin
     """With no word from Bazel, the locks nearest to the root must be adopted, and the others are if they can be."""
     if options.inputs:
         folder = posixpath.dirname(options.inputs[0])
-        near = [lock for lock in locks if _stated_inputs(lock) & set(options.inputs)]
+        near = [lock for lock in locks if lock.stated_inputs & set(options.inputs)]
         near = near or [lock for lock in locks if posixpath.dirname(lock.path) == folder]
         if near:
             return near
     depth = min((lock.path.count("/") for lock in locks), default=0)
     nearest = [lock for lock in locks if lock.path.count("/") == depth]
     folders = {posixpath.dirname(_template(lock)) for lock in nearest}
-    if len(folders) > 1 and not any(map(_stated_inputs, nearest)):
+    if len(folders) > 1 and not any(lock.stated_inputs for lock in nearest):
         outputs = list(dict.fromkeys(map(_template, nearest)))
         raise ambiguous("there are locks in several folders, and none names its input", outputs, "--output")
     return nearest
@@ -134,15 +154,15 @@ def _main_locks(locks: list[ExistingLock], options: InitOptions) -> list[Existin
 def _locks_for_output(locks: list[ExistingLock], output: str) -> list[ExistingLock]:
     """`--output` names existing locks, or else the new file for the pins of the root's uv.lock or the like."""
     named = [lock for lock in locks if output in (lock.path, _template(lock))]
-    return named or [lock for lock in locks if isinstance(lock.content, ProjectLock) and "/" not in lock.path]
+    return named or [lock for lock in locks if not lock.is_taken_over and "/" not in lock.path]
 
 
 def _locks_for_inputs(required: list[ExistingLock], options: InitOptions) -> list[ExistingLock]:
     """`--input` is for the locks that name one of its files, or else for those that name none."""
     if not options.inputs:
         return []
-    naming = [lock for lock in required if _stated_inputs(lock) & set(options.inputs)]
-    return naming or [lock for lock in required if not _stated_inputs(lock)] or required
+    naming = [lock for lock in required if lock.stated_inputs & set(options.inputs)]
+    return naming or [lock for lock in required if not lock.stated_inputs] or required
 
 
 def _report_left_out(project: Project, locks: list[ExistingLock]) -> None:

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import replace
-
-from packaging.specifiers import SpecifierSet
 
 from updater.commands.init.draft import DraftSet
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock, find_locks
-from updater.commands.init.inputs import find_recipe, inputs_without_a_lock
+from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.inputs import find_inputs, find_recipe, inputs_without_a_lock
 from updater.commands.init.lock_names import DEFAULT_SUFFIX, distinctive_words, python_in_name
 from updater.commands.init.new_inputs import STARTER
 from updater.commands.init.options import InitOptions
+from updater.commands.init.pyproject_inputs import use_pyproject
 from updater.commands.init.readers.project import Project
-from updater.commands.init.readers.project_locks import ProjectLock
-from updater.commands.init.readers.recipe import Recipe
-from updater.commands.init.selection import ambiguous, select_locks
+from updater.commands.init.readers.pyproject import read_pyproject
+from updater.commands.init.readers.recipe import ListChoice, Recipe
+from updater.commands.init.selection import ambiguous, find_locks, select_locks
+from updater.commands.init.set_inputs import SetInputs
 from updater.commands.init.targets import find_targets, project_pythons
 from updater.model.errors import UsageError
 from updater.model.target import DEFAULT_SET, Python
@@ -30,14 +29,15 @@ def draft_sets(project: Project, options: InitOptions) -> list[DraftSet]:
     chosen = select_locks(project, find_locks(project), options)
     sets: list[DraftSet] = []
     for lock, is_required, given_inputs in chosen:
+        recipe = find_recipe(project, lock)
         try:
-            recipe = find_recipe(project, lock, given_inputs)
+            inputs = find_inputs(project, lock, recipe, given_inputs)
         except UsageError as error:
             if is_required:
                 raise
             project.evidence.left_alone(lock.path, error.findings)
             continue
-        sets.append(_set_of_lock(project, lock, recipe, is_required))
+        sets.append(_set_of_lock(project, lock, recipe, inputs, is_required))
 
     sets = _merge(sets) or [_set_without_a_lock(project, options)]
     sets.sort(key=_importance)
@@ -68,21 +68,24 @@ def name_sets(sets: list[DraftSet]) -> None:
         taken.add(draft_set.name)
 
 
-def _set_of_lock(project: Project, lock: ExistingLock, recipe: Recipe, is_required: bool) -> DraftSet:
-    targets = find_targets(project, lock, recipe)
+def _set_of_lock(
+    project: Project, lock: ExistingLock, recipe: Recipe, inputs: SetInputs, is_required: bool
+) -> DraftSet:
+    targets = find_targets(project, lock, recipe, inputs.requires_python)
     output = lock.path
     suffix = DEFAULT_SUFFIX
     in_name = python_in_name(lock.path)
-    if isinstance(lock.content, ProjectLock):
+    if not lock.is_taken_over:
         output = _new_output(project, lock.path)
     elif in_name and [python.sort_key for python in targets.pythons] == [in_name.python.sort_key]:
         output = in_name.template
         suffix = in_name.free_threaded_suffix
-        if output != lock.path and not recipe.new_inputs:
-            recipe.inputs = [_as_template(path, in_name.python) for path in recipe.inputs]
-            recipe.constraints = [_as_template(path, in_name.python) for path in recipe.constraints]
+        if output != lock.path and not inputs.new_files:
+            inputs.paths = [_as_template(path, in_name.python) for path in inputs.paths]
+            inputs.constraints = [_as_template(path, in_name.python) for path in inputs.constraints]
     return DraftSet(
         recipe=recipe,
+        inputs=inputs,
         output=output,
         free_threaded_suffix=suffix,
         pythons=targets.pythons,
@@ -117,8 +120,8 @@ def _merge(sets: list[DraftSet]) -> list[DraftSet]:
     for draft_set in from_comments:
         for other in from_comments:
             if other.output == draft_set.output and _is_free_threaded(other) == _is_free_threaded(draft_set):
-                draft_set.recipe.inputs = sorted({*draft_set.recipe.inputs, *other.recipe.inputs})
-                draft_set.recipe.constraints = sorted({*draft_set.recipe.constraints, *other.recipe.constraints})
+                draft_set.inputs.paths = sorted({*draft_set.inputs.paths, *other.inputs.paths})
+                draft_set.inputs.constraints = sorted({*draft_set.inputs.constraints, *other.inputs.constraints})
 
     merged: list[DraftSet] = []
     for draft_set in sets:
@@ -139,11 +142,11 @@ def _is_free_threaded(draft_set: DraftSet) -> bool:
 
 
 def _identity(draft_set: DraftSet) -> tuple[object, ...]:
-    recipe = draft_set.recipe
-    files = recipe.inputs, recipe.constraints, recipe.overrides, recipe.excludes
-    lists = [sorted(items) for items in (*files, recipe.extras, recipe.groups)]
+    recipe, inputs = draft_set.recipe, draft_set.inputs
+    files = inputs.paths, inputs.constraints, recipe.overrides, recipe.excludes
+    lists = [sorted(items) for items in (*files, inputs.extras, inputs.groups)]
     platforms = draft_set.platforms, draft_set.possible_platforms
-    return draft_set.output, draft_set.hub, platforms, lists, recipe.index, recipe.settings
+    return draft_set.output, draft_set.hub, platforms, lists, recipe.indexes.index, sorted(recipe.options)
 
 
 def _importance(draft_set: DraftSet) -> tuple[bool, bool, bool, int, int]:
@@ -158,7 +161,7 @@ def _leave_claimed_platforms(sets: list[DraftSet]) -> None:
     for draft_set in sets:
         if draft_set.hub:
             continue
-        siblings = [other for other in sets if other.recipe.inputs == draft_set.recipe.inputs]
+        siblings = [other for other in sets if other.inputs.paths == draft_set.inputs.paths]
         claimed = {platform for other in siblings for platform in other.platforms}
         unclaimed = [platform for platform in draft_set.possible_platforms if platform not in claimed]
         draft_set.possible_platforms = unclaimed or draft_set.possible_platforms
@@ -177,25 +180,27 @@ def _apply_options(sets: list[DraftSet], options: InitOptions) -> None:
     if options.platforms:
         main.platforms = list(options.platforms)
         main.possible_platforms = []
-    if options.output and any(isinstance(lock.content, ProjectLock) for lock in main.existing_locks):
+    if options.output and any(not lock.is_taken_over for lock in main.existing_locks):
         main.output = options.output
 
 
 def _serves_any_python(draft_set: DraftSet, lock: ExistingLock) -> bool:
-    return isinstance(lock.content, ProjectLock) or "{python}" not in draft_set.output
+    return not lock.is_taken_over or "{python}" not in draft_set.output
 
 
 def _set_without_a_lock(project: Project, options: InitOptions) -> DraftSet:
-    inputs = list(options.inputs) or inputs_without_a_lock(project.tree)
-    if len(inputs) > 1 and not options.inputs:
-        raise ambiguous("any of these could be the input", inputs, "--input")
-    recipe = Recipe(origin=Origin(""), inputs=inputs, pyprojects=[path for path in inputs if path.endswith(".toml")])
-    if not inputs:
-        recipe = replace(recipe, inputs=[DEFAULT_INPUT], new_inputs={DEFAULT_INPUT: STARTER})
-
-    stem, extension = posixpath.splitext(recipe.inputs[0])
+    paths = list(options.inputs) or inputs_without_a_lock(project.tree)
+    if len(paths) > 1 and not options.inputs:
+        raise ambiguous("any of these could be the input", paths, "--input")
+    inputs = SetInputs(paths=list(paths) or [DEFAULT_INPUT], new_files={} if paths else {DEFAULT_INPUT: STARTER})
+    stem, extension = posixpath.splitext(inputs.paths[0])
     output = options.output or (DEFAULT_OUTPUT if extension == ".toml" else f"{stem}_lock_{{python}}.txt")
-    if inputs and not (options.inputs and options.output):
-        project.evidence.guess(f"{output} is locked from {', '.join(inputs)}")
-    pythons = list(options.pythons) or project_pythons(project, SpecifierSet())
-    return DraftSet(recipe=recipe, output=output, pythons=pythons, platforms=["linux-x86_64"])
+    if paths and not (options.inputs and options.output):
+        project.evidence.guess(f"{output} is locked from {', '.join(paths)}")
+    for path in paths:
+        if path.endswith(".toml"):
+            use_pyproject(project, inputs, read_pyproject(project.tree, path), ListChoice())
+
+    pythons = list(options.pythons) or project_pythons(project, inputs.requires_python)
+    recipe = Recipe(origin=Origin(""))
+    return DraftSet(recipe=recipe, inputs=inputs, output=output, pythons=pythons, platforms=["linux-x86_64"])

@@ -12,8 +12,6 @@ from updater.commands.init.draft import Draft, DraftSet
 from updater.commands.init.evidence import Origin
 from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.readers.project import Project
-from updater.commands.init.readers.project_locks import ProjectLock
-from updater.commands.init.readers.recipe import read_exclude_newer
 from updater.commands.init.readers.tree import Tree, requirement_name
 from updater.lockfile.comments import TOOL_COMMENT
 from updater.model.codes import Code
@@ -36,7 +34,7 @@ def read_settings(project: Project, draft_set: DraftSet) -> None:
     """Add the settings that a set's recipe and [tool.uv] give, and report those that have no counterpart."""
     tree = project.tree
     recipe = draft_set.recipe
-    for path in dict.fromkeys(recipe.pyprojects):
+    for path in dict.fromkeys(draft_set.inputs.pyprojects):
         for settings in own_uv_tables(tree.toml(path), tree.toml):
             for table in settings, settings.table("pip"):
                 try:
@@ -48,10 +46,8 @@ def read_settings(project: Project, draft_set: DraftSet) -> None:
     _copy_files(tree, draft_set, "build-constraint-dependencies", recipe.build_constraints)
     _exclude_omitted(draft_set)
     _allow_requested_source_builds(tree, draft_set)
-    _read_other_sources(draft_set)
-    draft_set.settings |= recipe.settings
-    for option in recipe.unsupported:
-        draft_set.evidence.not_adopted(recipe.origin, f"{option} has no setting, so later upgrades will not use it")
+    for option, value in recipe.options:
+        _read_option(draft_set, option, value)
     for mention in recipe.missing_files:
         # Locks that were made together often name the same one, and it is reported once.
         finding = Finding(
@@ -101,7 +97,7 @@ def _read_uv_table(draft_set: DraftSet, table: Table) -> None:
             draft_set.possible_platforms = possible or draft_set.possible_platforms
             draft_set.considered_platforms = [*draft_set.platforms, *draft_set.possible_platforms]
         elif key == "exclude-newer":
-            read_exclude_newer(draft_set.recipe, value.isoformat() if hasattr(value, "isoformat") else str(value))
+            _read_option(draft_set, "--exclude-newer", value.isoformat() if hasattr(value, "isoformat") else str(value))
         else:
             continue
         evidence.fact(origin, "uv is given", key)
@@ -129,16 +125,20 @@ def _read_uv_source(draft_set: DraftSet, name: str, source: dict[str, object], o
         draft_set.evidence.fact(origin, f"{name} comes from git, so it is built from source")
 
 
-def _read_other_sources(draft_set: DraftSet) -> None:
-    for lock in draft_set.existing_locks:
-        packages = lock.content.packages if isinstance(lock.content, ProjectLock) else []
-        for package in packages:
-            if package.git:
-                draft_set.add_names("allow-sdist", [package.name])
-            elif package.other_source in ("git", "vcs"):
-                summary = f"{package.name} comes from version control, and its commit is not read from this lock"
-                fix = f"write {package.name} @ git+URL@COMMIT in a requirements file, and name that with --input"
-                draft_set.evidence.add(Code.BAD_INPUT, "error", package.origin, summary, fix)
+def _read_option(draft_set: DraftSet, option: str, value: str) -> None:
+    duration = re.fullmatch(r"p?([0-9]{1,4}) ?(d|days?|w|weeks?)", value.lower())
+    glibc = re.search(r"manylinux_2_([0-9]+)", value)
+    if option == "--resolution":
+        draft_set.settings["resolution"] = value
+    elif option == "--python-platform" and glibc:
+        draft_set.settings["glibc"] = f"2.{glibc[1]}"
+    elif option == "--exclude-newer" and duration:
+        draft_set.settings["cooldown"] = duration[1] + duration[2][0]
+    elif option == "--exclude-newer" and re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):
+        draft_set.settings["exclude-newer"] = value
+    elif option not in ("--python-platform", "--no-emit-package"):
+        summary = f"{option} has no setting, so later upgrades will not use it"
+        draft_set.evidence.not_adopted(draft_set.recipe.origin, summary)
 
 
 def _copy_files(tree: Tree, draft_set: DraftSet, key: str, paths: list[str]) -> None:
@@ -153,7 +153,8 @@ def _exclude_omitted(draft_set: DraftSet) -> None:
     """`--no-emit-package` keeps a package's dependencies, which `exclude-dependencies` does not."""
     recipe = draft_set.recipe
     parents = {name for lock in draft_set.existing_locks for pin in lock.pins for name in lock.parents(pin.name)}
-    for name in map(canonicalize_name, recipe.omitted):
+    omitted = [value.replace(",", " ") for option, value in recipe.options if option == "--no-emit-package"]
+    for name in map(canonicalize_name, " ".join(omitted).split()):
         if name in parents:
             summary = f"{name} was left out of the lock, and will be added, since other pins are there for it"
             draft_set.evidence.not_adopted(recipe.origin, summary)

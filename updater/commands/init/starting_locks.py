@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from updater.commands.init.existing_locks import ExistingLock
-from updater.commands.init.readers.project_locks import ProjectLock
 from updater.model.dependency import Dependency
+from updater.model.git import is_git_url
 from updater.model.lock import Pin
 from updater.model.markers import marker_for
 from updater.model.target import Target
@@ -25,6 +25,5 @@ def render_starting_lock(lock: ExistingLock, targets: Sequence[Target]) -> str:
         marker = marker_for(targets_by_pin[pin], targets)
         dependency = Dependency(pin.name, pin.extras, f"=={pin.version}", marker, pin.source.url)
         lines.append(" \\\n    ".join([str(dependency), *(f"--hash=sha256:{file.sha256}" for file in pin.files)]))
-    packages = lock.content.packages if isinstance(lock.content, ProjectLock) else []
-    lines += [f"{package.name} @ {without_credentials(str(package.git))}" for package in packages if package.git]
+    lines += [f"{name} @ {without_credentials(url)}" for name, url in lock.direct_urls.items() if is_git_url(url)]
     return "\n".join(lines) + "\n"

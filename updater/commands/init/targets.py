@@ -13,7 +13,6 @@ from updater.commands.init.lock_names import python_in_name
 from updater.commands.init.readers.bazel_calls import origin_of
 from updater.commands.init.readers.bazel_hubs import COMMON_PLATFORMS
 from updater.commands.init.readers.project import Project
-from updater.commands.init.readers.project_locks import ProjectLock
 from updater.commands.init.readers.recipe import Recipe, parse_platform, parse_python
 from updater.model.target import Python
 from updater.system.interpreters import current_python
@@ -31,9 +30,9 @@ class Choice:
     possible_platforms: list[str] = field(default_factory=list)
 
 
-def find_targets(project: Project, lock: ExistingLock, recipe: Recipe) -> Choice:
-    """Return what a lock is for. It has at least one Python."""
-    pythons, possible_pythons = _pythons(project, lock, recipe)
+def find_targets(project: Project, lock: ExistingLock, recipe: Recipe, allowed: SpecifierSet) -> Choice:
+    """Return what a lock is for. It has at least one Python. `allowed` is the project's requires-python."""
+    pythons, possible_pythons = _pythons(project, lock, recipe, lock.requires_python or allowed)
     platforms, possible_platforms = _platforms(project, lock, recipe)
     possible_platforms = [platform for platform in possible_platforms if platform not in platforms]
     return Choice(pythons, possible_pythons, platforms, possible_platforms)
@@ -78,16 +77,17 @@ def _toolchain_pythons(project: Project, allowed: SpecifierSet) -> list[Python]:
     return _distinct([toolchain.python for toolchain in toolchains])
 
 
-def _pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> tuple[list[Python], list[Python]]:
+def _pythons(
+    project: Project, lock: ExistingLock, recipe: Recipe, allowed: SpecifierSet
+) -> tuple[list[Python], list[Python]]:
     evidence = project.evidence
-    content = lock.content
     from_hubs = _hub_pythons(project, lock, recipe)
     if from_hubs:
         return from_hubs, []
-    if isinstance(content, ProjectLock):
-        return _project_lock_pythons(project, content, recipe)
-    if content.lock.header:
-        return list(content.lock.header.pythons), []
+    if not lock.is_taken_over:
+        return _project_lock_pythons(project, lock, allowed)
+    if lock.header:
+        return list(lock.header.pythons), []
 
     in_name = python_in_name(lock.path)
     stated = recipe.python
@@ -97,28 +97,28 @@ def _pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> tuple[list
     if stated:
         # A header does not say whether its interpreter was free-threaded.
         python = in_name.python if in_name and in_name.python.free_threaded else stated
-        origin = content.comments.origin if content.comments.python == stated else recipe.origin
+        origin = next(source.origin for source in reversed(lock.recipes) if source.python == stated)
         if recipe.universal and not in_name:
             evidence.fact(origin, f"{lock.path} is for Python {python} and later")
-            return [python], _later_pythons(python, recipe.requires_python)
+            return [python], _later_pythons(python, allowed)
         evidence.fact(origin, f"{lock.path} is for Python {python}")
         return [python], []
-    return _guess_pythons(project, lock, recipe), []
+    return _guess_pythons(project, lock, recipe, allowed), []
 
 
 def _later_pythons(python: Python, allowed: SpecifierSet) -> list[Python]:
     return [other for other in RELEASED_PYTHONS if other.minor > python.minor and _allows(allowed, other)]
 
 
-def _guess_pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> list[Python]:
+def _guess_pythons(project: Project, lock: ExistingLock, recipe: Recipe, allowed: SpecifierSet) -> list[Python]:
     """For a lock that names no Python."""
     default = project.default_python
     if default and default.python and not recipe.universal:
         project.evidence.guess(f"{lock.path} is for Python {default.python}, which is Bazel's default")
         return [default.python]
-    if recipe.universal and recipe.requires_python and not project.toolchains:
-        return _range(recipe.requires_python) or project_pythons(project, recipe.requires_python)
-    return project_pythons(project, recipe.requires_python)
+    if recipe.universal and allowed and not project.toolchains:
+        return _range(allowed) or project_pythons(project, allowed)
+    return project_pythons(project, allowed)
 
 
 def _hub_pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> list[Python]:
@@ -138,8 +138,9 @@ def _hub_pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> list[P
     return pythons
 
 
-def _project_lock_pythons(project: Project, lock: ProjectLock, recipe: Recipe) -> tuple[list[Python], list[Python]]:
-    allowed = lock.requires_python or recipe.requires_python
+def _project_lock_pythons(
+    project: Project, lock: ExistingLock, allowed: SpecifierSet
+) -> tuple[list[Python], list[Python]]:
     from_toolchains = _toolchain_pythons(project, allowed)
     if from_toolchains:
         return from_toolchains, []
@@ -166,8 +167,8 @@ def _platforms(project: Project, lock: ExistingLock, recipe: Recipe) -> tuple[li
         if recipe.platform in read_on:
             named.append(recipe.platform)
         return list(dict.fromkeys(named)), read_on
-    if not isinstance(lock.content, ProjectLock) and lock.content.lock.header:
-        return [platform.name for platform in lock.content.lock.header.platforms], []
+    if lock.header:
+        return [platform.name for platform in lock.header.platforms], []
     if recipe.platform:
         evidence.fact(recipe.origin, f"{lock.path} is for {recipe.platform}")
         return [recipe.platform], []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -48,6 +48,22 @@ def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups:
         groups=frozenset(map(canonicalize_name, project.read_groups)),
         uv_tables=uv_tables(root, document),
         document=document,
+    )
+
+
+def lists_asked_of(
+    document: Table, inputs: Sequence[Table], extras: Iterable[str], groups: Iterable[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return a set's extras and groups, without those that one project lacks and another of its `inputs` has."""
+
+    def asked(names: Iterable[str], lists_of: Callable[[Table], Table]) -> tuple[str, ...]:
+        anywhere = {name for other in inputs for name in lists_of(other).keys_by_normalized_name}
+        elsewhere = anywhere - lists_of(document).keys_by_normalized_name.keys()
+        return tuple(name for name in names if canonicalize_name(name) not in elsewhere)
+
+    return (
+        asked(extras, lambda project: project.table("project").table("optional-dependencies")),
+        asked(groups, lambda project: project.table("dependency-groups")),
     )
 
 

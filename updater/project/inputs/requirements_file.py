@@ -21,14 +21,14 @@ from updater.model.values import dataclass
 from updater.project.config.indexes import Index, is_same_index, public_index
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
-from updater.project.config.table import parse_toml
+from updater.project.config.table import Table, parse_toml
 from updater.project.excerpt import excerpt, url_for_configuration
 from updater.project.inputs.lines import LogicalLine, logical_lines
 from updater.project.inputs.options import REQUIREMENT_OPTIONS, parse_hash, split_options
-from updater.project.inputs.pyproject import Pyproject, read_pyproject
+from updater.project.inputs.pyproject import Pyproject, lists_asked_of, read_pyproject
 from updater.project.inputs.requirement import file_url_path, read_requirement, secret_in_url
 from updater.project.inputs.source_checks import binding_lines
-from updater.system.paths import is_folder, is_inside_workspace, real_path, workspace_path
+from updater.system.paths import is_file, is_folder, is_inside_workspace, real_path, workspace_path
 from updater.system.secrets import VARIABLE, substitute_variables
 from updater.system.text import read_text
 
@@ -69,6 +69,7 @@ class RequirementsReader:
         self.searched_indexes: list[Index] = []
         """The bound indexes that an `--extra-index-url` names."""
         self._drafts = drafts
+        self._documents: dict[str, Table] = {}
         self._set_of_lock = {spec.path: config.sets[spec.set_name] for spec in config.locks}
         self._read_files: set[tuple[Path, bool, TargetScope]] = set()
         self._seen_lines: set[InputLine] = set()
@@ -110,6 +111,11 @@ class RequirementsReader:
         self.inputs.paths.add(path)
         return text
 
+    def _toml(self, path: str) -> Table:
+        if path not in self._documents:
+            self._documents[path] = parse_toml(self._text(path), path)
+        return self._documents[path]
+
     def _add_line(self, line: InputLine, file: _OpenFile) -> None:
         """A line that repeats an earlier one of its file says nothing new."""
         line = replace(line, constraint=file.constraint, scope=file.scope)
@@ -119,8 +125,11 @@ class RequirementsReader:
             self.inputs.lines.append(line)
 
     def _read_pyproject(self, file: _OpenFile) -> None:
-        document = parse_toml(self._text(file.path), file.path)
-        pyproject = read_pyproject(self.root, document, self.lock_set.extras, self.lock_set.groups)
+        document = self._toml(file.path)
+        paths = [path for each in self.lock_set.inputs for path in self.lock_set.expand_path(each, file.scope).values()]
+        others = [self._toml(path) for path in paths if path.endswith(".toml") and is_file(self.root / path)]
+        extras, groups = lists_asked_of(document, others, self.lock_set.extras, self.lock_set.groups)
+        pyproject = read_pyproject(self.root, document, extras, groups)
         self.pyprojects.append(pyproject)
         for line in pyproject.lines:
             self._add_line(line, file)

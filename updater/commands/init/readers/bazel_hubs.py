@@ -11,7 +11,7 @@ from typing import Any
 from updater.commands.init.evidence import Evidence, Origin
 from updater.commands.init.readers.bazel_calls import HUB_CALLS, BazelCalls, origin_of, strings
 from updater.commands.init.readers.bazel_python import Toolchain
-from updater.commands.init.readers.recipe import Recipe, parse_python, read_arguments
+from updater.commands.init.readers.recipe import IndexOptions, index_options_in, parse_python
 from updater.model.target import Python
 from updater.starlark.calls import Call
 from updater.starlark.operations import Symbol, Unknown
@@ -55,7 +55,7 @@ class LockUse:
     """Those on which Bazel would read it."""
     named_platforms: tuple[str, ...]
     """Those among them that the call names one by one."""
-    indexes: Recipe
+    indexes: IndexOptions
 
 
 @dataclass
@@ -186,15 +186,13 @@ def _python_of(call: Call, toolchains: list[Toolchain]) -> Python | None:
     return parse_python(re.sub(r"(?<![0-9])3_?([0-9]{1,2})(?![0-9])", r"3.\1", label))
 
 
-def _indexes_of(call: Call) -> Recipe:
+def _indexes_of(call: Call) -> IndexOptions:
     keyword = "experimental_index_url" if call.string("experimental_index_url") else "extra_pip_args"
-    recipe = Recipe(origin=origin_of(call, keyword))
-    read_arguments(recipe, strings(call.keywords.get("extra_pip_args")), lambda _: None)
-    recipe.index = call.string("experimental_index_url") or recipe.index
-    recipe.extra_indexes += strings(call.keywords.get("experimental_extra_index_urls"))
+    options = index_options_in(strings(call.keywords.get("extra_pip_args")), origin_of(call, keyword))
+    options.index = VARIABLE_WITH_DEFAULT.sub(r"\1", call.string("experimental_index_url") or options.index)
+    urls = options.extra_indexes + strings(call.keywords.get("experimental_extra_index_urls"))
     overrides = call.keywords.get("experimental_index_url_overrides")
     if isinstance(overrides, dict):
-        recipe.extra_indexes += strings(list(overrides.values()))
-    recipe.index = VARIABLE_WITH_DEFAULT.sub(r"\1", recipe.index)
-    recipe.extra_indexes = list(filter(None, (VARIABLE_WITH_DEFAULT.sub(r"\1", url) for url in recipe.extra_indexes)))
-    return recipe
+        urls += strings(list(overrides.values()))
+    options.extra_indexes = list(filter(None, (VARIABLE_WITH_DEFAULT.sub(r"\1", url) for url in urls)))
+    return options

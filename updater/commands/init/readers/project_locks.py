@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, urlsplit
 
-from packaging.markers import Marker, UndefinedEnvironmentName
+from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from updater.commands.init.evidence import Origin
+from updater.commands.init.existing_locks import ExistingLock, LockedIndex
+from updater.commands.init.readers.poetry_versions import poetry_specifier
+from updater.commands.init.readers.recipe import ListChoice, Recipe
 from updater.commands.init.readers.tree import Tree, requirement_name
+from updater.commands.init.readers.uv_graph import UvGraph, any_matches, edges_of
 from updater.model.errors import UsageError
-from updater.model.git import GitUrl
+from updater.model.lock import Pin
+from updater.model.release import File
 from updater.model.target import Target
+from updater.project.inputs.other_sources import git_source_url
 
 _Toml = Mapping[str, Any]
+_TOOLS = {"uv.lock": "uv", "pdm.lock": "pdm", "poetry.lock": "poetry"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,83 +38,133 @@ class LockedPackage:
     name: str
     version: Version | None
     origin: Origin
+    extras: frozenset[str] = frozenset()
     hashes: tuple[str, ...] = ()
     markers: tuple[Marker, ...] = ()
     """It is installed where any of these matches. With none, everywhere."""
     dependencies: tuple[str, ...] = ()
     index: str = ""
     """The URL of its index, if the lock says."""
-    folder: str = ""
-    """If it is a project in a folder, the path from the lock's own folder."""
-    other_source: str = ""
-    """The kind of its source if that is no index and no URL, such as git or editable."""
-    git: GitUrl | None = None
-    """Its repository and commit, if it is from git and the lock is uv's."""
+    url: str = ""
+    """That of its file, or of its git repository with the commit, if it is from no index."""
+    is_local: bool = False
+    """Whether it is a folder or a file on disk."""
+
+    @cached_property
+    def pin(self) -> Pin | None:
+        """None if no version on an index or at a URL stands for it."""
+        if self.version is None or self.is_local or self.url.startswith("git+"):
+            return None
+        files = tuple(File("", sha256) for sha256 in self.hashes)
+        return Pin(self.name, self.version, self.extras, files=files, sealed=False, line=self.origin.line or 0)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ProjectLock:
+class _Contents(NamedTuple):
+    """What the reader of one format finds."""
+
+    packages: list[LockedPackage]
+    requires_python: str
+    lists: list[str] | None = None
+    """The extras and dependency groups that it names."""
+    graph: UvGraph | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ProjectLock(ExistingLock):
     """A lock in a tool's own format."""
 
-    path: str
+    is_taken_over = False
+
     packages: list[LockedPackage]
-    requires_python: SpecifierSet
-    groups: list[str] | None = None
-    """The extras and dependency groups that it covers, if it says."""
-    roots: list[int] = field(default_factory=list)
-    """In a uv.lock, the positions in `packages` of the project itself and its workspace's members."""
-    uv_entries: list[_Toml] = field(default_factory=list)
-    """A uv.lock has markers on the edges between packages, so its entries are kept to be walked."""
+    lists: list[str] | None
+    graph: UvGraph | None
+    """A uv.lock has markers on the edges between packages, so it is walked for each target."""
+    _by_target: dict[Target, list[LockedPackage]] = field(default_factory=dict, init=False)
+
+    @property
+    def pins(self) -> list[Pin]:
+        """Those of its packages that are from an index or a URL."""
+        return [package.pin for package in self.packages if package.pin]
+
+    @property
+    def records_dependencies(self) -> bool:
+        """Whether any package lists a dependency."""
+        return any(package.dependencies for package in self.packages)
+
+    def pins_for(self, target: Target) -> dict[str, Pin]:
+        """Return the pins that it installs on a target, with all extras and groups."""
+        pins = [package.pin for package in self._packages_for(target) if package.pin]
+        return {pin.name: pin for pin in sorted(pins, key=lambda pin: (pin.name, pin.version, len(pin.extras)))}
+
+    def names_for(self, target: Target) -> set[str]:
+        """Return the names of all the packages that it installs on a target."""
+        return {package.name for package in self._packages_for(target)}
 
     def parents(self, name: str) -> list[str]:
         """Return the packages that need a package, apart from the project's own."""
         return self._parents.get(name, [])
 
+    def indexes_for(self, target: Target) -> list[LockedIndex]:
+        """Return the index of each package that is from one."""
+        by_name = {package.name: package for package in self._packages_for(target)}
+        from_indexes = [package for package in by_name.values() if not package.url and not package.is_local]
+        return [LockedIndex(package.name, package.index, package.origin) for package in from_indexes]
+
+    def member_folders(self) -> list[str]:
+        """Return the members of a uv workspace."""
+        return self.graph.member_folders() if self.graph else []
+
+    def locked_lists(self) -> ListChoice | None:
+        """uv and Poetry lock every extra and group. The other formats may say which they have."""
+        if self.tool in ("uv", "poetry"):
+            return ListChoice(all_extras=True, all_groups=True)
+        # These tools have one namespace for both.
+        return None if self.lists is None else ListChoice(groups=list(self.lists))
+
+    def without_lists(self, extras: Collection[str], groups: Collection[str]) -> ExistingLock:
+        """Only a uv.lock has versions that depend on the extras and groups."""
+        return replace(self, graph=self.graph.without(extras, groups)) if self.graph else self
+
     @cached_property
     def _parents(self) -> dict[str, list[str]]:
         parents: dict[str, list[str]] = {}
         for package in self.packages:
-            if not package.other_source or package.git:
+            if not package.is_local:
                 for name in package.dependencies:
                     parents.setdefault(canonicalize_name(name), []).append(package.name)
         return parents
 
-    def positions_for(self, target: Target) -> list[int]:
-        """Return the positions in `packages` of those that it installs on a target, without the project itself."""
-        if self.roots:
-            return sorted(self._reached(target) - set(self.roots))
-        numbered = enumerate(self.packages)
-        return [position for position, package in numbered if _any_matches(package.markers, target, self.groups or [])]
-
-    def _reached(self, target: Target) -> set[int]:
-        positions: dict[str, list[int]] = {}
-        for position, package in enumerate(self.packages):
-            positions.setdefault(package.name, []).append(position)
-        pending = [(root, extra) for root in self.roots for extra in _uv_edges(self.uv_entries[root])]
-        seen = set(pending)
-        while pending:
-            position, extra = pending.pop()
-            for edge in _uv_edges(self.uv_entries[position]).get(extra, []):
-                if "marker" in edge and not _any_matches((Marker(edge["marker"]),), target, []):
-                    continue
-                for child in positions.get(canonicalize_name(edge["name"]), []):
-                    entry = self.uv_entries[child]
-                    if all(edge[key] == entry.get(key) for key in ("version", "source") if key in edge):
-                        new = {(child, extra) for extra in ("", *edge.get("extra", []))} - seen
-                        seen |= new
-                        pending += new
-        return {position for position, _ in seen}
+    def _packages_for(self, target: Target) -> list[LockedPackage]:
+        if target not in self._by_target:
+            if self.graph:
+                packages = [self.packages[position] for position in self.graph.positions_for(target)]
+            else:
+                packages = [each for each in self.packages if any_matches(each.markers, target, self.lists or [])]
+            self._by_target[target] = packages
+        return self._by_target[target]
 
 
 def read_project_lock(tree: Tree, path: str) -> ProjectLock:
     """Read one of `Tree.project_locks`. Raises UsageError if it is not in its tool's format."""
+    tool = _TOOLS.get(posixpath.basename(path), "")
+    reader = {"uv": _read_uv, "pdm": _read_pdm, "poetry": _read_poetry}.get(tool, _read_pylock)
     document = tree.toml(path).values
-    readers = {"uv.lock": _read_uv, "pdm.lock": _read_pdm, "poetry.lock": _read_poetry}
-    reader = readers.get(posixpath.basename(path), _read_pylock)
     try:
-        return reader(path, document, _origins(path, tree.text(path)))
+        contents = reader(document, _origins(path, tree.text(path)))
+        requires_python = SpecifierSet(contents.requires_python)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise UsageError(f"this is not in the format that its name says ({error})", path=path) from None
+    pyproject = posixpath.join(posixpath.dirname(path), "pyproject.toml")
+    return ProjectLock(
+        path=path,
+        tool=tool,
+        own_recipes=[Recipe(origin=Origin(path), inputs=[pyproject] if tree.exists(pyproject) else [], universal=True)],
+        requires_python=requires_python,
+        direct_urls={package.name: package.url for package in contents.packages if package.url},
+        packages=contents.packages,
+        lists=contents.lists,
+        graph=contents.graph,
+    )
 
 
 def _origins(path: str, text: str) -> Iterator[Origin]:
@@ -118,15 +176,16 @@ def _origins(path: str, text: str) -> Iterator[Origin]:
         yield Origin(path)
 
 
-def _read_uv(path: str, document: _Toml, origins: Iterator[Origin]) -> ProjectLock:
-    entries = document.get("package", [])
-    members = document.get("manifest", {}).get("members", [])
+def _read_uv(document: _Toml, origins: Iterator[Origin]) -> _Contents:
     packages = []
-    roots = []
-    for position, entry in enumerate(entries):
-        ((kind, location),) = [item for item in entry["source"].items() if item[0] != "subdirectory"]
-        if location == "." or entry["name"] in members:
-            roots.append(position)
+    for entry in document.get("package", []):
+        source = entry["source"]
+        index = source["registry"] if "://" in source.get("registry", "") else ""
+        url = _file_url(source.get("url", ""), source.get("subdirectory", ""))
+        if "git" in source:
+            location = urlsplit(source["git"])
+            subdirectory = parse_qs(location.query).get("subdirectory", [""])[0]
+            url = _git_url(re.split("[?#]", source["git"])[0], location.fragment, subdirectory)
         files = [entry.get("sdist", {}), *entry.get("wheels", [])]
         package = LockedPackage(
             name=canonicalize_name(entry["name"]),
@@ -134,60 +193,50 @@ def _read_uv(path: str, document: _Toml, origins: Iterator[Origin]) -> ProjectLo
             origin=next(origins),
             hashes=_hashes([file.get("hash", "") for file in files]),
             markers=tuple(map(Marker, entry.get("resolution-markers", []))),
-            dependencies=tuple(edge["name"] for edges in _uv_edges(entry).values() for edge in edges),
-            index=location if kind == "registry" and "://" in location else "",
-            folder=str(location) if kind in ("editable", "virtual", "directory") else "",
-            other_source="" if kind in ("registry", "url") else kind,
-            git=GitUrl(re.split("[?#]", location)[0], location.partition("#")[2]) if kind == "git" else None,
+            dependencies=tuple(edge["name"] for edges in edges_of(entry).values() for edge in edges),
+            index=index,
+            url=url,
+            is_local=not url and "registry" not in source,
         )
         packages.append(package)
-        _check_uv_edges(entry)
-    requires_python = SpecifierSet(document.get("requires-python", ""))
-    return ProjectLock(path=path, packages=packages, requires_python=requires_python, roots=roots, uv_entries=entries)
+    return _Contents(packages, document.get("requires-python", ""), graph=UvGraph.of(document))
 
 
-def _uv_edges(entry: _Toml) -> dict[str, list[_Toml]]:
-    """An entry's dependencies: under an empty key, under each extra, and under `group:NAME` for each group."""
-    groups = {f"group:{name}": edges for name, edges in entry.get("dev-dependencies", {}).items()}
-    return {"": entry.get("dependencies", []), **entry.get("optional-dependencies", {}), **groups}
-
-
-def _check_uv_edges(entry: _Toml) -> None:
-    """Fail now, where it can be reported, on an edge that could not be walked later."""
-    for edges in _uv_edges(entry).values():
-        for edge in edges:
-            canonicalize_name(edge["name"])
-            set(edge.get("extra", []))
-            if "marker" in edge:
-                Marker(edge["marker"])
-
-
-def _read_pdm(path: str, document: _Toml, origins: Iterator[Origin]) -> ProjectLock:
-    packages = [
-        LockedPackage(
+def _read_pdm(document: _Toml, origins: Iterator[Origin]) -> _Contents:
+    packages = []
+    for entry in document.get("package", []):
+        subdirectory = entry.get("subdirectory", "")
+        url = _file_url(entry.get("url", ""), subdirectory)
+        if "git" in entry:
+            url = _git_url(entry["git"], entry.get("revision") or entry.get("ref", ""), subdirectory)
+        package = LockedPackage(
             name=canonicalize_name(entry["name"]),
             version=_version(entry),
             origin=next(origins),
+            extras=frozenset(map(canonicalize_name, entry.get("extras", []))),
             hashes=_hashes([file["hash"] for file in entry.get("files", [])]),
             markers=(Marker(entry["marker"]),) if entry.get("marker") else (),
             dependencies=tuple(map(requirement_name, entry.get("dependencies", []))),
-            other_source=next((kind for kind in ("git", "editable", "path") if entry.get(kind)), ""),
+            url=url,
+            is_local="path" in entry,
         )
-        for entry in document.get("package", [])
-    ]
+        packages.append(package)
     metadata = document["metadata"]
     first_target: _Toml = next(iter(metadata.get("targets", [])), {})
     groups = [str(group) for group in metadata["groups"]] if "groups" in metadata else None
-    requires_python = SpecifierSet(first_target.get("requires_python", ""))
-    return ProjectLock(path=path, packages=packages, requires_python=requires_python, groups=groups)
+    return _Contents(packages, first_target.get("requires_python", ""), groups)
 
 
-def _read_poetry(path: str, document: _Toml, origins: Iterator[Origin]) -> ProjectLock:
+def _read_poetry(document: _Toml, origins: Iterator[Origin]) -> _Contents:
     metadata = document["metadata"]
     packages = []
-    extras = [str(extra) for extra in document.get("extras", {})]
+    lists = [str(extra) for extra in document.get("extras", {})]
     for entry in document.get("package", []):
         source = entry.get("source", {})
+        kind, subdirectory = source.get("type"), source.get("subdirectory", "")
+        url = _file_url(source["url"], subdirectory) if kind == "url" else ""
+        if kind == "git":
+            url = _git_url(source["url"], source.get("resolved_reference") or source["reference"], subdirectory)
         # Before Poetry 1.3, the files were listed at the end.
         files = entry.get("files") or metadata.get("files", {}).get(entry["name"], [])
         package = LockedPackage(
@@ -197,16 +246,13 @@ def _read_poetry(path: str, document: _Toml, origins: Iterator[Origin]) -> Proje
             hashes=_hashes([file["hash"] for file in files]),
             markers=_poetry_markers(entry),
             dependencies=tuple(map(str, entry.get("dependencies", {}))),
-            index=source["url"] if source.get("type") == "legacy" else "",
-            other_source=source["type"] if source.get("type") in ("git", "directory", "file") else "",
+            index=source["url"] if kind == "legacy" else "",
+            url=url,
+            is_local=kind in ("directory", "file"),
         )
         packages.append(package)
-        extras += [str(group) for group in entry.get("groups", []) if group not in extras]
-    requires_python = SpecifierSet(poetry_specifier(metadata.get("python-versions", "*")))
-    has_groups = any("groups" in entry for entry in document.get("package", []))
-    return ProjectLock(
-        path=path, packages=packages, requires_python=requires_python, groups=extras if has_groups else None
-    )
+        lists += [str(group) for group in entry.get("groups", []) if group not in lists]
+    return _Contents(packages, poetry_specifier(metadata.get("python-versions", "*")), lists)
 
 
 def _poetry_markers(entry: _Toml) -> tuple[Marker, ...]:
@@ -219,53 +265,42 @@ def _poetry_markers(entry: _Toml) -> tuple[Marker, ...]:
     return ()
 
 
-def poetry_specifier(constraint: str) -> str:
-    """Return the PEP 440 form of one of Poetry's constraints. `||` has none, so it allows any version."""
-    if "|" in constraint:
-        return ""
-    specifiers = []
-    for part in constraint.replace(", ", ",").replace("= ", "=").replace("> ", ">").replace("< ", "<").split():
-        specifiers += [_poetry_clause(clause) for clause in part.split(",") if clause not in ("", "*")]
-    return ",".join(specifiers)
-
-
-def _poetry_clause(clause: str) -> str:
-    if clause[0].isdigit():
-        return f"=={clause}"
-    if clause[0] not in "^~" or clause.startswith("~="):
-        return clause
-    release = Version(clause[1:]).release
-    if clause[0] == "^":
-        kept = next((position for position, number in enumerate(release) if number), len(release) - 1)
-    else:
-        kept = min(1, len(release) - 1)
-    upper = [*release[:kept], release[kept] + 1]
-    return f">={clause[1:]},<{'.'.join(map(str, upper))}"
-
-
-def _read_pylock(path: str, document: _Toml, origins: Iterator[Origin]) -> ProjectLock:
+def _read_pylock(document: _Toml, origins: Iterator[Origin]) -> _Contents:
     """PEP 751. packaging's reader refuses a whole file for a flaw in a part that is not needed here."""
     packages = []
     for entry in document["packages"]:
         origin = next(origins)
         if entry.get("directory", {}).get("path") == ".":
             continue
-        files = [entry.get("sdist", {}), entry.get("archive", {}), *entry.get("wheels", [])]
+        archive, repository = entry.get("archive", {}), entry.get("vcs", {})
+        url = _file_url(archive.get("url", ""), archive.get("subdirectory", ""))
+        if repository.get("type") == "git" and "url" in repository:
+            url = _git_url(repository["url"], repository["commit-id"], repository.get("subdirectory", ""))
+        elif repository:
+            url = f"{repository['type']}+{repository.get('url') or repository['path']}"
+        hashes = [file.get("hashes", {}) for file in (entry.get("sdist", {}), archive, *entry.get("wheels", []))]
         package = LockedPackage(
             name=canonicalize_name(entry["name"]),
             version=_version(entry),
             origin=origin,
-            hashes=_hashes(
-                [f"sha256:{file['hashes']['sha256']}" for file in files if "sha256" in file.get("hashes", {})]
-            ),
+            hashes=_hashes([f"sha256:{by_name['sha256']}" for by_name in hashes if "sha256" in by_name]),
             markers=(Marker(entry["marker"]),) if "marker" in entry else (),
+            dependencies=tuple(str(dependency["name"]) for dependency in entry.get("dependencies", [])),
             index=str(entry.get("index", "")),
-            other_source=next((kind for kind in ("vcs", "directory") if kind in entry), ""),
+            url=url,
+            is_local="directory" in entry or (bool(archive) and not url),
         )
         packages.append(package)
-    groups = [str(name) for key in ("extras", "dependency-groups", "default-groups") for name in document.get(key, [])]
-    requires_python = SpecifierSet(document.get("requires-python", ""))
-    return ProjectLock(path=path, packages=packages, requires_python=requires_python, groups=groups or None)
+    lists = [str(name) for key in ("extras", "dependency-groups", "default-groups") for name in document.get(key, [])]
+    return _Contents(packages, document.get("requires-python", ""), lists or None)
+
+
+def _git_url(repository: str, commit: str, subdirectory: str) -> str:
+    return git_source_url({"git": repository, "rev": commit, "subdirectory": subdirectory})
+
+
+def _file_url(url: str, subdirectory: str) -> str:
+    return f"{url}#subdirectory={subdirectory}" if url and subdirectory else str(url)
 
 
 def _version(entry: _Toml) -> Version | None:
@@ -275,15 +310,3 @@ def _version(entry: _Toml) -> Version | None:
 def _hashes(texts: list[str]) -> tuple[str, ...]:
     digests = [text.removeprefix("sha256:") for text in texts if text.startswith("sha256:")]
     return tuple(digest for digest in digests if digest.isalnum())
-
-
-def _any_matches(markers: tuple[Marker, ...], target: Target, groups: list[str]) -> bool:
-    """Every extra and group counts as selected."""
-    if not markers:
-        return True
-    selected = frozenset(groups)
-    environment: dict[str, Any] = {**target.environment, "extras": selected, "dependency_groups": selected}
-    try:
-        return any(marker.evaluate({**environment, "extra": extra}) for marker in markers for extra in ("", *groups))
-    except (UndefinedEnvironmentName, ValueError):
-        return True

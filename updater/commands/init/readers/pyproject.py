@@ -9,7 +9,7 @@ from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
-from updater.commands.init.readers.project_locks import poetry_specifier
+from updater.commands.init.readers.poetry_versions import poetry_specifier
 from updater.commands.init.readers.tree import Tree
 from updater.model.errors import UsageError
 from updater.project.config.table import Table
@@ -48,7 +48,8 @@ def read_pyproject(tree: Tree, path: str) -> Pyproject:
     try:
         return Pyproject(
             path=path,
-            is_input=("project" in top or "dependency-groups" in top) and not is_dynamic,
+            is_input=("project" in top or "dependency-groups" in top or "workspace" in tool.table("uv"))
+            and not is_dynamic,
             dependencies=list(project.strings("dependencies")),
             extras={name: list(optional.strings(name)) for name in optional.values},
             groups={name: _only_strings(group) for name, group in top.table("dependency-groups").values.items()},

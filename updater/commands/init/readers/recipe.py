@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from packaging.specifiers import SpecifierSet
-
 from updater.commands.init.evidence import Origin
 from updater.model.target import Python
 
@@ -35,17 +33,16 @@ _SYNONYMS = {
     "--unsafe-package": "--no-emit-package",
     "--with": "--group",
 }
-# The field of Recipe that each option's files or names go to.
+# The field of Recipe that each option's files go to, and the field of ListChoice that each option's names go to.
 _FILE_OPTIONS = {
     "--build-constraint": "build_constraints",
     "--constraint": "constraints",
     "--exclude": "excludes",
     "--override": "overrides",
 }
-_NAME_OPTIONS = {
+_LIST_OPTIONS = {
     "--extra": "extras",
     "--group": "groups",
-    "--no-emit-package": "omitted",
     "--no-extra": "without",
     "--no-group": "without",
     "--without": "without",
@@ -56,45 +53,35 @@ _IGNORED_WITH_VALUE = {
     *("--custom-compile-command", "--directory", "--format", "--keyring-provider", "--link-mode", "--max-rounds"),
     *("--only-binary", "--output-file", "--project", "--resolver", "--upgrade-package", "--index-strategy"),
 }
-# These change a resolution, and have no setting.
-_UNSUPPORTED_WITH_VALUE = {
-    *("--build-deps-for", "--config-setting", "--config-settings", "--exclude-newer-package", "--fork-strategy"),
-    *("--no-binary", "--only-group", "--package", "--pip-args", "--prerelease", "--prune", "--torch-backend"),
-    *("--allow-insecure-host", "--trusted-host", "--only"),
+# These change a resolution. They are kept in `Recipe.options`.
+_RESOLVER_OPTIONS = {
+    *("--allow-insecure-host", "--build-deps-for", "--config-setting", "--config-settings", "--exclude-newer"),
+    *("--exclude-newer-package", "--fork-strategy", "--no-binary", "--no-emit-package", "--only", "--only-group"),
+    *("--package", "--pip-args", "--prerelease", "--prune", "--resolution", "--torch-backend", "--trusted-host"),
 }
-_UNSUPPORTED_FLAGS = {"--all-build-deps", "--all-packages", "--no-deps", "--only-build-deps", "--only-dev", "--pre"}
+_RESOLVER_FLAGS = {"--all-build-deps", "--all-packages", "--no-deps", "--only-build-deps", "--only-dev", "--pre"}
 _WITH_VALUE = {
-    *("--exclude-newer", "--extra-index-url", "--find-links", "--index-url", "--python", "--python-platform"),
-    "--resolution",
+    *("--extra-index-url", "--find-links", "--index-url", "--python", "--python-platform"),
     *_FILE_OPTIONS,
-    *_NAME_OPTIONS,
+    *_LIST_OPTIONS,
     *_IGNORED_WITH_VALUE,
-    *_UNSUPPORTED_WITH_VALUE,
+    *_RESOLVER_OPTIONS,
 }
-_DAYS = {"d": 1, "day": 1, "days": 1, "w": 7, "week": 7, "weeks": 7}
 
 
 @dataclass(kw_only=True)
-class Recipe:
-    """What one source says about how a lock was made. Paths are relative to the root."""
+class IndexOptions:
+    """The indexes that one place names."""
 
     origin: Origin
-    inputs: list[str] = field(default_factory=list)
-    constraints: list[str] = field(default_factory=list)
-    overrides: list[str] = field(default_factory=list)
-    excludes: list[str] = field(default_factory=list)
-    build_constraints: list[str] = field(default_factory=list)
-    missing_files: list[str] = field(default_factory=list)
-    """Files that it names and that are not in the project, such as /dev/stdin."""
-    is_from_comments: bool = False
-    """Whether it was pieced together from `via` comments, which name only some of the files and no option."""
-    is_guessed: bool = False
-    new_inputs: dict[str, str] = field(default_factory=dict)
-    """The text of those of `inputs` that `init` must write."""
-    is_copy_of_lock: bool = False
-    """Whether one of those was made from the lock itself."""
-    pyprojects: list[str] = field(default_factory=list)
-    """The pyproject.toml files that the requirements come from, directly or by way of `new_inputs`."""
+    index: str = ""
+    extra_indexes: list[str] = field(default_factory=list)
+    flat_indexes: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class ListChoice:
+    """Which extras and dependency groups of a pyproject.toml are locked."""
 
     extras: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
@@ -102,22 +89,36 @@ class Recipe:
     all_groups: bool = False
     without: list[str] = field(default_factory=list)
     """The extras and groups that are left out all the same."""
-    omitted: list[str] = field(default_factory=list)
-    """Packages that were resolved and left out of the lock."""
+
+
+@dataclass(kw_only=True)
+class Recipe:
+    """What one source says about how a lock was made. Paths are relative to the root."""
+
+    origin: Origin
+    is_from_comments: bool = False
+    """Whether it was pieced together from `via` comments, which name only some of the files and no option."""
+
+    inputs: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    overrides: list[str] = field(default_factory=list)
+    excludes: list[str] = field(default_factory=list)
+    build_constraints: list[str] = field(default_factory=list)
+    missing_files: list[str] = field(default_factory=list)
+    """Files that it names and that are not in the project, such as /dev/stdin."""
+    lists: ListChoice = field(default_factory=ListChoice)
 
     python: Python | None = None
-    requires_python: SpecifierSet = field(default_factory=SpecifierSet)
     platform: str | None = None
     universal: bool = False
     """Whether it is for every platform, and for `python` and every later one."""
 
-    index: str = ""
-    extra_indexes: list[str] = field(default_factory=list)
-    flat_indexes: list[str] = field(default_factory=list)
-    settings: dict[str, str] = field(default_factory=dict)
-    """Keys of [tool.updater] that it gives directly."""
-    unsupported: list[str] = field(default_factory=list)
-    """Options that affect the resolution and have no setting."""
+    indexes: IndexOptions = field(init=False)
+    options: list[tuple[str, str]] = field(default_factory=list)
+    """The other options that change the resolution, each by its main name and with its value."""
+
+    def __post_init__(self) -> None:
+        self.indexes = IndexOptions(origin=self.origin)
 
     def add_file(self, files: list[str], mention: str, path: str | None) -> None:
         """Add a file to one of the lists or, if it was not found, its mention to `missing_files`."""
@@ -137,13 +138,20 @@ def read_arguments(recipe: Recipe, arguments: Sequence[str], locate: Callable[[s
         elif option == "--group" and ":" in value:
             mention, _, group = value.rpartition(":")
             recipe.add_file(recipe.inputs, mention, locate(mention))
-            recipe.groups.append(group)
-        elif option in _NAME_OPTIONS:
-            getattr(recipe, _NAME_OPTIONS[option]).extend(value.replace(",", " ").split())
-        elif option in _UNSUPPORTED_WITH_VALUE or option in _UNSUPPORTED_FLAGS:
-            recipe.unsupported.append(f"{option} {value}".strip())
+            recipe.lists.groups.append(group)
+        elif option in _LIST_OPTIONS:
+            getattr(recipe.lists, _LIST_OPTIONS[option]).extend(value.replace(",", " ").split())
+        elif option in _RESOLVER_OPTIONS or option in _RESOLVER_FLAGS:
+            recipe.options.append((option, value))
         else:
             _read_other_option(recipe, option, value)
+
+
+def index_options_in(arguments: Sequence[str], origin: Origin) -> IndexOptions:
+    """Return the indexes that some of pip's arguments name."""
+    recipe = Recipe(origin=origin)
+    read_arguments(recipe, arguments, lambda _: None)
+    return recipe.indexes
 
 
 def parse_python(text: str) -> Python | None:
@@ -191,39 +199,22 @@ def _split_options(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
 def _read_other_option(recipe: Recipe, option: str, value: str) -> None:
     match option:
         case "--all-extras":
-            recipe.all_extras = True
+            recipe.lists.all_extras = True
         case "--all-groups":
-            recipe.all_groups = True
+            recipe.lists.all_groups = True
         case "--no-dev" | "--no-default-groups" | "--prod":
-            recipe.without.append("dev")
+            recipe.lists.without.append("dev")
         case "--universal":
             recipe.universal = True
         case "--python":
             recipe.python = parse_python(value) or recipe.python
         case "--python-platform":
             recipe.platform = parse_platform(value)
-            glibc = re.search(r"manylinux_(2)_([0-9]+)", value)
-            if glibc:
-                recipe.settings["glibc"] = f"{glibc[1]}.{glibc[2]}"
+            recipe.options.append((option, value))
         case "--index-url":
-            recipe.index = value
+            recipe.indexes.index = value
         case "--extra-index-url":
             # uv allows NAME=URL.
-            recipe.extra_indexes.append(re.sub(r"^[\w.-]+=", "", value))
+            recipe.indexes.extra_indexes.append(re.sub(r"^[\w.-]+=", "", value))
         case "--find-links" if "://" in value:
-            recipe.flat_indexes.append(value)
-        case "--resolution":
-            recipe.settings["resolution"] = value
-        case "--exclude-newer":
-            read_exclude_newer(recipe, value)
-
-
-def read_exclude_newer(recipe: Recipe, value: str) -> None:
-    """Add uv's `exclude-newer` to a recipe. It is a date, or a duration such as "1 week" or "P7D"."""
-    duration = re.fullmatch(r"p?([0-9]{1,4}) ?([a-z]+)", value.lower())
-    if duration and duration[2] in _DAYS:
-        recipe.settings["cooldown"] = f"{int(duration[1]) * _DAYS[duration[2]]}d"
-    elif re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):
-        recipe.settings["exclude-newer"] = value
-    else:
-        recipe.unsupported.append(f"--exclude-newer {value}")
+            recipe.indexes.flat_indexes.append(value)
