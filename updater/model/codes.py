@@ -61,6 +61,7 @@ class Code(str, Enum):
     CHANGED_FILE = "changed-file"
     CONFLICT = "conflict"
     DISAGREEMENT = "disagreement"
+    ADDED_PIN = "added-pin"
     DROPPED_PIN = "dropped-pin"
     FIXABLE = "fixable"
     FIXED = "fixed"

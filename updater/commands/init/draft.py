@@ -31,6 +31,7 @@ Settings = dict[str, Any]
 """The keys of a TOML table. A dictionary is a table of its own."""
 
 _MAX_LINE = 100
+_INLINE_TABLES = "glibc", "macos"
 # A set must spell out one of these to undo what it would inherit.
 _DEFAULTS: Settings = {
     "platforms": ["linux-x86_64"],
@@ -78,6 +79,12 @@ class DraftSet:
     possible_pythons: list[Python] = field(default_factory=list)
     possible_platforms: list[str] = field(default_factory=list)
     """More targets that the locks may be for. Those that the pins install on are added."""
+    named_platforms: list[str] = field(default_factory=list)
+    """Those of `possible_platforms` that are known to be in use, so that they may cost a source build."""
+    other_pythons: list[Python] = field(default_factory=list)
+    """If its only Python is a guess, those to take in its place should the pins not install on it."""
+    dependents: list[DraftSet] = field(default_factory=list)
+    """The sets that build on its locks."""
     settings: Settings = field(default_factory=dict)
     """Its other keys."""
     indexes: list[DraftIndex] = field(default_factory=list)
@@ -93,6 +100,8 @@ class DraftSet:
     """What to report if the set is adopted."""
     considered_platforms: list[str] = field(init=False, default_factory=list)
     """Its platforms and its possible ones, before any was left out."""
+    unusable_platforms: list[str] = field(init=False, default_factory=list)
+    """Those that were left out because its existing locks cannot be installed there."""
 
     @property
     def existing_locks(self) -> list[ExistingLock]:
@@ -261,7 +270,7 @@ def _differences(settings: Settings, inherited: Settings) -> Settings:
 
 def _toml_table(settings: Settings) -> Table:
     """A table that has only other tables gets no header."""
-    tables = {key: value for key, value in settings.items() if isinstance(value, dict)}
+    tables = {key: value for key, value in settings.items() if isinstance(value, dict) and key not in _INLINE_TABLES}
     table = tomlkit.table(is_super_table=bool(tables) and len(tables) == len(settings))
     table.update({key: _toml_value(key, value) for key, value in settings.items() if key not in tables})
     table.update({key: _toml_table(value) for key, value in tables.items()})
@@ -270,6 +279,8 @@ def _toml_table(settings: Settings) -> Table:
 
 def _toml_value(key: str, value: Any) -> Any:
     """A long list has a line for each item, and a text of several lines is written as it is."""
+    if isinstance(value, dict):
+        return _inline_table(value)
     if isinstance(value, list):
         array = tomlkit.array()
         array.extend(_inline_table(item) if isinstance(item, dict) else item for item in value)

@@ -68,6 +68,7 @@ def _pins_of_other_targets(
 ) -> Iterator[Pin]:
     """Yield those whose markers match a target that may be in use, and report the others."""
     platforms = [platform for use in lock.uses for platform in use.platforms] or draft_set.considered_platforms
+    platforms = [platform for platform in platforms if platform not in draft_set.unusable_platforms]
     is_named_for_its_python = "{python}" in draft_set.output
     if not lock.uses and not draft_set.has_given_pythons and not is_named_for_its_python:
         pythons = [*pythons, *RELEASED_PYTHONS]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from updater.commands.init.draft import Draft, DraftSet
 from updater.commands.init.dropped_pins import dropped_by_comments, dropped_by_lock
 from updater.commands.init.evidence import Origin
+from updater.commands.init.readers.tree import requirement_name
 from updater.index.client import IndexClient
 from updater.lockfile.format import parse_lock
 from updater.lockfile.workspace import Workspace, load_workspace
@@ -20,10 +21,12 @@ from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding, has_errors
 from updater.model.lock import Lock
 from updater.model.target import TargetId
+from updater.model.wording import count, summarize_targets
 from updater.project.config.sets import LockSpec
 from updater.project.excerpt import excerpt
 
 _INDEX_OPTIONS = "-i ", "--index-url", "--extra-index-url", "--require-hashes"
+_LOST_SETTINGS = Code.NOT_ADOPTED, Code.UV_SETTING
 
 
 @dataclass
@@ -34,7 +37,8 @@ class Outcome:
     """Why it would fail."""
     dropped: dict[DraftSet, list[Finding]] = field(default_factory=dict)
     """An error for each group of pins that it would remove."""
-    moved: list[Finding] = field(default_factory=list)
+    changed: list[Finding] = field(default_factory=list)
+    """A warning for each pin that it would move, and for those that it would add."""
     upgrades: list[Dependency] = field(default_factory=list)
     """The `-P` arguments that it needs, since it moves no pin unasked only because the pin does not install."""
     locks: dict[LockSpec, Lock] = field(default_factory=dict)
@@ -44,11 +48,14 @@ class Outcome:
         return self.errors.get(draft_set, []) + self.dropped.get(draft_set, [])
 
     def findings(self, *, prune: bool) -> list[Finding]:
-        """Return what to report. An error is only a warning where there is no pin to lose."""
-        findings = list(self.moved)
+        """Return what to report. An error is only a warning where there is no pin and no setting to lose."""
+        findings = list(self.changed)
         has_pins = any(draft_set.has_pins for draft_set in self.errors)
         for errors in self.errors.values():
-            findings += [error if has_pins else replace(error, severity="warning") for error in errors]
+            for error in errors:
+                findings.append(
+                    error if has_pins or error.code in _LOST_SETTINGS else replace(error, severity="warning")
+                )
         for errors in self.dropped.values():
             findings += [replace(error, severity="warning") if prune else error for error in errors]
         return findings
@@ -61,7 +68,7 @@ def try_first_lock(draft: Draft, client: IndexClient | None, *, for_bazel: bool)
     """
     try:
         workspace = _load(draft)
-        errors = {draft_set: list(_structural_errors(draft, draft_set, workspace)) for draft_set in draft.sets}
+        errors = {draft_set: list(_structural_errors(draft_set, workspace)) for draft_set in draft.sets}
         if any(errors.values()):
             return Outcome(errors=errors)
         if client is None or not (for_bazel or any(draft_set.has_pins for draft_set in draft.sets)):
@@ -78,30 +85,22 @@ def _load(draft: Draft) -> Workspace:
     return load_workspace(config, draft.new_inputs).with_locks(locks)
 
 
-def _structural_errors(draft: Draft, draft_set: DraftSet, workspace: Workspace) -> Iterator[Finding]:
+def _structural_errors(draft_set: DraftSet, workspace: Workspace) -> Iterator[Finding]:
     """Yield the errors that need no index, and warn of the lines of a lock that `lock` would not write again."""
+    yield from (finding for finding in workspace.policies[draft_set.name].findings if finding.severity == "error")
     for lock in draft_set.existing_locks:
         for line in () if draft_set.inputs.has_text_of_lock else lock.other_lines:
             if line.unreadable:
                 summary = f"{excerpt(line.text)!r} cannot be read as a pin"
                 fix = "correct or delete the line"
                 yield Finding(code=Code.BAD_INPUT, summary=summary, fix=fix, path=lock.path, line=line.line)
-            elif not line.text.startswith(_INDEX_OPTIONS) and "git+" not in line.text:
+            elif (
+                not line.text.startswith(_INDEX_OPTIONS)
+                and "git+" not in line.text
+                and requirement_name(line.text) not in lock.direct_urls
+            ):
                 summary = f"{excerpt(line.text)!r} is not a pin, and lock will remove it"
                 draft_set.evidence.not_adopted(Origin(lock.path, line.line), summary)
-
-    # A set that builds on this one would lose these pins on the targets that this one lacks.
-    own_targets = _target_names(workspace, draft_set)
-    for other in draft.sets:
-        base_sets = {base.set_name for base in workspace.policies[other.name].inputs.base_locks}
-        lacks_targets = not _target_names(workspace, other) <= own_targets
-        if draft_set.name in base_sets and lacks_targets and not draft_set.is_required:
-            yield Finding(code=Code.REFUSED, summary=f"{other.output} builds on it, and is for more targets")
-
-
-def _target_names(workspace: Workspace, draft_set: DraftSet) -> set[tuple[object, str]]:
-    lock_set = workspace.config.sets[draft_set.name]
-    return {(python.sort_key, platform.name) for python in lock_set.pythons for platform in lock_set.platforms}
 
 
 def _resolve(draft: Draft, workspace: Workspace, client: IndexClient) -> Outcome:
@@ -116,7 +115,7 @@ def _resolve(draft: Draft, workspace: Workspace, client: IndexClient) -> Outcome
     locks = workspace.locks | plan.locks
     return Outcome(
         dropped={draft_set: dropped_by_lock(draft_set, locks) for draft_set in draft.sets},
-        moved=list(_moved_pins(plan, reasons)),
+        changed=[*_moved_pins(plan, reasons), *_added_pins(draft, locks)],
         upgrades=upgrades,
         locks=locks,
     )
@@ -149,6 +148,29 @@ def _moved_pins(plan: LockPlan, reasons: Mapping[str, str]) -> Iterator[Finding]
                     targets=move.targets,
                     severity="warning",
                 )
+
+
+def _added_pins(draft: Draft, new_locks: Mapping[LockSpec, Lock]) -> Iterator[Finding]:
+    """One warning for each existing lock. A lock with no pins at all is a new one, and has none."""
+    added: dict[str, dict[str, list[TargetId]]] = {}
+    for spec, new_lock in new_locks.items():
+        lock = draft.set_named(spec.set_name).locks.get(spec.python)
+        if lock is None or not lock.pins:
+            continue
+        for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
+            pins = new_lock.pins_for(target)
+            for name in pins.keys() - lock.names_for(target):
+                needed_by = [entry.removeprefix("-r ") for entry in pins[name].via if not entry.startswith("-c ")]
+                line = f"{name}=={pins[name].version}, for {', '.join(needed_by)}"
+                added.setdefault(lock.path, {}).setdefault(line, []).append(target_id)
+    for path, lines in added.items():
+        yield Finding(
+            code=Code.ADDED_PIN,
+            summary=f"the first lock will add {count(len(lines), 'pin')}",
+            details=tuple(f"{line} ({summarize_targets(lines[line])})" for line in sorted(lines)),
+            path=path,
+            severity="warning",
+        )
 
 
 def _errors_by_set(draft: Draft, findings: list[Finding]) -> dict[DraftSet, list[Finding]]:

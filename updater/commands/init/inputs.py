@@ -84,6 +84,15 @@ def inputs_without_a_lock(tree: Tree) -> list[str]:
     return candidates
 
 
+def input_of_the_same_name(tree: Tree, lock: ExistingLock) -> list[str]:
+    """Return the one file that is named like a lock's input, as dev.in is for dev_lock_3_12.txt, or none."""
+    stem = input_stem(lock.path)
+    for path in f"{posixpath.splitext(lock.path)[0]}.in", f"{lock.path}.in", f"{stem}.in", f"{stem}.txt":
+        if path != lock.path and tree.exists(path) and not looks_like_a_lock(tree, path):
+            return [path]
+    return []
+
+
 def _complete(project: Project, recipe: Recipe, other: Recipe) -> None:
     """Take from a less trusted source what the recipe does not say, and report the inputs that only it names."""
     recipe.python = recipe.python or other.python
@@ -119,10 +128,9 @@ def _input_files(tree: Tree) -> list[str]:
 
 def _guess_inputs(tree: Tree, lock: ExistingLock) -> list[str]:
     """The file with the lock's name, or else the nearest ones that ask only for packages that the lock has."""
-    stem = input_stem(lock.path)
-    for path in f"{posixpath.splitext(lock.path)[0]}.in", f"{lock.path}.in", f"{stem}.in", f"{stem}.txt":
-        if path != lock.path and tree.exists(path) and not looks_like_a_lock(tree, path):
-            return [path]
+    same_name = input_of_the_same_name(tree, lock)
+    if same_name:
+        return same_name
 
     pinned = {pin.name for pin in lock.pins}
     folder = posixpath.dirname(lock.path)

@@ -13,6 +13,7 @@ from updater.commands.init.draft import Draft, DraftSet
 from updater.commands.init.evidence import Evidence
 from updater.commands.init.git_stand_in import archiver_without_a_build
 from updater.commands.init.indexes import bind_extra_indexes, read_indexes
+from updater.commands.init.layers import dependents_first
 from updater.commands.init.options import InitOptions
 from updater.commands.init.platform_support import assume_targets, choose_targets
 from updater.commands.init.readers.project import Project, read_project
@@ -93,7 +94,7 @@ def _try_draft(project: Project, draft: Draft, client: IndexClient | None) -> dr
     """Complete the sets, and try the first `lock`. An optional set that fails is left out, and the rest tried again."""
     while True:
         outcome = dry_run.Outcome()
-        for draft_set in draft.sets:
+        for draft_set in dependents_first(draft.sets):
             outcome.errors[draft_set] = _complete_set(project, draft, draft_set, client)
         if not any(outcome.errors.values()):
             read_shared_settings(project, draft)

@@ -1,121 +1,65 @@
-"""Asking the index which targets a set's existing pins install on, and what that takes."""
+"""Choosing a set's targets by where its existing pins install, and adding the settings that those need."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-
-from packaging.version import Version
+from dataclasses import replace
 
 from updater.bazel import rules_python
 from updater.commands.init.draft import Draft, DraftSet
 from updater.commands.init.evidence import Origin
+from updater.commands.init.pin_support import Support, SupportChecker
 from updater.commands.init.readers.project import Project
 from updater.index.client import IndexClient
 from updater.lockfile.format import read_lock
-from updater.locking.options import LockOptions
-from updater.model.codes import Code
-from updater.model.lock import Pin
-from updater.model.patterns import NamePatterns
-from updater.model.target import Platform, Python, Target
+from updater.model.target import DEFAULT_MIN_VERSIONS, Python, Target
 from updater.project.policy import Policy
-from updater.resolver.candidates import Candidates
-from updater.resolver.diagnose.proof_walk import dead_ends
-from updater.resolver.problem import ResolutionProblem, initial_problem
-from updater.resolver.proof import Proof
-from updater.resolver.request import Reuse, TargetRequest
-from updater.resolver.solver import search
-from updater.resolver.target_index import Rejection
-from updater.system.threads import parallel_map
-
-_PARALLEL_PAGES = 16
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class Support:
-    """What it takes to install a lock's pins on some targets."""
-
-    min_versions: dict[str, tuple[tuple[int, int], str]] = field(default_factory=dict)
-    """For glibc and macos: the version that is needed, and a package that needs it."""
-    source: set[str] = field(default_factory=set)
-    yanked: set[str] = field(default_factory=set)
-    unavailable: dict[str, str] = field(default_factory=dict)
-    """The packages that no setting makes installable, each with a sentence that says why."""
-    kept: set[tuple[str, Version]] = field(default_factory=set)
-    """The pins that the inputs lead to."""
-    added: set[str] = field(default_factory=set)
-    """The packages that the inputs lead to, and that the lock lacks."""
-    used_hashes: set[str] = field(default_factory=set)
-    wheel_hashes: set[str] = field(default_factory=set)
-    """Those that the lock has of any wheel of the kept pins."""
-
-    def include(self, other: Support) -> None:
-        """Add the needs of more targets."""
-        for runtime, needed in other.min_versions.items():
-            self.min_versions[runtime] = max(needed, self.min_versions.get(runtime, needed))
-        self.source |= other.source
-        self.yanked |= other.yanked
-        self.unavailable = other.unavailable | self.unavailable
-        self.kept |= other.kept
-        self.added |= other.added
-        self.used_hashes |= other.used_hashes
-        self.wheel_hashes |= other.wheel_hashes
 
 
 def choose_targets(project: Project, draft: Draft, draft_set: DraftSet, policy: Policy, client: IndexClient) -> None:
     """Keep those of a set's possible targets that its pins install on, and add the settings that they need."""
     base_locks = {base.path: read_lock(draft.root, base.path) for base in policy.inputs.base_locks}
     policy = replace(policy, base_locks={path: lock for path, lock in base_locks.items() if lock})
-    checker = _SupportChecker(draft_set, policy, client)
+    checker = SupportChecker(draft_set, policy, client)
     if not draft_set.has_pins and not draft_set.hub:
         draft_set.possible_platforms = draft_set.possible_platforms[:1]
+    _correct_guessed_python(draft_set, checker)
     if not draft_set.platforms:
         possible = draft_set.possible_platforms
         installable = (name for name in possible if not checker.support(draft_set.pythons, [name]).unavailable)
         draft_set.platforms = [next(installable, possible[0])]
 
-    total = checker.support(draft_set.pythons, draft_set.platforms)
-    forbids_markers = _forbids_markers(project, draft_set)
-    left_out = []
-
-    def accept(label: str, support: Support) -> bool:
-        obstacle = _obstacle(draft_set, support, total, forbids_markers)
-        if obstacle:
-            log.debug("%s is not locked for %s: %s", draft_set.output, label, obstacle)
-            left_out.append(f"{label}: {obstacle}")
-        else:
-            total.include(support)
-        return not obstacle
-
+    chooser = _Chooser(project, draft_set, checker)
     for python in draft_set.possible_pythons:
-        if accept(f"Python {python}", checker.support([python], draft_set.platforms)):
-            draft_set.pythons.append(python)
+        chooser.try_python(python)
     for platform in draft_set.possible_platforms:
-        if platform not in draft_set.platforms and accept(platform, checker.support(draft_set.pythons, [platform])):
-            draft_set.platforms.append(platform)
+        if platform not in draft_set.platforms:
+            chooser.try_platform(platform)
 
     if draft_set.possible_platforms and draft_set.has_pins:
         draft_set.evidence.guess("the platforms are those that the pins install on")
-    if left_out and (draft_set.hub or draft_set.recipe.universal):
-        summary = "\n".join(["these targets are left out", *left_out])
+    if chooser.left_out and draft_set.locks:
+        summary = "\n".join(["these targets are left out", *chooser.left_out])
         fix = "if you build for one, add it to the configuration; lock then says what it needs"
-        draft_set.evidence.not_adopted(Origin(draft_set.existing_locks[0].path), summary, fix)
+        report = draft_set.evidence.not_adopted if _is_for_all_targets(draft_set) else draft_set.evidence.note
+        report(Origin(draft_set.existing_locks[0].path), summary, fix)
     draft_set.possible_pythons = []
     draft_set.possible_platforms = []
-    _add_settings(draft_set, total)
+    _add_min_versions(draft_set, chooser.total, checker)
+    _add_settings(draft_set, chooser.total)
 
 
 def assume_targets(draft_set: DraftSet) -> None:
-    """Settle a set's possible targets with no word from the index: keep the platforms that have pins of their own."""
+    """Settle a set's possible targets with no word from the index: keep the platforms in use or with own pins."""
     if not draft_set.possible_platforms and not draft_set.possible_pythons:
         return
     draft_set.pythons += draft_set.possible_pythons
     draft_set.platforms = draft_set.platforms or draft_set.possible_platforms[:1]
     for platform in draft_set.possible_platforms:
-        if not draft_set.pins_on([platform]) <= draft_set.pins_on(draft_set.platforms):
+        is_in_use = platform in _platforms_in_use(draft_set) and platform not in draft_set.platforms
+        if is_in_use or not draft_set.pins_on([platform]) <= draft_set.pins_on(draft_set.platforms):
             draft_set.platforms.append(platform)
     if any(len(pin.files) > 1 for lock in draft_set.existing_locks for pin in lock.pins):
         draft_set.settings["hashes"] = "all"
@@ -131,37 +75,123 @@ def _forbids_markers(project: Project, draft_set: DraftSet) -> bool:
     return release is None or not release.since(rules_python.MARKERS)
 
 
-def _obstacle(draft_set: DraftSet, support: Support, total: Support, forbids_markers: bool) -> str:
-    """Why more targets should not join those that need `total`, or nothing if they should."""
-    for name, reason in support.unavailable.items():
-        if name not in total.unavailable:
-            return reason
-    if not support.kept <= total.kept:
-        # Leaving the targets out would drop a pin.
-        return ""
-    for name in sorted(support.source - total.source):
-        return f"{name} has no wheel"
-    for name in sorted(support.yanked - total.yanked):
-        return f"its file of {name} was yanked"
-    if forbids_markers and (support.kept != total.kept or support.added != total.added):
-        return "it needs other packages, and this rules_python may not read markers"
-    if draft_set.hub or draft_set.recipe.universal:
+def _is_for_all_targets(draft_set: DraftSet) -> bool:
+    """Whether something says that its locks are used on more than the target that they were made on."""
+    return bool(draft_set.hub or draft_set.recipe.universal)
+
+
+def _platforms_in_use(draft_set: DraftSet) -> list[str]:
+    """Those that its hub names, and those of the sets that build on it."""
+    return [*draft_set.named_platforms, *(name for other in draft_set.dependents for name in other.platforms)]
+
+
+def _correct_guessed_python(draft_set: DraftSet, checker: SupportChecker) -> None:
+    """Take the nearest Python for which the fewest pins lack a file, or else a wheel."""
+    if not draft_set.other_pythons or not draft_set.has_pins:
+        return
+    guess, lock = draft_set.pythons[0], draft_set.existing_locks[0]
+    platform = checker.platforms[[*draft_set.platforms, *draft_set.possible_platforms][0]]
+
+    def cost(python: Python) -> tuple[int, int]:
+        target = Target(python, platform)
+        needs = Support.of_all(checker.needs_of_pins(target, lock.pins_for(target)).values())
+        return len(needs.unavailable), len(needs.source)
+
+    best = min([guess, *draft_set.other_pythons], key=cost) if any(cost(guess)) else guess
+    if best != guess:
+        draft_set.pythons = [best]
+        draft_set.locks = {best: lock}
+        draft_set.evidence.guess(f"but {lock.path} is for Python {best}, for which more of its pins have wheels")
+
+
+class _Chooser:
+    """Adds targets to a set, one at a time, if they do no harm."""
+
+    def __init__(self, project: Project, draft_set: DraftSet, checker: SupportChecker) -> None:
+        self._draft_set = draft_set
+        self._checker = checker
+        self._forbids_markers = _forbids_markers(project, draft_set)
+        self.total = checker.support(draft_set.pythons, draft_set.platforms)
+        """What the set's targets need so far."""
+        self.left_out: list[str] = []
+        """Each target that was not added, with the reason."""
+
+    def try_python(self, python: Python) -> None:
+        draft_set = self._draft_set
+        support = self._checker.support([python], draft_set.platforms)
+        is_in_use = any(python in other.pythons for other in draft_set.dependents)
+        obstacle = self._failure(support) or ("" if is_in_use else self._cost(support))
+        if self._accept(f"Python {python}", support, obstacle):
+            draft_set.pythons.append(python)
+
+    def try_platform(self, platform: str) -> None:
+        draft_set = self._draft_set
+        by_python = [self._checker.support([python], [platform]) for python in draft_set.pythons]
+        support = Support.of_all(by_python)
+        failure = self._failure(support)
+        if all(map(self._failure, by_python)):
+            draft_set.unusable_platforms.append(platform)
+        if platform not in _platforms_in_use(draft_set):
+            obstacle = failure or self._cost(support)
+        else:
+            # It stays for the Pythons that work there, if moving a pin makes the others work.
+            obstacle = failure if platform in draft_set.unusable_platforms or not support.has_solution else ""
+        if self._accept(platform, support, obstacle):
+            draft_set.platforms.append(platform)
+
+    def _accept(self, label: str, support: Support, obstacle: str) -> bool:
+        if obstacle:
+            log.debug("%s is not locked for %s: %s", self._draft_set.output, label, obstacle)
+            self.left_out.append(f"{label}: {obstacle}")
+        else:
+            self.total.include(support)
+        return not obstacle
+
+    def _failure(self, support: Support) -> str:
+        """Why the pins do not install on more targets. What fails on the set's own targets too says nothing."""
+        reasons = [reason for name, reason in support.unavailable.items() if name not in self.total.unavailable]
+        if not reasons and self.total.has_solution and not support.has_solution:
+            reasons = list(support.unavailable.values())
+        return reasons[0] if reasons else ""
+
+    def _cost(self, support: Support) -> str:
+        """What speaks against targets that are only a guess, or nothing."""
+        total = self.total
+        if not support.kept <= total.kept:
+            # Leaving the targets out would drop a pin.
+            return ""
+        for name in sorted(support.source - total.source):
+            return f"{name} has no wheel"
+        for name in sorted(support.yanked - total.yanked):
+            return f"its file of {name} was yanked"
+        if self._forbids_markers and (support.kept != total.kept or support.added != total.added):
+            return "it needs other packages, and this rules_python may not read markers"
+        if not _is_for_all_targets(self._draft_set):
+            for name in sorted(support.added - total.added):
+                return f"it needs {name}, which the lock does not have"
         return ""
 
-    # Nothing says that the lock was ever used there, so the targets must come at no cost.
-    for name in sorted(support.added - total.added):
-        return f"it needs {name}, which the lock does not have"
-    needed = support.min_versions.get("glibc")
-    if needed and needed[0] > total.min_versions.get("glibc", ((0, 0), ""))[0]:
-        return f"{needed[1]} needs a newer glibc there"
-    return ""
+
+def _add_min_versions(draft_set: DraftSet, support: Support, checker: SupportChecker) -> None:
+    """Each platform gets the glibc or macOS that its own pins need."""
+    by_runtime: dict[str, dict[str, tuple[int, int]]] = {}
+    for name, platform in checker.platforms.items():
+        if name in draft_set.platforms:
+            needed = support.min_versions.get(name)
+            by_runtime.setdefault(platform.runtime, {})[name] = needed.version if needed else platform.min_version
+    for name, ((major, minor), package) in support.min_versions.items():
+        runtime = checker.platforms[name].runtime
+        versions = by_runtime[runtime]
+        if len(set(versions.values())) == 1:
+            draft_set.settings[runtime] = f"{major}.{minor}"
+        else:
+            unusual = {name: version for name, version in versions.items() if version != DEFAULT_MIN_VERSIONS[runtime]}
+            draft_set.settings[runtime] = {name: "{}.{}".format(*version) for name, version in unusual.items()}
+        draft_set.evidence.guess(f"{package} needs {runtime} {major}.{minor} on {name}")
 
 
 def _add_settings(draft_set: DraftSet, support: Support) -> None:
     evidence = draft_set.evidence
-    for runtime, ((major, minor), package) in support.min_versions.items():
-        draft_set.settings[runtime] = f"{major}.{minor}"
-        evidence.guess(f"{package} needs {runtime} {major}.{minor}")
     if support.source:
         draft_set.add_names("allow-sdist", support.source)
         evidence.guess(f"built from source (no wheel available): {', '.join(sorted(support.source))}")
@@ -171,106 +201,3 @@ def _add_settings(draft_set: DraftSet, support: Support) -> None:
     if support.wheel_hashes - support.used_hashes:
         draft_set.settings["hashes"] = "all"
         evidence.guess('hashes = "all" keeps the hashes that the locks have for other Pythons and platforms')
-
-
-class _SupportChecker:
-    """Follows the inputs with every pin kept, and relaxes the policy wherever a pin does not install."""
-
-    def __init__(self, draft_set: DraftSet, policy: Policy, client: IndexClient) -> None:
-        self._draft_set = draft_set
-        self._policy = policy
-        self._client = client
-        self._platforms = {platform.name: platform for platform in policy.lock_set.platforms}
-        self._by_target: dict[Target, Support] = {}
-
-    def support(self, pythons: Iterable[Python], platforms: list[str]) -> Support:
-        total = Support()
-        for target in [Target(python, self._platforms[name]) for python in pythons for name in platforms]:
-            if target not in self._by_target:
-                self._by_target[target] = self._check(target)
-            total.include(self._by_target[target])
-        return total
-
-    def _check(self, target: Target) -> Support:
-        lock = self._draft_set.locks.get(target.python)
-        pins = lock.pins_for(target) if lock else {}
-        support = Support()
-        problem = self._problem(target, pins, support)
-        parallel_map(problem.index.project_page, list(pins), _PARALLEL_PAGES)
-        candidates = Candidates(problem)
-        forced = {name: pin.version for name, pin in pins.items() if candidates.allows(name, pin.version)}
-        left_out: set[str] = set()
-        while True:
-            problem = self._problem(target, pins, support).forcing(forced)
-            lines = [line for line in problem.lines if line.dependency.name not in left_out]
-            graph, proof, _ = search(replace(problem, lines=lines, ignored=frozenset(left_out)))
-            if graph:
-                break
-            assert proof
-            if not _relax(support, forced, proof):
-                name = next((dead_end.name for dead_end in dead_ends(proof)), proof.lines[0].dependency.name)
-                support.unavailable.setdefault(name, f"no release of {name} installs there")
-                left_out.add(name)
-
-        for name, release in graph.releases.items():
-            if name not in pins:
-                support.added.add(name)
-            elif pins[name].version == release.version:
-                links = problem.index.project_page(name).versions.get(release.version, ())
-                locked_hashes = {file.sha256 for file in pins[name].files}
-                support.kept.add((name, release.version))
-                support.used_hashes |= {file.sha256 for file in release.files}
-                support.wheel_hashes |= {link.sha256 for link in links if link.tags} & locked_hashes
-        return support
-
-    def _problem(self, target: Target, pins: dict[str, Pin], support: Support) -> ResolutionProblem:
-        platform = target.platform
-        if platform.runtime in support.min_versions:
-            target = Target(target.python, Platform(platform.name, support.min_versions[platform.runtime][0]))
-        lock_set = self._policy.lock_set
-        relaxed = replace(
-            lock_set,
-            allow_sdist=NamePatterns((*lock_set.allow_sdist.patterns, *support.source)),
-            allow_yanked=NamePatterns(tuple(support.yanked)),
-        )
-        policy = replace(self._policy, lock_set=relaxed)
-        request = TargetRequest(
-            target=target, policy=policy, requirements=policy.lines_for(target), locked=pins, reuse=Reuse.NOTHING
-        )
-        return initial_problem(request, self._client, LockOptions())
-
-
-def _relax(support: Support, forced: dict[str, Version], proof: Proof) -> bool:
-    """Change one thing that a proof relies on. Returns False if there is nothing left to change."""
-    for name, rejections in proof.rejections.items():
-        if name in forced:
-            _relax_for_pin(support, forced, name, rejections[forced[name]], proof.candidates.problem.target)
-            return True
-
-    dead_end = next(dead_ends(proof), None)
-    if dead_end and dead_end.name not in forced and dead_end.name not in support.source:
-        rejections = proof.rejections.get(dead_end.name, {})
-        if any(rejection.has_source and not rejection.wheels for rejection in rejections.values()):
-            support.source.add(dead_end.name)
-            return True
-    if dead_end and dead_end.rejected:
-        return False
-    # A requirement moves a pin, as it would in `lock`.
-    names = [dead_end.name] if dead_end and dead_end.name in forced else sorted(proof.packages & forced.keys())
-    for name in names:
-        del forced[name]
-    return bool(names)
-
-
-def _relax_for_pin(
-    support: Support, forced: dict[str, Version], name: str, rejection: Rejection, target: Target
-) -> None:
-    min_version = target.min_version_needed(rejection.wheels)
-    if min_version:
-        support.include(Support(min_versions={target.platform.runtime: (min_version, name)}))
-    elif rejection.has_source and name not in support.source:
-        support.source.add(name)
-    elif rejection.code == Code.YANKED and name not in support.yanked:
-        support.yanked.add(name)
-    else:
-        support.unavailable[name] = f"{name} {forced.pop(name)} {rejection.reason}"

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from updater.commands.init.evidence import Origin
 from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.inputs import input_of_the_same_name
 from updater.commands.init.lock_names import python_in_name
 from updater.commands.init.options import InitOptions
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.project_locks import read_project_lock
 from updater.commands.init.readers.requirement_locks import looks_like_a_lock, read_requirement_lock
+from updater.commands.init.readers.tree import Tree
 from updater.model.errors import UsageError
 from updater.model.wording import count
 
@@ -60,6 +62,7 @@ def find_locks(project: Project) -> list[ExistingLock]:
 def select_locks(project: Project, locks: list[ExistingLock], options: InitOptions) -> list[Selected]:
     """Return the locks that Bazel reads or writes and their relatives or, if it names none, all of them."""
     locks = [lock for lock in locks if lock.path not in options.inputs]
+    locks = [lock for lock in locks if not _is_an_input(project, lock, locks)]
     locks = [lock for lock in locks if not _is_superseded(project, lock, locks)]
     if options.output:
         required = _locks_for_output(locks, options.output)
@@ -68,6 +71,7 @@ def select_locks(project: Project, locks: list[ExistingLock], options: InitOptio
         required = [lock for lock in locks if lock.uses] or [lock for lock in locks if lock.rule]
         chosen = _with_relatives(project, required, locks) if required else locks
         required = required or _main_locks(locks, options)
+    chosen = _with_bases(project.tree, chosen, locks)
     _report_left_out(project, [lock for lock in locks if lock not in chosen])
 
     takes_inputs = _locks_for_inputs(required, options)
@@ -118,20 +122,51 @@ def _format_rank(lock: ExistingLock) -> tuple[bool, bool, str]:
     return not lock.uses, lock.path.endswith(".toml"), "" if lock.path.endswith("uv.lock") else lock.path
 
 
+def _is_an_input(project: Project, lock: ExistingLock, locks: list[ExistingLock]) -> bool:
+    """Whether a person writes the file, and another lock is made from it. A hub may read such a file all the same."""
+    if not lock.is_hand_written or lock.rule or (lock.pins and _has_input(project.tree, lock)):
+        return False
+    for other in locks:
+        if other is not lock and lock.path in _files_read_for(project.tree, other):
+            if lock.uses:
+                summary = f"@{lock.hub} reads {lock.path}, which is an input of {other.path}, so it is not locked"
+                project.evidence.note(lock.uses[0].origin, summary)
+            return True
+    return False
+
+
+def _has_input(tree: Tree, lock: ExistingLock) -> bool:
+    return bool(lock.stated_inputs or input_of_the_same_name(tree, lock))
+
+
+def _files_read_for(tree: Tree, lock: ExistingLock) -> set[str]:
+    """Its inputs and constraints, with all that they include."""
+    files = lock.stated_inputs or set(input_of_the_same_name(tree, lock))
+    files.update(path for recipe in lock.recipes for path in recipe.constraints)
+    return files | tree.includes(sorted(files))
+
+
 def _with_relatives(project: Project, required: list[ExistingLock], locks: list[ExistingLock]) -> list[ExistingLock]:
-    """Add the locks that Bazel writes, that share an input or a name with a required one, or that one builds on."""
+    """Add the locks that Bazel writes, and those that share an input or a name with a required one."""
     inputs = {path for lock in required for path in lock.stated_inputs}
-    included = inputs | project.tree.includes(sorted(inputs))
     templates = set(map(_template, required))
     own_project_locks = [path for path in project.tree.project_locks if not _FOREIGN_FOLDER.search(path)]
 
     def is_relative(lock: ExistingLock) -> bool:
         if not lock.is_taken_over:
             return own_project_locks == [lock.path] or "/" not in lock.path
-        is_layer = lock.path in included and bool(lock.stated_inputs)
-        return bool(lock.rule or is_layer or _template(lock) in templates or lock.stated_inputs & inputs)
+        return bool(lock.rule or _template(lock) in templates or lock.stated_inputs & inputs)
 
     return [lock for lock in locks if lock in required or is_relative(lock)]
+
+
+def _with_bases(tree: Tree, chosen: list[ExistingLock], locks: list[ExistingLock]) -> list[ExistingLock]:
+    """Add the locks that the chosen ones build on, directly or not. One with no input is only a list of pins."""
+    reached = list(chosen)
+    for dependent in reached:
+        files = _files_read_for(tree, dependent)
+        reached += [lock for lock in locks if lock.path in files and lock not in reached and _has_input(tree, lock)]
+    return [lock for lock in locks if lock in reached]
 
 
 def _main_locks(locks: list[ExistingLock], options: InitOptions) -> list[ExistingLock]:

@@ -9,16 +9,17 @@ from updater.commands.init.draft import DraftSet
 from updater.commands.init.evidence import Origin
 from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.inputs import find_inputs, find_recipe, inputs_without_a_lock
+from updater.commands.init.layers import link_layers
 from updater.commands.init.lock_names import DEFAULT_SUFFIX, distinctive_words, python_in_name
 from updater.commands.init.new_inputs import STARTER
 from updater.commands.init.options import InitOptions
 from updater.commands.init.pyproject_inputs import use_pyproject
 from updater.commands.init.readers.project import Project
-from updater.commands.init.readers.pyproject import read_pyproject
+from updater.commands.init.readers.pyproject import read_pyproject, supported_pythons
 from updater.commands.init.readers.recipe import ListChoice, Recipe
 from updater.commands.init.selection import ambiguous, find_locks, select_locks
 from updater.commands.init.set_inputs import SetInputs
-from updater.commands.init.targets import find_targets, project_pythons
+from updater.commands.init.targets import find_platforms, find_pythons, project_pythons
 from updater.model.errors import UsageError
 from updater.model.target import DEFAULT_SET, Python
 from updater.project.config.loader import DEFAULT_INPUT, DEFAULT_OUTPUT
@@ -43,6 +44,7 @@ def draft_sets(project: Project, options: InitOptions) -> list[DraftSet]:
     sets.sort(key=_importance)
     _leave_claimed_platforms(sets)
     _apply_options(sets, options)
+    link_layers(project.tree, sets)
     name_sets(sets)
     for draft_set in sets:
         draft_set.considered_platforms = [*draft_set.platforms, *draft_set.possible_platforms]
@@ -71,13 +73,14 @@ def name_sets(sets: list[DraftSet]) -> None:
 def _set_of_lock(
     project: Project, lock: ExistingLock, recipe: Recipe, inputs: SetInputs, is_required: bool
 ) -> DraftSet:
-    targets = find_targets(project, lock, recipe, inputs.requires_python)
+    pythons = find_pythons(project, lock, recipe, inputs)
+    platforms = find_platforms(project, lock, recipe)
     output = lock.path
     suffix = DEFAULT_SUFFIX
     in_name = python_in_name(lock.path)
     if not lock.is_taken_over:
         output = _new_output(project, lock.path)
-    elif in_name and [python.sort_key for python in targets.pythons] == [in_name.python.sort_key]:
+    elif in_name and [python.sort_key for python in pythons.certain] == [in_name.python.sort_key]:
         output = in_name.template
         suffix = in_name.free_threaded_suffix
         if output != lock.path and not inputs.new_files:
@@ -88,11 +91,13 @@ def _set_of_lock(
         inputs=inputs,
         output=output,
         free_threaded_suffix=suffix,
-        pythons=targets.pythons,
-        possible_pythons=targets.possible_pythons,
-        platforms=targets.platforms,
-        possible_platforms=targets.possible_platforms,
-        locks=dict.fromkeys([*targets.pythons, *targets.possible_pythons], lock),
+        pythons=pythons.certain,
+        possible_pythons=pythons.possible,
+        other_pythons=pythons.others,
+        platforms=platforms.certain,
+        possible_platforms=platforms.possible,
+        named_platforms=platforms.named,
+        locks=dict.fromkeys([*pythons.certain, *pythons.possible], lock),
         hub=lock.hub,
         is_required=is_required,
     )
@@ -145,7 +150,7 @@ def _identity(draft_set: DraftSet) -> tuple[object, ...]:
     recipe, inputs = draft_set.recipe, draft_set.inputs
     files = inputs.paths, inputs.constraints, recipe.overrides, recipe.excludes
     lists = [sorted(items) for items in (*files, inputs.extras, inputs.groups)]
-    platforms = draft_set.platforms, draft_set.possible_platforms
+    platforms = draft_set.platforms, draft_set.possible_platforms, draft_set.named_platforms
     return draft_set.output, draft_set.hub, platforms, lists, recipe.indexes.index, sorted(recipe.options)
 
 
@@ -162,7 +167,8 @@ def _leave_claimed_platforms(sets: list[DraftSet]) -> None:
         if draft_set.hub:
             continue
         siblings = [other for other in sets if other.inputs.paths == draft_set.inputs.paths]
-        claimed = {platform for other in siblings for platform in other.platforms}
+        siblings = [other for other in siblings if _is_free_threaded(other) == _is_free_threaded(draft_set)]
+        claimed = {platform for other in siblings for platform in (*other.platforms, *other.named_platforms)}
         unclaimed = [platform for platform in draft_set.possible_platforms if platform not in claimed]
         draft_set.possible_platforms = unclaimed or draft_set.possible_platforms
 
@@ -174,12 +180,14 @@ def _apply_options(sets: list[DraftSet], options: InitOptions) -> None:
         shared = next((lock for lock in main.existing_locks if _serves_any_python(main, lock)), None)
         main.pythons = list(dict.fromkeys(options.pythons))
         main.possible_pythons = []
+        main.other_pythons = []
         main.has_given_pythons = True
         found = {python: locks.get(python.sort_key, shared) for python in main.pythons}
         main.locks = {python: lock for python, lock in found.items() if lock}
     if options.platforms:
         main.platforms = list(options.platforms)
         main.possible_platforms = []
+        main.named_platforms = []
     if options.output and any(not lock.is_taken_over for lock in main.existing_locks):
         main.output = options.output
 
@@ -201,6 +209,7 @@ def _set_without_a_lock(project: Project, options: InitOptions) -> DraftSet:
         if path.endswith(".toml"):
             use_pyproject(project, inputs, read_pyproject(project.tree, path), ListChoice())
 
-    pythons = list(options.pythons) or project_pythons(project, inputs.requires_python)
+    allowed = inputs.requires_python or supported_pythons(project.tree, inputs.paths[0])
+    pythons = list(options.pythons) or project_pythons(project, allowed).certain
     recipe = Recipe(origin=Origin(""))
     return DraftSet(recipe=recipe, inputs=inputs, output=output, pythons=pythons, platforms=["linux-x86_64"])

@@ -13,7 +13,9 @@ from updater.commands.init.lock_names import python_in_name
 from updater.commands.init.readers.bazel_calls import origin_of
 from updater.commands.init.readers.bazel_hubs import COMMON_PLATFORMS
 from updater.commands.init.readers.project import Project
+from updater.commands.init.readers.pyproject import supported_pythons
 from updater.commands.init.readers.recipe import Recipe, parse_platform, parse_python
+from updater.commands.init.set_inputs import SetInputs
 from updater.model.target import Python
 from updater.system.interpreters import current_python
 
@@ -21,37 +23,44 @@ RELEASED_PYTHONS = [Python(minor) for minor in range(8, 16)]
 
 
 @dataclass(frozen=True)
-class Choice:
-    """Pythons or platforms: those that are certain, and those to keep if the pins install on them."""
+class PythonChoice:
+    """The fields of `DraftSet` that are about Pythons."""
 
-    pythons: list[Python] = field(default_factory=list)
-    possible_pythons: list[Python] = field(default_factory=list)
-    platforms: list[str] = field(default_factory=list)
-    possible_platforms: list[str] = field(default_factory=list)
-
-
-def find_targets(project: Project, lock: ExistingLock, recipe: Recipe, allowed: SpecifierSet) -> Choice:
-    """Return what a lock is for. It has at least one Python. `allowed` is the project's requires-python."""
-    pythons, possible_pythons = _pythons(project, lock, recipe, lock.requires_python or allowed)
-    platforms, possible_platforms = _platforms(project, lock, recipe)
-    possible_platforms = [platform for platform in possible_platforms if platform not in platforms]
-    return Choice(pythons, possible_pythons, platforms, possible_platforms)
+    certain: list[Python]
+    possible: list[Python] = field(default_factory=list)
+    """Those to add if the pins install on them."""
+    others: list[Python] = field(default_factory=list)
+    """If the one of `certain` is only a guess, the next best guesses."""
 
 
-def project_pythons(project: Project, allowed: SpecifierSet) -> list[Python]:
-    """Return the Pythons of Bazel's toolchains, or else of .python-version, or else the running one."""
+@dataclass(frozen=True)
+class PlatformChoice:
+    """The fields of `DraftSet` that are about platforms."""
+
+    certain: list[str]
+    possible: list[str] = field(default_factory=list)
+    """Those to add if the pins install on them, likeliest first."""
+    named: list[str] = field(default_factory=list)
+
+
+def project_pythons(project: Project, allowed: SpecifierSet) -> PythonChoice:
+    """Return the Pythons of Bazel's toolchains, or else of .python-version, or else the running one.
+
+    Each is one that `allowed`, the project's requires-python, allows.
+    """
     pythons = _toolchain_pythons(project, allowed)
     if pythons:
-        return pythons
+        return PythonChoice(pythons)
     python = parse_python(project.tree.text(".python-version"))
-    if python:
+    if python and _allows(allowed, python):
         project.evidence.fact(Origin(".python-version", 1), f"the project uses Python {python}")
-        return [python]
+        return PythonChoice([python])
     running = Python(current_python().minor)
-    python = next((python for python in (running, *RELEASED_PYTHONS) if _allows(allowed, python)), running)
+    nearest_first = sorted(_range(allowed), key=lambda python: abs(python.minor - running.minor))
+    python = running if _allows(allowed, running) or not nearest_first else nearest_first[0]
     source = "the interpreter that runs updater" if python == running else "requires-python"
     project.evidence.guess(f"Python {python}, from {source}")
-    return [python]
+    return PythonChoice([python], others=[other for other in nearest_first if other != python])
 
 
 def describe(pythons: list[Python]) -> str:
@@ -77,47 +86,48 @@ def _toolchain_pythons(project: Project, allowed: SpecifierSet) -> list[Python]:
     return _distinct([toolchain.python for toolchain in toolchains])
 
 
-def _pythons(
-    project: Project, lock: ExistingLock, recipe: Recipe, allowed: SpecifierSet
-) -> tuple[list[Python], list[Python]]:
+def find_pythons(project: Project, lock: ExistingLock, recipe: Recipe, inputs: SetInputs) -> PythonChoice:
+    """Return the Pythons that a lock is for. At least one is certain."""
     evidence = project.evidence
     from_hubs = _hub_pythons(project, lock, recipe)
     if from_hubs:
-        return from_hubs, []
+        return PythonChoice(from_hubs)
+    allowed = lock.requires_python or inputs.requires_python or supported_pythons(project.tree, lock.path)
     if not lock.is_taken_over:
         return _project_lock_pythons(project, lock, allowed)
     if lock.header:
-        return list(lock.header.pythons), []
+        return PythonChoice(list(lock.header.pythons))
 
     in_name = python_in_name(lock.path)
     stated = recipe.python
     if in_name and (stated is None or stated.minor != in_name.python.minor):
         evidence.guess(f"{lock.path} is for Python {in_name.python}, going by its name")
-        return [in_name.python], []
+        return PythonChoice([in_name.python])
     if stated:
         # A header does not say whether its interpreter was free-threaded.
         python = in_name.python if in_name and in_name.python.free_threaded else stated
         origin = next(source.origin for source in reversed(lock.recipes) if source.python == stated)
         if recipe.universal and not in_name:
             evidence.fact(origin, f"{lock.path} is for Python {python} and later")
-            return [python], _later_pythons(python, allowed)
+            return PythonChoice([python], _later_pythons(python, allowed))
         evidence.fact(origin, f"{lock.path} is for Python {python}")
-        return [python], []
-    return _guess_pythons(project, lock, recipe, allowed), []
+        return PythonChoice([python])
+    return _guess_pythons(project, lock, recipe, allowed)
 
 
 def _later_pythons(python: Python, allowed: SpecifierSet) -> list[Python]:
     return [other for other in RELEASED_PYTHONS if other.minor > python.minor and _allows(allowed, other)]
 
 
-def _guess_pythons(project: Project, lock: ExistingLock, recipe: Recipe, allowed: SpecifierSet) -> list[Python]:
+def _guess_pythons(project: Project, lock: ExistingLock, recipe: Recipe, allowed: SpecifierSet) -> PythonChoice:
     """For a lock that names no Python."""
     default = project.default_python
-    if default and default.python and not recipe.universal:
+    if default and default.python and _allows(allowed, default.python) and not recipe.universal:
         project.evidence.guess(f"{lock.path} is for Python {default.python}, which is Bazel's default")
-        return [default.python]
-    if recipe.universal and allowed and not project.toolchains:
-        return _range(allowed) or project_pythons(project, allowed)
+        return PythonChoice([default.python])
+    supported = _range(allowed) if allowed else []
+    if recipe.universal and supported and not project.toolchains:
+        return PythonChoice(supported[:1], supported[1:])
     return project_pythons(project, allowed)
 
 
@@ -138,24 +148,23 @@ def _hub_pythons(project: Project, lock: ExistingLock, recipe: Recipe) -> list[P
     return pythons
 
 
-def _project_lock_pythons(
-    project: Project, lock: ExistingLock, allowed: SpecifierSet
-) -> tuple[list[Python], list[Python]]:
+def _project_lock_pythons(project: Project, lock: ExistingLock, allowed: SpecifierSet) -> PythonChoice:
     from_toolchains = _toolchain_pythons(project, allowed)
     if from_toolchains:
-        return from_toolchains, []
+        return PythonChoice(from_toolchains)
     pythons = _range(allowed) if allowed else []
     if not pythons:
-        return project_pythons(project, allowed), []
+        return project_pythons(project, allowed)
     project.evidence.fact(Origin(lock.path), f"it is for Python {allowed}")
-    return pythons[:1], pythons[1:]
+    return PythonChoice(pythons[:1], pythons[1:])
 
 
 def _range(allowed: SpecifierSet) -> list[Python]:
     return [python for python in RELEASED_PYTHONS if _allows(allowed, python)]
 
 
-def _platforms(project: Project, lock: ExistingLock, recipe: Recipe) -> tuple[list[str], list[str]]:
+def find_platforms(project: Project, lock: ExistingLock, recipe: Recipe) -> PlatformChoice:
+    """Return the platforms that a lock is for. A hub may name one on which its lock never installed."""
     evidence = project.evidence
     if lock.uses:
         read_on = list(dict.fromkeys(platform for use in lock.uses for platform in use.platforms))
@@ -165,15 +174,15 @@ def _platforms(project: Project, lock: ExistingLock, recipe: Recipe) -> tuple[li
                 evidence.fact(use.origin, f"@{use.hub} reads {lock.path} on", platform)
                 named.append(platform)
         if recipe.platform in read_on:
-            named.append(recipe.platform)
-        return list(dict.fromkeys(named)), read_on
+            named.insert(0, recipe.platform)
+        return PlatformChoice([], list(dict.fromkeys([*named, *read_on])), list(dict.fromkeys(named)))
     if lock.header:
-        return [platform.name for platform in lock.header.platforms], []
+        return PlatformChoice([platform.name for platform in lock.header.platforms])
     if recipe.platform:
         evidence.fact(recipe.origin, f"{lock.path} is for {recipe.platform}")
-        return [recipe.platform], []
+        return PlatformChoice([recipe.platform])
     in_name = parse_platform(posixpath.basename(lock.path))
     if in_name:
         evidence.guess(f"{lock.path} is for {in_name}, going by its name")
-        return [in_name], []
-    return [], list(COMMON_PLATFORMS)
+        return PlatformChoice([in_name])
+    return PlatformChoice([], list(COMMON_PLATFORMS))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta, timezone
 from pathlib import Path
 
@@ -41,11 +42,7 @@ def read_pythons(table: Table) -> tuple[Python, ...]:
 
 def read_platforms(table: Table) -> tuple[Platform, ...]:
     """Return the platforms of `platforms` in a fixed order, with the minimum versions from `glibc` and `macos`."""
-    min_versions = dict(DEFAULT_MIN_VERSIONS)
-    for runtime in _MIN_VERSION_PATTERNS:
-        if runtime in table:
-            min_versions[runtime] = _read_min_version(table, runtime)
-
+    min_versions = {runtime: _read_min_versions(table, runtime) for runtime in _MIN_VERSION_PATTERNS}
     names = table.strings("platforms", ["linux-x86_64"])
     if not names:
         raise table.error("platforms", "platforms must list at least one")
@@ -53,15 +50,32 @@ def read_platforms(table: Table) -> tuple[Platform, ...]:
         if name not in PLATFORM_NAMES:
             fix = suggest_spelling(name, PLATFORMS)
             raise table.error("platforms", f"there is no platform {name!r}", fix)
-    platforms = {Platform.named(name, min_versions) for name in names}
+    platforms = set()
+    for platform in map(Platform.named, names):
+        min_version = min_versions.get(platform.runtime, {}).get(platform.name, platform.min_version)
+        platforms.add(replace(platform, min_version=min_version))
     return tuple(sorted(platforms, key=lambda platform: platform.sort_key))
 
 
-def _read_min_version(table: Table, runtime: str) -> tuple[int, int]:
-    found = re.fullmatch(_MIN_VERSION_PATTERNS[runtime], table.string(runtime))
+def _read_min_versions(table: Table, runtime: str) -> dict[str, tuple[int, int]]:
+    """By platform. The key has one version for all its platforms, or a table with one for some of them."""
+    names = [name for name, facts in PLATFORMS.items() if facts.runtime == runtime]
+    if runtime not in table:
+        return {}
+    if not isinstance(table.values[runtime], dict):
+        return dict.fromkeys(names, _read_min_version(table, runtime, runtime))
+    by_platform = table.table(runtime)
+    for name in by_platform.values:
+        if name not in names:
+            raise by_platform.error(name, f"{name!r} is not a platform with {runtime}", f"use {' or '.join(names)}")
+    return {name: _read_min_version(by_platform, name, runtime) for name in by_platform.values}
+
+
+def _read_min_version(table: Table, key: str, runtime: str) -> tuple[int, int]:
+    found = re.fullmatch(_MIN_VERSION_PATTERNS[runtime], table.string(key))
     if not found:
         major, minor = DEFAULT_MIN_VERSIONS[runtime]
-        raise table.error(runtime, f'{runtime} must be a version such as "{major}.{minor}"')
+        raise table.error(key, f'{runtime} must be a version such as "{major}.{minor}"')
     return int(found[1]), int(found[2] or 0)
 
 

@@ -93,7 +93,9 @@ def _read_uses(
     python = _python_of(call, toolchains)
     locks = list(_locks_of(call))
     targets = [pattern for keyword in TARGET_PLATFORM_KEYWORDS for pattern in strings(call.keywords.get(keyword))]
-    unclaimed = _unclaimed_platforms([patterns for _, _, patterns, _ in locks], targets)
+    unclaimed = _unclaimed_platforms(
+        [patterns for _, _, patterns, _ in locks if not _is_free_threaded(patterns)], targets
+    )
     if python is None and "python_version" in call.keywords:
         evidence.unevaluated(origin_of(call, "python_version"), f"the Python of this {call.name} is not known")
         hub.is_complete = False
@@ -108,7 +110,7 @@ def _read_uses(
             hub.is_complete = hub.is_complete and not patterns and path is not None
             continue
         use_python = parse_python(version) or python
-        if use_python and any("freethreaded" in pattern for pattern in patterns):
+        if use_python and _is_free_threaded(patterns):
             use_python = replace(use_python, free_threaded=True)
         named = _named_platforms([*patterns, *targets])
         yield LockUse(
@@ -141,9 +143,18 @@ def _locks_of(call: Call) -> Iterator[tuple[str, Any, list[str], str]]:
     by_platform = call.keywords.get("requirements_by_platform")
     if isinstance(by_platform, dict):
         for label, patterns in by_platform.items():
-            yield "requirements_by_platform", label, str(patterns).replace(" ", "").split(","), ""
+            listed = str(patterns).replace(" ", "").split(",")
+            free_threaded = [pattern for pattern in listed if _is_free_threaded([pattern])]
+            usual = [pattern for pattern in listed if pattern not in free_threaded]
+            for same_abi in filter(None, [usual, free_threaded]):
+                yield "requirements_by_platform", label, same_abi, ""
     elif by_platform:
         yield "requirements_by_platform", by_platform, [], ""
+
+
+def _is_free_threaded(patterns: list[str]) -> bool:
+    """rules_python has platforms of their own for such a Python, so its lock claims none of the usual ones."""
+    return any(re.search(r"freethreaded|^cp3[0-9.]+t_", pattern) for pattern in patterns)
 
 
 def _plain_pattern(pattern: str) -> str:

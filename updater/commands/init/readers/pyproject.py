@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,11 +12,13 @@ from typing import Any
 from packaging.specifiers import SpecifierSet
 
 from updater.commands.init.readers.poetry_versions import poetry_specifier
-from updater.commands.init.readers.tree import Tree
+from updater.commands.init.readers.tree import Tree, folders_upward
 from updater.model.errors import UsageError
 from updater.project.config.table import Table
 from updater.project.inputs.other_sources import git_source_url
 from updater.system.paths import workspace_path
+
+_PYTHON_REQUIRES = re.compile(r"""\bpython_requires *= *["']?([<>=!~][^"'#\n]*)""")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,13 +57,30 @@ def read_pyproject(tree: Tree, path: str) -> Pyproject:
             dependencies=list(project.strings("dependencies")),
             extras={name: list(optional.strings(name)) for name in optional.values},
             groups={name: _only_strings(group) for name, group in top.table("dependency-groups").values.items()},
-            requires_python=SpecifierSet(project.string("requires-python")),
+            requires_python=SpecifierSet(project.string("requires-python") or _poetry_python(tool.table("poetry"))),
             dependency_files=[workspace_path(tree.root, file, posixpath.dirname(path)) for file in files],
             tool_dependencies=[] if "dependencies" in project else _poetry_list(tool.table("poetry"), "dependencies"),
             tool_groups=_tool_groups(tool),
         )
     except (TypeError, ValueError) as error:
         raise UsageError(f"this has a requirement that cannot be read ({error})", path=path) from None
+
+
+def supported_pythons(tree: Tree, path: str) -> SpecifierSet:
+    """Return the requires-python of the nearest project at or above a file. One that cannot be read says nothing."""
+    for folder in folders_upward(posixpath.dirname(path)):
+        with contextlib.suppress(UsageError, ValueError):
+            allowed = read_pyproject(tree, posixpath.join(folder, "pyproject.toml")).requires_python
+            for name in "setup.cfg", "setup.py":
+                found = _PYTHON_REQUIRES.search(tree.text(posixpath.join(folder, name)))
+                allowed = allowed or SpecifierSet(found[1] if found else "")
+            if allowed:
+                return allowed
+    return SpecifierSet()
+
+
+def _poetry_python(poetry: Table) -> str:
+    return poetry_specifier(poetry.table("dependencies").string("python", "*"))
 
 
 def _only_strings(group: Any) -> list[str]:
