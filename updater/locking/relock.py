@@ -15,6 +15,7 @@ from updater.lockfile.format import parse_lock, render_lock
 from updater.lockfile.verify import is_new_target
 from updater.lockfile.workspace import Workspace
 from updater.locking.built_wheels import with_built_wheels
+from updater.locking.hash_order import with_order_of_hashes
 from updater.locking.kept_files import kept_files
 from updater.locking.options import LockOptions
 from updater.locking.peers import Peers
@@ -115,6 +116,8 @@ def _add_file(
     header = replace(first.header, overridden=overridden)
     pins = with_built_wheels(merge_pins(graphs), header, workspace, options)
     lock = workspace.locks.get(first)
+    if lock:
+        pins = [with_order_of_hashes(pin, lock) for pin in pins]
     if not (lock and _has_content(lock, Lock(first.path, header, tuple(pins)))):
         # If `output` has changed, the pins and the comments come from a lock at another path.
         old_path = solutions[first.target_ids[0]].problem.request.lock_path or first.path
