@@ -57,7 +57,7 @@ def request_for(
         obeys_overrides=True,
     )
     # An upgrade prefers no version. It only needs to know those that the cooldown does not apply to.
-    if options.upgrade and not (policy.lock_set.cooldown or policy.lock_set.exclude_newer):
+    if options.upgrade and not policy.lock_set.has_cutoff:
         return request
     return _following_siblings(request, workspace, spec, lock, options)
 

@@ -115,6 +115,12 @@ def excludes_patch_releases(requires_python: str, python: Python) -> bool:
     return not all(allowed.contains(version) for version in _patches_to_try(requires_python, python))
 
 
+def marker_for_pythons(requires_python: SpecifierSet) -> str:
+    """Return the marker that matches the Pythons which a specifier allows."""
+    clauses = sorted(requires_python, key=str)
+    return " and ".join(f'python_full_version {clause.operator} "{clause.version}"' for clause in clauses)
+
+
 def marker_for(chosen: Collection[Target], among: Collection[Target]) -> str:
     """Return a short marker that matches the targets in `chosen` and no others in `among`."""
     all_minors = sorted({target.python.minor for target in among})

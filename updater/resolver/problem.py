@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import field, replace
-from datetime import datetime, timezone
 from functools import cached_property
 from typing import Protocol
 
@@ -18,7 +17,6 @@ from updater.model.graph import Graph, build_graph
 from updater.model.release import Release
 from updater.model.target import Target, TargetId
 from updater.model.values import dataclass
-from updater.project.config.sets import LockSet
 from updater.resolver.options import ResolveOptions
 from updater.resolver.request import Reuse, TargetRequest
 from updater.resolver.target_index import TargetIndex
@@ -118,7 +116,7 @@ class ResolutionProblem:
         """Return a copy for a request that has another target or policy."""
         own_lines = set(self.request.lines)
         added_lines = [line for line in self.lines if line not in own_lines]
-        index = TargetIndex(self.index.client, request, cutoff=self.index.cutoff, upgrades=self.index.upgrades)
+        index = TargetIndex(self.index.client, request, now=self.index.now, upgrades=self.index.upgrades)
         return replace(self, index=index, lines=[*request.lines, *added_lines])
 
     def graph_of(self, releases: Mapping[str, Release]) -> Graph:
@@ -159,7 +157,7 @@ def initial_problem(request: TargetRequest, client: IndexClient, options: Resolv
     sealed = _sealed_releases(request, options)
     reused = () if options.upgrade else [name for name in sealed if _can_use_record(request, name, options)]
     return ResolutionProblem(
-        index=TargetIndex(client, request, cutoff=_upload_cutoff(request.policy.lock_set), upgrades=options.upgrades),
+        index=TargetIndex(client, request, upgrades=options.upgrades),
         lines=[*request.lines, *bounds],
         preferred=preferred,
         pinned=frozenset(request.locked).intersection(preferred),
@@ -199,13 +197,3 @@ def _can_use_record(request: TargetRequest, name: str, options: ResolveOptions) 
         return False
     pin = request.locked[name]
     return not find_pin_problem(pin, request.target, request.policy, request.lines_for(name), request.local_digests)
-
-
-def _upload_cutoff(lock_set: LockSet) -> datetime | None:
-    """The earlier of `exclude-newer` and the start of the cooldown."""
-    cutoffs = []
-    if lock_set.cooldown:
-        cutoffs.append(datetime.now(timezone.utc) - lock_set.cooldown)
-    if lock_set.exclude_newer:
-        cutoffs.append(lock_set.exclude_newer)
-    return min(cutoffs, default=None)

@@ -58,10 +58,10 @@ class TargetIndex:
         client: IndexClient,
         request: TargetRequest,
         *,
-        cutoff: datetime | None = None,
+        now: datetime | None = None,
         upgrades: Callable[[str], bool] = lambda _: False,
     ) -> None:
-        """Files that were uploaded after `cutoff` are rejected, unless the request has their version already.
+        """Files that are too new as of `now` are rejected, unless the request has their version already.
 
         A git requirement stays at its locked commit, unless `upgrades` is true of its package.
         """
@@ -70,7 +70,7 @@ class TargetIndex:
         self.request = request
         self.policy = request.policy
         self.target = request.target
-        self.cutoff = cutoff
+        self.now = now or datetime.now(timezone.utc)
         self._pages: dict[str, ProjectPage] = {}
         self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}
         self._releases: dict[tuple[str, Version, bool], Release | Rejection] = {}
@@ -93,7 +93,7 @@ class TargetIndex:
 
     def file_test(self, name: str, *, assume_source: bool = False) -> Callable[[Version], bool]:
         """Return a quick test of whether a listed version has `installable_files`."""
-        if self.cutoff or any(line.hashes for line in self.request.lines_for(name)):
+        if self.policy.lock_set.has_cutoff or any(line.hashes for line in self.request.lines_for(name)):
             select = partial(self.installable_files, name, assume_source=assume_source)
             return lambda version: not isinstance(select(version), Rejection)
 
@@ -220,7 +220,7 @@ class TargetIndex:
             note = next((f" ({link.yanked})" for link in yanked if isinstance(link.yanked, str)), "")
             return Rejection(Code.YANKED, f"was yanked{note}", f'add allow-yanked = ["{name}"]')
 
-        if self.cutoff and not (links := self._before_cutoff(name, version, links)):
+        if not (links := self._before_cutoff(name, version, links)):
             fix = f'wait, or add cooldown-exempt = ["{name}"]'
             return Rejection(Code.TOO_NEW, "is newer than the cooldown or exclude-newer allows", fix)
 
@@ -257,7 +257,8 @@ class TargetIndex:
 
     def _before_cutoff(self, name: str, version: Version, links: list[Link]) -> list[Link]:
         is_from_index = bool(links[0].base)
-        if not self.cutoff or not is_from_index or name in self.policy.lock_set.cooldown_exempt:
+        cutoff = self.policy.lock_set.upload_cutoff(name, self.now)
+        if not cutoff or not is_from_index:
             return links
         if version in self.request.known_versions.get(name, ()):
             return links
@@ -268,7 +269,7 @@ class TargetIndex:
                 f"{where} gives no upload times for {name}, so no date can be applied to it",
                 fix=f'add cooldown-exempt = ["{name}"] to [tool.updater]; patterns work too',
             )
-        return [link for link, time in zip(links, times, strict=True) if time and time < self.cutoff]
+        return [link for link, time in zip(links, times, strict=True) if time and time < cutoff]
 
     def _read(self, name: str, version: Version, links: list[Link], sealed: Release | None) -> Release | Rejection:
         best = links[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from updater.commands.init.evidence import Evidence, Origin
 from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.lock_names import DEFAULT_SUFFIX
 from updater.commands.init.readers.recipe import Recipe
+from updater.commands.init.readers.tool_settings import Setting
 from updater.commands.init.readers.tree import Tree
 from updater.commands.init.set_inputs import SetInputs
 from updater.commands.init.starting_locks import render_starting_lock
@@ -26,12 +27,13 @@ from updater.model.lock import Pin
 from updater.model.markers import marker_matches
 from updater.model.target import DEFAULT_MIN_VERSIONS, DEFAULT_SET, PLATFORMS, Platform, Python, Target
 from updater.project.config.loader import DEFAULT_INPUT, DEFAULT_OUTPUT, Config, parse_config
+from updater.project.policy import Policy, read_policy
 
 Settings = dict[str, Any]
 """The keys of a TOML table. A dictionary is a table of its own."""
 
 _MAX_LINE = 100
-_INLINE_TABLES = "glibc", "macos"
+_INLINE_TABLES = "glibc", "macos", "exclude-newer-package"
 # A set must spell out one of these to undo what it would inherit.
 _DEFAULTS: Settings = {
     "platforms": ["linux-x86_64"],
@@ -41,6 +43,8 @@ _DEFAULTS: Settings = {
     "hashes": "targets",
     "resolution": "highest",
     "cooldown": "0d",
+    "exclude-newer": False,
+    "align": False,
     "glibc": "{}.{}".format(*DEFAULT_MIN_VERSIONS["glibc"]),
     "macos": "{}.{}".format(*DEFAULT_MIN_VERSIONS["macos"]),
 }
@@ -72,6 +76,8 @@ class DraftSet:
     platforms: list[str]
     locks: dict[Python, ExistingLock] = field(default_factory=dict)
     """The lock that has each Python's pins now."""
+    side: str = ""
+    """If it is there for an extra or a group that conflicts with another, the name of that."""
     hub: str = ""
     """The project's hub that reads those locks."""
     is_required: bool = True
@@ -87,6 +93,8 @@ class DraftSet:
     """The sets that build on its locks."""
     settings: Settings = field(default_factory=dict)
     """Its other keys."""
+    late_settings: list[Setting] = field(default_factory=list)
+    """Those of other tools that cannot be put among them until the index has been asked."""
     indexes: list[DraftIndex] = field(default_factory=list)
     has_given_pythons: bool = False
     """Whether `--python` chose its Pythons."""
@@ -119,16 +127,34 @@ class DraftSet:
         targets = [target for target in targets if target.python in self.locks]
         return {pin for target in targets for pin in self.locks[target.python].pins_for(target).values()}
 
-    def platforms_matching(self, marker: str) -> list[str]:
-        """Return those of `considered_platforms` on which a marker matches some Python. An invalid one matches all."""
+    def targets_matching(self, marker: str) -> list[Target]:
+        """Return those of the targets that it may have on which a marker matches. An invalid one matches all."""
         try:
             marker = parse_dependency(f"package; {marker}").marker
         except ValueError:
             marker = ""
-        targets = [
-            Target(python, Platform.named(name)) for name in self.considered_platforms for python in self.pythons
+        pythons = [*self.pythons, *self.possible_pythons]
+        targets = [Target(python, Platform.named(name)) for name in self.considered_platforms for python in pythons]
+        return [target for target in targets if marker_matches(marker, target)]
+
+    def limit_targets(self, markers: Sequence[str]) -> None:
+        """Keep only the possible targets that match one of some markers."""
+        matching = [target for marker in markers for target in self.targets_matching(marker)]
+        if not matching:
+            return
+        pythons = [
+            python
+            for python in (*self.pythons, *self.possible_pythons)
+            if any(python == target.python for target in matching)
         ]
-        return list(dict.fromkeys(target.platform.name for target in targets if marker_matches(marker, target)))
+        if self.possible_pythons:
+            self.pythons, self.possible_pythons = pythons[:1], pythons[1:]
+            self.locks = {python: lock for python, lock in self.locks.items() if python in pythons}
+        names = {target.platform.name for target in matching}
+        self.possible_platforms = [
+            name for name in self.possible_platforms if name in names or name in self.named_platforms
+        ]
+        self.considered_platforms = [*self.platforms, *self.possible_platforms]
 
     def input_texts(self, tree: Tree) -> dict[str, str]:
         """Return the text of each input and constraints file, and of the files that they include, by path."""
@@ -200,7 +226,7 @@ class Draft:
         named = {}
         for draft_set in self.sets[1:]:
             inherited = {key: value for key, value in top.items() if key != "output"}
-            own = {key: _DEFAULTS.get(key, type(value)()) for key, value in inherited.items() if key != "exclude-newer"}
+            own = {key: _DEFAULTS.get(key, type(value)()) for key, value in inherited.items()}
             own = draft_set.table() | {key: value for key, value in own.items() if key not in draft_set.table()}
             named[draft_set.name] = _differences(own, inherited) | self.set_bazel_keys.get(draft_set.name, {})
         tables = {key: table for key, table in (("sets", named), ("indexes", self._index_tables())) if table}
@@ -210,6 +236,11 @@ class Draft:
         """Return the configuration as it would be saved. Raises UsageError if it is not valid."""
         before = self.existing_text.rstrip("\n")
         return parse_config(f"{before}\n\n{self.render()}" if before else self.render(), self.root, self.name)
+
+    def policy_of(self, draft_set: DraftSet) -> Policy:
+        """Read a set's inputs as `lock` would. Raises UsageError."""
+        config = self.config()
+        return read_policy(config, config.sets[draft_set.name], self.new_inputs)
 
     def _index_tables(self) -> Settings:
         """Sets share a table where they take the same packages from an index."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from updater.commands.init.draft import DraftIndex, DraftSet
 from updater.commands.init.evidence import Origin
 from updater.commands.init.existing_locks import LockedIndex
+from updater.commands.init.readers.list_graph import ListGraph, lists_named, names_by_kind
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.pyproject import read_pyproject
 from updater.commands.init.readers.recipe import IndexOptions
@@ -51,11 +52,11 @@ def read_indexes(project: Project, draft_set: DraftSet) -> None:
         return index
 
     for source in other.sources:
-        # A source for one extra or group may have a rival for another. The lock says which was used.
-        if source.index and not source.index.is_folder and not source.extra and not source.group:
+        if source.index and not source.index.is_folder:
             origin = Origin(source.path, source.line)
             index = add(source.index.url, origin, is_flat=source.index.flat)
-            index.packages.setdefault(source.package, []).extend(draft_set.platforms_matching(source.marker))
+            platforms = [target.platform.name for target in draft_set.targets_matching(source.marker)]
+            index.packages.setdefault(source.package, []).extend(platforms)
             draft_set.evidence.fact(origin, f"{source.package} comes from {index.url}")
     bound = {name for index in draft_set.indexes for name in index.packages}
     for (name, url, origin), platform in _locked_indexes(draft_set):
@@ -136,6 +137,9 @@ def _required_names(project: Project, draft_set: DraftSet) -> set[str]:
 def _other_sources(project: Project, draft_set: DraftSet) -> OtherSources:
     """Those of the set's projects and of the root, as `lock` will read them."""
     found = OtherSources()
+    lists = ListGraph(project.tree, draft_set.inputs.pyprojects)
+    in_use = lists.included_by(lists_named(draft_set.inputs.extras, draft_set.inputs.groups))
+    extras, groups = names_by_kind(in_use)
     for path in dict.fromkeys([*draft_set.inputs.pyprojects, "pyproject.toml"]):
         document = project.tree.toml(path)
         try:
@@ -144,7 +148,7 @@ def _other_sources(project: Project, draft_set: DraftSet) -> OtherSources:
             draft_set.evidence.unreadable(error.findings)
             continue
         found.indexes += own.indexes
-        found.sources += own.sources
+        found.sources += [each for each in own.sources if each.extra in ("", *extras) and each.group in ("", *groups)]
     return found
 
 

@@ -24,6 +24,7 @@ from updater.commands.init.set_inputs import SetInputs
 from updater.system.paths import workspace_path
 
 _BUILD_SCRIPTS = ".py", ".cfg"
+_HAS_REQUIREMENTS = re.compile(r"(?m)^((dependencies|conflicts)\s*=|\[tool\.(poetry\.dependencies|uv\.workspace)\])")
 
 
 def find_recipe(project: Project, lock: ExistingLock) -> Recipe:
@@ -79,7 +80,7 @@ def inputs_without_a_lock(tree: Tree) -> list[str]:
     candidates = candidates or [path for path in files if re.search(r"requirements[^/]*\.txt$", path)]
     included = tree.includes(candidates)
     candidates = [path for path in candidates if path not in included]
-    if not candidates and re.search(r"(?m)^dependencies\s*=", tree.text("pyproject.toml")):
+    if not candidates and _HAS_REQUIREMENTS.search(tree.text("pyproject.toml")):
         return ["pyproject.toml"]
     return candidates
 

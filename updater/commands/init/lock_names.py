@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from updater.commands.init.readers.recipe import parse_python
+from updater.commands.init.readers.tree import Tree
 from updater.model.target import Python
 
 DEFAULT_SUFFIX = "_ft"
@@ -38,6 +39,12 @@ def python_in_name(path: str) -> PythonInName | None:
         return None
     template = f"{path[: found.start()]}{{python}}{path[found.end() :]}" if separator == "_" else path
     return PythonInName(python, template, suffix or DEFAULT_SUFFIX)
+
+
+def lock_templates(tree: Tree) -> set[str]:
+    """Return each `output` that would overwrite one of the project's requirements files."""
+    named = filter(None, map(python_in_name, tree.requirement_files))
+    return {*tree.requirement_files, *(in_name.template for in_name in named)}
 
 
 def input_stem(path: str) -> str:

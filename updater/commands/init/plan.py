@@ -18,7 +18,8 @@ from updater.commands.init.options import InitOptions
 from updater.commands.init.platform_support import assume_targets, choose_targets
 from updater.commands.init.readers.project import Project, read_project
 from updater.commands.init.sets import draft_sets, name_sets
-from updater.commands.init.settings import read_settings, read_shared_settings
+from updater.commands.init.settings import allow_source_files, read_late_settings, read_settings
+from updater.commands.init.shared_settings import read_shared_settings
 from updater.commands.init.source_metadata import declare_metadata, metadata_without_a_build
 from updater.index.client import IndexClient
 from updater.model.codes import Code
@@ -27,7 +28,6 @@ from updater.model.finding import Finding, has_errors, merge_findings
 from updater.project.config.edit import text_changes
 from updater.project.config.loader import MAX_CONFIG_SIZE
 from updater.project.config.table import parse_toml
-from updater.project.policy import read_policy
 from updater.system.text import read_text
 
 
@@ -115,11 +115,13 @@ def _complete_set(project: Project, draft: Draft, draft_set: DraftSet, client: I
     try:
         if client and not draft_set.is_complete:
             bind_extra_indexes(project, draft_set, client)
-        config = draft.config()
-        policy = read_policy(config, config.sets[draft_set.name], draft.new_inputs)
-        if client and not draft_set.is_complete and not has_errors(draft_set.evidence.findings):
-            choose_targets(project, draft, draft_set, policy, client)
-            declare_metadata(draft_set, client)
+        policy = draft.policy_of(draft_set)
+        if not draft_set.is_complete and not has_errors(draft_set.evidence.findings):
+            allow_source_files(draft_set, policy)
+            if client:
+                choose_targets(project, draft, draft_set, client)
+                declare_metadata(draft_set, client)
+            read_late_settings(draft_set)
         draft_set.is_complete = True
     except UpdaterError as error:
         if isinstance(error, EnvironmentFailure) and draft_set.is_required:

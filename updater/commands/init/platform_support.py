@@ -13,13 +13,13 @@ from updater.commands.init.readers.project import Project
 from updater.index.client import IndexClient
 from updater.lockfile.format import read_lock
 from updater.model.target import DEFAULT_MIN_VERSIONS, Python, Target
-from updater.project.policy import Policy
 
 log = logging.getLogger(__name__)
 
 
-def choose_targets(project: Project, draft: Draft, draft_set: DraftSet, policy: Policy, client: IndexClient) -> None:
+def choose_targets(project: Project, draft: Draft, draft_set: DraftSet, client: IndexClient) -> None:
     """Keep those of a set's possible targets that its pins install on, and add the settings that they need."""
+    policy = draft.policy_of(draft_set)
     base_locks = {base.path: read_lock(draft.root, base.path) for base in policy.inputs.base_locks}
     policy = replace(policy, base_locks={path: lock for path, lock in base_locks.items() if lock})
     checker = SupportChecker(draft_set, policy, client)

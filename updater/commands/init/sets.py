@@ -5,12 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 
+from updater.commands.init.conflicts import split_conflicts
 from updater.commands.init.draft import DraftSet
 from updater.commands.init.evidence import Origin
 from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.inputs import find_inputs, find_recipe, inputs_without_a_lock
 from updater.commands.init.layers import link_layers
-from updater.commands.init.lock_names import DEFAULT_SUFFIX, distinctive_words, python_in_name
+from updater.commands.init.lock_names import DEFAULT_SUFFIX, distinctive_words, lock_templates, python_in_name
 from updater.commands.init.new_inputs import STARTER
 from updater.commands.init.options import InitOptions
 from updater.commands.init.pyproject_inputs import use_pyproject
@@ -44,6 +45,7 @@ def draft_sets(project: Project, options: InitOptions) -> list[DraftSet]:
     sets.sort(key=_importance)
     _leave_claimed_platforms(sets)
     _apply_options(sets, options)
+    sets += [side_set for draft_set in sets for side_set in split_conflicts(project.tree, draft_set)]
     link_layers(project.tree, sets)
     name_sets(sets)
     for draft_set in sets:
@@ -57,17 +59,22 @@ def name_sets(sets: list[DraftSet]) -> None:
     main.name = DEFAULT_SET
     taken = {DEFAULT_SET}
     for draft_set in sets[1:]:
-        words = distinctive_words(draft_set.existing_locks[0].path, main.output)
-        if draft_set.hub and draft_set.hub != main.hub:
-            words = re.findall("[a-z0-9]+", draft_set.hub.lower())
-        elif all(python.free_threaded for python in draft_set.pythons) and not words:
-            words = ["freethreaded"]
-        elif not words and not python_in_name(draft_set.existing_locks[0].path):
-            words = ["base"]
-        stem = "_".join(words) or f"py{draft_set.pythons[0].slug()}"
+        stem = "_".join(_telling_words(draft_set, main)) or f"py{draft_set.pythons[0].slug()}"
         spellings = [stem, f"{stem}_py{draft_set.pythons[0].slug()}", *(f"{stem}{n}" for n in range(2, len(sets) + 1))]
         draft_set.name = next(name for name in spellings if name not in taken)
         taken.add(draft_set.name)
+
+
+def _telling_words(draft_set: DraftSet, main: DraftSet) -> list[str]:
+    if draft_set.side:
+        return re.findall("[a-z0-9]+", draft_set.side)
+    if draft_set.hub and draft_set.hub != main.hub:
+        return re.findall("[a-z0-9]+", draft_set.hub.lower())
+    path = draft_set.existing_locks[0].path
+    words = distinctive_words(path, main.output)
+    if not words and all(python.free_threaded for python in draft_set.pythons):
+        return ["freethreaded"]
+    return words if words or python_in_name(path) else ["base"]
 
 
 def _set_of_lock(
@@ -112,8 +119,7 @@ def _new_output(project: Project, lock_path: str) -> str:
     """Where the locks go that take over from a uv.lock or the like. No file of the project's is overwritten."""
     folder = posixpath.dirname(lock_path)
     output = f"{folder}/requirements_lock_{{python}}.txt" if folder else DEFAULT_OUTPUT
-    templates = {in_name.template for in_name in map(python_in_name, project.tree.requirement_files) if in_name}
-    if output in templates:
+    if output in lock_templates(project.tree):
         return output.replace("requirements_lock", posixpath.basename(lock_path).replace(".", "_"))
     return output
 

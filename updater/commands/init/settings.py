@@ -1,53 +1,57 @@
-"""Carrying over how a lock was resolved: the options of its command, and [tool.uv]."""
+"""Carrying over how a lock was resolved. A setting that changes versions or builds is kept, or is an error."""
 
 from __future__ import annotations
 
-import itertools
 import posixpath
 import re
+from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
-from updater.commands.init.draft import Draft, DraftSet
+from updater.commands.init.cutoffs import set_cutoff, set_package_cutoff
+from updater.commands.init.draft import DraftSet
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.readers import tool_settings
 from updater.commands.init.readers.project import Project
+from updater.commands.init.readers.tool_settings import Setting
 from updater.commands.init.readers.tree import Tree, requirement_name
-from updater.lockfile.comments import TOOL_COMMENT
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
-from updater.project.config.table import Table
-from updater.project.inputs.pyproject import own_uv_tables
-from updater.project.inputs.uv_settings import SAME_LISTS, is_uv_default
+from updater.model.inputs import ALL
+from updater.model.release import is_wheel
+from updater.project.config.indexes import is_same_index, public_index
+from updater.project.inputs.uv_settings import SAME_LISTS
+from updater.project.policy import Policy
 
-_UV_LISTS = *SAME_LISTS, "dependency-metadata"
-_UV_WITHOUT_A_SETTING = (
-    *("config-settings", "conflicts", "exclude-newer-package"),
-    *("fork-strategy", "no-binary", "no-binary-package", "no-build-isolation", "no-build-isolation-package"),
-    *("prerelease", "allow-insecure-host", "torch-backend"),
+_SAME_LISTS = *SAME_LISTS, "dependency-metadata"
+_SAME_TABLES = "extra-build-dependencies", "extra-build-variables", "config-settings-package"
+_PRERELEASE_OPTIONS = {"allow": "--all-releases", "disallow": "--only-final"}
+# What these mean depends on which packages are built from source, or come from which index.
+_LATE_KEYS = (
+    *("config-settings", "exclude-newer-index", "no-build-isolation", "no-build-isolation-package", "torch-backend"),
 )
-_LICENSE = re.compile(r"(?i)copyright|SPDX-|licensed under")
+# These options choose among the requirements, so the first lock shows all that they did.
+_SELECTING_KEYS = (
+    *("all-build-deps", "build-deps-for", "no-deps", "only", "only-build-deps", "only-dev", "only-group", "package"),
+)
 
 
 def read_settings(project: Project, draft_set: DraftSet) -> None:
-    """Add the settings that a set's recipe and [tool.uv] give, and report those that have no counterpart."""
+    """Add the settings that the project's tools and the set's recipe give."""
     tree = project.tree
     recipe = draft_set.recipe
-    for path in dict.fromkeys(draft_set.inputs.pyprojects):
-        for settings in own_uv_tables(tree.toml(path), tree.toml):
-            for table in settings, settings.table("pip"):
-                try:
-                    _read_uv_table(draft_set, table)
-                except UsageError as error:
-                    draft_set.evidence.unreadable(error.findings)
+    pip_options: list[str] = []
+    try:
+        for setting in _settings_of(tree, draft_set):
+            _carry_over(draft_set, setting, pip_options)
+    except UsageError as error:
+        draft_set.evidence.findings += error.findings
+    _write_options(tree, draft_set, pip_options)
     _copy_files(tree, draft_set, "override-dependencies", recipe.overrides)
     _copy_files(tree, draft_set, "exclude-dependencies", recipe.excludes)
     _copy_files(tree, draft_set, "build-constraint-dependencies", recipe.build_constraints)
-    _exclude_omitted(draft_set)
-    _allow_requested_source_builds(tree, draft_set)
-    for option, value in recipe.options:
-        _read_option(draft_set, option, value)
+    _allow_no_binary(tree, draft_set)
     for mention in recipe.missing_files:
         # Locks that were made together often name the same one, and it is reported once.
         finding = Finding(
@@ -61,84 +65,178 @@ def read_settings(project: Project, draft_set: DraftSet) -> None:
         draft_set.evidence.findings.append(finding)
 
 
-def read_shared_settings(project: Project, draft: Draft) -> None:
-    """Add the settings that follow from all the locks together."""
-    locks = [lock for draft_set in draft.sets for lock in draft_set.existing_locks]
-    draft.shared.pop("align", None)
-    if _share_versions(draft, locks):
-        draft.shared["align"] = "all"
-        project.evidence.guess('align = "all", since the locks were made together and have one version of each package')
-
-    if any(draft_set.settings.get("hashes") == "all" for draft_set in draft.sets):
-        for draft_set in draft.sets:
-            draft_set.settings["hashes"] = "all"
-
-    headers = {_license_header(project.tree.text(lock.path)) for lock in locks}
-    if len(headers) == 1 and any(headers):
-        draft.shared["header"] = headers.pop()
-        project.evidence.fact(Origin(locks[0].path, 1), "the locks start with a license notice")
+def allow_source_files(draft_set: DraftSet, policy: Policy) -> None:
+    """Allow a build of each package that the project takes from git, or from a source archive that it names."""
+    member_lines = [
+        line for member in policy.members.values() for lines in member.requirements.values() for line in lines
+    ]
+    needed = {line.dependency.name for line in (*policy.inputs.lines, *member_lines) if not line.constraint}
+    for lock in draft_set.existing_locks:
+        needed.update(lock.direct_urls, (pin.name for pin in lock.pins))
+    for line in policy.inputs.lines:
+        file = re.split("[?#]", line.dependency.url or line.local_path)[0]
+        if file and not is_wheel(file) and (line.dependency.name in needed or not draft_set.has_pins):
+            draft_set.add_names("allow-sdist", [line.dependency.name])
+            draft_set.evidence.fact(Origin(line.path, line.line), "it asks for a source build of", line.dependency.name)
 
 
-def _read_uv_table(draft_set: DraftSet, table: Table) -> None:
-    evidence = draft_set.evidence
-    for key, value in table.values.items():
-        origin = Origin(table.path, table.line(key))
-        if key in _UV_WITHOUT_A_SETTING and not is_uv_default(key, value):
-            fix = "lock will name what to write in its place, if that is needed"
-            evidence.not_adopted(origin, f"uv's {key} has no setting, so it is not carried over", fix)
-            continue
-        if key in _UV_LISTS and isinstance(value, list):
-            draft_set.settings[key] = [*draft_set.settings.get(key, []), *value]
-        elif key in ("resolution", "extra-build-dependencies", "extra-build-variables", "config-settings-package"):
-            draft_set.settings[key] = value
-        elif key == "environments":
-            matching = {name for marker in table.strings(key) for name in draft_set.platforms_matching(marker)}
-            possible = [name for name in draft_set.possible_platforms if name in matching]
-            draft_set.possible_platforms = possible or draft_set.possible_platforms
-            draft_set.considered_platforms = [*draft_set.platforms, *draft_set.possible_platforms]
-        elif key == "exclude-newer":
-            _read_option(draft_set, "--exclude-newer", value.isoformat() if hasattr(value, "isoformat") else str(value))
-        else:
-            continue
-        evidence.fact(origin, "uv is given", key)
-
-    for name, sources in table.table("sources").values.items():
-        for source in sources if isinstance(sources, list) else [sources]:
-            if isinstance(source, dict):
-                origin = Origin(table.path, table.table("sources").line(name))
-                _read_uv_source(draft_set, canonicalize_name(name), source, origin)
+def read_late_settings(draft_set: DraftSet) -> None:
+    """Carry over the settings that had to wait for the set's indexes and source builds."""
+    built = draft_set.settings.get("allow-sdist", [])
+    for setting in draft_set.late_settings:
+        match setting.key:
+            case "config-settings" if "*" in built:
+                _refuse(draft_set, setting, "cannot be given to every package", "use config-settings-package")
+            case "config-settings":
+                for name in built:
+                    by_package = draft_set.settings.setdefault("config-settings-package", {})
+                    by_package[name] = setting.value | by_package.get(name, {})
+                    draft_set.evidence.fact(setting.origin, f"{setting.spelling} is carried over for", name)
+            case "no-build-isolation":
+                _require_build_tools(draft_set, setting, built)
+            case "no-build-isolation-package":
+                names = map(canonicalize_name, setting.value)
+                _require_build_tools(draft_set, setting, [name for name in names if name in built or "*" in built])
+            case "exclude-newer-index":
+                _set_index_cutoffs(draft_set, setting)
+            case "torch-backend" if not draft_set.indexes and setting.origin == draft_set.recipe.origin:
+                if any(pin.name == "torch" for lock in draft_set.existing_locks for pin in lock.pins):
+                    fix = "name that index with --extra-index-url in an input"
+                    _refuse(draft_set, setting, "takes torch from an index that the project does not name", fix)
 
 
-def _read_uv_source(draft_set: DraftSet, name: str, source: dict[str, object], origin: Origin) -> None:
-    """A package with a source of its own must never be taken from an index that happens to have its name."""
-    location = str(source.get("url") or source.get("path") or "")
-    if "url" in source or location.endswith(".whl"):
-        if "path" in source:
-            location = "./" + posixpath.normpath(posixpath.join(posixpath.dirname(origin.path), location))
-        marker = f" ; {source['marker']}" if "marker" in source else ""
-        draft_set.settings.setdefault("override-dependencies", []).append(f"{name} @ {location}{marker}")
-        draft_set.evidence.fact(origin, f"{name} is not from an index")
-    elif "path" in source or "workspace" in source:
-        draft_set.evidence.fact(origin, f"{name} is a folder of the project, so only its dependencies are locked")
-    elif "git" in source:
-        draft_set.add_names("allow-sdist", [name])
-        draft_set.evidence.fact(origin, f"{name} comes from git, so it is built from source")
+def _settings_of(tree: Tree, draft_set: DraftSet) -> Iterator[Setting]:
+    """A later one wins. The tables of a tool count unless the lock says that another tool wrote it."""
+    tools = {lock.tool for lock in draft_set.existing_locks} - {""}
+    pins = [pin for lock in draft_set.existing_locks for pin in lock.pins]
+    # uv and pip-compile read the root's file even if it is no input. Members follow the root, which overrules them.
+    for path in reversed(draft_set.inputs.pyprojects or ["pyproject.toml"]):
+        is_input = path in draft_set.inputs.pyprojects
+        if is_input or "uv" in tools:
+            yield from tool_settings.uv_settings(tree, path)
+        if "pip-compile" in tools:
+            yield from tool_settings.pip_tools_settings(tree, path)
+        if is_input and tools <= {"pdm"}:
+            yield from tool_settings.pdm_settings(tree, path, pins)
+        if is_input and tools <= {"poetry"}:
+            yield from tool_settings.poetry_settings(tree, path)
+    yield from tool_settings.command_settings(draft_set.recipe)
 
 
-def _read_option(draft_set: DraftSet, option: str, value: str) -> None:
-    duration = re.fullmatch(r"p?([0-9]{1,4}) ?(d|days?|w|weeks?)", value.lower())
-    glibc = re.search(r"manylinux_2_([0-9]+)", value)
-    if option == "--resolution":
-        draft_set.settings["resolution"] = value
-    elif option == "--python-platform" and glibc:
-        draft_set.settings["glibc"] = f"2.{glibc[1]}"
-    elif option == "--exclude-newer" and duration:
-        draft_set.settings["cooldown"] = duration[1] + duration[2][0]
-    elif option == "--exclude-newer" and re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):
-        draft_set.settings["exclude-newer"] = value
-    elif option not in ("--python-platform", "--no-emit-package"):
-        summary = f"{option} has no setting, so later upgrades will not use it"
-        draft_set.evidence.not_adopted(draft_set.recipe.origin, summary)
+def _carry_over(draft_set: DraftSet, setting: Setting, pip_options: list[str]) -> None:
+    if not setting.value:
+        return
+    options = _as_pip_options(setting)
+    pip_options += options
+    try:
+        is_carried_over = bool(options) or _set_key(draft_set, setting)
+    except ValueError as error:
+        _refuse(draft_set, setting, f"cannot be read: {error}", "correct it")
+        return
+    if is_carried_over:
+        draft_set.evidence.fact(setting.origin, "carried over:", setting.spelling)
+    elif setting.key in _LATE_KEYS:
+        draft_set.late_settings.append(setting)
+    elif setting.key == "python-platform":
+        glibc = re.search(r"manylinux_2_([0-9]+)", str(setting.value))
+        draft_set.settings |= {"glibc": f"2.{glibc[1]}"} if glibc else {}
+    elif setting.key == "no-emit-package":
+        _exclude_omitted(draft_set, setting)
+    elif setting.key in ("allow-insecure-host", "trusted-host"):
+        summary = f"{setting.spelling} is not carried over, since certificates are always verified"
+        draft_set.evidence.not_adopted(setting.origin, summary, "name the host's certificate in REQUESTS_CA_BUNDLE")
+    elif setting.key in _SELECTING_KEYS and setting.spelling.startswith("--"):
+        summary = f"{setting.spelling} has no setting, so the lock will have all that its inputs need, and no more"
+        draft_set.evidence.not_adopted(setting.origin, summary)
+
+
+def _set_key(draft_set: DraftSet, setting: Setting) -> bool:
+    """Returns whether we have a key for it. Raises ValueError."""
+    key, value = setting.key, setting.value
+    settings = draft_set.settings
+    if key in _SAME_LISTS:
+        if not isinstance(value, list):
+            raise ValueError("it must be a list")
+        listed = settings.setdefault(key, [])
+        listed += [entry for entry in value if entry not in listed]
+    elif key in _SAME_TABLES:
+        settings[key] = settings.get(key, {}) | {canonicalize_name(name): entry for name, entry in value.items()}
+    elif key == "resolution":
+        settings[key] = value
+    elif key == "fork-strategy":
+        settings["align"] = True
+    elif key == "environments":
+        draft_set.limit_targets(value)
+    elif key == "exclude-newer":
+        set_cutoff(draft_set, value)
+    elif key == "exclude-newer-package":
+        for name, cutoff in value.items():
+            set_package_cutoff(draft_set, name, cutoff)
+    else:
+        return False
+    return True
+
+
+def _as_pip_options(setting: Setting) -> list[str]:
+    """Some settings are ours only as options in a requirements file."""
+    match setting.key:
+        case "prerelease" if setting.value == "allow":
+            return ["--pre"]
+        case "prerelease" if setting.value == "disallow":
+            return [f"--only-final {ALL}"]
+        case "prerelease-package":
+            modes = {name: str(mode) for name, mode in setting.value.items()}
+            return [
+                f"{_PRERELEASE_OPTIONS[mode]} {name}" for name, mode in modes.items() if mode in _PRERELEASE_OPTIONS
+            ]
+        case "no-binary-package":
+            return [f"--no-binary {','.join(setting.value)}"]
+        case "no-index" | "prefer-binary":
+            return [f"--{setting.key}"]
+    return []
+
+
+def _write_options(tree: Tree, draft_set: DraftSet, options: list[str]) -> None:
+    """An option for all packages cancels the earlier ones for a single package, so it comes first."""
+    present = {line.strip() for text in draft_set.input_texts(tree).values() for line in text.splitlines()}
+    missing = [option for option in dict.fromkeys(options) if option not in present]
+    if missing:
+        missing.sort(key=lambda option: " " in option and ALL not in option)
+        stem = posixpath.splitext(draft_set.existing_locks[0].path)[0] if draft_set.locks else "pip"
+        text = "# How versions are chosen. These options hold for all the inputs of the set.\n"
+        draft_set.inputs.add_new_file(
+            tree, f"{stem}_options", text + "".join(f"{' '.join(line.split())}\n" for line in missing)
+        )
+
+
+def _refuse(draft_set: DraftSet, setting: Setting, reason: str, fix: str) -> None:
+    draft_set.evidence.add(Code.NOT_ADOPTED, "error", setting.origin, f"{setting.spelling} {reason}", fix)
+
+
+def _require_build_tools(draft_set: DraftSet, setting: Setting, built: list[str]) -> None:
+    """Every build of ours is isolated, and nothing says what one takes from the project's environment."""
+    for name in built:
+        if name not in draft_set.settings.get("extra-build-dependencies", {}):
+            reason = f"lets the build of {name} use the locked packages, and nothing says which it needs"
+            example = '[{ requirement = "PACKAGE", match-runtime = true }]'
+            fix = f"list them in [tool.uv.extra-build-dependencies], as in {name} = {example}"
+            _refuse(draft_set, setting, reason, fix)
+
+
+def _set_index_cutoffs(draft_set: DraftSet, setting: Setting) -> None:
+    """A package's own cutoff wins over that of its index."""
+    settings = draft_set.settings
+    for url, cutoff in setting.value.items():
+        has_own = {*settings.get("exclude-newer-package", ()), *settings.get("cooldown-exempt", ())}
+        names = [name for index in draft_set.indexes if is_same_index(index.url, url) for name in index.packages]
+        try:
+            if is_same_index(url, settings.get("index") or public_index()) or url.lower() == "pypi":
+                set_cutoff(draft_set, cutoff)
+            for name in sorted(set(names) - has_own):
+                set_package_cutoff(draft_set, name, cutoff)
+            draft_set.evidence.fact(setting.origin, "carried over:", setting.spelling)
+        except ValueError as error:
+            _refuse(draft_set, setting, f"cannot be read: {error}", "correct it")
 
 
 def _copy_files(tree: Tree, draft_set: DraftSet, key: str, paths: list[str]) -> None:
@@ -149,44 +247,22 @@ def _copy_files(tree: Tree, draft_set: DraftSet, key: str, paths: list[str]) -> 
         draft_set.evidence.not_adopted(Origin(path), f"these lines are copied to {key}, which is read from now on")
 
 
-def _exclude_omitted(draft_set: DraftSet) -> None:
+def _exclude_omitted(draft_set: DraftSet, setting: Setting) -> None:
     """`--no-emit-package` keeps a package's dependencies, which `exclude-dependencies` does not."""
-    recipe = draft_set.recipe
     parents = {name for lock in draft_set.existing_locks for pin in lock.pins for name in lock.parents(pin.name)}
-    omitted = [value.replace(",", " ") for option, value in recipe.options if option == "--no-emit-package"]
-    for name in map(canonicalize_name, " ".join(omitted).split()):
+    for name in map(canonicalize_name, setting.value):
         if name in parents:
             summary = f"{name} was left out of the lock, and will be added, since other pins are there for it"
-            draft_set.evidence.not_adopted(recipe.origin, summary)
+            draft_set.evidence.not_adopted(setting.origin, summary)
         else:
             draft_set.add_names("exclude-dependencies", [name])
-            draft_set.evidence.fact(recipe.origin, "the lock leaves out", name)
+            draft_set.evidence.fact(setting.origin, "the lock leaves out", name)
 
 
-def _allow_requested_source_builds(tree: Tree, draft_set: DraftSet) -> None:
-    """An input asks for a source build with `--no-binary`, or with the URL of a repository or a source archive."""
+def _allow_no_binary(tree: Tree, draft_set: DraftSet) -> None:
+    """An input with `--no-binary` is refused unless `allow-sdist` has the package."""
     for path, text in draft_set.input_texts(tree).items():
-        names = re.findall(r"""(?m)^[\s"']*([\w.-]+)(?:\[[^\]]*\])? *@ *(?:git\+|https?://(?!\S+\.whl))""", text)
-        names += re.findall(r"(?m)^[^#\n]*git\+\S+[#&]egg=([\w.-]+)", text)
         for listed in re.findall(r"(?m)^\s*--no-binary[ =]+([\w:,.-]+)", text):
-            names += [name.replace(":all:", "*") for name in listed.split(",") if name not in ("", ":none:")]
-        for name in names:
-            draft_set.add_names("allow-sdist", [canonicalize_name(name)])
-            draft_set.evidence.fact(Origin(path), "it asks for a source build of", name)
-
-
-def _share_versions(draft: Draft, locks: list[ExistingLock]) -> bool:
-    """Whether several sets were all made under constraints that are not in the project, and agree on every version."""
-    missing = [set(draft_set.recipe.missing_files) for draft_set in draft.sets]
-    if len(missing) < 2 or not set.intersection(*missing):
-        return False
-    pins = {(pin.name, pin.version) for lock in locks for pin in lock.pins}
-    return len(pins) == len({name for name, _ in pins})
-
-
-def _license_header(text: str) -> str:
-    """The comments at the top of a lock, up to those that its tool wrote, if they are a license notice."""
-    lines = text.split("\n")
-    comments = itertools.takewhile(lambda line: line.startswith("#") and not TOOL_COMMENT.search(line), lines)
-    header = "\n".join(comments).strip("#\n ")
-    return f"# {header}" if _LICENSE.search(header) and header.replace("\n", "").isprintable() else ""
+            for name in [name.replace(ALL, "*") for name in listed.split(",") if name not in ("", ":none:")]:
+                draft_set.add_names("allow-sdist", [canonicalize_name(name)])
+                draft_set.evidence.fact(Origin(path), "it asks for a source build of", name)

@@ -218,6 +218,7 @@ def _read_set(name: str, table: Table, root: Path, indexes: tuple[Index, ...]) -
         align=values.read_alignment(table, "align"),
         cooldown=values.read_duration(table, "cooldown"),
         exclude_newer=values.read_timestamp(table, "exclude-newer"),
+        exclude_newer_package=values.read_package_cutoffs(table, "exclude-newer-package"),
         cooldown_exempt=values.read_name_patterns(table, "cooldown-exempt"),
         accept=values.read_accepted_risks(table, "accept"),
         config_name=table.path,

@@ -84,6 +84,7 @@ class LockSet:
     align: Alignment
     cooldown: timedelta | None
     exclude_newer: datetime | None
+    exclude_newer_package: dict[str, datetime | timedelta | None]
     cooldown_exempt: NamePatterns
     accept: AcceptedRisks
     config_name: str
@@ -107,6 +108,20 @@ class LockSet:
     def index_named(self, name: str) -> Index:
         """Return the index that a verified pin's source names. The default index has an empty name."""
         return {index.name: index for index in (self.index, *self.bound_indexes)}[name]
+
+    @property
+    def has_cutoff(self) -> bool:
+        """Whether any package's files must have been uploaded by some time."""
+        return bool(self.cooldown or self.exclude_newer or self.exclude_newer_package)
+
+    def upload_cutoff(self, package: str, now: datetime) -> datetime | None:
+        """Return a package's own cutoff, or else the earlier of `exclude-newer` and the start of the cooldown."""
+        if not self.has_cutoff or package in self.cooldown_exempt:
+            return None
+        limits = [self.cooldown, self.exclude_newer]
+        if package in self.exclude_newer_package:
+            limits = [self.exclude_newer_package[package]]
+        return min((now - limit if isinstance(limit, timedelta) else limit for limit in limits if limit), default=None)
 
     def index_for(self, package: str, platform: Platform) -> Index:
         """Return the one index of a package on a platform. One that lists its name wins over a pattern."""

@@ -156,10 +156,10 @@ def read_duration(table: Table, key: str) -> timedelta | None:
 
 
 def read_timestamp(table: Table, key: str) -> datetime | None:
-    """Return a time in UTC. So that every host agrees, a date means its start and no time zone means UTC."""
-    if key not in table:
+    """Return a time in UTC, or None for false. So that every host agrees, a date means its start in UTC."""
+    value = table.values.get(key, False)
+    if value is False:
         return None
-    value = table.values[key]
     not_a_time = f'{key} must be like "2026-01-01" or "2026-01-01T12:00:00Z"'
     if isinstance(value, str):
         try:
@@ -173,6 +173,16 @@ def read_timestamp(table: Table, key: str) -> datetime | None:
     if moment.tzinfo is None:
         return moment.replace(tzinfo=timezone.utc)
     return moment.astimezone(timezone.utc)
+
+
+def read_package_cutoffs(table: Table, key: str) -> dict[str, datetime | timedelta | None]:
+    """Return a table that gives each package a time, a duration, or false."""
+    packages = table.table(key)
+    cutoffs: dict[str, datetime | timedelta | None] = {}
+    for name, value in packages.values.items():
+        is_duration = isinstance(value, str) and "-" not in value
+        cutoffs[canonicalize_name(name)] = (read_duration if is_duration else read_timestamp)(packages, name)
+    return cutoffs
 
 
 def read_accepted_risks(table: Table, key: str) -> AcceptedRisks:

@@ -1,4 +1,4 @@
-"""The sources of uv and Poetry that are followed as they are: folders, files in the workspace, and git repositories."""
+"""The sources of uv and Poetry that are followed as they are: folders, files, URLs and git repositories."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 from updater.model.dependency import InputLine
 from updater.model.errors import UsageError
-from updater.model.git import is_git_url
 from updater.project.config.table import ListItem
 from updater.project.inputs.members import MemberReader
 from updater.project.inputs.other_sources import OtherSource, OtherSources
@@ -38,7 +37,7 @@ def follow_sources(root: Path, other: OtherSources, members: MemberReader) -> tu
         seen.add(source)
         if source.in_workspace:
             members.depend_on(source.package)
-        if not (source.local_path or is_git_url(source.url)) or members.is_replaced(source.package):
+        if not (source.local_path or source.url) or members.is_replaced(source.package):
             left.append(source)
             continue
         try:

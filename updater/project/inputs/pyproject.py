@@ -8,9 +8,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from updater.model.dependency import InputLine, parse_dependency
+from updater.model.markers import marker_for_pythons
 from updater.model.values import dataclass
 from updater.project.config.loader import MAX_CONFIG_SIZE
 from updater.project.config.table import ListItem, Table, parse_toml, suggest_spelling
@@ -45,7 +47,7 @@ def read_pyproject(root: Path, document: Table, extras: tuple[str, ...], groups:
     return Pyproject(
         lines=lines,
         extras=frozenset(canonicalize_name(key) for key, _ in project.read_extras),
-        groups=frozenset(map(canonicalize_name, project.read_groups)),
+        groups=frozenset(canonicalize_name(key) for key, _ in project.read_groups),
         uv_tables=uv_tables(root, document),
         document=document,
     )
@@ -114,9 +116,9 @@ class _Project:
         self.document = document
         self.table = document.table("project")
         self.name = canonicalize_name(self.table.string("name"))
-        self.read_groups: set[str] = set()
+        self.read_groups: set[tuple[str, str]] = set()
         self.read_extras: set[tuple[str, str]] = set()
-        """Each extra with the marker under which it was included."""
+        """Each group and each extra, with the marker under which it was included."""
 
     @cached_property
     def _extras(self) -> Table:
@@ -144,18 +146,31 @@ class _Project:
             raise table.error(key, f"the extras include each other past the limit of {MAX_EXTRA_INCLUDES} times")
         yield from self._lines(table.list_items(key), marker, (*parents, key))
 
-    def group(self, name: str, parents: tuple[str, ...] = ()) -> Iterator[InputLine]:
+    def group(self, name: str, marker: str = "", parents: tuple[str, ...] = ()) -> Iterator[InputLine]:
         table = self._groups
         key = _find_key(table, name, "dependency group", parents)
         if key in parents:
             raise table.error(key, f"the group {key} includes itself")
-        if key in self.read_groups:
+        clauses = {*marker.split(" and "), *self._python_marker(key).split(" and ")} - {""}
+        marker = " and ".join(sorted(clauses))
+        if (key, marker) in self.read_groups:
             return
-        self.read_groups.add(key)
-        for included in _included_groups(table, key):
-            yield from self.group(included, (*parents, key))
+        self.read_groups.add((key, marker))
+        if len(self.read_groups) > len(table.values) + MAX_EXTRA_INCLUDES:
+            raise table.error(key, f"the groups include each other past the limit of {MAX_EXTRA_INCLUDES} times")
+        for included in included_groups(table, key):
+            yield from self.group(included, marker, (*parents, key))
         requirements = [entry for entry in table.values[key] if isinstance(entry, str)]
-        yield from self._lines(table.locate_items(key, requirements))
+        yield from self._lines(table.locate_items(key, requirements), marker)
+
+    def _python_marker(self, group: str) -> str:
+        """uv lets a group have a requires-python of its own. On any other Python, the group is empty."""
+        groups = self.document.table("tool").table("uv").table("dependency-groups")
+        keys = groups.keys_by_normalized_name.get(canonicalize_name(group))
+        if not keys:
+            return ""
+        settings = groups.table(keys[0])
+        return marker_for_pythons(settings.convert("requires-python", SpecifierSet, settings.string("requires-python")))
 
     def _lines(
         self, items: tuple[ListItem, ...], marker: str = "", parents: tuple[str, ...] = ()
@@ -184,7 +199,7 @@ def _with_marker(line: InputLine, marker: str, item: ListItem) -> InputLine:
     return replace(line, dependency=replace(line.dependency, marker=normalized))
 
 
-def _included_groups(table: Table, key: str) -> list[str]:
+def included_groups(table: Table, key: str) -> list[str]:
     """Validate a group as PEP 735 says, and return the groups that it includes.
 
     packaging is given only the includes. Its `resolve` would lose the lines, refuse the path of a wheel, and

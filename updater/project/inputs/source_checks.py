@@ -23,7 +23,7 @@ from updater.project.config.sets import LockSet
 from updater.project.excerpt import url_for_configuration
 from updater.project.inputs.other_sources import UV, OtherIndex, OtherSource, OtherSources
 from updater.system.paths import is_folder, is_inside_workspace, workspace_path
-from updater.system.secrets import VARIABLE, without_credentials
+from updater.system.secrets import VARIABLE
 
 
 class UnboundSource(NamedTuple):
@@ -181,10 +181,6 @@ def _source_error(sources: Sequence[OtherSource], lock_set: LockSet) -> Finding:
         scope = _scope(source, lock_set)
         fix = binding_lines(index.name, index.url, lock_set, packages=packages, flat=index.flat, **scope)
         return _finding(source, summary, fix)
-    if source.url:
-        requirement = json.dumps(f"{package} @ {without_credentials(source.url)}")
-        fix = f"in [tool.updater], set override-dependencies = [{requirement}]"
-        return _finding(source, f"{source.tool} takes {package} from a URL", fix)
     summary = f"{source.tool} takes {package} from its workspace, which has no such member"
     return _finding(source, summary, "in [tool.updater], add its folder to members")
 

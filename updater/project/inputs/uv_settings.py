@@ -24,7 +24,10 @@ _EQUIVALENTS = {
     "extra-build-dependencies": ("extra-build-dependencies", "copy extra-build-dependencies to [tool.updater]"),
     "resolution": ("resolution", "copy resolution to [tool.updater]"),
     "exclude-newer": ("exclude-newer", "set exclude-newer in [tool.updater], or cooldown for a duration"),
-    "exclude-newer-package": ("cooldown-exempt", "list those packages in cooldown-exempt in [tool.updater]"),
+    "exclude-newer-package": (
+        "exclude-newer-package",
+        "set exclude-newer-package or cooldown-exempt in [tool.updater]",
+    ),
     "environments": ("platforms", "set platforms in [tool.updater]"),
     "required-environments": ("platforms", "set platforms in [tool.updater]"),
     "fork-strategy": ("align", "set align in [tool.updater]: true gives every target one version"),
@@ -50,16 +53,19 @@ _HARMLESS_KEYS = (
     *("conflicts", "default-groups", "dev-dependencies", "environments", "fork-strategy", "required-environments"),
     *("no-build-isolation", "no-build-isolation-package"),
 )
+# These make no difference to a set that builds nothing.
+_BUILD_KEYS = "config-settings", "no-build-isolation", "no-build-isolation-package"
+# With these values, uv chooses as we do.
 _DEFAULT_VALUES = {
-    "resolution": "highest",
-    "prerelease": "if-necessary-or-explicit",
-    "fork-strategy": "requires-python",
+    "resolution": ["highest"],
+    "prerelease": ["if-necessary", "explicit", "if-necessary-or-explicit"],
+    "fork-strategy": ["requires-python"],
 }
 
 
 def is_uv_default(key: str, value: object) -> bool:
-    """Return whether uv would do the same without this setting."""
-    return not value or value == _DEFAULT_VALUES.get(key)
+    """Return whether a setting of uv's asks only for what we do without it."""
+    return not value or value in _DEFAULT_VALUES.get(key, [])
 
 
 def uv_setting_findings(
@@ -70,8 +76,10 @@ def uv_setting_findings(
     `settings` is the set's table, and `options` are those that its requirements files use.
     """
     our_keys = set(settings.values)
-    if lock_set.cooldown:
+    if "cooldown" in our_keys:
         our_keys.add("exclude-newer")
+    if "cooldown-exempt" in our_keys:
+        our_keys.add("exclude-newer-package")
     if lock_set.bound_indexes:
         our_keys.add("indexes")
     if settings.keys != ("tool", "updater"):
@@ -80,6 +88,8 @@ def uv_setting_findings(
     for table in (*pyproject.uv_tables, *(table.table("pip") for table in pyproject.uv_tables[:2])):
         for key, value in table.values.items():
             if is_uv_default(key, value) or lock_set.accept.covers(Code.UV_SETTING, key):
+                continue
+            if key in _BUILD_KEYS and not lock_set.allow_sdist.patterns:
                 continue
             fix = _fix(table, key, settings, our_keys, options)
             summary = f"{key} is set for uv, and has no effect on our locks"

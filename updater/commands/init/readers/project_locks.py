@@ -17,7 +17,7 @@ from packaging.version import Version
 
 from updater.commands.init.evidence import Origin
 from updater.commands.init.existing_locks import ExistingLock, LockedIndex
-from updater.commands.init.readers.poetry_versions import poetry_specifier
+from updater.commands.init.readers.poetry_versions import poetry_pythons
 from updater.commands.init.readers.recipe import ListChoice, Recipe
 from updater.commands.init.readers.tree import Tree, requirement_name
 from updater.commands.init.readers.uv_graph import UvGraph, any_matches, edges_of
@@ -252,7 +252,7 @@ def _read_poetry(document: _Toml, origins: Iterator[Origin]) -> _Contents:
         )
         packages.append(package)
         lists += [str(group) for group in entry.get("groups", []) if group not in lists]
-    return _Contents(packages, poetry_specifier(metadata.get("python-versions", "*")), lists)
+    return _Contents(packages, poetry_pythons(metadata.get("python-versions", "*")), lists)
 
 
 def _poetry_markers(entry: _Toml) -> tuple[Marker, ...]:

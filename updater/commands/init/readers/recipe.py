@@ -10,6 +10,7 @@ from updater.commands.init.evidence import Origin
 from updater.model.target import Python
 
 _SHORT_OPTIONS = {
+    "-C": "--config-setting",
     "-E": "--extra",
     "-G": "--group",
     "-P": "--upgrade-package",
@@ -22,6 +23,7 @@ _SHORT_OPTIONS = {
 }
 _SYNONYMS = {
     "--build-constraints": "--build-constraint",
+    "--config-settings": "--config-setting",
     "--constraints": "--constraint",
     "--default-index": "--index-url",
     "--excludes": "--exclude",
@@ -55,13 +57,17 @@ _IGNORED_WITH_VALUE = {
 }
 # These change a resolution. They are kept in `Recipe.options`.
 _RESOLVER_OPTIONS = {
-    *("--allow-insecure-host", "--build-deps-for", "--config-setting", "--config-settings", "--exclude-newer"),
-    *("--exclude-newer-package", "--fork-strategy", "--no-binary", "--no-emit-package", "--only", "--only-group"),
-    *("--package", "--pip-args", "--prerelease", "--prune", "--resolution", "--torch-backend", "--trusted-host"),
+    *("--allow-insecure-host", "--build-deps-for", "--config-setting", "--config-settings-package", "--exclude-newer"),
+    *("--exclude-newer-package", "--fork-strategy", "--no-binary", "--no-binary-package", "--no-emit-package"),
+    *("--only", "--only-group", "--package", "--prerelease", "--prerelease-package", "--prune", "--resolution"),
+    *("--torch-backend", "--trusted-host"),
 }
-_RESOLVER_FLAGS = {"--all-build-deps", "--all-packages", "--no-deps", "--only-build-deps", "--only-dev", "--pre"}
+_RESOLVER_FLAGS = {
+    *("--all-build-deps", "--no-deps", "--no-index", "--only-build-deps", "--only-dev", "--pre", "--prefer-binary"),
+}
+_PIP_OPTIONS = {"--config-setting", "--no-binary", "--no-index", "--pre", "--prefer-binary"}
 _WITH_VALUE = {
-    *("--extra-index-url", "--find-links", "--index-url", "--python", "--python-platform"),
+    *("--extra-index-url", "--find-links", "--index-url", "--pip-args", "--python", "--python-platform"),
     *_FILE_OPTIONS,
     *_LIST_OPTIONS,
     *_IGNORED_WITH_VALUE,
@@ -141,6 +147,9 @@ def read_arguments(recipe: Recipe, arguments: Sequence[str], locate: Callable[[s
             recipe.lists.groups.append(group)
         elif option in _LIST_OPTIONS:
             getattr(recipe.lists, _LIST_OPTIONS[option]).extend(value.replace(",", " ").split())
+        elif option == "--pip-args":
+            # These are pip's own, so none is an input.
+            recipe.options += [pair for pair in _split_options(value.split()) if pair[0] in _PIP_OPTIONS]
         elif option in _RESOLVER_OPTIONS or option in _RESOLVER_FLAGS:
             recipe.options.append((option, value))
         else:

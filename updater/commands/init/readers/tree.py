@@ -142,6 +142,12 @@ def requirement_name(text: str) -> str:
     return canonicalize_name(found[1]) if found else ""
 
 
+def requirement_extras(text: str) -> set[str]:
+    """Return the normalized extras that a requirement asks for."""
+    found = re.match(r"\s*[\w.-]+\s*\[([^\]]*)\]", text)
+    return set(map(canonicalize_name, found[1].replace(",", " ").split())) if found else set()
+
+
 def folders_upward(folder: str) -> list[str]:
     """Return a folder and its parents, ending with the root, which is empty."""
     folders = [folder]
