@@ -71,12 +71,31 @@ def test_a_source_that_cannot_be_followed_never_falls_back_to_the_index(project,
     assert project.pins() == "lib==1.0"
 
 
-def test_a_url_source_becomes_an_override(project, other, configure):
-    configure(f'sources.inhouse.url = "{other.base}/files/inhouse-1.0-py3-none-any.whl"')
-    (finding,) = project.findings("lock", code=2)
-    project.write("pyproject.toml", project.read("pyproject.toml") + finding["fix"].partition(" set ")[2])
+def test_a_url_source_is_followed_with_its_extras_and_its_marker(project, other, configure):
+    other.publish(wheel("inhouse 2.0", "lib; extra == 'full'", extras=["full"]))
+    url = f"{other.base}/files/inhouse-2.0-py3-none-any.whl"
+    source = f"""sources.inhouse = {{ url = "{url}", marker = "sys_platform == 'linux'" }}"""
+    project.index.publish(wheel("inhouse 9.1", extras=["full"]))
+    configure(source, 'dependencies = ["inhouse[full]"]', platforms=["linux-x86_64", "macos-arm64"])
     project.run("lock")
-    assert project.pins() == "inhouse==1.0 lib==1.0"
+    project.run("check")
+    linux, macos = map(project.lock().pins_for, project.lock().header.targets)
+    assert (linux["inhouse"].source.url, sorted(linux)) == (url, ["inhouse", "lib"])
+    assert list(map(str, macos.values())) == ["inhouse 9.1"]
+
+
+def test_a_group_is_empty_on_a_python_that_its_own_requires_python_rules_out(project, configure):
+    groups = '[dependency-groups]\nnew = [{ include-group = "base" }]\nbase = ["lib"]'
+    configure('dependency-groups.new.requires-python = ">=3.12"', groups, groups=["new"], python="3.11 3.12")
+    project.run("lock")
+    assert (project.pins("3.11"), project.pins("3.12")) == ("", "lib==1.0")
+
+
+def test_a_setting_for_builds_matters_only_to_a_set_that_builds(project, configure):
+    configure('config-settings = { debug = "true" }')
+    assert project.findings("lock", code=0) == []
+    configure('config-settings = { debug = "true" }', allow_sdist=["lib"])
+    assert "uv-setting" in project.codes("lock")
 
 
 @pytest.mark.parametrize("members", ["s*", "other"])

@@ -71,17 +71,14 @@ def test_the_settings_and_indexes_of_uv_are_carried_over(project, index, other, 
     settings = f"""
         [tool.uv]
         constraint-dependencies = ["alpha<2"]
-        no-build-isolation = true
         sources = {{ beta = {{ index = "corp" }} }}
         index = [{{ name = "corp", url = "{other.url}", explicit = true }}]
     """
     project.write("pyproject.toml", PYPROJECT + settings)
     project.write("uv.lock", other.url.join(UV_LOCK.replace("INDEX", index.url, 1).split("INDEX")))
-    report = adoption.complete()
+    adoption.complete()
     assert adoption.settings["constraint-dependencies"] == ["alpha<2"]
     assert list(adoption.settings["indexes"].values()) == [{"url": other.url, "packages": ["beta"]}]
-    (left,) = [finding for finding in report["findings"] if "no-build-isolation" in finding["message"]]
-    assert (left["code"], left["path"], left["line"]) == ("not-adopted", "pyproject.toml", 12)
 
 
 def test_a_lock_that_includes_another_becomes_a_layer(project, adoption):

@@ -80,7 +80,7 @@ def _pins_of_other_targets(
         else:
             unused.append(pin)
     if unused:
-        summary = f"lock will remove what is only for Pythons or platforms that are not in use: {_listed(unused)}"
+        summary = f"lock will remove the pins that none of this file's targets installs: {_listed(unused)}"
         draft_set.evidence.not_adopted(Origin(lock.path, unused[0].line), summary)
 
 

@@ -21,7 +21,7 @@ from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding, has_errors
 from updater.model.lock import Lock
 from updater.model.target import TargetId
-from updater.model.wording import count, summarize_targets
+from updater.model.wording import abbreviate, count, describe_subset
 from updater.project.config.sets import LockSpec
 from updater.project.excerpt import excerpt
 
@@ -153,21 +153,23 @@ def _moved_pins(plan: LockPlan, reasons: Mapping[str, str]) -> Iterator[Finding]
 def _added_pins(draft: Draft, new_locks: Mapping[LockSpec, Lock]) -> Iterator[Finding]:
     """One warning for each existing lock. A lock with no pins at all is a new one, and has none."""
     added: dict[str, dict[str, list[TargetId]]] = {}
+    all_targets: dict[str, list[TargetId]] = {}
     for spec, new_lock in new_locks.items():
         lock = draft.set_named(spec.set_name).locks.get(spec.python)
         if lock is None or not lock.pins:
             continue
+        all_targets.setdefault(lock.path, []).extend(spec.target_ids)
         for target, target_id in zip(spec.targets, spec.target_ids, strict=True):
             pins = new_lock.pins_for(target)
             for name in pins.keys() - lock.names_for(target):
                 needed_by = [entry.removeprefix("-r ") for entry in pins[name].via if not entry.startswith("-c ")]
-                line = f"{name}=={pins[name].version}, for {', '.join(needed_by)}"
+                line = f"{name}=={pins[name].version}, for {abbreviate(needed_by)}"
                 added.setdefault(lock.path, {}).setdefault(line, []).append(target_id)
     for path, lines in added.items():
         yield Finding(
             code=Code.ADDED_PIN,
             summary=f"the first lock will add {count(len(lines), 'pin')}",
-            details=tuple(f"{line} ({summarize_targets(lines[line])})" for line in sorted(lines)),
+            details=tuple(line + describe_subset(lines[line], all_targets[path]) for line in sorted(lines)),
             path=path,
             severity="warning",
         )

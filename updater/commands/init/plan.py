@@ -18,7 +18,7 @@ from updater.commands.init.options import InitOptions
 from updater.commands.init.platform_support import assume_targets, choose_targets
 from updater.commands.init.readers.project import Project, read_project
 from updater.commands.init.sets import draft_sets, name_sets
-from updater.commands.init.settings import allow_source_files, read_late_settings, read_settings
+from updater.commands.init.settings import read_build_settings, read_settings, read_source_settings
 from updater.commands.init.shared_settings import read_shared_settings
 from updater.commands.init.source_metadata import declare_metadata, metadata_without_a_build
 from updater.index.client import IndexClient
@@ -117,11 +117,11 @@ def _complete_set(project: Project, draft: Draft, draft_set: DraftSet, client: I
             bind_extra_indexes(project, draft_set, client)
         policy = draft.policy_of(draft_set)
         if not draft_set.is_complete and not has_errors(draft_set.evidence.findings):
-            allow_source_files(draft_set, policy)
+            read_source_settings(draft_set, policy)
             if client:
                 choose_targets(project, draft, draft_set, client)
                 declare_metadata(draft_set, client)
-            read_late_settings(draft_set)
+            read_build_settings(draft_set)
         draft_set.is_complete = True
     except UpdaterError as error:
         if isinstance(error, EnvironmentFailure) and draft_set.is_required:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
@@ -46,7 +47,7 @@ def read_settings(project: Project, draft_set: DraftSet) -> None:
         for setting in _settings_of(tree, draft_set):
             _carry_over(draft_set, setting, pip_options)
     except UsageError as error:
-        draft_set.evidence.findings += error.findings
+        draft_set.evidence.findings += [replace(finding, code=Code.NOT_ADOPTED) for finding in error.findings]
     _write_options(tree, draft_set, pip_options)
     _copy_files(tree, draft_set, "override-dependencies", recipe.overrides)
     _copy_files(tree, draft_set, "exclude-dependencies", recipe.excludes)
@@ -65,7 +66,19 @@ def read_settings(project: Project, draft_set: DraftSet) -> None:
         draft_set.evidence.findings.append(finding)
 
 
-def allow_source_files(draft_set: DraftSet, policy: Policy) -> None:
+def read_source_settings(draft_set: DraftSet, policy: Policy) -> None:
+    """Add the settings that follow from where packages come from. The set's packages are bound to indexes by now."""
+    _allow_source_files(draft_set, policy)
+    for setting in draft_set.late_settings:
+        if setting.key == "exclude-newer-index":
+            _set_index_cutoffs(draft_set, setting)
+        elif setting.key == "torch-backend" and setting.spelling.startswith("--") and not draft_set.indexes:
+            if any(pin.name == "torch" for lock in draft_set.existing_locks for pin in lock.pins):
+                fix = "name that index with --extra-index-url in an input"
+                _refuse(draft_set, setting, "takes torch from an index that the project does not name", fix)
+
+
+def _allow_source_files(draft_set: DraftSet, policy: Policy) -> None:
     """Allow a build of each package that the project takes from git, or from a source archive that it names."""
     member_lines = [
         line for member in policy.members.values() for lines in member.requirements.values() for line in lines
@@ -80,8 +93,8 @@ def allow_source_files(draft_set: DraftSet, policy: Policy) -> None:
             draft_set.evidence.fact(Origin(line.path, line.line), "it asks for a source build of", line.dependency.name)
 
 
-def read_late_settings(draft_set: DraftSet) -> None:
-    """Carry over the settings that had to wait for the set's indexes and source builds."""
+def read_build_settings(draft_set: DraftSet) -> None:
+    """Carry over the settings that had to wait for the set's source builds to be known."""
     built = draft_set.settings.get("allow-sdist", [])
     for setting in draft_set.late_settings:
         match setting.key:
@@ -97,12 +110,6 @@ def read_late_settings(draft_set: DraftSet) -> None:
             case "no-build-isolation-package":
                 names = map(canonicalize_name, setting.value)
                 _require_build_tools(draft_set, setting, [name for name in names if name in built or "*" in built])
-            case "exclude-newer-index":
-                _set_index_cutoffs(draft_set, setting)
-            case "torch-backend" if not draft_set.indexes and setting.origin == draft_set.recipe.origin:
-                if any(pin.name == "torch" for lock in draft_set.existing_locks for pin in lock.pins):
-                    fix = "name that index with --extra-index-url in an input"
-                    _refuse(draft_set, setting, "takes torch from an index that the project does not name", fix)
 
 
 def _settings_of(tree: Tree, draft_set: DraftSet) -> Iterator[Setting]:

@@ -11,6 +11,7 @@ from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS, source_files
 from updater.index.metadata import Metadata
 from updater.model.dependency import Dependency, parse_dependency
 from updater.model.filenames import name_and_version
+from updater.system.interpreters import nearest_interpreter
 
 _NATIVE_BUILD_FILES = "meson.build", "CMakeLists.txt", "Cargo.toml"
 
@@ -75,9 +76,11 @@ def _read_files(client: IndexClient, request: BuildRequest, names: list[str]) ->
 def declare_metadata(draft_set: DraftSet, client: IndexClient) -> None:
     """Declare the dependencies of the pins that `lock` could probably not build, from what the existing lock says.
 
-    Native code with no wheel for any Linux usually links a system library, which few machines have.
+    Native code with no wheel for any Linux usually links a system library, which few machines have. And only a
+    build under the target's own Python can tell a package's dependencies there.
     """
     entries: dict[tuple[str, str], set[str]] = {}
+    hard_to_build = set()
     for request, metadata in draft_set.unbuilt:
         lock = draft_set.locks.get(request.target.python)
         pin = lock.pins_for(request.target).get(request.name) if lock else None
@@ -85,18 +88,21 @@ def declare_metadata(draft_set: DraftSet, client: IndexClient) -> None:
         if not (lock and pin and is_in_use and pin.version == metadata.version and lock.records_dependencies):
             continue
         key = request.name, str(pin.version)
-        if key in entries or _needs_system_libraries(client, request, metadata):
-            entries.setdefault(key, set()).update(map(str, metadata.requires))
-    for (name, version), requires in sorted(entries.items()):
-        entry = {"name": name, "version": version, "requires-dist": sorted(requires)}
+        if key not in hard_to_build and _is_hard_to_build(client, request, metadata):
+            hard_to_build.add(key)
+        entries.setdefault(key, set()).update(map(str, metadata.requires))
+    for name, version in sorted(hard_to_build):
+        entry = {"name": name, "version": version, "requires-dist": sorted(entries[name, version])}
         draft_set.settings.setdefault("dependency-metadata", []).append(entry)
         draft_set.evidence.guess(f"the dependencies of {name} {version} are those in the lock, so it need not be built")
 
 
-def _needs_system_libraries(client: IndexClient, request: BuildRequest, metadata: Metadata) -> bool:
+def _is_hard_to_build(client: IndexClient, request: BuildRequest, metadata: Metadata) -> bool:
     lock_set = request.policy.lock_set
     if not request.link.base or not metadata.version or lock_set.declared_metadata(request.name, metadata.version):
         return False
+    if nearest_interpreter(request.target.python)[0].minor != request.target.python.minor:
+        return True
     page = client.project_page(request.name, lock_set.index_for(request.name, request.target.platform), lock_set)
     if any("linux" in link.tags for link in page.versions.get(metadata.version, [])):
         return False
