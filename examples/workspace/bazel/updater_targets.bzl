@@ -2,6 +2,9 @@
 
 """Rules that run the updater."""
 
+# For target_compatible_with. Only with bzlmod does the text of a label start with @@.
+ONLY_WITH_BZLMOD = [] if str(Label("//:BUILD")).startswith("@@") else ["@platforms//:incompatible"]
+
 _SCRIPT = """\
 #!/usr/bin/env bash
 set -euo pipefail
@@ -11,7 +14,7 @@ export RUNFILES_DIR=${{RUNFILES_DIR:-$(dirname "$runfiles")}}
 unset BUILD_WORKING_DIRECTORY
 command=({command})
 if ! command -v "${{command[0]}}" >/dev/null; then
-  echo "${{command[0]}} is not on PATH. Install hermetic-updater, or set updater in [tool.updater.bazel]." >&2
+  echo "${{command[0]}} is not on PATH. Add the module hermetic_updater, install it, or set updater in [tool.updater.bazel]." >&2
   exit 3
 fi
 IFS= pattern={pattern}

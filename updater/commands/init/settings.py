@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -69,13 +70,13 @@ def read_settings(project: Project, draft_set: DraftSet) -> None:
 def read_source_settings(draft_set: DraftSet, policy: Policy) -> None:
     """Add the settings that follow from where packages come from. The set's packages are bound to indexes by now."""
     _allow_source_files(draft_set, policy)
+    has_torch = any(pin.name == "torch" for lock in draft_set.existing_locks for pin in lock.pins)
     for setting in draft_set.late_settings:
         if setting.key == "exclude-newer-index":
             _set_index_cutoffs(draft_set, setting)
-        elif setting.key == "torch-backend" and setting.spelling.startswith("--") and not draft_set.indexes:
-            if any(pin.name == "torch" for lock in draft_set.existing_locks for pin in lock.pins):
-                fix = "name that index with --extra-index-url in an input"
-                _refuse(draft_set, setting, "takes torch from an index that the project does not name", fix)
+        elif setting.spelling == "--torch-backend" and has_torch and not draft_set.indexes:
+            fix = "name that index with --extra-index-url in an input"
+            _refuse(draft_set, setting, "takes torch from an index that the project does not name", fix)
 
 
 def _allow_source_files(draft_set: DraftSet, policy: Policy) -> None:
@@ -198,6 +199,8 @@ def _as_pip_options(setting: Setting) -> list[str]:
             ]
         case "no-binary-package":
             return [f"--no-binary {','.join(setting.value)}"]
+        case "find-links":
+            return [f"--find-links {shlex.quote(folder)}" for folder in setting.value]
         case "no-index" | "prefer-binary":
             return [f"--{setting.key}"]
     return []
