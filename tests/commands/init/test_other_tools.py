@@ -27,10 +27,15 @@ def poetry(project, dependencies, tables=""):
     )
 
 
-def uv_lock(project):
-    command = [find_uv_bin(), "lock", "--no-cache", "--default-index", project.index.url, "--python", sys.executable]
+def uv(project, *arguments):
+    command = [find_uv_bin(), *arguments, "--no-cache", "--python", sys.executable]
     done = subprocess.run(command, cwd=project.root, env=project.environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def uv_lock(project):
+    uv(project, "lock", "--default-index", project.index.url)
 
 
 def pins(project, name="requirements"):
@@ -60,7 +65,10 @@ def test_each_side_of_a_conflict_gets_a_set(project, index, adoption, has_lock):
     report = adoption.complete()
     assert pins(project, "old") == "alpha==1.0 app==1.0"
     assert pins(project, "all") == "alpha==1.0 app==1.0 beta==2.0"
-    assert pins(project, "new") == pins(project) == "alpha==2.0 app==1.0"
+    assert pins(project, "new") == "alpha==2.0 app==1.0"
+    if has_lock:
+        exported = uv(project, "export", "--frozen", "--no-hashes", "--no-annotate", "--no-header")
+        assert pins(project).split() == exported.split()
     assert report["findings"] == []
 
 
@@ -281,3 +289,37 @@ def test_a_path_of_poetrys_is_from_its_own_folder(project, adoption):
     pyproject(project, ["alpha"], name="core", folder="core")
     adoption.complete("--input", "svc/pyproject.toml")
     assert pins(project) == "alpha==2.0"
+
+
+@pytest.mark.parametrize(
+    "table", ['[tool.uv]\noverride-dependencies = ["lib @ URL"]', '[tool.pdm.resolution.overrides]\nlib = "URL"']
+)
+def test_a_login_in_a_setting_is_neither_copied_nor_printed(project, other, adoption, table):
+    url = f"{other.base}/files/lib-1.0-py3-none-any.whl".replace("://", "://user:hunter2hunter2@")
+    pyproject(project, ["lib"], table.replace("URL", url))
+    assert [error["code"] for error in adoption.refusal()] == ["secret-in-url"]
+    assert "hunter2" not in adoption.run("init", code=1).text
+
+
+def test_a_folder_of_wheels_and_a_file_in_the_project_are_still_used(project, adoption):
+    for folder, file in (
+        ("wheels", wheel("alpha 0.5")),
+        ("vendor", wheel("lib 1.0", "beta; extra == 'x'", extras=["x"])),
+    ):
+        project.write(f"{folder}/{file.filename}", file.data)
+    settings = '[tool.uv]\nfind-links = ["wheels"]\nsources.lib.path = "vendor/lib-1.0-py3-none-any.whl"'
+    pyproject(project, ["alpha<1", "lib[x]"], settings)
+    uv_lock(project)
+    assert adoption.complete()["findings"] == []
+    assert pins(project) == "alpha==0.5 beta==2.0 lib==1.0"
+
+
+def test_a_git_source_keeps_its_extras_marker_and_subdirectory(project, index, adoption, tmp_path):
+    index.publish(backend_wheel(), wheel("shapes 9.0", extras=["x"]))
+    files = project_files("shapes 1.0", extras={"x": ["beta"]})
+    commit(tmp_path / "repository", {f"py/{path}": content for path, content in files.items()})
+    source = f"""git = "{(tmp_path / "repository").as_uri()}", subdirectory = "py", marker = "os_name == 'posix'" """
+    pyproject(project, ["shapes[x]"], f"[tool.uv.sources]\nshapes = {{ {source} }}")
+    adoption.complete("--platform", "linux-x86_64", "--platform", "windows-x86_64")
+    linux, windows = map(project.lock(THIS_PYTHON).pins_for, project.lock(THIS_PYTHON).header.targets)
+    assert [list(map(str, each.values())) for each in (linux, windows)] == [["beta 2.0", "shapes 1.0"], ["shapes 9.0"]]

@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support.packages import sdist
+from tests.support.project import THIS_PYTHON
 
+LOCK = f"requirements_lock_{THIS_PYTHON.replace('.', '_')}.txt"
 FAILS = "raise SystemExit('init must not run this')\n"
 
 
@@ -31,12 +33,18 @@ def test_native_code_with_no_wheel_gets_the_dependencies_that_the_lock_gives_it(
 ):
     index.publish(sdist("driver 1.0", files=files))
     project.write("requirements.in", "driver\n")
-    project.write(
-        "requirements_lock_3_11.txt", adoption.compiled("alpha==1.0", via="driver") + adoption.compiled("driver==1.0")
-    )
+    project.write(LOCK, adoption.compiled("alpha==1.0", via="driver") + adoption.compiled("driver==1.0"))
     adoption.run("init")
     declared = [{"name": "driver", "version": "1.0", "requires-dist": ["alpha"]}]
     assert adoption.settings.get("dependency-metadata") == (declared if is_declared else None)
     if is_declared:
         adoption.run("lock")
-        assert project.pins("requirements_lock_3_11.txt") == "alpha==1.0 driver==1.0"
+        assert project.pins(LOCK) == "alpha==1.0 driver==1.0"
+
+
+def test_a_source_pin_for_a_python_that_is_not_installed_is_not_built(project, index, adoption):
+    index.publish(sdist("old 1.0", files={"setup.py": FAILS}))
+    project.write("requirements.in", "old\n")
+    project.write("lock_3_40.txt", adoption.compiled("alpha==1.0", via="old") + adoption.compiled("old==1.0"))
+    adoption.complete()
+    assert project.pins("lock_3_40.txt") == "alpha==1.0 old==1.0"

@@ -26,7 +26,8 @@ from updater.project.config.sets import LockSpec
 from updater.project.excerpt import excerpt
 
 _INDEX_OPTIONS = "-i ", "--index-url", "--extra-index-url", "--require-hashes"
-_LOST_SETTINGS = Code.NOT_ADOPTED, Code.UV_SETTING
+# With one of these, a setting would be lost or a secret copied.
+_ALWAYS_ERRORS = Code.NOT_ADOPTED, Code.SECRET_IN_URL, Code.UV_SETTING
 
 
 @dataclass
@@ -48,13 +49,13 @@ class Outcome:
         return self.errors.get(draft_set, []) + self.dropped.get(draft_set, [])
 
     def findings(self, *, prune: bool) -> list[Finding]:
-        """Return what to report. An error is only a warning where there is no pin and no setting to lose."""
+        """Return what to report. Most errors are only warnings where there is no pin to lose."""
         findings = list(self.changed)
         has_pins = any(draft_set.has_pins for draft_set in self.errors)
         for errors in self.errors.values():
             for error in errors:
                 findings.append(
-                    error if has_pins or error.code in _LOST_SETTINGS else replace(error, severity="warning")
+                    error if has_pins or error.code in _ALWAYS_ERRORS else replace(error, severity="warning")
                 )
         for errors in self.dropped.values():
             findings += [replace(error, severity="warning") if prune else error for error in errors]

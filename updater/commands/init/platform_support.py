@@ -12,6 +12,7 @@ from updater.commands.init.pin_support import Support, SupportChecker
 from updater.commands.init.readers.project import Project
 from updater.index.client import IndexClient
 from updater.lockfile.format import read_lock
+from updater.model.git import is_git_url, parse_git_url
 from updater.model.target import DEFAULT_MIN_VERSIONS, Python, Target
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,12 @@ def choose_targets(project: Project, draft: Draft, draft_set: DraftSet, client: 
     """Keep those of a set's possible targets that its pins install on, and add the settings that they need."""
     policy = draft.policy_of(draft_set)
     base_locks = {base.path: read_lock(draft.root, base.path) for base in policy.inputs.base_locks}
-    policy = replace(policy, base_locks={path: lock for path, lock in base_locks.items() if lock})
+    urls = {name: url for lock in draft_set.existing_locks for name, url in lock.direct_urls.items()}
+    policy = replace(
+        policy,
+        base_locks={path: lock for path, lock in base_locks.items() if lock},
+        foreign_commits={name: parse_git_url(url) for name, url in urls.items() if is_git_url(url)},
+    )
     checker = SupportChecker(draft_set, policy, client)
     if not draft_set.has_pins and not draft_set.hub:
         draft_set.possible_platforms = draft_set.possible_platforms[:1]

@@ -128,7 +128,7 @@ def _settings_of(tree: Tree, draft_set: DraftSet) -> Iterator[Setting]:
             yield from tool_settings.pdm_settings(tree, path, pins)
         if is_input and tools <= {"poetry"}:
             yield from tool_settings.poetry_settings(tree, path)
-    yield from tool_settings.command_settings(draft_set.recipe)
+    yield from tool_settings.command_settings(tree, draft_set.recipe)
 
 
 def _carry_over(draft_set: DraftSet, setting: Setting, pip_options: list[str]) -> None:

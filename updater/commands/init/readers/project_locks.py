@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
@@ -191,7 +191,7 @@ def _read_uv(document: _Toml, origins: Iterator[Origin]) -> _Contents:
             name=canonicalize_name(entry["name"]),
             version=_version(entry),
             origin=next(origins),
-            hashes=_hashes([file.get("hash", "") for file in files]),
+            hashes=_hashes(files),
             markers=tuple(map(Marker, entry.get("resolution-markers", []))),
             dependencies=tuple(edge["name"] for edges in edges_of(entry).values() for edge in edges),
             index=index,
@@ -214,7 +214,7 @@ def _read_pdm(document: _Toml, origins: Iterator[Origin]) -> _Contents:
             version=_version(entry),
             origin=next(origins),
             extras=frozenset(map(canonicalize_name, entry.get("extras", []))),
-            hashes=_hashes([file["hash"] for file in entry.get("files", [])]),
+            hashes=_hashes(entry.get("files", [])),
             markers=(Marker(entry["marker"]),) if entry.get("marker") else (),
             dependencies=tuple(map(requirement_name, entry.get("dependencies", []))),
             url=url,
@@ -243,7 +243,7 @@ def _read_poetry(document: _Toml, origins: Iterator[Origin]) -> _Contents:
             name=canonicalize_name(entry["name"]),
             version=_version(entry),
             origin=next(origins),
-            hashes=_hashes([file["hash"] for file in files]),
+            hashes=_hashes(files),
             markers=_poetry_markers(entry),
             dependencies=tuple(map(str, entry.get("dependencies", {}))),
             index=source["url"] if kind == "legacy" else "",
@@ -278,12 +278,11 @@ def _read_pylock(document: _Toml, origins: Iterator[Origin]) -> _Contents:
             url = _git_url(repository["url"], repository["commit-id"], repository.get("subdirectory", ""))
         elif repository:
             url = f"{repository['type']}+{repository.get('url') or repository['path']}"
-        hashes = [file.get("hashes", {}) for file in (entry.get("sdist", {}), archive, *entry.get("wheels", []))]
         package = LockedPackage(
             name=canonicalize_name(entry["name"]),
             version=_version(entry),
             origin=origin,
-            hashes=_hashes([f"sha256:{by_name['sha256']}" for by_name in hashes if "sha256" in by_name]),
+            hashes=_hashes([entry.get("sdist", {}), archive, *entry.get("wheels", [])]),
             markers=(Marker(entry["marker"]),) if "marker" in entry else (),
             dependencies=tuple(str(dependency["name"]) for dependency in entry.get("dependencies", [])),
             index=str(entry.get("index", "")),
@@ -307,6 +306,11 @@ def _version(entry: _Toml) -> Version | None:
     return Version(entry["version"]) if "version" in entry else None
 
 
-def _hashes(texts: list[str]) -> tuple[str, ...]:
-    digests = [text.removeprefix("sha256:") for text in texts if text.startswith("sha256:")]
-    return tuple(digest for digest in digests if digest.isalnum())
+def _hashes(files: list[_Toml]) -> tuple[str, ...]:
+    """In the order of the files' names, which a new lock has."""
+    by_name = []
+    for file in files:
+        location = next((file[key] for key in ("file", "name", "url", "path") if key in file), "")
+        digest = file.get("hashes", {}).get("sha256") or file.get("hash", "").partition("sha256:")[2]
+        by_name.append((unquote(posixpath.basename(location)), digest))
+    return tuple(digest for _, digest in sorted(by_name) if digest.isalnum())

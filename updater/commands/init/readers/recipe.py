@@ -227,3 +227,5 @@ def _read_other_option(recipe: Recipe, option: str, value: str) -> None:
             recipe.indexes.extra_indexes.append(re.sub(r"^[\w.-]+=", "", value))
         case "--find-links" if "://" in value:
             recipe.indexes.flat_indexes.append(value)
+        case "--find-links":
+            recipe.options.append((option, value))

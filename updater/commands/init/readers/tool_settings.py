@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from updater.project.config.table import Table
 from updater.project.inputs.other_sources import read_other_sources
 from updater.project.inputs.pyproject import uv_tables
 from updater.project.inputs.uv_settings import is_uv_default
+from updater.system.paths import is_folder, is_inside_workspace, workspace_path
 
 _UV_NAME_LISTS = "no-binary-package", "no-build-isolation-package", "environments"
 _UV_TABLES = (
@@ -27,7 +28,6 @@ _UV_TABLES = (
     *("extra-build-variables", "prerelease-package"),
 )
 _OPTION_KEYS = {"--no-binary": "no-binary-package", "--prune": "exclude-dependencies"}
-_PIP_TOOLS_FLAGS = {"pre": ("prerelease", "allow"), "no-index": ("no-index", True)}
 
 
 class Setting(NamedTuple):
@@ -46,9 +46,14 @@ class Setting(NamedTuple):
         return cls(key, value, Origin(table.path, table.line(spelling)), spelling)
 
 
-def command_settings(recipe: Recipe) -> Iterator[Setting]:
+def command_settings(tree: Tree, recipe: Recipe) -> Iterator[Setting]:
     """Yield the options of the command or the rule that wrote a lock."""
+    folders = _folders(tree, [text for option, text in recipe.options if option == "--find-links"], base="")
+    yield Setting("find-links", folders, recipe.origin, "--find-links")
     for option, text in recipe.options:
+        # To an old pip-compile, --no-index meant only that the lock should not name the index.
+        if option == "--find-links" or (option == "--no-index" and not folders):
+            continue
         key = _OPTION_KEYS.get(option, option.removeprefix("--"))
         name, _, assigned = text.partition("=")
         value: Any = text or True
@@ -76,6 +81,8 @@ def uv_settings(tree: Tree, path: str) -> Iterator[Setting]:
                 continue
             if key == "no-binary":
                 yield Setting.at(table, key, "no-binary-package", [":all:"] if value is True else table.strings(key))
+            elif key == "find-links":
+                yield Setting.at(table, key, key, _folders(tree, table.strings(key), posixpath.dirname(table.path)))
             elif key in _UV_NAME_LISTS:
                 yield Setting.at(table, key, key, table.strings(key))
             else:
@@ -91,9 +98,8 @@ def pip_tools_settings(tree: Tree, path: str) -> Iterator[Setting]:
     own_file = posixpath.join(posixpath.dirname(path), ".pip-tools.toml")
     settings = tree.toml(own_file if tree.exists(own_file) else path).table("tool").table("pip-tools")
     for table in settings, settings.table("compile"):
-        for spelling, (key, value) in _PIP_TOOLS_FLAGS.items():
-            if table.flag(spelling):
-                yield Setting.at(table, spelling, key, value)
+        if table.flag("pre"):
+            yield Setting.at(table, "pre", "prerelease", "allow")
 
 
 def pdm_settings(tree: Tree, path: str, pins: list[Pin]) -> Iterator[Setting]:
@@ -157,6 +163,12 @@ def _poetry_configuration(configuration: Table, project: Table) -> Iterator[Sett
     yield Setting.at(installer, "no-binary", "no-binary-package", _listed(installer, "no-binary"))
     key = "build-config-settings"
     yield Setting.at(installer, key, "config-settings-package", installer.table(key).values)
+
+
+def _folders(tree: Tree, locations: Iterable[str], base: str) -> list[str]:
+    """Those that are folders of the project, from its root. A page on the web is an index."""
+    paths = [workspace_path(tree.root, location, base) for location in locations if "://" not in location]
+    return [path for path in paths if is_inside_workspace(path) and is_folder(tree.root / path)]
 
 
 def _listed(table: Table, key: str) -> list[str]:
