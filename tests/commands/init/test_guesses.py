@@ -57,6 +57,16 @@ def test_a_named_platform_on_which_the_lock_never_installed_is_left_out(project,
     assert "alpha==1.0" in messages(report, "not-adopted")
 
 
+def test_a_lock_that_installs_on_none_of_its_platforms_does_not_stop_the_others(project, index, adoption):
+    index.publish(native("cuda 1.0", "313"))
+    simple(project, adoption, "cuda\n", "cuda==1.0", more='requirements_windows = "//:windows.txt"')
+    project.write("windows.txt", adoption.compiled("cuda==1.0"))
+    report = adoption.complete()
+    assert project.read("windows.txt") == adoption.compiled("cuda==1.0")
+    assert "this lock is left as it is" in messages(report, "not-adopted")
+    assert "windows.txt" in project.read("MODULE.bazel")
+
+
 def test_only_a_named_platform_may_cost_a_source_build(project, index, adoption):
     index.publish(native("fast 1.0", "313"), sdist("fast 1.0"))
     simple(project, adoption, "fast\n", "fast==1.0", more='target_platforms = ["linux_x86_64", "osx_aarch64"]')
@@ -98,6 +108,7 @@ def test_a_free_threaded_lock_takes_no_platform_from_the_usual_one(project, adop
     [
         ("pyproject.toml", '[project]\nname = "demo"\nrequires-python = "==3.9.*"\n'),
         ("pyproject.toml", '[tool.poetry.dependencies]\npython = "~2.7 || ~3.9"\n'),
+        ("pyproject.toml", '[project]\nname = "demo"\nrequires-python = "==3.9.18"\n'),
         ("setup.cfg", "[options]\npython_requires = >=3.9, <3.10\n"),
         ("setup.py", 'setup(python_requires="~=3.9.0")\n'),
     ],

@@ -90,6 +90,18 @@ def test_each_side_keeps_its_own_index(project, index, other, adoption, has_lock
         uv_lock(project)
     adoption.complete()
     assert (pins(project, "cpu"), pins(project, "gpu")) == ("tensor==2.6", "tensor==2.6+gpu")
+    assert not any("index" in keys for keys in adoption.settings["sets"].values())
+
+
+def test_each_side_gets_a_hub_under_bazel(project, adoption):
+    tables = 'optional-dependencies = { a = ["alpha<2"], b = ["alpha>=2"] }\n'
+    pyproject(project, ["beta"], tables + '[tool.uv]\nconflicts = [[{ extra = "a" }, { extra = "b" }]]')
+    uv_lock(project)
+    project.write("MODULE.bazel", 'bazel_dep(name = "rules_python", version = "1.8.5")\n')
+    adoption.run("init", "--apply")
+    adoption.run("check")
+    assert (pins(project, "a"), pins(project, "b")) == ("alpha==1.0 beta==2.0", "alpha==2.0 beta==2.0")
+    assert '"a_pypi", "b_pypi"' in project.read("bazel/updater.MODULE.bazel")
 
 
 @pytest.mark.parametrize(
@@ -323,3 +335,14 @@ def test_a_git_source_keeps_its_extras_marker_and_subdirectory(project, index, a
     adoption.complete("--platform", "linux-x86_64", "--platform", "windows-x86_64")
     linux, windows = map(project.lock(THIS_PYTHON).pins_for, project.lock(THIS_PYTHON).header.targets)
     assert [list(map(str, each.values())) for each in (linux, windows)] == [["beta 2.0", "shapes 1.0"], ["shapes 9.0"]]
+
+
+def test_uvs_environments_and_fork_strategy_become_targets_and_align(project, adoption):
+    environments = """environments = ["sys_platform == 'darwin' and python_version >= '3.11'"]"""
+    pyproject(project, ["alpha"], f'[tool.uv]\nfork-strategy = "fewest"\n{environments}')
+    project.replace("pyproject.toml", f"=={THIS_PYTHON}.*", ">=3.10,<3.13")
+    source = f'source = {{ registry = "{project.index.url}" }}'
+    project.write("uv.lock", f'[[package]]\nname = "alpha"\nversion = "1.0"\n{source}\n')
+    adoption.complete()
+    expected = [["3.11", "3.12"], ["macos-arm64", "macos-x86_64"], True]
+    assert [adoption.settings[key] for key in ("python", "platforms", "align")] == expected

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -142,18 +143,12 @@ class DraftSet:
         matching = [target for marker in markers for target in self.targets_matching(marker)]
         if not matching:
             return
-        pythons = [
-            python
-            for python in (*self.pythons, *self.possible_pythons)
-            if any(python == target.python for target in matching)
-        ]
         if self.possible_pythons:
+            pythons = list(dict.fromkeys(sorted((target.python for target in matching), key=attrgetter("sort_key"))))
             self.pythons, self.possible_pythons = pythons[:1], pythons[1:]
             self.locks = {python: lock for python, lock in self.locks.items() if python in pythons}
-        names = {target.platform.name for target in matching}
-        self.possible_platforms = [
-            name for name in self.possible_platforms if name in names or name in self.named_platforms
-        ]
+        names = {*self.named_platforms, *(target.platform.name for target in matching)}
+        self.possible_platforms = [name for name in self.possible_platforms if name in names]
         self.considered_platforms = [*self.platforms, *self.possible_platforms]
 
     def input_texts(self, tree: Tree) -> dict[str, str]:

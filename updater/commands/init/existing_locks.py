@@ -46,6 +46,8 @@ class ExistingLock(ABC):
     requires_python: SpecifierSet = field(default_factory=SpecifierSet)
     index_options: list[IndexOptions] = field(default_factory=list)
     """Its own lines that name an index."""
+    index_of_each_pin: list[str] = field(default_factory=list)
+    """If it records them, whatever the pins are for. An empty one is the public index."""
     direct_urls: Mapping[str, str] = field(default_factory=dict)
     """The URL of each package that is from none of the indexes. That of a git repository has the commit."""
     other_lines: tuple[UnexpectedLine, ...] = ()

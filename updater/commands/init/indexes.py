@@ -52,10 +52,10 @@ def read_indexes(project: Project, draft_set: DraftSet) -> None:
         return index
 
     for source in other.sources:
-        if source.index and not source.index.is_folder:
+        platforms = [target.platform.name for target in draft_set.targets_matching(source.marker)]
+        if source.index and not source.index.is_folder and platforms:
             origin = Origin(source.path, source.line)
             index = add(source.index.url, origin, is_flat=source.index.flat)
-            platforms = [target.platform.name for target in draft_set.targets_matching(source.marker)]
             index.packages.setdefault(source.package, []).extend(platforms)
             draft_set.evidence.fact(origin, f"{source.package} comes from {index.url}")
     bound = {name for index in draft_set.indexes for name in index.packages}
@@ -192,7 +192,7 @@ def _locked_indexes(draft_set: DraftSet) -> Iterator[tuple[LockedIndex, str]]:
 def _default_of_locks(draft_set: DraftSet, declared: list[OtherIndex]) -> str:
     """The index that most locked packages are from, unless some are from the public one."""
     explicit = [index.url for index in declared if index.role == "explicit"]
-    urls = Counter(locked.url or public_index() for locked, _ in _locked_indexes(draft_set))
+    urls = Counter(url or public_index() for lock in draft_set.existing_locks for url in lock.index_of_each_pin)
     general = [url for url, _ in urls.most_common() if not any(is_same_index(url, other) for other in explicit)]
     if not general or any(is_same_index(url, public_index()) for url in general):
         return public_index()

@@ -33,9 +33,7 @@ def choose_targets(project: Project, draft: Draft, draft_set: DraftSet, client: 
         draft_set.possible_platforms = draft_set.possible_platforms[:1]
     _correct_guessed_python(draft_set, checker)
     if not draft_set.platforms:
-        possible = draft_set.possible_platforms
-        installable = (name for name in possible if not checker.support(draft_set.pythons, [name]).unavailable)
-        draft_set.platforms = [next(installable, possible[0])]
+        _choose_first_platform(draft, draft_set, checker)
 
     chooser = _Chooser(project, draft_set, checker)
     for python in draft_set.possible_pythons:
@@ -108,6 +106,16 @@ def _correct_guessed_python(draft_set: DraftSet, checker: SupportChecker) -> Non
         draft_set.pythons = [best]
         draft_set.locks = {best: lock}
         draft_set.evidence.guess(f"but {lock.path} is for Python {best}, for which more of its pins have wheels")
+
+
+def _choose_first_platform(draft: Draft, draft_set: DraftSet, checker: SupportChecker) -> None:
+    """A hub's lock for platforms on which it never installed does not keep the hub's main lock from being adopted."""
+    possible = draft_set.possible_platforms
+    installable = next((name for name in possible if not checker.support(draft_set.pythons, [name]).unavailable), None)
+    draft_set.platforms = [installable or possible[0]]
+    main = draft.sets[0]
+    if not installable and draft_set.hub and draft_set.hub == main.hub and "linux-x86_64" not in possible:
+        draft_set.is_required = draft_set is main or bool(draft_set.dependents)
 
 
 class _Chooser:

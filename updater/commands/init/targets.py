@@ -16,7 +16,7 @@ from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.pyproject import supported_pythons
 from updater.commands.init.readers.recipe import Recipe, parse_platform, parse_python
 from updater.commands.init.set_inputs import SetInputs
-from updater.model.target import Python
+from updater.model.target import OLDEST_MINOR, Python
 from updater.system.interpreters import current_python
 
 RELEASED_PYTHONS = [Python(minor) for minor in range(8, 16)]
@@ -75,7 +75,7 @@ def _distinct(pythons: list[Python]) -> list[Python]:
 
 
 def _allows(specifier: SpecifierSet, python: Python) -> bool:
-    patches = [python.patch] if python.patch is not None else [0, 99]
+    patches = [python.patch] if python.patch is not None else range(100)
     return any(f"{python.short}.{patch}" in specifier for patch in patches)
 
 
@@ -160,7 +160,9 @@ def _project_lock_pythons(project: Project, lock: ExistingLock, allowed: Specifi
 
 
 def _range(allowed: SpecifierSet) -> list[Python]:
-    return [python for python in RELEASED_PYTHONS if _allows(allowed, python)]
+    """The oldest Python that can be locked is taken only if no other will do."""
+    pythons = [python for python in (Python(OLDEST_MINOR), *RELEASED_PYTHONS) if _allows(allowed, python)]
+    return [python for python in pythons if python in RELEASED_PYTHONS] or pythons
 
 
 def find_platforms(project: Project, lock: ExistingLock, recipe: Recipe) -> PlatformChoice:

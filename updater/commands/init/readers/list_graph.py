@@ -31,16 +31,11 @@ class ListGraph:
         for pyproject in pyprojects:
             for kind, lists in (EXTRA, pyproject.extras), (GROUP, pyproject.groups):
                 for name, texts in lists.items():
-                    extras = [
-                        each
-                        for text in texts
-                        if requirement_name(text) in own_names
-                        for each in requirement_extras(text)
-                    ]
+                    own = [text for text in texts if requirement_name(text) in own_names]
+                    extras = [extra for text in own for extra in requirement_extras(text)]
                     groups = pyproject.included_groups[name] if kind == GROUP else []
-                    self.includes.setdefault(ListName(kind, canonicalize_name(name)), set()).update(
-                        lists_named(extras, groups)
-                    )
+                    included = self.includes.setdefault(ListName(kind, canonicalize_name(name)), set())
+                    included.update(lists_named(extras, groups))
 
     def included_by(self, lists: Iterable[ListName]) -> set[ListName]:
         """Return some lists with all that they include, directly or not."""
@@ -52,9 +47,8 @@ class ListGraph:
 
 def lists_named(extras: Iterable[str], groups: Iterable[str]) -> list[ListName]:
     """Return some extras and groups as one list."""
-    return [
-        ListName(kind, canonicalize_name(name)) for kind, names in ((EXTRA, extras), (GROUP, groups)) for name in names
-    ]
+    by_kind = {EXTRA: extras, GROUP: groups}
+    return [ListName(kind, canonicalize_name(name)) for kind, names in by_kind.items() for name in names]
 
 
 def names_by_kind(lists: Collection[ListName]) -> tuple[list[str], list[str]]:

@@ -50,6 +50,11 @@ class LockedPackage:
     is_local: bool = False
     """Whether it is a folder or a file on disk."""
 
+    @property
+    def is_from_index(self) -> bool:
+        """Whether it has no source of its own."""
+        return not self.url and not self.is_local
+
     @cached_property
     def pin(self) -> Pin | None:
         """None if no version on an index or at a URL stands for it."""
@@ -107,7 +112,7 @@ class ProjectLock(ExistingLock):
     def indexes_for(self, target: Target) -> list[LockedIndex]:
         """Return the index of each package that is from one."""
         by_name = {package.name: package for package in self._packages_for(target)}
-        from_indexes = [package for package in by_name.values() if not package.url and not package.is_local]
+        from_indexes = [package for package in by_name.values() if package.is_from_index]
         return [LockedIndex(package.name, package.index, package.origin) for package in from_indexes]
 
     def member_folders(self) -> list[str]:
@@ -160,6 +165,7 @@ def read_project_lock(tree: Tree, path: str) -> ProjectLock:
         tool=tool,
         own_recipes=[Recipe(origin=Origin(path), inputs=[pyproject] if tree.exists(pyproject) else [], universal=True)],
         requires_python=requires_python,
+        index_of_each_pin=[package.index for package in contents.packages if package.is_from_index],
         direct_urls={package.name: package.url for package in contents.packages if package.url},
         packages=contents.packages,
         lists=contents.lists,
