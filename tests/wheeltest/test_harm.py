@@ -83,19 +83,21 @@ def test_compiled_code_and_child_processes_reach_no_network_and_smoke_lines_do(w
 def test_what_stays_on_the_host_is_allowed(wheels):
     files = {
         "app/loop.py": "import asyncio; asyncio.new_event_loop().close()",
+        "app/adopts.py": "import socket; socket.socket(fileno=socket.socketpair()[0].detach())",
         "app/name.py": "import socket; socket.gethostbyname('localhost')",
         "app/has_ipv6.py": "import socket\ntry: socket.socket(socket.AF_INET6).close()\nexcept OSError: pass",
     }
-    assert wheels.test(app(files))["imports"]["summary"] == "4 modules"
+    assert wheels.test(app(files))["imports"]["summary"] == "5 modules"
     assert wheels.codes == []
 
 
 def test_examples_and_test_helpers_are_compiled_and_run_only_if_listed(wheels, tmp_path):
     ran = tmp_path / "ran"
     names = "examples/login.py", "test/helper.py", "testing/__init__.py", "test_core.py", "core_demo.py", "__main__.py"
+    names += ("templates/new/env.py",)
     files = {f"app/{name}": f"open({str(ran)!r}, 'w')" for name in names}
     steps = wheels.test(app(files))
-    assert (steps["compile"]["summary"], steps["imports"]["summary"]) == ("7 files", "2 modules")
+    assert (steps["compile"]["summary"], steps["imports"]["summary"]) == ("8 files", "2 modules")
     assert not ran.exists()
     wheels.configure(imports=["app.testing"])
     wheels.test(app(files))

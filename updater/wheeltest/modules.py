@@ -15,7 +15,7 @@ from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
 from updater.project.config.wheel import WheelSettings
 from updater.system.text import decode, read_text
-from updater.wheeltest.wheel import SITE, Wheel, display_path
+from updater.wheeltest.wheel import SITE, EntryPoint, Wheel, display_path
 
 MAX_LIST_SIZE = 2**20
 GENERIC_NAMES = frozenset(
@@ -56,6 +56,11 @@ class ModuleTree:
         """Return whether a module is in none of these packages. It may be in a namespace package."""
         return not any(parent in self.packages for parent in parents_of(name))
 
+    def is_template(self, name: str) -> bool:
+        """Return whether a file is in a `templates` folder that is only data of the package around it."""
+        folders = [parent for parent in parents_of(name) if parent.endswith(".templates")]
+        return any(folder not in self.packages and not self.is_top_level(folder) for folder in folders)
+
     def owns(self, name: str) -> bool:
         """Return whether a module, present or not, could come only from these files."""
         return name in self.modules or any(parent in self.modules for parent in parents_of(name))
@@ -92,18 +97,19 @@ def public_modules(wheel: Wheel) -> set[str]:
 
 
 def helper_modules(wheel: Wheel) -> set[str]:
-    """Return the public modules that are examples, tests or helpers for tests. To import one may be to run it."""
-    return _modules_named(wheel, lambda part: part in _TEST_FOLDERS or _names_example(part))
+    """Return the public modules that are examples, templates, tests or their helpers. To import one may run it."""
+    return example_modules(wheel) | _modules_named(wheel, lambda part: part.lower() in _TEST_FOLDERS)
 
 
 def is_test_code(name: str) -> bool:
     """Return whether a module is, or is under, a `test` or `testing` package or the like."""
-    return not _TEST_FOLDERS.isdisjoint(name.split("."))
+    return not _TEST_FOLDERS.isdisjoint(name.lower().split("."))
 
 
 def example_modules(wheel: Wheel) -> set[str]:
-    """Return the examples and single tests. Unlike a helper for tests, nothing builds on those."""
-    return _modules_named(wheel, _names_example)
+    """Return the examples, templates and single tests. Unlike a helper for tests, nothing builds on those."""
+    tree = ModuleTree.from_paths(wheel.files)
+    return _modules_named(wheel, _names_example) | set(filter(tree.is_template, public_modules(wheel)))
 
 
 def is_helper_path(installed_path: str, package: str) -> bool:
@@ -117,6 +123,18 @@ def is_helper_path(installed_path: str, package: str) -> bool:
 def with_mains(modules: set[str], tree: ModuleTree) -> set[str]:
     """Return some modules, and the `__main__` of each that has one."""
     return modules | ({f"{name}.__main__" for name in modules} & tree.modules)
+
+
+def reference_of(entry_point: EntryPoint, tree: ModuleTree) -> str:
+    """Return what to load for an entry point, in the form of scripts/loading.py."""
+    reference = entry_point.reference
+    if entry_point.is_script:
+        return f"{reference}()"
+    # Some hosts of plugins take `module.Class`, as fsspec does.
+    module, _, attribute = reference.rpartition(".")
+    if ":" not in reference and module in tree.modules and not tree.provides(reference):
+        return f"{module}:{attribute}"
+    return reference
 
 
 def matches_module(name: str, patterns: Iterable[str]) -> bool:
