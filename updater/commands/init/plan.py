@@ -102,9 +102,13 @@ def plan_init(root: Path, name: str, options: InitOptions) -> InitPlan:
 def _with_first_lock(plan: InitPlan, draft: Draft, options: LockOptions) -> InitPlan:
     """Add the edits and the first `lock`, which is planned as if all else had been saved."""
     workspace = dry_run.load_draft(draft)
-    workspace = replace(workspace, config=replace(workspace.config, unsaved=plan.takeover.texts))
+    workspace = replace(workspace, config=replace(workspace.config, drafts=draft.new_inputs | plan.takeover.texts))
     first_lock = plan_lock(workspace, options)
-    findings = merge_findings(first_lock.findings + plan.findings)
+    # `init` has named the stray lines already, and its warnings may be errors of `lock`, which come first.
+    new_findings = [
+        finding for finding in first_lock.findings if finding.code != Code.STRAY_LINE or finding.severity == "error"
+    ]
+    findings = merge_findings(new_findings + plan.findings)
     if has_errors(findings):
         return replace(plan, findings=findings, files={})
     files = {**plan.files, **text_changes(draft.root, plan.takeover.texts), **first_lock.files}

@@ -68,8 +68,8 @@ class Config:
     """[tool.updater] itself, for the commands that read a table of their own, and for line numbers."""
     sets: dict[str, LockSet]
     bazel: BazelSettings | None
-    unsaved: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The edited texts of Bazel files that will be saved together with the configuration, by path."""
+    drafts: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The texts of edited inputs and Bazel files that have not been saved, by path. They stand for the files."""
 
     @property
     def warnings(self) -> list[Finding]:
