@@ -336,3 +336,22 @@ def test_a_library_on_an_old_rules_python_keeps_pip_parse_and_its_default(projec
     apply(adoption)
     assert "hermetic" not in adoption.settings["bazel"]
     assert calls(project, "python.toolchain", "MODULE.bazel")[0]["is_default"]
+
+
+def test_a_hub_that_stays_must_not_lose_the_index_in_its_lock(project, index, adoption):
+    project.write("lock.txt", f"--index-url {index.url}\n" + project.read("lock.txt"))
+    project.write("MODULE.bazel", module(attributes=", patched_in = 1"))
+    (error,) = adoption.refusal()
+    assert (error["path"], error["line"]) == ("lock.txt", 1)
+    project.write("MODULE.bazel", module(attributes=f', patched_in = 1, extra_pip_args = ["-i", "{index.url}"]'))
+    apply(adoption)
+
+
+def test_another_lock_that_installs_a_folder_is_left_alone(project, adoption):
+    project.write("core/pyproject.toml", '[project]\nname = "core"\nversion = "1"\ndependencies = []\n')
+    project.write("test.in", "-r requirements.in\n-e ./core\n")
+    text = "-e ./core\n" + adoption.compiled("alpha==1.0", via="-r test.in")
+    project.write("test.txt", text)
+    project.write("BUILD", 'pip_compile(name = "x", requirements_in = "test.in", requirements_txt = "test.txt")\n')
+    assert "would no longer get '-e ./core'" in said(apply(adoption))[0]
+    assert project.read("test.txt") == text

@@ -96,6 +96,9 @@ def _structural_errors(draft_set: DraftSet, workspace: Workspace) -> Iterator[Fi
                 summary = f"{excerpt(line.text)!r} cannot be read as a pin"
                 fix = "correct or delete the line"
                 yield Finding(code=Code.BAD_INPUT, summary=summary, fix=fix, path=lock.path, line=line.line)
+            elif line.text.startswith("-e ") and "://" not in line.text and not draft_set.is_required:
+                summary = f"whoever installs it with pip would no longer get {excerpt(line.text)!r}"
+                yield Finding(code=Code.STRAY_LINE, summary=summary, path=lock.path, line=line.line)
             elif (
                 not line.text.startswith(_INDEX_OPTIONS)
                 and "git+" not in line.text

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from updater.commands.init.bazel.mentions import ProjectTexts
 from updater.commands.init.bazel.replacement import CannotReplace
 from updater.commands.init.draft import Draft, DraftSet
+from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.readers.bazel_calls import GAZELLE_MANIFEST, origin_of, strings
 from updater.commands.init.readers.other_rule_sets import rule_set_of
 from updater.commands.init.readers.project import Project
@@ -15,6 +16,7 @@ from updater.model.codes import Code
 from updater.model.errors import Refusal
 from updater.model.finding import Finding
 from updater.model.lock import Lock
+from updater.project.config.indexes import is_same_index, public_index
 from updater.project.config.sets import LockSpec
 from updater.starlark.calls import Call
 
@@ -40,14 +42,32 @@ def leave_foreign_locks(project: Project, *, has_given_output: bool) -> None:
         raise Refusal.from_findings(errors, "Nothing was written, because Bazel reads no lock that can be adopted.")
 
 
-def refuse_unread_locks(project: Project, draft: Draft, kept_hubs: Mapping[str, CannotReplace]) -> None:
-    """Raise Refusal if a hub that stays reads a uv.lock, whose pins would go to new locks that nothing reads."""
-    for lock in (lock for draft_set in draft.sets for lock in draft_set.existing_locks):
-        if lock.hub in kept_hubs and lock.path in project.tree.project_locks:
-            origin, reason = kept_hubs[lock.hub].origin, kept_hubs[lock.hub].reason
-            summary = f"@{lock.hub} reads {lock.path}, and cannot be made to read another lock: {reason}"
-            error = Finding(code=Code.NOT_ADOPTED, summary=summary, path=origin.path, line=origin.line)
-            raise Refusal.from_findings([error], "Nothing was written, because Bazel would not read the new locks.")
+def refuse_broken_hubs(draft: Draft, kept_hubs: Mapping[str, CannotReplace]) -> None:
+    """Raise Refusal if a hub that stays as it is would not build from the new locks."""
+    errors: list[Finding] = []
+    for lock in (lock for draft_set in draft.sets for lock in draft_set.existing_locks if lock.hub in kept_hubs):
+        if lock.is_taken_over:
+            errors += _lost_indexes(lock)
+            continue
+        origin, reason = kept_hubs[lock.hub].origin, kept_hubs[lock.hub].reason
+        summary = f"@{lock.hub} reads {lock.path}, and cannot be made to read another lock: {reason}"
+        errors.append(Finding(code=Code.NOT_ADOPTED, summary=summary, path=origin.path, line=origin.line))
+    if errors:
+        raise Refusal.from_findings(errors, "Nothing was written, because Bazel would not build from the new locks.")
+
+
+def _lost_indexes(lock: ExistingLock) -> Iterator[Finding]:
+    """rules_python takes its indexes from a lock's own lines too, and `lock` writes none."""
+    known = [public_index(), *(url for use in lock.uses for url in use.indexes.urls)]
+    for line in lock.index_options:
+        if not all(any(is_same_index(url, other) for other in known) for url in line.urls):
+            yield Finding(
+                code=Code.NOT_ADOPTED,
+                summary=f"lock would remove this line, from which @{lock.hub} learns of an index",
+                fix="add it to the hub's extra_pip_args",
+                path=line.origin.path,
+                line=line.origin.line,
+            )
 
 
 def manifest_updates(project: Project, draft: Draft) -> list[str]:

@@ -15,7 +15,7 @@ from updater.bazel.tool_module import TOOL_LABEL
 from updater.commands.init.bazel.edits import edit_setup
 from updater.commands.init.bazel.file_edit import Edits
 from updater.commands.init.bazel.library import reason_for_block
-from updater.commands.init.bazel.lock_readers import manifest_updates, refuse_unread_locks, report_all_requirements
+from updater.commands.init.bazel.lock_readers import manifest_updates, refuse_broken_hubs, report_all_requirements
 from updater.commands.init.bazel.lock_writers import WriterRemoval, report_kept, writers_of_adopted_locks
 from updater.commands.init.bazel.mentions import ProjectTexts
 from updater.commands.init.bazel.replacement import CannotReplace, Replacement
@@ -25,11 +25,9 @@ from updater.commands.init.draft import Draft
 from updater.commands.init.evidence import Origin
 from updater.commands.init.readers.bazel_calls import BazelCalls
 from updater.commands.init.readers.project import Project
-from updater.commands.init.readers.requirement_locks import read_index_options
 from updater.model.errors import UsageError
 from updater.model.finding import Finding, has_errors
 from updater.model.lock import Lock
-from updater.project.config.indexes import is_same_index, public_index
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 
@@ -80,14 +78,14 @@ class _Planner:
         config = self._config(edit_setup(self.bazel, replacement))
         choose_hub(project, draft, replacement, self._bazel_findings(config))
         edits = self._edit(replacement, obstacle)
-        self._report_kept_hubs(replacement.kept_hubs)
+        refuse_broken_hubs(draft, replacement.kept_hubs)
         return edits
 
     def keep_hubs(self, cause: CannotReplace) -> Edits:
         """Generate only the targets that run the tool, and those only to take the place of the project's own."""
         project, draft = self.project, self.draft
         remove_settings(draft)
-        self._report_kept_hubs(dict.fromkeys((hub.name for hub in project.hubs), cause))
+        refuse_broken_hubs(draft, dict.fromkeys((hub.name for hub in project.hubs), cause))
         writers = writers_of_adopted_locks(project, draft)
         replacement = Replacement(set_keys={draft_set.name: {"hub": False} for draft_set in draft.sets})
         if project.rules_python and project.rules_python.release:
@@ -162,14 +160,3 @@ class _Planner:
         if error.path and error.path != self.draft.name:
             return CannotReplace(Origin(error.path, error.line), error.summary)
         return CannotReplace(Origin(self.bazel.path), error.summary)
-
-    def _report_kept_hubs(self, kept_hubs: Mapping[str, CannotReplace]) -> None:
-        """rules_python takes its indexes from a lock's own lines too, and `lock` writes none."""
-        refuse_unread_locks(self.project, self.draft, kept_hubs)
-        for draft_set in self.draft.sets:
-            if draft_set.hub not in kept_hubs:
-                continue
-            for line in read_index_options(self.project.tree, draft_set.existing_locks[0].path):
-                if not is_same_index(line.index, public_index()):
-                    summary = f"lock will remove this line, from which @{draft_set.hub} learns of an index"
-                    self.project.evidence.not_adopted(line.origin, summary, "add it to the hub's extra_pip_args")

@@ -27,7 +27,10 @@ _OTHER_CALLS = {
     *("python_register_toolchains", "python_register_multi_toolchains", GAZELLE_MANIFEST),
 }
 _LOCK_SUFFIXES = ".txt", ".lock", ".toml"
-_MAY_COMPILE = re.compile(r"(?<!execution_)requirements|pip_compile|gazelle_python_manifest|\block\s*\(")
+# Many BUILD files load a hub's requirements.bzl, which declares no target.
+_MAY_COMPILE = re.compile(
+    r"(?<!execution_)(?!(?<=//:)requirements\.bzl)requirements|pip_compile|gazelle_python_manifest|\block\s*\("
+)
 _BZLMOD_OFF = re.compile(r"(?m)^\s*(common|build)\s[^#\n]*--(noenable_bzlmod|enable_bzlmod=(false|0|no))\b")
 
 

@@ -84,6 +84,11 @@ class IndexOptions:
     extra_indexes: list[str] = field(default_factory=list)
     flat_indexes: list[str] = field(default_factory=list)
 
+    @property
+    def urls(self) -> list[str]:
+        """The addresses of all of them."""
+        return list(filter(None, [self.index, *self.extra_indexes, *self.flat_indexes]))
+
 
 @dataclass(kw_only=True)
 class ListChoice:
