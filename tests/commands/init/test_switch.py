@@ -355,3 +355,12 @@ def test_another_lock_that_installs_a_folder_is_left_alone(project, adoption):
     project.write("BUILD", 'pip_compile(name = "x", requirements_in = "test.in", requirements_txt = "test.txt")\n')
     assert "would no longer get '-e ./core'" in said(apply(adoption))[0]
     assert project.read("test.txt") == text
+
+
+def test_a_vendored_requirements_bzl_keeps_its_hub_and_gets_its_step(project, adoption, workspace):
+    project.write("WORKSPACE", workspace.replace("@deps//:requirements.bzl", "//:requirements.bzl"))
+    project.write("requirements.bzl", "def install_deps():\n    pass\n")
+    project.write("BUILD", 'genrule(name = "copy", srcs = ["@deps//:requirements.bzl"])\n')
+    copy, hub = said(apply(adoption))
+    assert copy == "BUILD:1: this copies the requirements.bzl of @deps, in which the hashes will change"
+    assert hub.endswith("the packages of @deps are not declared by its own install_deps")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 
 from updater.commands.init.bazel.mentions import ProjectTexts
@@ -86,6 +87,17 @@ def manifest_updates(project: Project, draft: Draft) -> list[str]:
             commands.append(f"bazel run //{posixpath.dirname(call.entry)}:{call.string('name') or 'NAME'}.update")
             project.evidence.fact(origin_of(call), "gazelle's manifest has a hash of the lock")
     return commands
+
+
+def report_vendored_copies(project: Project, draft: Draft, texts: ProjectTexts) -> None:
+    """Warn of each rule that takes a hub's requirements.bzl as a file. In a WORKSPACE that has the lock's hashes."""
+    assert project.bazel
+    if project.bazel.mode != "workspace":
+        return
+    for hub in dict.fromkeys(draft_set.hub for draft_set in draft.sets if draft_set.hub):
+        for mention in texts.find(rf'[=\[:] ?"@{re.escape(hub)}//:requirements\.bzl"', {}, only_bazel=True):
+            summary = f"this copies the requirements.bzl of @{hub}, in which the hashes will change"
+            project.evidence.not_adopted(mention.origin, summary, "update your copy after the first lock")
 
 
 def report_all_requirements(

@@ -15,7 +15,12 @@ from updater.bazel.tool_module import TOOL_LABEL
 from updater.commands.init.bazel.edits import edit_setup
 from updater.commands.init.bazel.file_edit import Edits
 from updater.commands.init.bazel.library import reason_for_block
-from updater.commands.init.bazel.lock_readers import manifest_updates, refuse_broken_hubs, report_all_requirements
+from updater.commands.init.bazel.lock_readers import (
+    manifest_updates,
+    refuse_broken_hubs,
+    report_all_requirements,
+    report_vendored_copies,
+)
 from updater.commands.init.bazel.lock_writers import WriterRemoval, report_kept, writers_of_adopted_locks
 from updater.commands.init.bazel.mentions import ProjectTexts
 from updater.commands.init.bazel.replacement import CannotReplace, Replacement
@@ -55,6 +60,7 @@ def take_over_bazel(project: Project, draft: Draft, locks: Mapping[LockSpec, Loc
         summary = f"only the locks are adopted, and the hubs and toolchains stay as they are: {obstacle.reason}"
         project.evidence.not_adopted(obstacle.origin, summary)
         edits = planner.keep_hubs(obstacle)
+    report_vendored_copies(project, draft, planner.texts)
     report_all_requirements(project, draft, locks, planner.texts)
     return Takeover(edits.new_texts(), edits.diff(), manifest_updates(project, draft))
 
