@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,7 +17,9 @@ from updater.commands.init.evidence import Evidence, Origin
 from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.lock_names import DEFAULT_SUFFIX
 from updater.commands.init.readers.recipe import Recipe
+from updater.commands.init.readers.tool_settings import Setting
 from updater.commands.init.readers.tree import Tree
+from updater.commands.init.set_inputs import SetInputs
 from updater.commands.init.starting_locks import render_starting_lock
 from updater.index.client import BuildRequest
 from updater.index.metadata import Metadata
@@ -25,11 +28,13 @@ from updater.model.lock import Pin
 from updater.model.markers import marker_matches
 from updater.model.target import DEFAULT_MIN_VERSIONS, DEFAULT_SET, PLATFORMS, Platform, Python, Target
 from updater.project.config.loader import DEFAULT_INPUT, DEFAULT_OUTPUT, Config, parse_config
+from updater.project.policy import Policy, read_policy
 
 Settings = dict[str, Any]
 """The keys of a TOML table. A dictionary is a table of its own."""
 
 _MAX_LINE = 100
+_INLINE_TABLES = "glibc", "macos", "exclude-newer-package"
 # A set must spell out one of these to undo what it would inherit.
 _DEFAULTS: Settings = {
     "platforms": ["linux-x86_64"],
@@ -39,6 +44,8 @@ _DEFAULTS: Settings = {
     "hashes": "targets",
     "resolution": "highest",
     "cooldown": "0d",
+    "exclude-newer": False,
+    "align": False,
     "glibc": "{}.{}".format(*DEFAULT_MIN_VERSIONS["glibc"]),
     "macos": "{}.{}".format(*DEFAULT_MIN_VERSIONS["macos"]),
 }
@@ -63,12 +70,15 @@ class DraftSet:
 
     name: str = DEFAULT_SET
     recipe: Recipe
+    inputs: SetInputs
     output: str
     free_threaded_suffix: str = DEFAULT_SUFFIX
     pythons: list[Python]
     platforms: list[str]
     locks: dict[Python, ExistingLock] = field(default_factory=dict)
     """The lock that has each Python's pins now."""
+    side: str = ""
+    """If it is there for an extra or a group that conflicts with another, the name of that."""
     hub: str = ""
     """The project's hub that reads those locks."""
     is_required: bool = True
@@ -76,8 +86,16 @@ class DraftSet:
     possible_pythons: list[Python] = field(default_factory=list)
     possible_platforms: list[str] = field(default_factory=list)
     """More targets that the locks may be for. Those that the pins install on are added."""
+    named_platforms: list[str] = field(default_factory=list)
+    """Those of `possible_platforms` that are known to be in use, so that they may cost a source build."""
+    other_pythons: list[Python] = field(default_factory=list)
+    """If its only Python is a guess, those to take in its place should the pins not install on it."""
+    dependents: list[DraftSet] = field(default_factory=list)
+    """The sets that build on its locks."""
     settings: Settings = field(default_factory=dict)
     """Its other keys."""
+    late_settings: list[Setting] = field(default_factory=list)
+    """Those of other tools that cannot be put among them until the index has been asked."""
     indexes: list[DraftIndex] = field(default_factory=list)
     has_given_pythons: bool = False
     """Whether `--python` chose its Pythons."""
@@ -91,6 +109,8 @@ class DraftSet:
     """What to report if the set is adopted."""
     considered_platforms: list[str] = field(init=False, default_factory=list)
     """Its platforms and its possible ones, before any was left out."""
+    unusable_platforms: list[str] = field(init=False, default_factory=list)
+    """Those that were left out because its existing locks cannot be installed there."""
 
     @property
     def existing_locks(self) -> list[ExistingLock]:
@@ -108,24 +128,36 @@ class DraftSet:
         targets = [target for target in targets if target.python in self.locks]
         return {pin for target in targets for pin in self.locks[target.python].pins_for(target).values()}
 
-    def platforms_matching(self, marker: str) -> list[str]:
-        """Return those of `considered_platforms` on which a marker matches some Python. An invalid one matches all."""
+    def targets_matching(self, marker: str) -> list[Target]:
+        """Return those of the targets that it may have on which a marker matches. An invalid one matches all."""
         try:
             marker = parse_dependency(f"package; {marker}").marker
         except ValueError:
             marker = ""
-        targets = [
-            Target(python, Platform.named(name)) for name in self.considered_platforms for python in self.pythons
-        ]
-        return list(dict.fromkeys(target.platform.name for target in targets if marker_matches(marker, target)))
+        pythons = [*self.pythons, *self.possible_pythons]
+        targets = [Target(python, Platform.named(name)) for name in self.considered_platforms for python in pythons]
+        return [target for target in targets if marker_matches(marker, target)]
+
+    def limit_targets(self, markers: Sequence[str]) -> None:
+        """Keep only the possible targets that match one of some markers."""
+        matching = [target for marker in markers for target in self.targets_matching(marker)]
+        if not matching:
+            return
+        if self.possible_pythons:
+            pythons = list(dict.fromkeys(sorted((target.python for target in matching), key=attrgetter("sort_key"))))
+            self.pythons, self.possible_pythons = pythons[:1], pythons[1:]
+            self.locks = {python: lock for python, lock in self.locks.items() if python in pythons}
+        names = {*self.named_platforms, *(target.platform.name for target in matching)}
+        self.possible_platforms = [name for name in self.possible_platforms if name in names]
+        self.considered_platforms = [*self.platforms, *self.possible_platforms]
 
     def input_texts(self, tree: Tree) -> dict[str, str]:
         """Return the text of each input and constraints file, and of the files that they include, by path."""
         slugs = [python.slug(self.free_threaded_suffix) for python in self.pythons]
-        templates = [*self.recipe.inputs, *self.recipe.constraints]
+        templates = [*self.inputs.paths, *self.inputs.constraints]
         paths = [template.replace("{python}", slug) for template in templates for slug in slugs]
         paths += sorted(tree.includes(paths))
-        return {path: self.recipe.new_inputs.get(path) or tree.text(path) for path in paths}
+        return {path: self.inputs.new_files.get(path) or tree.text(path) for path in paths}
 
     def add_names(self, key: str, names: Iterable[str]) -> None:
         """Add to a setting that lists packages."""
@@ -134,15 +166,15 @@ class DraftSet:
 
     def table(self) -> Settings:
         """Return all its keys, including those that it could inherit."""
-        recipe = self.recipe
+        inputs = self.inputs
         pythons = sorted([*self.pythons, *self.possible_pythons], key=lambda python: python.sort_key)
         return {
             "python": [str(python) for python in pythons],
             "platforms": [name for name in PLATFORMS if name in (*self.platforms, *self.possible_platforms)],
-            "input": recipe.inputs[0] if len(recipe.inputs) == 1 else recipe.inputs,
-            "extras": recipe.extras,
-            "groups": recipe.groups,
-            "constraints": recipe.constraints,
+            "input": inputs.paths[0] if len(inputs.paths) == 1 else inputs.paths,
+            "extras": inputs.extras,
+            "groups": inputs.groups,
+            "constraints": inputs.constraints,
             "output": self.output,
             "free-threaded-suffix": self.free_threaded_suffix,
             **self.settings,
@@ -166,7 +198,7 @@ class Draft:
     @property
     def new_inputs(self) -> dict[str, str]:
         """The text of each input that `init` writes, by path."""
-        return {path: text for draft_set in self.sets for path, text in draft_set.recipe.new_inputs.items()}
+        return {path: text for draft_set in self.sets for path, text in draft_set.inputs.new_files.items()}
 
     def set_named(self, name: str) -> DraftSet:
         """Return one of the sets."""
@@ -178,7 +210,7 @@ class Draft:
         for spec in config.locks:
             draft_set = self.set_named(spec.set_name)
             lock = draft_set.locks.get(spec.python)
-            if lock and spec.path not in texts and (lock.path != spec.path or lock.is_copied_to(draft_set.recipe)):
+            if lock and spec.path not in texts and (lock.path != spec.path or draft_set.inputs.has_text_of_lock):
                 texts[spec.path] = render_starting_lock(lock, spec.header.targets)
         return texts
 
@@ -189,7 +221,7 @@ class Draft:
         named = {}
         for draft_set in self.sets[1:]:
             inherited = {key: value for key, value in top.items() if key != "output"}
-            own = {key: _DEFAULTS.get(key, type(value)()) for key, value in inherited.items() if key != "exclude-newer"}
+            own = {key: _DEFAULTS.get(key, type(value)()) for key, value in inherited.items()}
             own = draft_set.table() | {key: value for key, value in own.items() if key not in draft_set.table()}
             named[draft_set.name] = _differences(own, inherited) | self.set_bazel_keys.get(draft_set.name, {})
         tables = {key: table for key, table in (("sets", named), ("indexes", self._index_tables())) if table}
@@ -199,6 +231,11 @@ class Draft:
         """Return the configuration as it would be saved. Raises UsageError if it is not valid."""
         before = self.existing_text.rstrip("\n")
         return parse_config(f"{before}\n\n{self.render()}" if before else self.render(), self.root, self.name)
+
+    def policy_of(self, draft_set: DraftSet) -> Policy:
+        """Read a set's inputs as `lock` would. Raises UsageError."""
+        config = self.config()
+        return read_policy(config, config.sets[draft_set.name], self.new_inputs)
 
     def _index_tables(self) -> Settings:
         """Sets share a table where they take the same packages from an index."""
@@ -259,7 +296,7 @@ def _differences(settings: Settings, inherited: Settings) -> Settings:
 
 def _toml_table(settings: Settings) -> Table:
     """A table that has only other tables gets no header."""
-    tables = {key: value for key, value in settings.items() if isinstance(value, dict)}
+    tables = {key: value for key, value in settings.items() if isinstance(value, dict) and key not in _INLINE_TABLES}
     table = tomlkit.table(is_super_table=bool(tables) and len(tables) == len(settings))
     table.update({key: _toml_value(key, value) for key, value in settings.items() if key not in tables})
     table.update({key: _toml_table(value) for key, value in tables.items()})
@@ -268,6 +305,8 @@ def _toml_table(settings: Settings) -> Table:
 
 def _toml_value(key: str, value: Any) -> Any:
     """A long list has a line for each item, and a text of several lines is written as it is."""
+    if isinstance(value, dict):
+        return _inline_table(value)
     if isinstance(value, list):
         array = tomlkit.array()
         array.extend(_inline_table(item) if isinstance(item, dict) else item for item in value)

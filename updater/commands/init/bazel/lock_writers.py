@@ -33,7 +33,7 @@ _LABEL = rf"(?<![\w./@-])(?:(?:@@?)?//[\w./-]*(?::{_TARGET})?|[\w./-]*:{_TARGET}
 def writers_of_adopted_locks(project: Project, draft: Draft) -> list[LockWriter]:
     """Return the writers of the adopted locks. One whose output is not known is told by its inputs."""
     locks = {lock.path for draft_set in draft.sets for lock in draft_set.existing_locks}
-    inputs = {path for draft_set in draft.sets if draft_set.existing_locks for path in draft_set.recipe.inputs}
+    inputs = {path for draft_set in draft.sets if draft_set.existing_locks for path in draft_set.inputs.paths}
 
     def writes_one(writer: LockWriter) -> bool:
         return not (locks.isdisjoint(writer.outputs) if writer.outputs else inputs.isdisjoint(writer.inputs))

@@ -11,7 +11,7 @@ from typing import Any
 from updater.commands.init.evidence import Evidence, Origin
 from updater.commands.init.readers.bazel_calls import HUB_CALLS, BazelCalls, origin_of, strings
 from updater.commands.init.readers.bazel_python import Toolchain
-from updater.commands.init.readers.recipe import Recipe, parse_python, read_arguments
+from updater.commands.init.readers.recipe import IndexOptions, index_options_in, parse_python
 from updater.model.target import Python
 from updater.starlark.calls import Call
 from updater.starlark.operations import Symbol, Unknown
@@ -55,7 +55,7 @@ class LockUse:
     """Those on which Bazel would read it."""
     named_platforms: tuple[str, ...]
     """Those among them that the call names one by one."""
-    indexes: Recipe
+    indexes: IndexOptions
 
 
 @dataclass
@@ -93,7 +93,9 @@ def _read_uses(
     python = _python_of(call, toolchains)
     locks = list(_locks_of(call))
     targets = [pattern for keyword in TARGET_PLATFORM_KEYWORDS for pattern in strings(call.keywords.get(keyword))]
-    unclaimed = _unclaimed_platforms([patterns for _, _, patterns, _ in locks], targets)
+    unclaimed = _unclaimed_platforms(
+        [patterns for _, _, patterns, _ in locks if not _is_free_threaded(patterns)], targets
+    )
     if python is None and "python_version" in call.keywords:
         evidence.unevaluated(origin_of(call, "python_version"), f"the Python of this {call.name} is not known")
         hub.is_complete = False
@@ -108,7 +110,7 @@ def _read_uses(
             hub.is_complete = hub.is_complete and not patterns and path is not None
             continue
         use_python = parse_python(version) or python
-        if use_python and any("freethreaded" in pattern for pattern in patterns):
+        if use_python and _is_free_threaded(patterns):
             use_python = replace(use_python, free_threaded=True)
         named = _named_platforms([*patterns, *targets])
         yield LockUse(
@@ -141,9 +143,18 @@ def _locks_of(call: Call) -> Iterator[tuple[str, Any, list[str], str]]:
     by_platform = call.keywords.get("requirements_by_platform")
     if isinstance(by_platform, dict):
         for label, patterns in by_platform.items():
-            yield "requirements_by_platform", label, str(patterns).replace(" ", "").split(","), ""
+            listed = str(patterns).replace(" ", "").split(",")
+            free_threaded = [pattern for pattern in listed if _is_free_threaded([pattern])]
+            usual = [pattern for pattern in listed if pattern not in free_threaded]
+            for same_abi in filter(None, [usual, free_threaded]):
+                yield "requirements_by_platform", label, same_abi, ""
     elif by_platform:
         yield "requirements_by_platform", by_platform, [], ""
+
+
+def _is_free_threaded(patterns: list[str]) -> bool:
+    """rules_python has platforms of their own for such a Python, so its lock claims none of the usual ones."""
+    return any(re.search(r"freethreaded|^cp3[0-9.]+t_", pattern) for pattern in patterns)
 
 
 def _plain_pattern(pattern: str) -> str:
@@ -186,15 +197,13 @@ def _python_of(call: Call, toolchains: list[Toolchain]) -> Python | None:
     return parse_python(re.sub(r"(?<![0-9])3_?([0-9]{1,2})(?![0-9])", r"3.\1", label))
 
 
-def _indexes_of(call: Call) -> Recipe:
+def _indexes_of(call: Call) -> IndexOptions:
     keyword = "experimental_index_url" if call.string("experimental_index_url") else "extra_pip_args"
-    recipe = Recipe(origin=origin_of(call, keyword))
-    read_arguments(recipe, strings(call.keywords.get("extra_pip_args")), lambda _: None)
-    recipe.index = call.string("experimental_index_url") or recipe.index
-    recipe.extra_indexes += strings(call.keywords.get("experimental_extra_index_urls"))
+    options = index_options_in(strings(call.keywords.get("extra_pip_args")), origin_of(call, keyword))
+    options.index = VARIABLE_WITH_DEFAULT.sub(r"\1", call.string("experimental_index_url") or options.index)
+    urls = options.extra_indexes + strings(call.keywords.get("experimental_extra_index_urls"))
     overrides = call.keywords.get("experimental_index_url_overrides")
     if isinstance(overrides, dict):
-        recipe.extra_indexes += strings(list(overrides.values()))
-    recipe.index = VARIABLE_WITH_DEFAULT.sub(r"\1", recipe.index)
-    recipe.extra_indexes = list(filter(None, (VARIABLE_WITH_DEFAULT.sub(r"\1", url) for url in recipe.extra_indexes)))
-    return recipe
+        urls += strings(list(overrides.values()))
+    options.extra_indexes = list(filter(None, (VARIABLE_WITH_DEFAULT.sub(r"\1", url) for url in urls)))
+    return options
