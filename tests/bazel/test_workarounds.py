@@ -305,3 +305,12 @@ def test_rules_python_reads_the_wheel_and_not_the_overrides(index, lock, release
     index.publish(wheel("app 1.0", "lib", "tint; sys_platform == 'win32'"), wheel("lib 1.0"), wheel("tint 1.0"))
     found = lock("app\n", bzlmod(release), platforms=LINUX_AND_MAC, **keys)
     assert says in found["bazel-missing-package"] if says else "bazel-missing-package" not in found
+
+
+@pytest.mark.parametrize(
+    ("release", "declared", "is_refused"), [("2.3.2", "[]", False), ("1.7.0", "[]", True), ("2.3.2", '["tint"]', True)]
+)
+def test_declared_metadata_may_only_take_dependencies_away(index, lock, release, declared, is_refused):
+    index.publish(wheel("app 1.0", "lib"), wheel("tint 1.0"))
+    entry = f'[[tool.updater.dependency-metadata]]\nname = "app"\nrequires-dist = {declared}\n'
+    assert ("bazel-missing-package" in lock("app\n", entry + bzlmod(release))) == is_refused

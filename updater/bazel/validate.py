@@ -60,7 +60,7 @@ def lock_findings(context: Context) -> list[Finding]:
 
 def setup_notes(context: Context) -> list[Finding]:
     """Return the notes that are worth reading once, when the files are first written."""
-    return [] if context.settings.hermetic else findings.public_index_note(context)
+    return [] if context.settings.hermetic or not context.hub_names else findings.public_index_note(context)
 
 
 def archive_errors(config: Config, settings: BazelSettings) -> list[Finding]:
@@ -191,6 +191,7 @@ def _prerelease_interpreters(context: Context) -> Iterator[Finding]:
             yield Finding(
                 code=Code.BAZEL_PRERELEASE,
                 summary=f"rules_python {context.release} has only a pre-release of Python {spec.python.short}",
+                fix="raise rules-python once a release has the final version",
                 path=spec.path,
                 severity="warning",
                 in_lock=True,

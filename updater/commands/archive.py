@@ -65,7 +65,7 @@ def sync(config: Config) -> Outcome:
         fix = "set mirrors in [tool.updater.bazel]"
         if not (settings and settings.has_downloads):
             fix += ", then: updater archive add NAME URL"
-        raise UsageError("no archive has a mirror", path=config.name, fix=fix)
+        raise UsageError("no mirror is configured", path=config.name, fix=fix)
     return _pin(config, names, upload=True, fill_downloads=fill_downloads)
 
 

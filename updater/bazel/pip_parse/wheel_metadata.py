@@ -35,7 +35,14 @@ def dependency_problems(context: Context, python_locks: PythonLocks) -> Iterator
         yield _missing(summary, extras, set_release(rules_python.NORMALIZED_EXTRAS))
 
     summary = "rules_python follows the real metadata of {}, not the declared one"
-    declared = {pin.name for pin in pins if pin.declared_metadata}
+    # A release that drops what the hub lacks builds right from an entry that only takes dependencies away.
+    drops_unlocked = release.since(rules_python.STARLARK_METADATA)
+    declared = {
+        pin.name
+        for target, pins_by_name in python_locks.pins_by_target.items()
+        for pin in pins_by_name.values()
+        if pin.declared_metadata and (_dependency_names(pin, target, NO_OVERRIDES) or not drops_unlocked)
+    }
     yield Problem(Code.BAZEL_MISSING_PACKAGE, summary, declared, HERMETIC, "dependency-metadata")
 
     for spec, lock in python_locks.locks.items():
