@@ -14,8 +14,8 @@ import tomlkit
 from tomlkit.items import InlineTable, Table
 
 from updater.commands.init.evidence import Evidence, Origin
-from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.lock_names import DEFAULT_SUFFIX
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.recipe import Recipe
 from updater.commands.init.readers.tool_settings import Setting
 from updater.commands.init.readers.tree import Tree

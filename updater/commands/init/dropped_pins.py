@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from updater.commands.init.draft import DraftSet
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.targets import RELEASED_PYTHONS
 from updater.lockfile.workspace import Workspace
 from updater.model.codes import Code

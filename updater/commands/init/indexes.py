@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from updater.commands.init.draft import DraftIndex, DraftSet
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import LockedIndex
+from updater.commands.init.readers.existing_lock import LockedIndex
 from updater.commands.init.readers.list_graph import ListGraph, lists_named, names_by_kind
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.pyproject import read_pyproject

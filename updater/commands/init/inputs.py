@@ -11,10 +11,10 @@ import posixpath
 import re
 
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.lock_names import input_stem
 from updater.commands.init.new_inputs import input_from_lock
 from updater.commands.init.pyproject_inputs import add_members, choose_lists, is_pinned, use_pyproject
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.pyproject import read_pyproject
 from updater.commands.init.readers.recipe import Recipe

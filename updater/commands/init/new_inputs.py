@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.tree import Tree
 from updater.model.dependency import Dependency
 from updater.system.secrets import without_credentials

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from packaging.utils import canonicalize_name
 
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.new_inputs import input_from_lists
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.pyproject import Pyproject, read_pyproject
 from updater.commands.init.readers.recipe import ListChoice, Recipe

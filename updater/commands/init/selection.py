@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.inputs import input_of_the_same_name
 from updater.commands.init.lock_names import python_in_name
 from updater.commands.init.options import InitOptions
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.project_locks import read_project_lock
 from updater.commands.init.readers.requirement_locks import looks_like_a_lock, read_requirement_lock

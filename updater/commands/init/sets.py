@@ -8,13 +8,13 @@ import re
 from updater.commands.init.conflicts import split_conflicts
 from updater.commands.init.draft import DraftSet
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.inputs import find_inputs, find_recipe, inputs_without_a_lock
 from updater.commands.init.layers import link_layers
 from updater.commands.init.lock_names import DEFAULT_SUFFIX, distinctive_words, lock_templates, python_in_name
 from updater.commands.init.new_inputs import STARTER
 from updater.commands.init.options import InitOptions
 from updater.commands.init.pyproject_inputs import use_pyproject
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.pyproject import read_pyproject, supported_pythons
 from updater.commands.init.readers.recipe import ListChoice, Recipe

@@ -7,7 +7,7 @@ import re
 
 from updater.commands.init.draft import Draft
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.project import Project
 from updater.lockfile.comments import TOOL_COMMENT
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.model.dependency import Dependency
 from updater.model.git import is_git_url
 from updater.model.lock import Pin

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from packaging.specifiers import SpecifierSet
 
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.lock_names import python_in_name
 from updater.commands.init.readers.bazel_calls import origin_of
 from updater.commands.init.readers.bazel_hubs import COMMON_PLATFORMS
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.project import Project
 from updater.commands.init.readers.pyproject import supported_pythons
 from updater.commands.init.readers.recipe import Recipe, parse_platform, parse_python

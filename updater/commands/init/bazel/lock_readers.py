@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from updater.commands.init.bazel.mentions import ProjectTexts
 from updater.commands.init.bazel.replacement import CannotReplace
 from updater.commands.init.draft import Draft, DraftSet
-from updater.commands.init.existing_locks import ExistingLock
 from updater.commands.init.readers.bazel_calls import GAZELLE_MANIFEST, origin_of, strings
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.other_rule_sets import rule_set_of
 from updater.commands.init.readers.project import Project
 from updater.model.codes import Code

@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock, LockedIndex
+from updater.commands.init.readers.existing_lock import ExistingLock, LockedIndex
 from updater.commands.init.readers.poetry_versions import poetry_pythons
 from updater.commands.init.readers.recipe import ListChoice, Recipe
 from updater.commands.init.readers.tree import Tree, requirement_name

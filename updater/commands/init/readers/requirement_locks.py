@@ -12,7 +12,7 @@ from functools import partial
 from packaging.utils import canonicalize_name
 
 from updater.commands.init.evidence import Origin
-from updater.commands.init.existing_locks import ExistingLock
+from updater.commands.init.readers.existing_lock import ExistingLock
 from updater.commands.init.readers.recipe import IndexOptions, Recipe, index_options_in, parse_python, read_arguments
 from updater.commands.init.readers.tree import Tree, requirement_name
 from updater.lockfile.format import parse_lock

@@ -1,4 +1,4 @@
-"""A lock that a project has, in any format. `readers.requirement_locks` and `readers.project_locks` read them."""
+"""A lock that a project has, in any format. `requirement_locks` and `project_locks` read them."""
 
 from __future__ import annotations
 
