@@ -25,6 +25,7 @@ def run() -> int:
     gc.set_threshold(2_000_000)
     # Dozens of threads take turns with one core, and each forced switch wakes them all.
     sys.setswitchinterval(0.05)
+    _stop_preempting()
     # Registered first, so that it runs after every other handler.
     exit_codes: list[int] = []
     atexit.register(_exit_before_teardown, exit_codes)
@@ -40,6 +41,17 @@ def run() -> int:
         # This spares the last collection, at exit.
         gc.freeze()
     return exit_codes[0]
+
+
+def _stop_preempting() -> None:
+    """A thread that wakes needs the GIL, so it gains nothing by taking the core of the thread that holds it."""
+    import contextlib
+    import os
+
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _exit_before_teardown(exit_codes: list[int]) -> None:
