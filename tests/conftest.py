@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -8,6 +10,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_collection_hook():
+    """Hypothesis leaves one behind. On Python 3.11 it lets one thread disturb another's `ast.parse`."""
+    gc.callbacks.clear()
 
 
 @pytest.fixture

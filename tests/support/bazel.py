@@ -90,9 +90,8 @@ class Bazel:
             options.append("--noenable_bzlmod")
             for name, files in _WORKSPACE_STUBS.items():
                 options.append(f"--override_repository={name}={write_tree(scratch / name, {'WORKSPACE': '', **files})}")
-        if version.startswith("7"):
-            # Bazel itself, or Python, may be installed under /tmp.
-            options.append("--noincompatible_sandbox_hermetic_tmp")
+        # Bazel itself, or Python, may be installed under /tmp.
+        options.append("--sandbox_add_mount_pair=/tmp")
         write_tree(scratch, {"bazelrc": "".join(f"common {option}\n" for option in options)})
 
     def __enter__(self):

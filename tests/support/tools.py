@@ -1,9 +1,13 @@
 """Programs from outside Python, which `.ci/run` installs."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+
+# Windows would look in its system folder first, where bash.exe starts WSL.
+BASH = shutil.which("bash")
 
 
 def tool(environment, program):
