@@ -63,6 +63,8 @@ class TargetProvider:
         self._tries: Counter[str] = Counter()
         self._needs: defaultdict[str, list[Needs]] = defaultdict(list)
         """All that the solver has been told of, by the package that they are on."""
+        self._need_asking: defaultdict[str, int] = defaultdict(int)
+        """The pre-releases that have been passed over, so that each further try does not look at them again."""
         self._prereleases_refused: set[str] = set()
         self.graph: Graph | None = None
         """The solution, once it has been accepted."""
@@ -171,13 +173,13 @@ class TargetProvider:
         if preferred and (bit := masks.bit(preferred) & mask):
             yield bit, preferred
 
-        prereleases = []
-        for bit in self._in_order(name, mask):
+        for bit in self._in_order(name, mask & ~self._need_asking[name]):
             version = masks.version(bit)
             if needs_asking(self._problem, name, version):
-                prereleases.append((bit, version))
+                self._need_asking[name] |= bit
             else:
                 yield bit, version
+        prereleases = [(bit, masks.version(bit)) for bit in self._in_order(name, mask & self._need_asking[name])]
         if prereleases and self._is_asked_for(name):
             yield from prereleases
         elif prereleases:
@@ -215,7 +217,8 @@ class TargetProvider:
         if not extra:
             return always
         with_extra = index.dependencies_of(release, release.extras & {extra}, self._overrides)
-        return [dependency for dependency in with_extra if dependency not in always]
+        without_extra = set(always)
+        return [dependency for dependency in with_extra if dependency not in without_extra]
 
     def _is_asked_for(self, name: str) -> bool:
         index = self._problem.index

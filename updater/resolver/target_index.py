@@ -75,6 +75,7 @@ class TargetIndex:
         self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}
         self._releases: dict[tuple[str, Version, bool], Release | Rejection] = {}
         self._dependencies: dict[tuple[int, frozenset[str]], tuple[Release, list[Dependency]]] = {}
+        self._has_final_release = cache(self._matches_final_release)
         # These are asked of every file, and few files differ in them.
         self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
         self._is_fitting_wheel = cache(self._wheel_fits)
@@ -150,10 +151,13 @@ class TargetIndex:
 
     def has_final_release(self, dependency: Dependency) -> bool:
         """Return whether a dependency matches a final release that is not yanked, installable or not."""
-        page = self.project_page(dependency.name)
+        return self._has_final_release(dependency.name, dependency.specifier)
+
+    def _matches_final_release(self, name: str, specifier: str) -> bool:
+        page = self.project_page(name)
         masks = masks_of_page(page)
-        takes_yanked = dependency.name in self.policy.lock_set.allow_yanked
-        for version in map(masks.version, bits_of(masks.matching(dependency.specifier))):
+        takes_yanked = name in self.policy.lock_set.allow_yanked
+        for version in map(masks.version, bits_of(masks.matching(specifier))):
             if not version.is_prerelease and (
                 takes_yanked or not all(kind.yanked for kind in page.versions[version].kinds)
             ):
