@@ -41,7 +41,7 @@ def asks_for_prerelease(index: TargetIndex, dependency: Dependency) -> bool:
     """
     if index.policy.inputs.refuses_prereleases(dependency.name):
         return False
-    return dependency.names_prerelease or not index.has_final_release(dependency)
+    return dependency.names_prerelease or not index.has_final_release(dependency.name, dependency.specifier)
 
 
 def unrequested_prereleases(problem: ResolutionProblem, graph: Graph) -> list[str]:

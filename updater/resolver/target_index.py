@@ -75,7 +75,8 @@ class TargetIndex:
         self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}
         self._releases: dict[tuple[str, Version, bool], Release | Rejection] = {}
         self._dependencies: dict[tuple[int, frozenset[str]], tuple[Release, list[Dependency]]] = {}
-        self._has_final_release = cache(self._matches_final_release)
+        self.has_final_release = cache(self._has_final_release)
+        """Says whether a package's specifier matches a final release that is not yanked, installable or not."""
         # These are asked of every file, and few files differ in them.
         self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
         self._is_fitting_wheel = cache(self._wheel_fits)
@@ -149,11 +150,7 @@ class TargetIndex:
             self._dependencies[key] = release, active_dependencies(release.requires, self.target, extras, overrides)
         return self._dependencies[key][1]
 
-    def has_final_release(self, dependency: Dependency) -> bool:
-        """Return whether a dependency matches a final release that is not yanked, installable or not."""
-        return self._has_final_release(dependency.name, dependency.specifier)
-
-    def _matches_final_release(self, name: str, specifier: str) -> bool:
+    def _has_final_release(self, name: str, specifier: str) -> bool:
         page = self.project_page(name)
         masks = masks_of_page(page)
         takes_yanked = name in self.policy.lock_set.allow_yanked
