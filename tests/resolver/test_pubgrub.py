@@ -101,6 +101,19 @@ def test_a_long_history_gives_way_to_a_shorter_one_that_ends_the_search():
     assert not [terms for terms in raised.value.facts if long in terms]
 
 
+def test_an_early_decision_does_not_send_a_package_through_its_history():
+    """The newest `early` rules out every `middle`, which all releases of `late` but the first need."""
+    early, late, middle = range(3)
+    graph = Graph(random.Random(0))
+    graph.versions = {early: [2, 4], late: [2 << n for n in range(100)], middle: [2, 4]}
+    graph.broken = set()
+    graph.needs = {(late, bit): [{late: bit, middle: ~6}] for bit in graph.versions[late]}
+    graph.needs |= {(middle, bit): [{middle: bit, early: ~4}] for bit in graph.versions[middle]}
+    graph.needs |= {(early, 2): [], (early, 4): [], (late, graph.versions[late][-1]): []}
+    roots = [{early: ~6}, {late: ~sum(graph.versions[late])}]
+    assert pubgrub.solve(graph, map(fact, roots)) == {early: 4, late: 2, middle: 2}
+
+
 def test_masks_agree_with_packaging():
     endings = ["", ".0", ".1", "a1", "a1.post1", "rc1.dev1", "rc1", ".dev0", ".dev1", ".post0", ".post1", ".post1.dev1"]
     public = [base + ending for base in ["0.9", "1", "1.0", "1.4", "1.10", "2.0", "1!1.0"] for ending in endings]

@@ -324,11 +324,26 @@ class _Search(Generic[Package]):
         if self._conflicts[package] == _CONFLICTS_BEFORE_REORDERING:
             self._ranks[package] = _EARLY
             self._enqueue(package)
+            self._to_postpone += self._indirect_culprits(package, incompatibility)
         for culprit in incompatibility.terms:
             if culprit != package:
                 self._conflicts_caused[culprit] += 1
                 if self._conflicts_caused[culprit] == _CONFLICTS_BEFORE_REORDERING:
                     self._to_postpone.append(culprit)
+
+    def _indirect_culprits(self, package: Package, incompatibility: Incompatibility[Package]) -> list[Package]:
+        """A package that nothing needs yet has no decision to undo. The culprits are those that ruled it out."""
+        not_needed = [other for other in incompatibility.terms if self._allowed[other] & ABSENT]
+        seen = {package, *incompatibility.terms}
+        culprits = []
+        for dependency in not_needed:
+            for assignment in self._assignments[dependency]:
+                assert assignment.cause, "a package that is decided is needed"
+                for other in assignment.cause.terms:
+                    if other not in seen:
+                        seen.add(other)
+                        (not_needed if self._allowed[other] & ABSENT else culprits).append(other)
+        return [culprit for culprit in culprits if culprit in self._decisions]
 
     def _postpone_culprits(self) -> None:
         while self._to_postpone:
