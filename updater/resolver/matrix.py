@@ -18,6 +18,7 @@ from updater.resolver.prefetch import with_prefetcher
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.proof import Proof
 from updater.resolver.solver import Solver
+from updater.system.cores import on_one_core
 from updater.system.threads import parallel_map
 
 TARGETS_AT_ONCE = 12
@@ -35,8 +36,9 @@ class Attempt(NamedTuple):
 
 def solve_targets(solver: Solver, problems: Sequence[ResolutionProblem], upgraded: Sequence[str]) -> list[Attempt]:
     """Solve each target, and take the packages of `-P` as high as they go."""
-    problems = with_prefetcher(problems)
-    return parallel_map(partial(_solve_target, solver, upgraded=upgraded), problems, TARGETS_AT_ONCE)
+    with on_one_core():
+        problems = with_prefetcher(problems)
+        return parallel_map(partial(_solve_target, solver, upgraded=upgraded), problems, TARGETS_AT_ONCE)
 
 
 def _solve_target(solver: Solver, problem: ResolutionProblem, upgraded: Sequence[str]) -> Attempt:

@@ -335,7 +335,7 @@ class _Search(Generic[Package]):
         """A package that nothing needs yet has no decision to undo. The culprits are those that ruled it out."""
         not_needed = [other for other in incompatibility.terms if self._allowed[other] & ABSENT]
         seen = {package, *incompatibility.terms}
-        culprits = []
+        culprits: list[Package] = []
         for dependency in not_needed:
             for assignment in self._assignments[dependency]:
                 assert assignment.cause, "a package that is decided is needed"

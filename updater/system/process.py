@@ -17,6 +17,7 @@ from pathlib import Path
 
 from updater.model.errors import EnvironmentFailure
 from updater.model.values import dataclass
+from updater.system.cores import use_all_cores
 from updater.system.pip_settings import pip_setting
 from updater.system.threads import in_background
 
@@ -152,6 +153,7 @@ def run(
 def _start(
     command: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None, stdin: bytes, groups: list[ProcessGroup]
 ) -> _Child:
+    use_all_cores()
     with _input_file(stdin) as input_file, _start_mutex:
         if any(group.stopped for group in groups):
             raise EnvironmentFailure(f"{command[0]} was not started, because the run is ending")

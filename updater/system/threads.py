@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import heapq
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from queue import PriorityQueue
+from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 _Item = TypeVar("_Item")
@@ -21,13 +22,16 @@ class Pool:
     def __init__(self, workers: int) -> None:
         self._workers = workers
         self._calls = count()
-        self._queue: PriorityQueue[tuple[bool, int, Callable[[], object]]] = PriorityQueue()
+        self._heap: list[tuple[bool, int, Callable[[], object]]] = []
+        self._tickets: SimpleQueue[None] = SimpleQueue()
+        """One for each call in the heap. `PriorityQueue` does the same at ten times the cost."""
         self._closed = False
 
     def start(self, function: Callable[[], object], *, urgent: bool = True) -> None:
         """Queue a call whose result, or error, no one needs. Urgent calls go before all others."""
         number = next(self._calls)
-        self._queue.put((not urgent, number, function))
+        heapq.heappush(self._heap, (not urgent, number, function))
+        self._tickets.put(None)
         if number < self._workers and not self._closed:
             threading.Thread(target=self._work, daemon=True).start()
 
@@ -45,7 +49,8 @@ class Pool:
 
     def _work(self) -> None:
         while True:
-            _, _, function = self._queue.get()
+            self._tickets.get()
+            _, _, function = heapq.heappop(self._heap)
             if self._closed:
                 return
             with suppress(Exception):

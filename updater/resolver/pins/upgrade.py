@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 def upgrade_packages(solver: Solver, problem: ResolutionProblem, graph: Graph, names: Collection[str]) -> Graph:
     """Take each named package as far as the inputs and its parents allow, and move the pins that it needs moved."""
+    if not names:
+        return graph
     for name in graph.parents_first():
         if name in names and name in graph.releases:
             graph = _upgrade(solver, problem.adapted_to(graph), graph, name)
