@@ -1,8 +1,11 @@
 """The fast readers of pages, metadata and wheels agree with the general ones."""
 
+import gzip
 import io
 import json
+import os
 import random
+import time
 import zipfile
 from email.parser import HeaderParser
 from unittest import mock
@@ -15,6 +18,7 @@ from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS, wheel_metadata
 from updater.index.metadata import parse_metadata
 from updater.index.zip_member import read_only_member
 from updater.project.config.indexes import Index
+from updater.system.http import HttpError
 
 METADATA = "lib-1.0.dist-info/METADATA"
 CONTENT = b"Name: lib\nVersion: 1.0\n"
@@ -50,7 +54,7 @@ def test_an_old_version_that_was_used_is_at_hand_in_the_next_run(project, index)
     project.run("lock")
     project.configure("lib<3\n")
     project.run("lock")
-    with mock.patch("updater.index.page_reader.parse_page", side_effect=AssertionError):
+    with mock.patch("updater.index.page_digest.parse_page", side_effect=AssertionError):
         project.run("lock", "--refresh", "--offline")
 
 
@@ -61,12 +65,32 @@ def test_only_a_changed_page_is_parsed_again(project, index, etags, html):
     index.publish(wheel("lib 1.0"))
     project.configure("lib\n")
     project.run("lock")
-    with mock.patch("updater.index.page_reader.parse_page") as parse:
+    with mock.patch("updater.index.page_digest.parse_page") as parse:
         project.run("lock", "--upgrade")
     parse.assert_not_called()
     index.publish(wheel("lib 2.0"))
     project.run("lock", "--upgrade")
     assert project.pins() == "lib==2.0"
+
+
+@pytest.mark.parametrize("query", ["", "?t=c0ffee11"])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_a_page_that_the_second_process_parses(client, index, monkeypatch, query, compress):
+    deadline = time.monotonic() + 60
+    while client._pages._parser.call(os.getpid) == os.getpid():
+        assert time.monotonic() < deadline
+    monkeypatch.setattr("updater.index.page_reader._LARGE_PAGE_SIZE", 0)
+    names = [f"lib-{number}-py3-none-any.whl" for number in range(1, 30)]
+    entries = [{"filename": name, "url": name + query, "hashes": {"sha256": "a" * 64}} for name in names]
+    index.files["/simple/lib/"] = compress(json.dumps({"files": entries}).encode())
+    index.files["/simple/cut/"] = index.files["/simple/lib/"][:-9]
+
+    with mock.patch("updater.index.page_digest.parse_page", side_effect=AssertionError):
+        page = client.project_page("lib", Index("", index.url))
+        links = [link for version in page.newest_first for link in page.versions[version]]
+    assert [(link.href, link.sha256) for link in links] == [(name + query, "a" * 64) for name in reversed(names)]
+    with pytest.raises(HttpError, match="cut short"):
+        client.project_page("cut", Index("", index.url))
 
 
 def test_a_page_with_an_invalid_base_is_refused(project, index):

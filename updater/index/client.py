@@ -108,7 +108,7 @@ class IndexClient:
     def close(self) -> None:
         """Stop fetching ahead, and write the cache."""
         self.ahead.close()
-        self._pages.store_pages()
+        self._pages.close()
         parallel_map(Cache.flush, [self._cache, self._page_cache])
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None = None) -> ProjectPage:

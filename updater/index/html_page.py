@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import msgspec
 from packaging.utils import canonicalize_name
 
-from updater.index.file_list import Entry
+from updater.index.entries import Entry
 from updater.model.filenames import url_filename
 
 _HEADING_TAGS = ("title", "h1")

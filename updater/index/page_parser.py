@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from updater.index.file_list import Entry, name_prefix
+from updater.index.entries import Entry, name_prefix
 from updater.model.filenames import name_and_version, source_stem
 from updater.system.secrets import MASK, USERINFO, without_credentials
 

@@ -7,30 +7,34 @@ import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import urljoin
 
 import msgspec
 
 from updater.index.addresses import Forwarded, RedirectRule, written_url
 from updater.index.cache import Cache
-from updater.index.file_list import FileList, Groups, group_by_stem, group_by_version
+from updater.index.file_list import FileList
 from updater.index.machine_settings import refuse_other_indexes
-from updater.index.page_parser import ParsedPage, may_have_secrets, parse_page, render_entries, without_secrets
+from updater.index.page_digest import MAX_PAGE_SIZE, Digest, all_groups, digest_page
 from updater.index.pages import ProjectPage
 from updater.project.config.indexes import Index, mirror_of_default_index
 from updater.project.config.sets import LockSet
-from updater.system.http import LOGIN_FIX, HttpClient, HttpError, Reply, gunzip, shown_url
-from updater.system.secrets import contains_login, variable_parts, without_credentials, without_query
+from updater.system.compression import gunzip
+from updater.system.http import LOGIN_FIX, HttpClient, HttpError, Reply, shown_url
+from updater.system.second_process import SecondProcess
+from updater.system.secrets import contains_login, has_logins, variable_parts, without_credentials, without_query
 from updater.system.threads import ComputeOnce
 
-MAX_PAGE_SIZE = 128 * 2**20
-
+_LARGE_PAGE_SIZE = 2**14
+"""From this many bytes on, a page is parsed by a second process. The threads of this one share a core."""
 _HEADERS = {
     "Accept": "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1",
     # Caches between here and the index must revalidate too, as they do for pip.
     "Cache-Control": "max-age=0",
 }
+
+_Result = TypeVar("_Result")
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +63,7 @@ class _Page(NamedTuple):
         return urljoin(self.source.url, self.base_href) if self.base_href else self.source.url
 
 
-# The first line of a cache entry has the fields of a `_Page`. The body of the page follows.
+# The first line of a cache entry has a `_Source` and the fields of a `Digest`. The body of the page follows.
 _FIRST_LINE = msgspec.json.Decoder(tuple[_Source, str, str, str, list[str], dict[int, msgspec.Raw]])
 
 
@@ -74,11 +78,13 @@ class PageReader:
         self._machine_settings: ComputeOnce[None] = ComputeOnce()
         self._flat_pages: ComputeOnce[_Page] = ComputeOnce()
         self._to_store: list[Callable[[], None]] = []
+        self._parser = SecondProcess(digest_page.__module__)
 
-    def store_pages(self) -> None:
+    def close(self) -> None:
         """Put the pages into the cache, now that it is known which of their versions are used."""
         while self._to_store:
             self._to_store.pop()()
+        self._parser.close()
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         """Return a package's page on an index of a set."""
@@ -168,31 +174,42 @@ class PageReader:
                 log.debug("%s: unchanged, so from the cache", shown_url(url, written))
             return cached._replace(source=source), cached
 
+        return self._parse(reply, url, written, name, source)
+
+    def _parse(self, reply: Reply, url: str, written: str, name: str | None, source: _Source) -> tuple[_Page, _Page]:
+        body = reply.body
         try:
-            text = gunzip(reply.body, MAX_PAGE_SIZE)
-            parsed = parse_page(text, name, length_was_checked=reply.has_length)
+            # The cache can look for secrets only in what is not compressed.
+            wants_copy = bool(variable_parts(written)) or (has_logins() and contains_login(gunzip(body, MAX_PAGE_SIZE)))
+            work = partial(digest_page, body, name, length_was_checked=reply.has_length, wants_copy=wants_copy)
+            digest, copy = self._run(work, len(body))
         except ValueError as error:
             raise HttpError(url, f"this is not a usable index page: {error}", written_url=written) from None
-        page = _page(parsed, name, source, reply.body)
-        # The cache can look for secrets only in what is not compressed.
-        if not may_have_secrets(text) and not contains_login(text) and not variable_parts(written):
+        page = self._page(source, digest, body, name)
+        if copy is None:
             return page, page
-        masked = without_secrets(parsed)
         # Without its signatures, the page is of use only to a run that makes no request.
-        return page, _page(
-            masked, name, source if masked is parsed else _Source(url=source.url), render_entries(masked.entries)
-        )
+        return page, self._page(_Source(url=source.url) if copy.is_masked else source, copy.digest, copy.body, name)
+
+    def _page(self, source: _Source, digest: Digest, body: bytes | memoryview, name: str | None) -> _Page:
+        def read_all() -> list[bytes]:
+            return self._run(partial(all_groups, bytes(body), name), len(body))
+
+        files = FileList(digest.labels, digest.at_hand, read_all)
+        return _Page(source, digest.base_href, digest.status, digest.status_reason, files, body)
+
+    def _run(self, work: Callable[[], _Result], page_size: int) -> _Result:
+        return self._parser.call(work) if page_size >= _LARGE_PAGE_SIZE else work()
 
     def _load(self, key: str, url: str, written: str, name: str | None) -> _Page | None:
         entry = self._cache.get(key, written)
         if not entry:
             return None
         end_of_line = entry.index(b"\n")
-        source, base_href, status, status_reason, labels, at_hand = _FIRST_LINE.decode(entry[:end_of_line])
+        fields = _FIRST_LINE.decode(entry[:end_of_line])
+        source = fields[0]
         source.url = source.url or url
-        body = memoryview(entry)[end_of_line + 1 :]
-        files = FileList(labels, at_hand, partial(_parse_again, body, name))
-        return _Page(source, base_href, status, status_reason, files, body)
+        return self._page(source, Digest(*fields[1:]), memoryview(entry)[end_of_line + 1 :], name)
 
     def _store(self, key: str, url: str, written: str, page: _Page, positions: set[int]) -> None:
         groups = {position: page.files.group(position) for position in sorted(positions)}
@@ -217,20 +234,6 @@ class PageReader:
 def _source_of(reply: Reply) -> _Source:
     etag = reply.headers.get("ETag", "")
     return _Source(url=reply.url, etag=etag, sha256="" if etag else hashlib.sha256(reply.body).hexdigest())
-
-
-def _page(parsed: ParsedPage, name: str | None, source: _Source, body: bytes) -> _Page:
-    files = FileList.from_groups(_groups(parsed, name), partial(_parse_again, body, name))
-    return _Page(source, parsed.base_href, parsed.status, parsed.status_reason, files, body)
-
-
-def _parse_again(body: bytes | memoryview, name: str | None) -> Groups:
-    return _groups(parse_page(gunzip(bytes(body), MAX_PAGE_SIZE), name, length_was_checked=True), name)
-
-
-def _groups(parsed: ParsedPage, name: str | None) -> Groups:
-    by_stem = group_by_stem(parsed.entries)
-    return group_by_version(name, by_stem) if name else by_stem
 
 
 def _describe(index: Index, url: str) -> str:

@@ -10,7 +10,6 @@ import os
 import ssl
 import time
 import urllib.request
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import IO, Any, TypeVar
@@ -23,6 +22,7 @@ from updater import __version__
 from updater.model.errors import EnvironmentFailure, UsageError
 from updater.model.values import dataclass
 from updater.system.archive_ends import is_whole_archive
+from updater.system.compression import over_the_limit
 from updater.system.credential_helpers import CredentialHelpers
 from updater.system.logins import Login, Logins, origin
 from updater.system.secrets import mask_variables, redact, without_credentials, without_query
@@ -37,7 +37,6 @@ LOGIN_FIX = "check the login: in the URL as user:${TOKEN}@, in netrc, or in keyr
 _CHUNK_SIZE = 2**20
 _REPLY_CHUNK_SIZE = 2**17
 """Smaller, since many pages are read at once, and each thread's heap keeps the size of its largest chunks."""
-_GZIP_START = b"\x1f\x8b"
 _MAX_REDIRECTS = 30
 _REFUSED = 401, 403
 _MAX_SETTING = 86_400
@@ -360,32 +359,9 @@ def _read_reply(response: Response, limit: int, *, may_be_part: bool = False, ke
         for chunk in response.stream(_REPLY_CHUNK_SIZE, decode_content=decode):
             buffer.write(chunk)
             if buffer.tell() > limit:
-                raise _BadAnswer(_over_the_limit(limit))
+                raise _BadAnswer(over_the_limit(limit))
         body = buffer.getvalue()
     return Reply(str(response.url), response.status, response.headers, body, _has_length(response))
-
-
-def gunzip(body: bytes, limit: int) -> bytes:
-    """Return a body uncompressed, if it is compressed. Raises ValueError unless it is whole and within `limit`."""
-    parts = []
-    size = 0
-    while body.startswith(_GZIP_START):
-        decompressor = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
-        try:
-            parts.append(decompressor.decompress(body, limit + 1 - size))
-        except zlib.error as error:
-            raise ValueError(f"it cannot be uncompressed: {error}") from None
-        size += len(parts[-1])
-        if size > limit:
-            raise ValueError(_over_the_limit(limit))
-        if not decompressor.eof:
-            raise ValueError("it is cut short")
-        body = decompressor.unused_data
-    return b"".join(parts) if parts else body
-
-
-def _over_the_limit(limit: int) -> str:
-    return f"the answer is over the limit of {limit >> 20} MiB"
 
 
 def _close(response: Response) -> None:

@@ -203,6 +203,11 @@ def _replace_values(text: str, *, url: str | None) -> str:
     return text
 
 
+def has_logins() -> bool:
+    """Return whether any password or token is registered."""
+    return any(stand_in.in_urls is None for stand_in in _stand_ins.copy().values())
+
+
 def contains_login(data: bytes) -> bool:
     """Return whether data contains a registered password or token, and so may not be written to disk."""
     for (value, _), stand_in in _stand_ins.copy().items():
