@@ -6,7 +6,6 @@ are kept at hand, and the page is parsed again if another version is asked for. 
 
 from __future__ import annotations
 
-import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,11 +21,10 @@ from updater.project.config.indexes import Index
 from updater.system.threads import ComputeOnce
 
 _SHA256 = re.compile("[0-9a-f]{64}")
-# A number too long for `int` is no reason to refuse a file.
-_LENIENT_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
-
-
+_MAX_FILE_SIZE = 10**18
 _ENTRIES_DECODER = msgspec.json.Decoder(list[Entry])
+
+_shared_kind = cache(FileKind)
 
 
 class FileList:
@@ -59,8 +57,14 @@ class FileList:
         make_link = partial(_make_link, base=base, index=index)
 
         def read_files(position: int) -> VersionFiles:
-            entries = [entry for entry in self._entries(position) if tags_of(entry.filename) is not None]
-            return VersionFiles(list(map(_file_kind, entries)), lambda position: make_link(entries[position]))
+            entries = []
+            kinds = []
+            for entry in self._entries(position):
+                tags = tags_of(entry.filename)
+                if tags is not None:
+                    entries.append(entry)
+                    kinds.append(_shared_kind(tags, entry.requires_python or "", bool(entry.yanked)))
+            return VersionFiles(kinds, lambda position: make_link(entries[position]))
 
         return ProjectPage(
             versions=_ReadOnDemand(versions, read_files),
@@ -82,21 +86,13 @@ class FileList:
         return _ENTRIES_DECODER.decode(self.group(position))
 
 
-def _file_kind(entry: Entry) -> FileKind:
-    return _shared_kind(tags_of(entry.filename), entry.requires_python or "", bool(entry.yanked))
-
-
-_shared_kind = cache(FileKind)
-
-
 def _make_link(entry: Entry, base: str, index: Index) -> Link:
-    fields = _LENIENT_DECODER.decode(msgspec.json.encode(entry).decode(errors="replace"))
-    hashes = fields.get("hashes")
+    hashes = _value(entry.hashes)
     if not isinstance(hashes, dict):
         hashes = {}
     sha256 = str(hashes.get("sha256", "")).lower()
     has_sha256 = _SHA256.fullmatch(sha256)
-    size = fields.get("size")
+    size = _value(entry.size)
     return Link(
         name=entry.filename,
         href=entry.url,
@@ -106,11 +102,19 @@ def _make_link(entry: Entry, base: str, index: Index) -> Link:
         hashes={} if has_sha256 else hashes,
         requires_python=entry.requires_python or "",
         yanked=entry.yanked or False,
-        uploaded=str(fields.get("upload-time") or ""),
-        metadata=fields.get("core-metadata", fields.get("dist-info-metadata")) or False,
-        size=max(size, 0) if isinstance(size, int) else 0,
+        uploaded=str(_value(entry.upload_time) or ""),
+        metadata=_value(entry.core_metadata or entry.dist_info_metadata) or False,
+        size=size if isinstance(size, int) and 0 < size < _MAX_FILE_SIZE else 0,
         listed_by=index,
     )
+
+
+def _value(field: msgspec.Raw) -> Any:
+    """A field that cannot be read, such as a number too long for `int`, is no reason to refuse a file."""
+    try:
+        return msgspec.json.decode(field) if field else None
+    except (ValueError, msgspec.DecodeError):
+        return None
 
 
 class _Versions(Sequence[Version]):
@@ -120,8 +124,6 @@ class _Versions(Sequence[Version]):
         self._labels = labels
 
     def __getitem__(self, position: Any) -> Any:
-        if isinstance(position, slice):
-            return list(map(version_of, self._labels[position]))
         return version_of(self._labels[position])
 
     def __iter__(self) -> Iterator[Version]:

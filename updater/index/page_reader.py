@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import logging
 from collections.abc import Callable
@@ -78,6 +79,7 @@ class PageReader:
         self._machine_settings: ComputeOnce[None] = ComputeOnce()
         self._flat_pages: ComputeOnce[_Page] = ComputeOnce()
         self._to_store: list[Callable[[], None]] = []
+        self._describe = functools.cache(_describe)
         self._parser = SecondProcess(digest_page.__module__)
 
     def close(self) -> None:
@@ -100,7 +102,7 @@ class PageReader:
     def _read_flat(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
         """All packages share one page. Unlike a missing project page, a missing flat page is an error."""
         url = self._http.register(written_url(index))
-        where = _describe(index, url)
+        where = self._describe(index, url)
         rule = RedirectRule(name, url, lock_set)
         log.info("reading the index: %s", name)
         try:
@@ -114,7 +116,7 @@ class PageReader:
             self._machine_settings.get("checked", lambda: refuse_other_indexes(self._root))
         address, separator, query = self._http.register(written_url(index)).partition("?")
         index_url = address.rstrip("/") + "/"
-        where = _describe(index, index_url)
+        where = self._describe(index, index_url)
         # Every package that is not bound elsewhere may come from wherever the default index sends us.
         rule = RedirectRule(name, index_url, lock_set) if index.name else None
         log.info("reading the index: %s", name)

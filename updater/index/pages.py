@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import compress, count
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -95,9 +94,10 @@ class VersionFiles(Sequence[Link]):
     def __len__(self) -> int:
         return len(self.kinds)
 
-    def where(self, test: Callable[[FileKind], bool]) -> list[Link]:
-        """Return the files whose kind passes a test."""
-        return [self[position] for position in compress(count(), map(test, self.kinds))]
+    @property
+    def is_yanked(self) -> bool:
+        """Whether every file of the version is."""
+        return all(kind.yanked for kind in self.kinds)
 
 
 class PageOrigin(Enum):

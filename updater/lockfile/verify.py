@@ -19,7 +19,7 @@ from updater.model.finding import Finding
 from updater.model.graph import Graph, Requirement, build_graph
 from updater.model.lock import Lock, Pin
 from updater.model.markers import excludes_patch_releases, marker_matches
-from updater.model.release import Release, Source, is_wheel
+from updater.model.release import Release, Source
 from updater.model.risks import source_risk_errors
 from updater.model.target import Target
 from updater.project.config.sets import LockSpec
@@ -214,7 +214,7 @@ class _TargetVerifier:
         for package, marker, error in self.policy.unbound_sources:
             if package == pin.name and pin.source == Source() and marker_matches(marker, self.target):
                 yield error
-        if not all(is_wheel(file.name) for file in pin.files) and pin.builds_from_source(self.target):
+        if pin.builds_from_source(self.target):
             for finding in self._build_findings(pin):
                 yield replace(finding, path=self.lock.path, line=pin.line, in_lock=True)
 

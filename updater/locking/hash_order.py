@@ -12,6 +12,8 @@ def with_order_of_hashes(pin: Pin, old_lock: Lock) -> Pin:
 
     pip-compile and uv sort by hash. An edited pin of our own says nothing, so `lock` puts it back as it was.
     """
+    if len(pin.files) < 2:
+        return pin
     old_pins = [old for old in old_lock.pins_named(pin.name) if old.version == pin.version]
     old_pins = [old for old in old_pins if old.sealed or not old_lock.header]
     hashes = {file.sha256 for file in pin.files}

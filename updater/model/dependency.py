@@ -56,6 +56,10 @@ class Dependency:
         return hash((self.name, self.specifier, self.marker))
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         if not self.marker:
             return self.without_marker
         # PEP 508: a space must follow a URL, or the semicolon would be part of it.

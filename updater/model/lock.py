@@ -17,7 +17,7 @@ from updater.model.codes import Code
 from updater.model.dependency import Dependency
 from updater.model.git import COMMIT, GitUrl, commit_of, parse_git_url
 from updater.model.markers import marker_matches
-from updater.model.release import File, Release, Source, files_for, is_wheel
+from updater.model.release import File, Release, Source, files_for, is_wheel, wheels_for
 from updater.model.target import DEFAULT_SET, Platform, Python, Target, TargetId
 from updater.model.values import dataclass
 
@@ -100,8 +100,13 @@ class Pin:
 
     def builds_from_source(self, target: Target) -> bool:
         """Return whether the lock records that the target installs this pin from a source archive."""
-        files = files_for(target, self.files)
-        return self.sealed and bool(files) and not is_wheel(files[0].name)
+        if not self.sealed or self._has_only_wheels:
+            return False
+        return not wheels_for(target, self.files)
+
+    @cached_property
+    def _has_only_wheels(self) -> bool:
+        return all(is_wheel(file.name) for file in self.files)
 
     def release(self, target: Target) -> Release:
         """Return the release as the lock records it for a target."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -60,7 +60,7 @@ class TargetProvider:
         self._masks: dict[str, VersionMasks] = {}
         self._limits: dict[str, int] = {}
         self._releases: dict[tuple[str, int], Release] = {}
-        self._tries: Counter[str] = Counter()
+        self._tries: defaultdict[str, int] = defaultdict(int)
         self._needs: defaultdict[str, list[Needs]] = defaultdict(list)
         """All that the solver has been told of, by the package that they are on."""
         self._need_asking: defaultdict[str, int] = defaultdict(int)

@@ -157,31 +157,30 @@ class _Search(Generic[Package]):
 
     def _obstacle_to(self, package: Package, version: int) -> Incompatibility[Package] | None:
         """An incompatibility that deciding on a version would make true."""
-        allowed = self._allowed
-
-        def would_hold(incompatibility: Incompatibility[Package]) -> bool:
-            for other, term in incompatibility.terms.items():
-                if (version if other == package else allowed[other]) & ~term:
-                    return False
-            return True
-
         self._steps += len(self._active[package])
         for incompatibility in self._active[package]:
-            if would_hold(incompatibility):
+            if self._would_hold(incompatibility, package, version):
                 return incompatibility
         if (package, version) not in self._unread:
             self._unread[package, version] = self._provider.dependencies(package, version)
             self._count_try(package)
         for incompatibility in self._unread[package, version]:
             self._add(incompatibility)
-            if would_hold(incompatibility):
+            if self._would_hold(incompatibility, package, version):
                 return incompatibility
         return None
+
+    def _would_hold(self, incompatibility: Incompatibility[Package], package: Package, version: int) -> bool:
+        for other, term in incompatibility.terms.items():
+            if (version if other == package else self._allowed[other]) & ~term:
+                return False
+        return True
 
     def _add(self, incompatibility: Incompatibility[Package]) -> None:
         for package in incompatibility.terms:
             self._active[package].append(incompatibility)
-            self._first_seen.setdefault(package, len(self._first_seen))
+            if package not in self._first_seen:
+                self._first_seen[package] = len(self._first_seen)
 
     def _learn(self, incompatibility: Incompatibility[Package]) -> None:
         if not incompatibility.terms:
@@ -190,10 +189,13 @@ class _Search(Generic[Package]):
         self._propagate(next(iter(incompatibility.terms)))
 
     def _assign(self, package: Package, term: int, cause: Incompatibility[Package] | None) -> None:
-        allowed = self._allowed[package] = self._allowed[package] & term
+        before = self._allowed[package]
+        allowed = self._allowed[package] = before & term
         self._assignments[package].append(_Assignment(len(self._trail), len(self._decisions), allowed, cause))
         self._trail.append(package)
-        self._enqueue(package)
+        # Most requirements on a package change neither whether it is needed nor its rank.
+        if cause and (before & ABSENT or allowed.bit_count() == 1 or package in self._ranks):
+            self._enqueue(package)
 
     def _propagate(self, first: Package) -> None:
         """Derive all that follows from a change to one package."""
@@ -307,7 +309,7 @@ class _Search(Generic[Package]):
         """An entry stays in the queue until it is out of date."""
         while self._queue:
             rank, _, package = self._queue[0]
-            if rank == self._rank(package):
+            if package not in self._decisions and rank == self._rank(package):
                 return package
             heapq.heappop(self._queue)
         return None

@@ -77,9 +77,8 @@ class TargetIndex:
         self._dependencies: dict[tuple[int, frozenset[str]], tuple[Release, list[Dependency]]] = {}
         self.has_final_release = cache(self._has_final_release)
         """Says whether a package's specifier matches a final release that is not yanked, installable or not."""
-        # These are asked of every file, and few files differ in them.
+        # This is asked of most files, and few differ in it.
         self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
-        self._is_fitting_wheel = cache(self._wheel_fits)
 
     def project_page(self, name: str) -> ProjectPage:
         """Return the files of a package, from the one source that the policy allows for it."""
@@ -100,11 +99,12 @@ class TargetIndex:
             return lambda version: not isinstance(select(version), Rejection)
 
         versions = self.project_page(name).versions
-        is_compatible = self._compatibility_test(name, assume_source)
         takes_yanked = name in self.policy.lock_set.allow_yanked
 
         def has_files(version: Version) -> bool:
-            return any(takes_yanked or not kind.yanked for kind in filter(is_compatible, versions[version].kinds))
+            kinds = versions[version].kinds
+            positions = self._compatible(name, kinds, assume_source)
+            return any(takes_yanked or not kinds[position].yanked for position in positions)
 
         return has_files
 
@@ -155,9 +155,7 @@ class TargetIndex:
         masks = masks_of_page(page)
         takes_yanked = name in self.policy.lock_set.allow_yanked
         for version in map(masks.version, bits_of(masks.matching(specifier))):
-            if not version.is_prerelease and (
-                takes_yanked or not all(kind.yanked for kind in page.versions[version].kinds)
-            ):
+            if not version.is_prerelease and (takes_yanked or not page.versions[version].is_yanked):
                 return True
         return False
 
@@ -210,11 +208,11 @@ class TargetIndex:
         if not listed:
             return Rejection(Code.NOT_FOUND, f"is not in {page.where}")
 
-        links = listed.where(self._compatibility_test(name, assume_source))
+        links: list[Link] = [listed[position] for position in self._compatible(name, listed.kinds, assume_source)]
         if not links:
             return self._incompatibility(name, listed.kinds)
 
-        yanked = [link for link in links if link.yanked]
+        yanked = list(filter(_IS_YANKED, links))
         if yanked and name not in self.policy.lock_set.allow_yanked:
             links = [link for link in links if not link.yanked]
         if not links:
@@ -231,21 +229,17 @@ class TargetIndex:
             return Rejection(Code.WRONG_HASH, "has no installable file with the --hash given", fix)
         return files_for(self.target, links) if len(links) > 1 else links
 
-    def _compatibility_test(self, name: str, assume_source: bool) -> Callable[[FileKind], bool]:
+    def _compatible(self, name: str, kinds: Sequence[FileKind], assume_source: bool) -> list[int]:
+        """The positions of the files that the target can install, in a form that the policy allows."""
         takes_wheels = not self.policy.inputs.source_only(name)
         takes_source = assume_source or self.policy.allows_sdist(name)
-        if takes_wheels and not takes_source:
-            return self._is_fitting_wheel
-
-        def is_compatible(kind: FileKind) -> bool:
-            if kind.tags:
-                return takes_wheels and self._is_fitting_wheel(kind)
-            return takes_source and self._supports_python(kind.requires_python)
-
-        return is_compatible
-
-    def _wheel_fits(self, kind: FileKind) -> bool:
-        return self.target.rank(kind.tags) is not None and self._supports_python(kind.requires_python)
+        rank = self.target.rank
+        positions = []
+        for position, (tags, requires_python, _) in enumerate(kinds):
+            has_right_form = (takes_wheels and rank(tags) is not None) if tags else takes_source
+            if has_right_form and self._supports_python(requires_python):
+                positions.append(position)
+        return positions
 
     def _incompatibility(self, name: str, kinds: Sequence[FileKind]) -> Rejection:
         for_python = [kind for kind in kinds if self._supports_python(kind.requires_python)]

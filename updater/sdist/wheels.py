@@ -8,7 +8,7 @@ import logging
 import tempfile
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -30,6 +30,7 @@ from updater.model.members import Member
 from updater.model.release import File, is_wheel
 from updater.model.risks import source_risk_errors
 from updater.model.target import Target
+from updater.model.values import dataclass
 from updater.project.policy import Policy
 from updater.resolver.options import ResolveOptions
 from updater.sdist.errors import BuildError, build_failure

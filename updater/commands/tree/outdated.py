@@ -34,7 +34,6 @@ def _newer(client: IndexClient, lock_set: LockSet, package: Package) -> Version 
     for version in page.newest_first:
         if Version(version.public) <= current:
             break
-        is_yanked = all(kind.yanked for kind in page.versions[version].kinds)
-        if not is_yanked and (current.is_prerelease or not version.is_prerelease):
+        if not page.versions[version].is_yanked and (current.is_prerelease or not version.is_prerelease):
             return version
     return None

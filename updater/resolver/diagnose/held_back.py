@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from updater.index.pages import ProjectPage
 from updater.model.active import active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
@@ -75,7 +76,7 @@ def find_held_back(solutions: Sequence[Solution], peers: Sequence[Solution], opt
         for name, release in solution.graph.releases.items():
             if name in problem.preferred or problem.request.takes_lowest(name):
                 continue
-            if release.version in problem.index.project_page(name).newest_first[:1]:
+            if release.version == next(iter(problem.index.project_page(name).newest_first), None):
                 continue
             for held_back in _held_back(solution, candidates, name, explainer):
                 if options.upgrades(name) or held_back.cause not in _EXPECTED_CAUSES:
@@ -138,8 +139,10 @@ def _held_back(solution: Solution, candidates: Candidates, name: str, explainer:
     """
     graph = solution.graph
     current = graph.releases[name].version
-    newer = list(_newer_versions(candidates, name, current))
-    if not newer:
+    page = solution.problem.index.project_page(name)
+    newer = list(_newer_versions(page, current))
+    newest = next((version for version in newer if not page.versions[version].is_yanked), None)
+    if not newest:
         return
 
     def explain(version: Version) -> _Explanation:
@@ -150,8 +153,9 @@ def _held_back(solution: Solution, candidates: Candidates, name: str, explainer:
         )
 
     allowed = [version for version in newer if not graph.requirements_rejecting(name, version)]
+    allowed = [version for version in allowed if not page.versions[version].is_yanked]
     installable = [version for version in allowed if isinstance(candidates.installable_files(name, version), list)]
-    explanations = {version: explain(version) for version in [*(allowed or newer)[:1], *installable[:1]]}
+    explanations = {version: explain(version) for version in [allowed[0] if allowed else newest, *installable[:1]]}
     if not any(explanation.is_downgrade for explanation in explanations.values()):
         for version in _within_reach(solution, candidates, name, installable[1:]):
             if (explanation := explain(version)).is_downgrade:
@@ -172,15 +176,13 @@ def _within_reach(solution: Solution, candidates: Candidates, name: str, version
                 yield version
 
 
-def _newer_versions(candidates: Candidates, name: str, current: Version) -> Iterator[Version]:
-    """Leaves out what no user would expect to get: yanked releases, pre-releases, and other builds of this release."""
-    page = candidates.problem.index.project_page(name)
+def _newer_versions(page: ProjectPage, current: Version) -> Iterator[Version]:
+    """Leaves out what no user would expect to get: pre-releases, and other builds of this release."""
+    release = public_version(current)
     for version in page.newest_first:
-        if version <= current or public_version(version) == public_version(current):
+        if public_version(version) <= release:
             return
-        if version.is_prerelease and not current.is_prerelease:
-            continue
-        if not all(kind.yanked for kind in page.versions[version].kinds):
+        if current.is_prerelease or not version.is_prerelease:
             yield version
 
 
