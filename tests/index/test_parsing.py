@@ -76,10 +76,11 @@ def test_only_a_changed_page_is_parsed_again(project, index, etags, html):
 @pytest.mark.parametrize("query", ["", "?t=c0ffee11"])
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 def test_a_page_that_the_second_process_parses(client, index, monkeypatch, query, compress):
+    client._pages._parser.start()
     deadline = time.monotonic() + 60
     while client._pages._parser.call(os.getpid) == os.getpid():
         assert time.monotonic() < deadline
-    monkeypatch.setattr("updater.index.page_reader._LARGE_PAGE_SIZE", 0)
+    monkeypatch.setattr("updater.index.page_reader._SMALL_PAGE_SIZE", 0)
     names = [f"lib-{number}-py3-none-any.whl" for number in range(1, 30)]
     entries = [{"filename": name, "url": name + query, "hashes": {"sha256": "a" * 64}} for name in names]
     index.files["/simple/lib/"] = compress(json.dumps({"files": entries}).encode())

@@ -33,6 +33,7 @@ def is_running(pid):
 @pytest.fixture
 def second():
     with closing(SecondProcess("os")) as started:
+        started.start()
         wait_until(lambda: started.call(os.getpid) != os.getpid())
         yield started
 
@@ -75,6 +76,7 @@ def test_the_caller_does_the_work_if_no_process_starts(monkeypatch, tmp_path, ca
     caplog.set_level("DEBUG", "updater")
     monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
     with closing(SecondProcess("os")) as second:
+        second.start()
         assert second.call(os.getpid) == os.getpid()
         wait_until(lambda: "FileNotFoundError" in caplog.text)
         assert second.call(os.getpid) == os.getpid()
@@ -87,6 +89,7 @@ def test_threads_share_one_core_and_subprocesses_get_all():
     with on_one_core(), ThreadPoolExecutor(1) as threads, closing(SecondProcess("os")) as second:
         assert len(threads.submit(os.sched_getaffinity, 0).result()) == 1
         assert process.run(command, env=process.clean_environment()).stdout.strip() == str(sorted(all_cores))
+        second.start()
         wait_until(lambda: second.call(os.getpid) != os.getpid())
         assert second.call(partial(os.sched_getaffinity, 0)) == all_cores
     assert os.sched_getaffinity(0) == all_cores

@@ -27,8 +27,10 @@ from updater.system.second_process import SecondProcess
 from updater.system.secrets import contains_login, has_logins, variable_parts, without_credentials, without_query
 from updater.system.threads import ComputeOnce
 
+# Parsing is a quarter of a first lock. A large page starts a second process, which then gets all but the small ones.
 _LARGE_PAGE_SIZE = 2**14
-"""From this many bytes on, a page is parsed by a second process. The threads of this one share a core."""
+_SMALL_PAGE_SIZE = 2**11
+
 _HEADERS = {
     "Accept": "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1",
     # Caches between here and the index must revalidate too, as they do for pip.
@@ -47,7 +49,7 @@ class _Source(msgspec.Struct, kw_only=True):
     """The URL that answered. In the cache, empty if that is the one that was asked for."""
     etag: str = ""
     sha256: str = ""
-    """Of the body, if it had no ETag."""
+    """Of the body, if it had no ETag and the cache has only a clean copy of it."""
 
 
 class _Page(NamedTuple):
@@ -169,9 +171,9 @@ class PageReader:
         reply = self._http.get(
             url, limit=MAX_PAGE_SIZE, headers=headers, written_url=written, check_redirect=check, keep_gzip=True
         )
-        source = _source_of(reply)
+        source = _Source(url=reply.url, etag=reply.headers.get("ETag", ""))
         is_not_modified = reply.status == 304 and "If-None-Match" in headers
-        if cached and (is_not_modified or (source.sha256 and source.sha256 == cached.source.sha256)):
+        if cached and (is_not_modified or (not source.etag and _is_same_body(cached, reply.body))):
             if log.isEnabledFor(logging.DEBUG):
                 log.debug("%s: unchanged, so from the cache", shown_url(url, written))
             return cached._replace(source=source), cached
@@ -191,7 +193,11 @@ class PageReader:
         if copy is None:
             return page, page
         # Without its signatures, the page is of use only to a run that makes no request.
-        return page, self._page(_Source(url=source.url) if copy.is_masked else source, copy.digest, copy.body, name)
+        copy_source = _Source(url=source.url)
+        if not copy.is_masked:
+            sha256 = "" if source.etag else hashlib.sha256(body).hexdigest()
+            copy_source = _Source(url=source.url, etag=source.etag, sha256=sha256)
+        return page, self._page(copy_source, copy.digest, copy.body, name)
 
     def _page(self, source: _Source, digest: Digest, body: bytes | memoryview, name: str | None) -> _Page:
         def read_all() -> list[bytes]:
@@ -201,7 +207,9 @@ class PageReader:
         return _Page(source, digest.base_href, digest.status, digest.status_reason, files, body)
 
     def _run(self, work: Callable[[], _Result], page_size: int) -> _Result:
-        return self._parser.call(work) if page_size >= _LARGE_PAGE_SIZE else work()
+        if page_size >= _LARGE_PAGE_SIZE:
+            self._parser.start()
+        return work() if page_size <= _SMALL_PAGE_SIZE else self._parser.call(work)
 
     def _load(self, key: str, url: str, written: str, name: str | None) -> _Page | None:
         entry = self._cache.get(key, written)
@@ -233,9 +241,11 @@ class PageReader:
         return f"use devpi's long address, {shown_url(index_url, written_url(index))}+simple/"
 
 
-def _source_of(reply: Reply) -> _Source:
-    etag = reply.headers.get("ETag", "")
-    return _Source(url=reply.url, etag=etag, sha256="" if etag else hashlib.sha256(reply.body).hexdigest())
+def _is_same_body(cached: _Page, body: bytes) -> bool:
+    if cached.source.sha256:
+        return cached.source.sha256 == hashlib.sha256(body).hexdigest()
+    # `==` would compare a memoryview one byte at a time.
+    return len(body) == len(cached.body) and body.startswith(cached.body)
 
 
 def _describe(index: Index, url: str) -> str:

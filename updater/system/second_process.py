@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class SecondProcess:
-    """The first call starts it. It ends when its input does, so at the latest with this process.
+    """It ends when its input does, so at the latest with this process.
 
     The calling thread does the work itself if the process is not ready or has a long queue, or the call fails there.
     """
@@ -46,6 +46,13 @@ class SecondProcess:
         self._answers: deque[Future[Any]] = deque()
         """Those that are awaited, in order. None is the answer to a call that failed."""
 
+    def start(self) -> None:
+        """Start the process, unless that has been done. This does not wait for it."""
+        with self._mutex:
+            if not self._is_started and not self._is_closed:
+                self._is_started = True
+                threading.Thread(target=self._run, daemon=True).start()
+
     def call(self, function: Callable[[], _Result]) -> _Result:
         """Return the result of a function that can be pickled, such as a `partial`."""
         answer: Future[_Result | None] = Future()
@@ -56,9 +63,6 @@ class SecondProcess:
                     _send(function, self._input)
             else:
                 answer.set_result(None)
-            if not self._is_started and not self._is_closed:
-                self._is_started = True
-                threading.Thread(target=self._run, daemon=True).start()
         result = answer.result()
         return function() if result is None else result
 
