@@ -36,7 +36,7 @@ from updater.system.credential_helpers import CredentialHelpers
 from updater.system.http import CONNECTIONS, HttpClient
 from updater.system.interpreters import current_platform
 from updater.system.paths import is_file
-from updater.system.threads import ComputeOnce, Pool, parallel_map
+from updater.system.threads import ComputeOnce, Pool
 
 _MAX_STUB_SIZE = 2**20
 """An archive with declared metadata is downloaded only to see whether it is a stub, which has no code."""
@@ -109,7 +109,8 @@ class IndexClient:
         """Stop fetching ahead, and write the cache."""
         self.ahead.close()
         self._pages.close()
-        parallel_map(Cache.flush, [self._cache, self._page_cache])
+        self._cache.flush()
+        self._page_cache.flush()
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None = None) -> ProjectPage:
         """Return a package's page on an index. A redirect to another of the set's indexes is not followed."""
