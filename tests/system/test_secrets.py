@@ -2,8 +2,9 @@
 
 import pytest
 
+from updater.system.excerpt import excerpt
 from updater.system.logins import Logins
-from updater.system.secrets import excerpt, mask_variables, redact
+from updater.system.secrets import mask_variables, redact
 
 pytestmark = pytest.mark.usefixtures("environment")
 
@@ -73,4 +74,4 @@ def test_a_link_to_another_host_is_masked_by_the_address_that_led_to_it(environm
 
 
 def test_an_excerpt_has_no_part_of_a_login():
-    assert excerpt(f"-i https://ci:{'T0k3n' * 100}@host/simple", 21) == "-i https://****@host/"
+    assert excerpt(f"-i https://ci:{'T0k3n' * 100}@host/simple lib", 21) == "-i https://host/... ..."

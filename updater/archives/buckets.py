@@ -18,8 +18,9 @@ from updater.archives.probe import local_path
 from updater.model.errors import EnvironmentFailure
 from updater.project.config.archives import Mirror
 from updater.system import process
+from updater.system.excerpt import excerpt
 from updater.system.http import retries
-from updater.system.secrets import excerpt, register_secret
+from updater.system.secrets import register_secret
 
 _SECRETS = "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GOOGLE_SERVICE_ACCOUNT_KEY"
 _AWS_OPTIONS = {"AccessKeyId": "access_key_id", "SecretAccessKey": "secret_access_key", "SessionToken": "session_token"}

@@ -11,7 +11,7 @@ from packaging.version import Version
 from updater.model.dependency import Dependency, parse_dependency
 from updater.model.markers import normalize_requires_python
 from updater.model.values import dataclass
-from updater.system.secrets import excerpt
+from updater.system.excerpt import excerpt
 
 MAX_METADATA_SIZE = 16 * 2**20
 

@@ -12,8 +12,8 @@ from updater.model.finding import Finding, merge_findings
 from updater.model.lock import Lock, UnexpectedLine
 from updater.project.config.indexes import is_same_index, mirror_of_default_index, public_index
 from updater.project.config.sets import LockSet, LockSpec
-from updater.project.excerpt import excerpt, url_for_configuration
 from updater.project.inputs.source_checks import binding_lines
+from updater.system.excerpt import excerpt, url_for_configuration
 
 _INDEX_OPTION = re.compile(r"(-i|--index-url|--extra-index-url)[ =]*(\S+)")
 

@@ -23,8 +23,8 @@ from updater.model.release import Release, Source
 from updater.model.risks import source_risk_errors
 from updater.model.target import Target
 from updater.project.config.sets import LockSpec
-from updater.project.excerpt import excerpt
 from updater.project.policy import Policy
+from updater.system.excerpt import excerpt
 from updater.system.secrets import without_credentials
 
 RELOCK = "updater lock"

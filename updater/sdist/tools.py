@@ -26,7 +26,7 @@ from updater.resolver.options import ResolveOptions
 from updater.resolver.request import TargetRequest
 from updater.resolver.resolve import resolve
 from updater.sdist.errors import BuildError
-from updater.system.secrets import excerpt
+from updater.system.excerpt import excerpt
 from updater.system.text import decode
 
 EVERY_PACKAGE = "*"

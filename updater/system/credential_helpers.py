@@ -13,8 +13,9 @@ from urllib.parse import urlsplit
 
 from updater.model.errors import EnvironmentFailure
 from updater.system import bazelrc, process
+from updater.system.excerpt import excerpt
 from updater.system.logins import origin
-from updater.system.secrets import excerpt, register_password
+from updater.system.secrets import register_password
 from updater.system.threads import ComputeOnce
 
 _OPTIONS = "--credential_helper", "--experimental_credential_helper"

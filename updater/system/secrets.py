@@ -178,11 +178,6 @@ def redact(text: str) -> str:
     return text
 
 
-def excerpt(text: str, length: int = 80) -> str:
-    """Return the start of a text, for a message. It is redacted first, since half a login cannot be recognized."""
-    return redact(text)[:length]
-
-
 def _redact_url(url: str) -> str:
     url = USERINFO.sub(partial(_redact_userinfo, url.partition("://")[0]), url)
     if not USERINFO.search(url):

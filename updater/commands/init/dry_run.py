@@ -23,7 +23,7 @@ from updater.model.lock import Lock
 from updater.model.target import TargetId
 from updater.model.wording import abbreviate, count, describe_subset
 from updater.project.config.sets import LockSpec
-from updater.project.excerpt import excerpt
+from updater.system.excerpt import excerpt
 
 _INDEX_OPTIONS = "-i ", "--index-url", "--extra-index-url", "--require-hashes"
 # With one of these, a setting would be lost or a secret copied.

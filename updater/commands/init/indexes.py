@@ -19,10 +19,10 @@ from updater.model.errors import UsageError
 from updater.model.lock import Pin
 from updater.model.target import Platform, Target
 from updater.project.config.indexes import Index, is_same_index, public_index
-from updater.project.excerpt import url_for_configuration
 from updater.project.inputs.other_sources import OtherIndex, OtherSources, read_other_sources
 from updater.project.inputs.pyproject import uv_tables
 from updater.resolver.rivals import has_own_project
+from updater.system.excerpt import url_for_configuration
 from updater.system.secrets import has_literal_credentials, without_credentials
 from updater.system.threads import parallel_map
 

@@ -11,8 +11,8 @@ from updater.model.dependency import with_extras
 from updater.model.errors import UsageError
 from updater.project.editing.entries import Entry
 from updater.project.editing.lists import InputList
-from updater.project.excerpt import excerpt
 from updater.project.inputs.requirement import read_requirement
+from updater.system.excerpt import excerpt
 
 _NAME_AND_EXTRAS = re.compile(r"([\w.-]+)(?:\s*\[[^\]]*\])?(?=\s*(?:$|[(<>=!~;@]))")
 _POETRY_VERSION = re.compile(r"([\w.-]+(?:\[[^\]]*\])?)@(latest|([\^~<>=]*)([0-9][0-9.*,<>=]*))")

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from updater.model.codes import Code
 from updater.model.errors import UsageError
 from updater.model.finding import Finding
-from updater.project.excerpt import excerpt
+from updater.system.excerpt import excerpt
 
 _Value = TypeVar("_Value")
 _KeyPath = tuple[str, ...]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from updater.model.dependency import MAX_LENGTH
 from updater.model.errors import UsageError
 from updater.project.config.table import suggest_spelling
-from updater.project.excerpt import excerpt
+from updater.system.excerpt import excerpt
 
 REQUIREMENT_OPTIONS = {"--hash", "--config-settings", "--global-option", "--install-option"}
 """The options that belong to the requirement before them."""

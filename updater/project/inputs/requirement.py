@@ -19,8 +19,8 @@ from updater.model.finding import Finding
 from updater.model.git import is_git_url, parse_git_url
 from updater.model.release import is_wheel
 from updater.model.values import dataclass
-from updater.project.excerpt import excerpt
 from updater.project.inputs.project_file import read_project_file
+from updater.system.excerpt import excerpt
 from updater.system.paths import is_file, is_folder, is_inside_workspace, workspace_path
 from updater.system.secrets import VARIABLE, has_literal_credentials, has_literal_query
 

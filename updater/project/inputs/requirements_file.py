@@ -22,12 +22,12 @@ from updater.project.config.indexes import Index, is_same_index, public_index
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSet
 from updater.project.config.table import Table, parse_toml
-from updater.project.excerpt import excerpt, url_for_configuration
 from updater.project.inputs.lines import LogicalLine, logical_lines
 from updater.project.inputs.options import REQUIREMENT_OPTIONS, parse_hash, split_options
 from updater.project.inputs.pyproject import Pyproject, lists_asked_of, read_pyproject
 from updater.project.inputs.requirement import file_url_path, read_requirement, secret_in_url
 from updater.project.inputs.source_checks import binding_lines
+from updater.system.excerpt import excerpt, url_for_configuration
 from updater.system.paths import is_file, is_folder, is_inside_workspace, real_path, workspace_path
 from updater.system.secrets import VARIABLE, substitute_variables
 from updater.system.text import read_text

@@ -20,8 +20,8 @@ from updater.model.target import Target
 from updater.model.values import dataclass
 from updater.project.config.indexes import Index, is_same_index, public_index
 from updater.project.config.sets import LockSet
-from updater.project.excerpt import url_for_configuration
 from updater.project.inputs.other_sources import UV, OtherIndex, OtherSource, OtherSources
+from updater.system.excerpt import url_for_configuration
 from updater.system.paths import is_folder, is_inside_workspace, workspace_path
 from updater.system.secrets import VARIABLE
 

@@ -1,28 +1,27 @@
-"""Quoting a user's line in a message, without the tokens that it may contain."""
+"""Quoting a line from a user, an index or a program in a message, without the tokens that it may contain."""
 
 from __future__ import annotations
 
 import re
 
-from updater.system.secrets import USERINFO, VARIABLE, has_literal_credentials
+from updater.system.secrets import USERINFO, VARIABLE, has_literal_credentials, redact
 
-_MAX_LENGTH = 80
 _HOST = re.compile(r"[\w.${}-]+(:[0-9]{1,5})?(?=[/?#]|$)")
 _LONG_WORD = re.compile(r"(?<![A-Za-z0-9])(?<!--hash=sha256:)[A-Za-z0-9]{16,}")
 _TOKEN_VARIABLE = "${TOKEN}"
 
 
-def excerpt(line: str) -> str:
+def excerpt(line: str, max_length: int = 80) -> str:
     """Return the start of a line, with each URL cut down to its host and anything like a token masked.
 
-    The line is cut only between words, so that no part of a secret is left that `redact` would not recognize.
+    It is redacted before it is cut, since half a login cannot be recognized.
     """
     words = []
     length = 0
-    for word in line.split():
+    for word in redact(line).split():
         words.append(_LONG_WORD.sub(_mask_if_generated, _without_secrets(word)))
         length += len(words[-1]) + 1
-        if length > _MAX_LENGTH:
+        if length > max_length:
             words[-1] = "..."
             break
     return " ".join(words)
