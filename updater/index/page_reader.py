@@ -22,6 +22,7 @@ from updater.index.pages import ProjectPage
 from updater.project.config.indexes import Index, mirror_of_default_index
 from updater.project.config.sets import LockSet
 from updater.system.compression import gunzip
+from updater.system.cores import has_several_cores
 from updater.system.http import LOGIN_FIX, HttpClient, HttpError, Reply, shown_url
 from updater.system.second_process import SecondProcess
 from updater.system.secrets import contains_login, has_logins, variable_parts, without_credentials, without_query
@@ -207,7 +208,7 @@ class PageReader:
         return _Page(source, digest.base_href, digest.status, digest.status_reason, files, body)
 
     def _run(self, work: Callable[[], _Result], page_size: int) -> _Result:
-        if page_size >= _LARGE_PAGE_SIZE:
+        if page_size >= _LARGE_PAGE_SIZE and has_several_cores():
             self._parser.start()
         return work() if page_size <= _SMALL_PAGE_SIZE else self._parser.call(work)
 

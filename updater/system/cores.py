@@ -36,6 +36,11 @@ def use_all_cores() -> None:
     _run_on(_all_cores)
 
 
+def has_several_cores() -> bool:
+    """Return whether the run may use more than one core."""
+    return (len(_all_cores) or os.cpu_count() or 1) > 1
+
+
 def _run_on(cores: set[int]) -> None:
     if sys.platform == "linux":
         with contextlib.suppress(OSError):

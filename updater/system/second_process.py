@@ -84,8 +84,10 @@ class SecondProcess:
                 command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=_PIPE_SIZE
             ) as process:
                 self._pass_on_answers(process)
+        except EOFError:
+            log.debug("the second process has ended")
         except Exception as error:
-            log.debug("the second process has ended: %r", error)
+            log.debug("the second process has failed: %r", error)
 
     def _pass_on_answers(self, process: subprocess.Popen[bytes]) -> None:
         assert process.stdout
