@@ -6,7 +6,6 @@ import functools
 import hashlib
 import logging
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 from urllib.parse import urljoin
@@ -186,7 +185,9 @@ class PageReader:
         try:
             # The cache can look for secrets only in what is not compressed.
             wants_copy = bool(variable_parts(written)) or (has_logins() and contains_login(gunzip(body, MAX_PAGE_SIZE)))
-            work = partial(digest_page, body, name, length_was_checked=reply.has_length, wants_copy=wants_copy)
+            work = functools.partial(
+                digest_page, body, name, length_was_checked=reply.has_length, wants_copy=wants_copy
+            )
             digest, copy = self._run(work, len(body))
         except ValueError as error:
             raise HttpError(url, f"this is not a usable index page: {error}", written_url=written) from None
@@ -202,7 +203,7 @@ class PageReader:
 
     def _page(self, source: _Source, digest: Digest, body: bytes | memoryview, name: str | None) -> _Page:
         def read_all() -> list[bytes]:
-            return self._run(partial(all_groups, bytes(body), name), len(body))
+            return self._run(functools.partial(all_groups, bytes(body), name), len(body))
 
         files = FileList(digest.labels, digest.at_hand, read_all)
         return _Page(source, digest.base_href, digest.status, digest.status_reason, files, body)

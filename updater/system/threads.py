@@ -23,14 +23,16 @@ class Pool:
         self._workers = workers
         self._calls = count()
         self._heap: list[tuple[bool, int, Callable[[], object]]] = []
+        self._mutex = threading.Lock()
         self._tickets: SimpleQueue[None] = SimpleQueue()
-        """One for each call in the heap. `PriorityQueue` does the same at ten times the cost."""
+        """One for each call in the heap. `PriorityQueue` does the same in Python, and more slowly."""
         self._closed = False
 
     def start(self, function: Callable[[], object], *, urgent: bool = True) -> None:
         """Queue a call whose result, or error, no one needs. Urgent calls go before all others."""
         number = next(self._calls)
-        heapq.heappush(self._heap, (not urgent, number, function))
+        with self._mutex:
+            heapq.heappush(self._heap, (not urgent, number, function))
         self._tickets.put(None)
         if number < self._workers and not self._closed:
             threading.Thread(target=self._work, daemon=True).start()
@@ -50,7 +52,8 @@ class Pool:
     def _work(self) -> None:
         while True:
             self._tickets.get()
-            _, _, function = heapq.heappop(self._heap)
+            with self._mutex:
+                _, _, function = heapq.heappop(self._heap)
             if self._closed:
                 return
             with suppress(Exception):
