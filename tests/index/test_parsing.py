@@ -94,6 +94,14 @@ def test_a_page_that_the_second_process_parses(client, index, monkeypatch, query
         client.project_page("cut", Index("", index.url))
 
 
+@pytest.mark.parametrize("other", [b'"\xff"', b"9" * 5000], ids=["not UTF-8", "a long number"])
+def test_a_listed_sha256_is_kept_beside_a_hash_that_cannot_be_read(client, index, other):
+    entry = b'{"filename": "lib-1.tar.gz", "url": "x", "hashes": {"md5": %b, "sha256": "%b"}}' % (other, b"a" * 64)
+    index.files["/simple/lib/"] = b'{"files": [%b]}' % entry
+    (link,) = client.project_page("lib", Index("", index.url)).versions[Version("1")]
+    assert link.sha256 == "a" * 64
+
+
 def test_a_page_with_an_invalid_base_is_refused(project, index):
     index.files["/simple/lib/"] = b'<base href="http://["><a href="lib-1.0.tar.gz">lib</a></html>'
     project.configure("lib\n")

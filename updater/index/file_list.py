@@ -6,6 +6,7 @@ are kept at hand, and the page is parsed again if another version is asked for. 
 
 from __future__ import annotations
 
+import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,7 +22,8 @@ from updater.project.config.indexes import Index
 from updater.system.threads import ComputeOnce
 
 _SHA256 = re.compile("[0-9a-f]{64}")
-_MAX_FILE_SIZE = 10**18
+# A number too long for `int` is no reason to refuse a file.
+_LENIENT_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
 _ENTRIES_DECODER = msgspec.json.Decoder(list[Entry])
 
 _shared_kind = cache(FileKind)
@@ -87,12 +89,13 @@ class FileList:
 
 
 def _make_link(entry: Entry, base: str, index: Index) -> Link:
-    hashes = _value(entry.hashes)
+    fields = _LENIENT_DECODER.decode(msgspec.json.encode(entry).decode(errors="replace"))
+    hashes = fields.get("hashes")
     if not isinstance(hashes, dict):
         hashes = {}
     sha256 = str(hashes.get("sha256", "")).lower()
     has_sha256 = _SHA256.fullmatch(sha256)
-    size = _value(entry.size)
+    size = fields.get("size")
     return Link(
         name=entry.filename,
         href=entry.url,
@@ -102,19 +105,11 @@ def _make_link(entry: Entry, base: str, index: Index) -> Link:
         hashes={} if has_sha256 else hashes,
         requires_python=entry.requires_python or "",
         yanked=entry.yanked or False,
-        uploaded=str(_value(entry.upload_time) or ""),
-        metadata=_value(entry.core_metadata or entry.dist_info_metadata) or False,
-        size=size if isinstance(size, int) and 0 < size < _MAX_FILE_SIZE else 0,
+        uploaded=str(fields.get("upload-time") or ""),
+        metadata=fields.get("core-metadata", fields.get("dist-info-metadata")) or False,
+        size=max(size, 0) if isinstance(size, int) else 0,
         listed_by=index,
     )
-
-
-def _value(field: msgspec.Raw) -> Any:
-    """A field that cannot be read, such as a number too long for `int`, is no reason to refuse a file."""
-    try:
-        return msgspec.json.decode(field) if field else None
-    except (ValueError, msgspec.DecodeError):
-        return None
 
 
 class _Versions(Sequence[Version]):
