@@ -5,7 +5,6 @@ import io
 import json
 import os
 import random
-import time
 import zipfile
 from email.parser import HeaderParser
 from unittest import mock
@@ -14,6 +13,7 @@ import pytest
 from packaging.version import Version
 
 from tests.support.packages import wheel
+from tests.support.waiting import wait_until
 from updater.index.distributions import DAMAGED_ARCHIVE_ERRORS, wheel_metadata
 from updater.index.metadata import parse_metadata
 from updater.index.zip_member import read_only_member
@@ -77,9 +77,7 @@ def test_only_a_changed_page_is_parsed_again(project, index, etags, html):
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 def test_a_page_that_the_second_process_parses(client, index, monkeypatch, query, compress):
     client._pages._parser.start()
-    deadline = time.monotonic() + 60
-    while client._pages._parser.call(os.getpid) == os.getpid():
-        assert time.monotonic() < deadline
+    wait_until(lambda: client._pages._parser.call(os.getpid) != os.getpid())
     monkeypatch.setattr("updater.index.page_reader._SMALL_PAGE_SIZE", 0)
     names = [f"lib-{number}-py3-none-any.whl" for number in range(1, 30)]
     entries = [{"filename": name, "url": name + query, "hashes": {"sha256": "a" * 64}} for name in names]

@@ -4,7 +4,6 @@ import random
 import shutil
 import signal
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from tests.support.packages import native, sdist, tar_of, wheel
 from tests.support.project import INPUT
 from tests.support.server import Answer
+from tests.support.waiting import wait_until
 
 LOGIN = b"<html><body><form action='/login'><input name='password'></form></body></html>"
 FAULTS = {
@@ -167,14 +167,6 @@ def test_an_interrupt_stops_the_children(project, index, tmp_path, how):
     child.communicate(timeout=30)
     assert child.returncode == 130
     wait_until(lambda: not Path("/proc", mark.read_text(), "cwd").exists())
-
-
-def wait_until(condition):
-    for _ in range(600):
-        if condition():
-            return
-        time.sleep(0.05)
-    pytest.fail("it never happened")
 
 
 STILL_FETCHING = """

@@ -3,23 +3,16 @@
 import os
 import signal
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
 import pytest
 
+from tests.support.waiting import wait_until
 from updater.system import process
 from updater.system.cores import on_one_core
 from updater.system.second_process import SecondProcess
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def is_running(pid):

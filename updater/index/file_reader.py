@@ -14,16 +14,14 @@ from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 from urllib.parse import urljoin, urlsplit
 
-from packaging.utils import canonicalize_name
-
 from updater.index import distributions
 from updater.index.addresses import written_url
 from updater.index.cache import Cache, cache_file, find_cached_file
-from updater.index.entries import version_of
 from updater.index.metadata import MAX_METADATA_SIZE, Metadata, headers_of, parse_metadata
 from updater.index.pages import Link
 from updater.index.remote_wheel import RemoteWheel
 from updater.model.errors import EnvironmentFailure, Refusal
+from updater.model.filenames import name_and_version
 from updater.model.release import is_wheel
 from updater.system.digests import digest_of
 from updater.system.http import UNENCODED, HttpClient, HttpError, Response, save
@@ -157,8 +155,7 @@ class FileReader:
         if headers is None:
             return None
         metadata = parse_metadata(headers)
-        name, version, _ = link.name.split("-", 2)
-        if not metadata or (metadata.name, metadata.version) != (canonicalize_name(name), version_of(version)):
+        if not metadata or (metadata.name, metadata.version) != name_and_version(link.name):
             log.debug("the metadata file of %s is not that release's, so the wheel is read", link.name)
             return None
         return headers

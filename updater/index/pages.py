@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from packaging.version import Version
 
 from updater.model.filenames import url_filename
-from updater.model.release import is_wheel, wheel_tags
+from updater.model.release import is_wheel, public_version, wheel_tags
 from updater.project.config.indexes import Index
 
 
@@ -132,6 +132,22 @@ class ProjectPage:
     status_reason: str = ""
     local_versions: Sequence[Version] = ()
     """The versions that have a local part, such as `+cpu`."""
+
+    def newer_versions(self, current: Version) -> Iterator[Version]:
+        """Yield those after a version, newest first. A pre-release counts only if that version is one too.
+
+        Another build of the same release, such as 2.9.0+cu128 beside 2.9.0+cpu, is not newer.
+        """
+        release = public_version(current)
+        for version in self.newest_first:
+            if public_version(version) <= release:
+                return
+            if current.is_prerelease or not version.is_prerelease:
+                yield version
+
+    def newest_after(self, current: Version) -> Version | None:
+        """Return the first of `newer_versions` that is not yanked."""
+        return next((version for version in self.newer_versions(current) if not self.versions[version].is_yanked), None)
 
 
 NO_INDEX_PAGE = ProjectPage(

@@ -89,6 +89,11 @@ class Release:
         return all(extra in self.extras or extra in self.undeclared_extras for extra in extras)
 
 
+def public_version(version: Version) -> Version:
+    """Return a version without its local part."""
+    return Version(version.public) if version.local else version
+
+
 def is_wheel(filename: str) -> bool:
     """Return whether a file is a wheel, rather than a source archive."""
     return filename.endswith(".whl")

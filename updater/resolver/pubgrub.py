@@ -179,8 +179,7 @@ class _Search(Generic[Package]):
     def _add(self, incompatibility: Incompatibility[Package]) -> None:
         for package in incompatibility.terms:
             self._active[package].append(incompatibility)
-            if package not in self._first_seen:
-                self._first_seen[package] = len(self._first_seen)
+            self._first_seen.setdefault(package, len(self._first_seen))
 
     def _learn(self, incompatibility: Incompatibility[Package]) -> None:
         if not incompatibility.terms:
@@ -189,13 +188,10 @@ class _Search(Generic[Package]):
         self._propagate(next(iter(incompatibility.terms)))
 
     def _assign(self, package: Package, term: int, cause: Incompatibility[Package] | None) -> None:
-        before = self._allowed[package]
-        allowed = self._allowed[package] = before & term
+        allowed = self._allowed[package] = self._allowed[package] & term
         self._assignments[package].append(_Assignment(len(self._trail), len(self._decisions), allowed, cause))
         self._trail.append(package)
-        # Most requirements on a package change neither whether it is needed nor its rank.
-        if cause and (before & ABSENT or allowed.bit_count() == 1 or package in self._ranks):
-            self._enqueue(package)
+        self._enqueue(package)
 
     def _propagate(self, first: Package) -> None:
         """Derive all that follows from a change to one package."""
@@ -309,7 +305,7 @@ class _Search(Generic[Package]):
         """An entry stays in the queue until it is out of date."""
         while self._queue:
             rank, _, package = self._queue[0]
-            if package not in self._decisions and rank == self._rank(package):
+            if rank == self._rank(package):
                 return package
             heapq.heappop(self._queue)
         return None

@@ -21,7 +21,7 @@ if sys.platform == "linux":
 def on_one_core() -> Iterator[None]:
     """Keep this thread, and those that it starts, on the core that the run is on.
 
-    Threads take turns with the GIL. If each turn starts on another core, with cold caches, a lock takes a fifth longer.
+    Threads take turns with the GIL. A turn that starts on another core has cold caches, which costs up to a fifth.
     """
     with contextlib.ExitStack() as stack:
         if sys.platform == "linux":

@@ -18,6 +18,7 @@ from concurrent.futures import Future
 from typing import IO, Any, TypeVar
 
 from updater.system.cores import use_all_cores
+from updater.system.threads import in_background
 
 # A caller that had to wait for room in a pipe would then have to wait for the GIL too.
 _PIPE_SIZE = 2**20
@@ -51,7 +52,7 @@ class SecondProcess:
         with self._mutex:
             if not self._is_started and not self._is_closed:
                 self._is_started = True
-                threading.Thread(target=self._run, daemon=True).start()
+                in_background(self._run)
 
     def call(self, function: Callable[[], _Result]) -> _Result:
         """Return the result of a function that can be pickled, such as a `partial`."""

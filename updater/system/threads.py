@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import heapq
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from queue import SimpleQueue
+from queue import PriorityQueue
 from typing import Generic, TypeVar
 
 _Item = TypeVar("_Item")
@@ -22,18 +21,13 @@ class Pool:
     def __init__(self, workers: int) -> None:
         self._workers = workers
         self._calls = count()
-        self._heap: list[tuple[bool, int, Callable[[], object]]] = []
-        self._mutex = threading.Lock()
-        self._tickets: SimpleQueue[None] = SimpleQueue()
-        """One for each call in the heap. `PriorityQueue` does the same in Python, and more slowly."""
+        self._queue: PriorityQueue[tuple[bool, int, Callable[[], object]]] = PriorityQueue()
         self._closed = False
 
     def start(self, function: Callable[[], object], *, urgent: bool = True) -> None:
         """Queue a call whose result, or error, no one needs. Urgent calls go before all others."""
         number = next(self._calls)
-        with self._mutex:
-            heapq.heappush(self._heap, (not urgent, number, function))
-        self._tickets.put(None)
+        self._queue.put((not urgent, number, function))
         if number < self._workers and not self._closed:
             threading.Thread(target=self._work, daemon=True).start()
 
@@ -51,9 +45,7 @@ class Pool:
 
     def _work(self) -> None:
         while True:
-            self._tickets.get()
-            with self._mutex:
-                _, _, function = heapq.heappop(self._heap)
+            _, _, function = self._queue.get()
             if self._closed:
                 return
             with suppress(Exception):

@@ -24,16 +24,8 @@ def newer_releases(client: IndexClient, lock_set: LockSet, packages: Iterable[Pa
 
 
 def _newer(client: IndexClient, lock_set: LockSet, package: Package) -> Version | None:
-    """A yanked release does not count. Neither does a pre-release, unless the pin is one."""
     assert package.version
     page = client.project_page(package.name, lock_set.index_named(package.source.index), lock_set)
     if not page.found:
         raise Refusal(f"{package.name} is locked, and is not in {page.where}", fix=page.hint or None)
-    # Another build of the same release, such as 2.9.0+cu128 beside 2.9.0+cpu, is not newer.
-    current = Version(package.version.public)
-    for version in page.newest_first:
-        if Version(version.public) <= current:
-            break
-        if not page.versions[version].is_yanked and (current.is_prerelease or not version.is_prerelease):
-            return version
-    return None
+    return page.newest_after(package.version)

@@ -9,20 +9,19 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from updater.index.pages import ProjectPage
 from updater.model.active import active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import InputLine
 from updater.model.finding import Finding
 from updater.model.graph import Graph, Requirement
-from updater.model.release import Release
+from updater.model.release import Release, public_version
 from updater.model.target import TargetId
 from updater.model.values import dataclass
 from updater.resolver.candidates import Candidates
 from updater.resolver.diagnose.dead_ends import min_version_details
 from updater.resolver.diagnose.needs import contradicts_a_requirement, unmet_need
 from updater.resolver.options import ResolveOptions
-from updater.resolver.pins.align import differing_packages, public_version
+from updater.resolver.pins.align import differing_packages
 from updater.resolver.prereleases import NOT_ASKED_FOR, needs_asking
 from updater.resolver.solution import Solution
 from updater.resolver.target_index import Rejection
@@ -140,8 +139,7 @@ def _held_back(solution: Solution, candidates: Candidates, name: str, explainer:
     graph = solution.graph
     current = graph.releases[name].version
     page = solution.problem.index.project_page(name)
-    newer = list(_newer_versions(page, current))
-    newest = next((version for version in newer if not page.versions[version].is_yanked), None)
+    newest = page.newest_after(current)
     if not newest:
         return
 
@@ -152,7 +150,7 @@ def _held_back(solution: Solution, candidates: Candidates, name: str, explainer:
             or _UNKNOWN_CONFLICT
         )
 
-    allowed = [version for version in newer if not graph.requirements_rejecting(name, version)]
+    allowed = [version for version in page.newer_versions(current) if not graph.requirements_rejecting(name, version)]
     allowed = [version for version in allowed if not page.versions[version].is_yanked]
     installable = [version for version in allowed if isinstance(candidates.installable_files(name, version), list)]
     explanations = {version: explain(version) for version in [allowed[0] if allowed else newest, *installable[:1]]}
@@ -174,16 +172,6 @@ def _within_reach(solution: Solution, candidates: Candidates, name: str, version
             seen.add(release.requires)
             if not contradicts_a_requirement(solution, release):
                 yield version
-
-
-def _newer_versions(page: ProjectPage, current: Version) -> Iterator[Version]:
-    """Leaves out what no user would expect to get: pre-releases, and other builds of this release."""
-    release = public_version(current)
-    for version in page.newest_first:
-        if public_version(version) <= release:
-            return
-        if current.is_prerelease or not version.is_prerelease:
-            yield version
 
 
 class _Explainer:

@@ -15,6 +15,7 @@ from packaging.version import Version
 
 from updater.model.dependency import Dependency
 from updater.model.graph import Graph
+from updater.model.release import public_version
 from updater.model.target import TargetId
 from updater.resolver.candidates import Candidates
 from updater.resolver.pins.keep import resolve_keeping_pins
@@ -43,11 +44,6 @@ def align(
             break
         best = aligned
     return best
-
-
-def public_version(version: Version) -> Version:
-    """Return a version without its local part."""
-    return Version(version.public) if version.local else version
 
 
 def _versions_in(graphs: Iterable[Graph], name: str) -> set[Version]:
