@@ -19,7 +19,7 @@ def files_in(folder):
 def test_info_counts_what_is_on_disk(project, cache):
     report = project.run("cache", "info", "--format", "json").json
     assert report["path"] == str(cache)
-    assert "pages-v4" in [folder["name"] for folder in report["folders"]]
+    assert "pages-v5" in [folder["name"] for folder in report["folders"]]
     assert sum(folder["files"] for folder in report["folders"]) == len(files_in(cache))
     assert sum(folder["bytes"] for folder in report["folders"]) == sum(path.stat().st_size for path in files_in(cache))
 

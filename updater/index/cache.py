@@ -18,7 +18,7 @@ from updater.system.digests import file_sha256
 from updater.system.secrets import contains_login, variable_parts
 
 # The number is that of the entries' format.
-PAGES = "pages-v4"
+PAGES = "pages-v5"
 METADATA = "metadata-v2"
 FILES = "files-v1"
 

@@ -17,6 +17,7 @@ import msgspec
 from packaging.version import Version
 
 from updater.index.entries import Entry, group_by_version, name_prefix, tags_of, version_of
+from updater.index.page_digest import encode_groups
 from updater.index.pages import FileKind, Link, ProjectPage, VersionFiles
 from updater.project.config.indexes import Index
 from updater.system.threads import ComputeOnce
@@ -25,6 +26,10 @@ _SHA256 = re.compile("[0-9a-f]{64}")
 # A number too long for `int` is no reason to refuse a file.
 _LENIENT_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
 _ENTRIES_DECODER = msgspec.json.Decoder(list[Entry])
+_NO_ENTRIES = msgspec.Raw(b"[]")
+
+Groups = Mapping[str, msgspec.Raw]
+"""Lists of entries as JSON, by label."""
 
 _shared_kind = cache(FileKind)
 
@@ -35,23 +40,20 @@ class FileList:
     On a project's page the labels are its versions, newest first. On a flat page they are those of `group_by_stem`.
     """
 
-    def __init__(
-        self, labels: list[str], at_hand: Mapping[int, msgspec.Raw], read_all: Callable[[], list[bytes]]
-    ) -> None:
-        """`at_hand` has some groups by position, and `read_all` gives every one. As JSON they take little memory."""
+    def __init__(self, labels: list[str], at_hand: Groups, read_all: Callable[[], Groups]) -> None:
+        """`at_hand` has some of the groups, and `read_all` gives every one."""
         self.labels = labels
         self.at_hand = at_hand
-        self.used: set[int] = set()
-        """The positions of the groups whose entries have been read."""
+        self.used: set[str] = set()
+        """The labels of the groups whose entries have been read."""
         self._read_all = read_all
-        self._all_groups: ComputeOnce[list[bytes]] = ComputeOnce()
+        self._all_groups: ComputeOnce[Groups] = ComputeOnce()
 
     def select(self, name: str) -> FileList:
         """Return the list of one package on a flat page."""
         prefix = name_prefix(name)
-        by_stem = {stem: self._entries(position) for position, stem in enumerate(self.labels) if prefix.match(stem)}
-        groups = group_by_version(name, by_stem)
-        return FileList(list(groups), {}, lambda: list(map(msgspec.json.encode, groups.values())))
+        groups = group_by_version(name, {stem: self._entries(stem) for stem in self.labels if prefix.match(stem)})
+        return FileList(list(groups), {}, lambda: encode_groups(groups.items()))
 
     def project_page(self, base: str, index: Index, where: str, status: str = "", reason: str = "") -> ProjectPage:
         """Return the page of these files. Their links are relative to `base`."""
@@ -61,7 +63,7 @@ class FileList:
         def read_files(position: int) -> VersionFiles:
             entries = []
             kinds = []
-            for entry in self._entries(position):
+            for entry in self._entries(self.labels[position]):
                 tags = tags_of(entry.filename)
                 if tags is not None:
                     entries.append(entry)
@@ -79,13 +81,18 @@ class FileList:
             status_reason=reason,
         )
 
-    def group(self, position: int) -> msgspec.Raw:
-        """Return a group as JSON."""
-        return self.at_hand.get(position) or msgspec.Raw(self._all_groups.get(None, self._read_all)[position])
+    def all_groups(self) -> Groups:
+        """Return every group. This may parse the page again."""
+        return self._all_groups.get(None, self._read_all)
 
-    def _entries(self, position: int) -> list[Entry]:
-        self.used.add(position)
-        return _ENTRIES_DECODER.decode(self.group(position))
+    def group(self, label: str) -> msgspec.Raw:
+        """Return one group. It is empty if the page had to be fetched again, and no longer has the label."""
+        return self.at_hand.get(label) or self.all_groups().get(label, _NO_ENTRIES)
+
+    def _entries(self, label: str) -> list[Entry]:
+        group = self.group(label)
+        self.used.add(label)
+        return _ENTRIES_DECODER.decode(group)
 
 
 def _make_link(entry: Entry, base: str, index: Index) -> Link:

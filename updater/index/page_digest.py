@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,11 +21,13 @@ _GROUPS_AT_HAND = 12
 class Digest(NamedTuple):
     """What a page says, with the files of only its newest versions. `FileList` describes the last two fields."""
 
+    sha256: str
+    """Of the body that it was made from."""
     base_href: str
     status: str
     status_reason: str
     labels: list[str]
-    at_hand: dict[int, msgspec.Raw]
+    at_hand: dict[str, msgspec.Raw]
 
 
 class CleanCopy(NamedTuple):
@@ -41,25 +45,31 @@ def digest_page(
     """Return a page's digest, and a clean copy if one is wanted or a link may have a secret. See `parse_page`."""
     text = gunzip(body, MAX_PAGE_SIZE)
     parsed = parse_page(text, name, length_was_checked=length_was_checked)
-    digest = _digest(parsed, name)
+    digest = _digest(parsed, name, body)
     if not wants_copy and not may_have_secrets(text):
         return digest, None
     masked = without_secrets(parsed)
+    copy = render_entries(masked.entries)
     is_masked = masked is not parsed
-    return digest, CleanCopy(_digest(masked, name) if is_masked else digest, render_entries(masked.entries), is_masked)
+    return digest, CleanCopy(_digest(masked, name, copy) if is_masked else digest, copy, is_masked)
 
 
-def all_groups(body: bytes, name: str | None) -> list[bytes]:
-    """Return the files under each label of a page that has been digested before, as JSON."""
+def all_groups(body: bytes, name: str | None) -> dict[str, msgspec.Raw]:
+    """Return the files under each label of a page that has been digested before."""
     parsed = parse_page(gunzip(body, MAX_PAGE_SIZE), name, length_was_checked=True)
-    return list(map(msgspec.json.encode, _groups(parsed, name).values()))
+    return encode_groups(_groups(parsed, name).items())
 
 
-def _digest(parsed: ParsedPage, name: str | None) -> Digest:
+def encode_groups(groups: Iterable[tuple[str, list[Entry]]]) -> dict[str, msgspec.Raw]:
+    """Return each group of entries as JSON, in which form it takes little memory."""
+    return {label: msgspec.Raw(msgspec.json.encode(entries)) for label, entries in groups}
+
+
+def _digest(parsed: ParsedPage, name: str | None, body: bytes) -> Digest:
     groups = _groups(parsed, name)
-    newest = islice(groups.values(), _GROUPS_AT_HAND)
-    at_hand = {position: msgspec.Raw(msgspec.json.encode(group)) for position, group in enumerate(newest)}
-    return Digest(parsed.base_href, parsed.status, parsed.status_reason, list(groups), at_hand)
+    at_hand = encode_groups(islice(groups.items(), _GROUPS_AT_HAND))
+    sha256 = hashlib.sha256(body).hexdigest()
+    return Digest(sha256, parsed.base_href, parsed.status, parsed.status_reason, list(groups), at_hand)
 
 
 def _groups(parsed: ParsedPage, name: str | None) -> dict[str, list[Entry]]:

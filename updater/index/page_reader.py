@@ -14,7 +14,7 @@ import msgspec
 
 from updater.index.addresses import Forwarded, RedirectRule, written_url
 from updater.index.cache import Cache
-from updater.index.file_list import FileList
+from updater.index.file_list import FileList, Groups
 from updater.index.machine_settings import refuse_other_indexes
 from updater.index.page_digest import MAX_PAGE_SIZE, Digest, all_groups, digest_page
 from updater.index.pages import ProjectPage
@@ -42,32 +42,39 @@ _Result = TypeVar("_Result")
 log = logging.getLogger(__name__)
 
 
-class _Source(msgspec.Struct, kw_only=True):
-    """Where a page came from, and how to tell that it is unchanged."""
+class _Request(NamedTuple):
+    """How to ask for a page."""
 
     url: str
-    """The URL that answered. In the cache, empty if that is the one that was asked for."""
-    etag: str = ""
-    sha256: str = ""
-    """Of the body, if it had no ETag and the cache has only a clean copy of it."""
+    written_url: str
+    name: str | None
+    """None for a flat page."""
+    rule: RedirectRule | None
+
+    @property
+    def cache_key(self) -> str:
+        return f"{self.name or ''} {self.url}"
+
+    @property
+    def body_key(self) -> str:
+        """Few runs read a page's body, so the cache has it in an entry of its own, after its sha256."""
+        return f"body of {self.cache_key}"
 
 
 class _Page(NamedTuple):
-    source: _Source
-    base_href: str
-    status: str
-    status_reason: str
+    url: str
+    """The URL that answered."""
+    etag: str
+    digest: Digest
     files: FileList
-    body: bytes | memoryview
-    """It may be compressed."""
 
     @property
     def base(self) -> str:
-        return urljoin(self.source.url, self.base_href) if self.base_href else self.source.url
+        return urljoin(self.url, self.digest.base_href) if self.digest.base_href else self.url
 
 
-# The first line of a cache entry has a `_Source` and the fields of a `Digest`. The body of the page follows.
-_FIRST_LINE = msgspec.json.Decoder(tuple[_Source, str, str, str, list[str], dict[int, msgspec.Raw]])
+# A cache entry has the URL that answered, unless that is the one that was asked for, then the ETag and the digest.
+_ENTRY_DECODER = msgspec.json.Decoder(tuple[str, str, Digest])
 
 
 class PageReader:
@@ -108,7 +115,7 @@ class PageReader:
         rule = RedirectRule(name, url, lock_set)
         log.info("reading the index: %s", name)
         try:
-            page = self._flat_pages.get(index.name, lambda: self._fetch(url, index, None, rule))
+            page = self._flat_pages.get(index.name, lambda: self._read(_Request(url, written_url(index), None, rule)))
         except Forwarded as forwarded:
             return _forwarded_page(name, index, where, forwarded.url)
         return page.files.select(name).project_page(page.base, index, where)
@@ -124,7 +131,7 @@ class PageReader:
         log.info("reading the index: %s", name)
         url = f"{index_url}{name}/{separator}{query}"
         try:
-            page = self._fetch(url, index, name, rule)
+            page = self._read(_Request(url, written_url(index), name, rule))
         except Forwarded as forwarded:
             return _forwarded_page(name, index, where, forwarded.url)
         except HttpError as error:
@@ -138,116 +145,111 @@ class PageReader:
                 raise
             hint = self._devpi_hint(name, index, index_url)
             return ProjectPage({}, (), where, found=False, index_name=index.name, hint=hint)
-        return page.files.project_page(page.base, index, where, page.status, page.status_reason)
+        return page.files.project_page(page.base, index, where, page.digest.status, page.digest.status_reason)
 
-    def _fetch(self, url: str, index: Index, name: str | None, rule: RedirectRule | None) -> _Page:
-        written = written_url(index)
-        key = f"{name or ''} {url}"
-        cached = self._load(key, url, written, name)
-        if cached and self._http.offline:
-            log.debug("%s: from the cache", shown_url(url, written))
-            if rule:
-                rule.check(cached.source.url)
+    def _read(self, request: _Request) -> _Page:
+        cached = self._load(request)
+        if not cached:
+            return self._parse(request, self._get(request))
+        if self._http.offline:
+            log.debug("%s: from the cache", shown_url(request.url, request.written_url))
+            if request.rule:
+                request.rule.check(cached.url)
             return cached
 
-        page, to_store = self._request(url, written, name, rule, cached)
+        reply = self._get(request, cached.etag)
+        if not _is_unchanged(cached, reply):
+            return self._parse(request, reply)
+        if log.isEnabledFor(logging.DEBUG):
+            log.debug("%s: unchanged, so from the cache", shown_url(request.url, request.written_url))
+        self._to_store.append(lambda: self._store_used_groups(request, cached))
+        return cached._replace(url=reply.url)
 
-        def store() -> None:
-            known = set(cached.files.at_hand) if cached and to_store is cached else set()
-            if to_store is not cached or not page.files.used <= known:
-                self._store(key, url, written, to_store, page.files.used | known)
-
-        self._to_store.append(store)
-        return page
-
-    def _request(
-        self, url: str, written: str, name: str | None, rule: RedirectRule | None, cached: _Page | None
-    ) -> tuple[_Page, _Page]:
-        """The current page, and what to cache."""
-        headers = dict(_HEADERS)
-        if cached and cached.source.etag:
-            headers["If-None-Match"] = cached.source.etag
-        check = rule.check if rule else None
-        reply = self._http.get(
-            url, limit=MAX_PAGE_SIZE, headers=headers, written_url=written, check_redirect=check, keep_gzip=True
+    def _get(self, request: _Request, etag: str = "") -> Reply:
+        return self._http.get(
+            request.url,
+            limit=MAX_PAGE_SIZE,
+            headers={**_HEADERS, "If-None-Match": etag} if etag else _HEADERS,
+            written_url=request.written_url,
+            check_redirect=request.rule.check if request.rule else None,
+            keep_gzip=True,
         )
-        source = _Source(url=reply.url, etag=reply.headers.get("ETag", ""))
-        is_not_modified = reply.status == 304 and "If-None-Match" in headers
-        if cached and (is_not_modified or (not source.etag and _is_same_body(cached, reply.body))):
-            if log.isEnabledFor(logging.DEBUG):
-                log.debug("%s: unchanged, so from the cache", shown_url(url, written))
-            return cached._replace(source=source), cached
 
-        return self._parse(reply, url, written, name, source)
-
-    def _parse(self, reply: Reply, url: str, written: str, name: str | None, source: _Source) -> tuple[_Page, _Page]:
-        body = reply.body
+    def _parse(self, request: _Request, reply: Reply) -> _Page:
+        body, written = reply.body, request.written_url
         try:
             # The cache can look for secrets only in what is not compressed.
             wants_copy = bool(variable_parts(written)) or (has_logins() and contains_login(gunzip(body, MAX_PAGE_SIZE)))
             work = functools.partial(
-                digest_page, body, name, length_was_checked=reply.has_length, wants_copy=wants_copy
+                digest_page, body, request.name, length_was_checked=reply.has_length, wants_copy=wants_copy
             )
             digest, copy = self._run(work, len(body))
         except ValueError as error:
-            raise HttpError(url, f"this is not a usable index page: {error}", written_url=written) from None
-        page = self._page(source, digest, body, name)
-        if copy is None:
-            return page, page
-        # Without its signatures, the page is of use only to a run that makes no request.
-        copy_source = _Source(url=source.url)
-        if not copy.is_masked:
-            sha256 = "" if source.etag else hashlib.sha256(body).hexdigest()
-            copy_source = _Source(url=source.url, etag=source.etag, sha256=sha256)
-        return page, self._page(copy_source, copy.digest, copy.body, name)
+            raise HttpError(request.url, f"this is not a usable index page: {error}", written_url=written) from None
 
-    def _page(self, source: _Source, digest: Digest, body: bytes | memoryview, name: str | None) -> _Page:
-        def read_all() -> list[bytes]:
-            return self._run(functools.partial(all_groups, bytes(body), name), len(body))
+        def page_of(etag: str, digest: Digest, body: bytes) -> _Page:
+            files = FileList(digest.labels, digest.at_hand, lambda: self._parse_again(request, body))
+            return _Page(reply.url, etag, digest, files)
 
-        files = FileList(digest.labels, digest.at_hand, read_all)
-        return _Page(source, digest.base_href, digest.status, digest.status_reason, files, body)
+        page = page_of(reply.headers.get("ETag", ""), digest, body)
+        to_store = page
+        if copy:
+            # Without its signatures, the page is of use only to a run that makes no request.
+            to_store = page_of("" if copy.is_masked else page.etag, copy.digest, copy.body)
+        self._to_store.append(lambda: self._store(request, to_store, page.files.used))
+        sha256 = to_store.digest.sha256.encode()
+        self._cache.put(request.body_key, sha256, copy.body if copy else body, written_url=written)
+        return page
+
+    def _parse_again(self, request: _Request, body: bytes) -> Groups:
+        return self._run(functools.partial(all_groups, body, request.name), len(body))
 
     def _run(self, work: Callable[[], _Result], page_size: int) -> _Result:
         if page_size >= _LARGE_PAGE_SIZE and has_several_cores():
             self._parser.start()
         return work() if page_size <= _SMALL_PAGE_SIZE else self._parser.call(work)
 
-    def _load(self, key: str, url: str, written: str, name: str | None) -> _Page | None:
-        entry = self._cache.get(key, written)
+    def _load(self, request: _Request) -> _Page | None:
+        entry = self._cache.get(request.cache_key, request.written_url)
         if not entry:
             return None
-        end_of_line = entry.index(b"\n")
-        fields = _FIRST_LINE.decode(entry[:end_of_line])
-        source = fields[0]
-        source.url = source.url or url
-        return self._page(source, Digest(*fields[1:]), memoryview(entry)[end_of_line + 1 :], name)
+        url, etag, digest = _ENTRY_DECODER.decode(entry)
+        files = FileList(digest.labels, digest.at_hand, lambda: self._load_all_groups(request, digest.sha256.encode()))
+        return _Page(url or request.url, etag, digest, files)
 
-    def _store(self, key: str, url: str, written: str, page: _Page, positions: set[int]) -> None:
-        groups = {position: page.files.group(position) for position in sorted(positions)}
-        final_url = "" if page.source.url == url else without_query(without_credentials(page.source.url))
-        source = msgspec.structs.replace(page.source, url=final_url)
-        fields = source, page.base_href, page.status, page.status_reason, page.files.labels, groups
-        # Parts of the page are copied as they are, and may have line breaks between their values.
-        first_line = msgspec.json.encode(fields).replace(b"\n", b" ")
-        self._cache.put(key, first_line, b"\n", bytes(page.body), written_url=written)
+    def _load_all_groups(self, request: _Request, sha256: bytes) -> Groups:
+        """The body may be damaged, or another run may have replaced it. Then the page is fetched again."""
+        entry = self._cache.get(request.body_key, request.written_url)
+        if entry and entry.startswith(sha256):
+            return self._parse_again(request, entry.removeprefix(sha256))
+        return self._parse(request, self._get(request)).files.all_groups()
+
+    def _store_used_groups(self, request: _Request, cached: _Page) -> None:
+        if not cached.files.used <= cached.files.at_hand.keys():
+            self._store(request, cached, cached.files.used.union(cached.files.at_hand))
+
+    def _store(self, request: _Request, page: _Page, labels: set[str]) -> None:
+        digest = page.digest._replace(at_hand={label: page.files.group(label) for label in sorted(labels)})
+        url = "" if page.url == request.url else without_query(without_credentials(page.url))
+        entry = msgspec.json.encode((url, page.etag, digest))
+        self._cache.put(request.cache_key, entry, written_url=request.written_url)
 
     def _devpi_hint(self, name: str, index: Index, index_url: str) -> str:
         """devpi serves its short address, USER/INDEX, only to the installers that it knows by name."""
         if "simple" in index_url.partition("://")[2].partition("/")[2]:
             return ""
         try:
-            self._fetch(f"{index_url}+simple/{name}/", index, name, RedirectRule(name, index_url, None))
+            rule = RedirectRule(name, index_url, None)
+            self._read(_Request(f"{index_url}+simple/{name}/", written_url(index), name, rule))
         except (HttpError, Forwarded):
             return ""
         return f"use devpi's long address, {shown_url(index_url, written_url(index))}+simple/"
 
 
-def _is_same_body(cached: _Page, body: bytes) -> bool:
-    if cached.source.sha256:
-        return cached.source.sha256 == hashlib.sha256(body).hexdigest()
-    # `==` would compare a memoryview one byte at a time.
-    return len(body) == len(cached.body) and body.startswith(cached.body)
+def _is_unchanged(cached: _Page, reply: Reply) -> bool:
+    if reply.status == 304:
+        return bool(cached.etag)
+    return "ETag" not in reply.headers and cached.digest.sha256 == hashlib.sha256(reply.body).hexdigest()
 
 
 def _describe(index: Index, url: str) -> str:
