@@ -64,7 +64,10 @@ class Prefetcher:
                 self._follow({dependency: self._with_same_page(problem, dependency.name)})
 
     def read_versions(self, problem: ResolutionProblem, name: str, versions: Iterable[Version]) -> None:
-        """Of their dependencies, only those with `==` are followed: such releases change along with their parent."""
+        """Most of these will not be needed, so each file is read for only one target.
+
+        Of their dependencies, only those with `==` are followed: such releases change along with their parent.
+        """
         targets = self._with_same_page(problem, name)
         for version in versions:
             self._read_files(name, _NO_EXTRAS, version, targets, only_pins=True)
@@ -135,6 +138,8 @@ class Prefetcher:
                 # No package's code is run on a guess.
                 if not isinstance(links, Rejection) and (links[0].tags or not candidates.needs_build(name, version)):
                     by_file.setdefault(links[0].name, []).append((bit, candidates))
+                    if only_pins and links[0].tags.endswith("-any"):
+                        break
         # The first file leads to the next packages, and the others seldom add any.
         for position, users in enumerate(by_file.values()):
             self._submit(partial(self._read_release, name, extras, version, users, only_pins), urgent=position == 0)

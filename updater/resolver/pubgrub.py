@@ -10,7 +10,9 @@ import heapq
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
+
+from msgspec import Struct
 
 ABSENT = 1
 ANY = -1
@@ -27,18 +29,15 @@ _ONE_VERSION, _EARLY, _USUAL, _LATE, _LAST = range(5)
 Package = TypeVar("Package", bound=Hashable)
 
 
-class Incompatibility(Generic[Package]):
-    """In no solution is every one of these packages within its term."""
+class Incompatibility(Struct, Generic[Package], eq=False):
+    """In no solution is every one of these packages within its term.
 
-    __slots__ = ("causes", "fact", "terms")
+    It comes from a `fact` that the provider knows, or it follows from two `causes`.
+    """
 
-    def __init__(
-        self, terms: dict[Package, int], fact: object = None, causes: tuple[Incompatibility[Package], ...] = ()
-    ) -> None:
-        """It comes from a `fact` that the provider knows, or it follows from two `causes`."""
-        self.terms = terms
-        self.fact = fact
-        self.causes = causes
+    terms: dict[Package, int]
+    fact: object = None
+    causes: tuple[Incompatibility[Package], ...] = ()
 
     def facts(self) -> Iterator[object]:
         """Yield the provider's facts that this follows from."""
@@ -87,7 +86,7 @@ def solve(provider: Provider[Package], requirements: Iterable[Incompatibility[Pa
     return _Search(provider).run(requirements)
 
 
-class _Assignment(NamedTuple):
+class _Assignment(Struct):
     """One narrowing of the versions that are allowed for a package."""
 
     position: int
@@ -122,6 +121,8 @@ class _Search(Generic[Package]):
 
         # The order of decisions.
         self._queue: list[tuple[int, int, Package]] = []
+        self._queued: dict[Package, int] = {}
+        """The rank of each package that is needed and not decided. Entries of the queue with another are stale."""
         self._first_seen: dict[Package, int] = {}
         self._ranks: dict[Package, int] = {}
         self._tries: dict[Package, int] = {}
@@ -133,7 +134,8 @@ class _Search(Generic[Package]):
         for requirement in requirements:
             self._learn(requirement)
         while True:
-            self._postpone_culprits()
+            while self._to_postpone:
+                self._postpone(self._to_postpone.pop())
             package = self._next_package()
             if package is not None:
                 self._try_best_version(package)
@@ -179,7 +181,8 @@ class _Search(Generic[Package]):
     def _add(self, incompatibility: Incompatibility[Package]) -> None:
         for package in incompatibility.terms:
             self._active[package].append(incompatibility)
-            self._first_seen.setdefault(package, len(self._first_seen))
+            if package not in self._first_seen:
+                self._first_seen[package] = len(self._first_seen)
 
     def _learn(self, incompatibility: Incompatibility[Package]) -> None:
         if not incompatibility.terms:
@@ -278,34 +281,35 @@ class _Search(Generic[Package]):
         still_settled = []
         while self._set_aside and self._set_aside[-1][0] > level:
             _, package, incompatibilities = self._set_aside.pop()
-            settled: list[Incompatibility[Package]] = []
+            settled = []
             for incompatibility in incompatibilities:
-                may_hold = all(self._allowed[other] & term for other, term in incompatibility.terms.items())
-                (self._active[package] if may_hold else settled).append(incompatibility)
+                for other, term in incompatibility.terms.items():
+                    if not self._allowed[other] & term:
+                        settled.append(incompatibility)
+                        break
+                else:
+                    self._active[package].append(incompatibility)
             if settled:
                 still_settled.append((level, package, settled))
         self._set_aside += still_settled
 
-    def _rank(self, package: Package) -> int | None:
-        """None if the package is not needed, or has been decided."""
+    def _enqueue(self, package: Package) -> None:
+        """Give a package its place in the order of decisions, after any change to it."""
         allowed = self._allowed[package]
         if allowed & ABSENT or package in self._decisions:
-            return None
-        if allowed.bit_count() == 1:
-            return _ONE_VERSION
-        rank = self._ranks.get(package, _USUAL)
-        return rank + allowed.bit_count() if rank == _LAST else rank
-
-    def _enqueue(self, package: Package) -> None:
-        rank = self._rank(package)
-        if rank is not None:
+            self._queued.pop(package, None)
+            return
+        rank = _ONE_VERSION if allowed.bit_count() == 1 else self._ranks.get(package, _USUAL)
+        if rank == _LAST:
+            rank += allowed.bit_count()
+        if rank != self._queued.get(package):
+            self._queued[package] = rank
             heapq.heappush(self._queue, (rank, self._first_seen[package], package))
 
     def _next_package(self) -> Package | None:
-        """An entry stays in the queue until it is out of date."""
         while self._queue:
             rank, _, package = self._queue[0]
-            if rank == self._rank(package):
+            if rank == self._queued.get(package):
                 return package
             heapq.heappop(self._queue)
         return None
@@ -343,15 +347,13 @@ class _Search(Generic[Package]):
                         (not_needed if self._allowed[other] & ABSENT else culprits).append(other)
         return [culprit for culprit in culprits if culprit in self._decisions]
 
-    def _postpone_culprits(self) -> None:
-        while self._to_postpone:
-            package = self._to_postpone.pop()
-            if package in self._ranks:
-                continue
-            self._ranks[package] = _LATE
-            self._enqueue(package)
-            if package in self._decisions:
-                self._backtrack(self._assignments[package][-1].level - 1)
+    def _postpone(self, culprit: Package) -> None:
+        if culprit in self._ranks:
+            return
+        self._ranks[culprit] = _LATE
+        self._enqueue(culprit)
+        if culprit in self._decisions:
+            self._backtrack(self._assignments[culprit][-1].level - 1)
 
 
 def _resolvent(
