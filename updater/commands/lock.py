@@ -17,6 +17,7 @@ from updater.lockfile.verify import RELOCK
 from updater.lockfile.workspace import Workspace, select_locks
 from updater.locking.client_on_demand import GetClient, client_on_demand
 from updater.locking.kept_files import unneeded_files
+from updater.locking.locked_pages import request_locked_pages
 from updater.locking.options import LockOptions
 from updater.locking.plan import LockPlan, stale_locks
 from updater.model.codes import Code
@@ -28,6 +29,7 @@ from updater.model.patterns import is_pattern
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 from updater.project.config.table import suggest_spelling
+from updater.system.cores import on_one_core
 
 if TYPE_CHECKING:
     from updater.index.client import IndexClient
@@ -78,7 +80,10 @@ def _plan(workspace: Workspace, given: LockOptions, get_client: GetClient) -> Lo
 def _relock(
     workspace: Workspace, drift: Mapping[LockSpec, list[Finding]], options: LockOptions, client: IndexClient
 ) -> LockPlan:
-    # This brings in the HTTP stack, which a run with nothing to do should not pay for.
+    if options.upgrade or options.refresh:
+        with on_one_core():
+            request_locked_pages(workspace, drift, options, client)
+    # The resolver is imported while those requests are on their way, and not at all if there is nothing to do.
     from updater.locking.layers import relock_layers
 
     dropped_lines = dropped_line_warnings(workspace, stale_locks(drift, options), keeps_pins=not options.upgrade)

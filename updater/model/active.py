@@ -39,7 +39,7 @@ class Overrides:
 
     def excludes(self, name: str, target: Target) -> bool:
         """Return whether a package is treated as if nothing required it."""
-        return any(exclusion.matches(name, target) for exclusion in self.exclusions)
+        return bool(self.exclusions) and any(exclusion.matches(name, target) for exclusion in self.exclusions)
 
     def replace_line(self, line: InputLine) -> list[InputLine]:
         """Return what stands in for an input line. A pin of an included lock stays, and must fit the override."""
@@ -111,7 +111,7 @@ def overridden_dependencies(
         return recorded
     active = []
     for dependency in recorded:
-        if overrides.exclusions and overrides.excludes(dependency.name, target):
+        if overrides.excludes(dependency.name, target):
             continue
         if dependency.name not in overrides.replacements:
             active.append(dependency)

@@ -5,7 +5,7 @@ An error is ignored here. It is cached, and is raised again if the solution real
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from updater.model.dependency import Dependency
 from updater.model.errors import UpdaterError
-from updater.model.release import Release, Source
+from updater.model.release import Release
 from updater.resolver.candidates import Candidates
 from updater.resolver.problem import ResolutionProblem
 from updater.resolver.target_index import Rejection
@@ -52,8 +52,9 @@ class Prefetcher:
             for line in problem.lines:
                 if not line.constraint:
                     wanted[line.dependency] = wanted.get(line.dependency, 0) | bit
-            for name in _pins_to_read_again(problem):
-                pinned[name] = pinned.get(name, 0) | bit
+            for name in problem.request.locked:
+                if name not in problem.records and problem.request.may_guess_index(name):
+                    pinned[name] = pinned.get(name, 0) | bit
         self._follow(wanted)
         self._follow({Dependency(name): targets for name, targets in pinned.items()})
 
@@ -76,8 +77,8 @@ class Prefetcher:
         """No index is to learn of a name that only another index's targets need."""
         if not problem.index.policy.lock_set.bound_indexes and name not in self._named_in_lines:
             return (1 << len(self._targets)) - 1
-        sources = _sources(problem, name)
-        return sum(bit for bit, other in self._targets.items() if _sources(other.problem, name) == sources)
+        sources = problem.request.sources_for(name)
+        return sum(bit for bit, other in self._targets.items() if other.problem.request.sources_for(name) == sources)
 
     @cached_property
     def _named_in_lines(self) -> set[str]:
@@ -156,18 +157,3 @@ class Prefetcher:
                     for child in problem.index.dependencies_of(release, extras, problem.overrides):
                         children[child] = children.get(child, 0) | bit
         self._follow(children, only_pins)
-
-
-def _pins_to_read_again(problem: ResolutionProblem) -> Iterator[str]:
-    """Nothing may need a package any more, so only the index that it was locked from is asked for it on a guess."""
-    may_have_moved = problem.index.policy.lock_set.bound_indexes or problem.overrides.exclusions
-    for name, pin in problem.request.locked.items():
-        if name in problem.records or not pin.sealed or pin.source.url or pin.source.folder:
-            continue
-        has_moved = (may_have_moved or pin.source.index) and pin.source not in _sources(problem, name)
-        if not has_moved and not (may_have_moved and problem.overrides.excludes(name, problem.target)):
-            yield name
-
-
-def _sources(problem: ResolutionProblem, name: str) -> list[Source]:
-    return problem.index.policy.sources(name, problem.request.lines_for(name), problem.target)

@@ -12,6 +12,7 @@ from packaging.version import Version
 from updater.model.dependency import InputLine
 from updater.model.inputs import applicable_lines
 from updater.model.lock import Lock, Pin
+from updater.model.release import Source
 from updater.model.target import Platform, Target, TargetId
 from updater.model.values import dataclass
 from updater.project.policy import Policy
@@ -79,6 +80,20 @@ class TargetRequest:
     def lines_for(self, name: str) -> Sequence[InputLine]:
         """Return those of `lines` that are about one package."""
         return self._lines_by_name.get(name, ())
+
+    def sources_for(self, name: str) -> list[Source]:
+        """Return the sources that a package may be locked from."""
+        return self.policy.sources(name, self.lines_for(name), self.target)
+
+    def may_guess_index(self, name: str) -> bool:
+        """Return whether a pin's page may be read on the guess that it is still needed.
+
+        Only the index that it was locked from is to learn its name.
+        """
+        pin = self.locked[name]
+        if not pin.sealed or pin.source.url or pin.source.folder:
+            return False
+        return pin.source in self.sources_for(name) and not self.policy.overrides.excludes(name, self.target)
 
     def takes_lowest(self, name: str) -> bool:
         """Return whether `resolution` asks for the oldest version of a package that fits, instead of the newest."""

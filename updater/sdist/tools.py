@@ -24,7 +24,6 @@ from updater.project.config.table import parse_toml
 from updater.project.policy import Policy
 from updater.resolver.options import ResolveOptions
 from updater.resolver.request import TargetRequest
-from updater.resolver.resolve import resolve
 from updater.sdist.errors import BuildError
 from updater.system.excerpt import excerpt
 from updater.system.text import decode
@@ -134,6 +133,9 @@ def lock_build_tools(
         preferred={name: [version] for name, version in versions.items()},
         trusted_locks=_existing_locks(client.root, policy),
     )
+    # Opening a client imports this module, and its first requests should not wait for the resolver's import.
+    from updater.resolver.resolve import resolve
+
     solution = resolve([request], client, options or ResolveOptions()).only_solution()
     return tuple(
         _locked_file(pin, runtime, target) or _with_input_hashes(pin, project_lines) for pin in solution.pins.values()
