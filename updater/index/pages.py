@@ -14,6 +14,7 @@ from packaging.version import Version
 
 from updater.model.filenames import url_filename
 from updater.model.release import is_wheel, public_version, wheel_tags
+from updater.model.target import Target
 from updater.project.config.indexes import Index
 
 
@@ -82,6 +83,7 @@ class VersionFiles(Sequence[Link]):
     def __init__(self, kinds: Sequence[FileKind], make_link: Callable[[int], Link]) -> None:
         self.kinds = kinds
         """That of each file, in order."""
+        self._tags = [kind.tags for kind in kinds]
         self._make_link = make_link
         self._links: dict[int, Link] = {}
 
@@ -93,6 +95,15 @@ class VersionFiles(Sequence[Link]):
 
     def __len__(self) -> int:
         return len(self.kinds)
+
+    def wheels_for(self, target: Target) -> list[int]:
+        """Return the positions of the wheels whose tags a target supports."""
+        return [position for position, rank in enumerate(map(target.rank, self._tags)) if rank is not None]
+
+    @property
+    def source_archives(self) -> list[int]:
+        """Their positions."""
+        return [position for position, tags in enumerate(self._tags) if not tags]
 
     @property
     def is_yanked(self) -> bool:

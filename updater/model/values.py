@@ -25,7 +25,16 @@ def _make_dataclass(cls: Any = None, /, *, frozen: bool = False, kw_only: bool =
     for name, method in ("__eq__", is_equal), ("__hash__", hash_of), ("__repr__", _describe):
         if name not in vars(cls):
             setattr(cls, name, method)
-    return cls
+    return _with_slots(cls)
+
+
+def _with_slots(cls: Any) -> Any:
+    """A slot is quicker to read. Unlike with `slots=True`, instances keep a `__dict__`, for `cached_property`."""
+    if cls.__bases__ != (object,):
+        return cls
+    slots = (*[field.name for field in dataclasses.fields(cls)], "__dict__")
+    members = {name: member for name, member in vars(cls).items() if name not in (*slots, "__weakref__")}
+    return type(cls.__name__, (), {**members, "__slots__": slots})
 
 
 def _describe(self: Any) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 from packaging.version import Version
 
@@ -19,6 +19,8 @@ from updater.resolver.target_index import Rejection
 from updater.resolver.version_masks import VersionMasks, bits_of, masks_of_page
 
 _MAX_EXTRAS_LISTED = 20
+_MAX_VERSIONS_FOR_A_GUESS = 12
+"""A package with no wheel for a target has seldom had one, and its older versions take longer to look up."""
 
 
 class Candidates:
@@ -169,7 +171,7 @@ class Candidates:
         masks = self.version_masks(name)
         mask = self.allowed_mask(name, masks) & masks.matching(dependency.specifier)
         preferred = [version for version in self.problem.preferred.get(name, ()) if masks.bit(version) & mask]
-        for version in chain(preferred, self._best_first(name, masks, mask)):
+        for version in islice(chain(preferred, self._best_first(name, masks, mask)), _MAX_VERSIONS_FOR_A_GUESS):
             if not needs_asking(self.problem, name, version) and isinstance(
                 self.installable_files(name, version), list
             ):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 
 from packaging.version import Version
@@ -31,6 +32,12 @@ Package = str
 """What the solver decides on: `name` or `name[extra]`. The second needs the same version of the first."""
 
 
+@cache
+def _packages_of(name: str, extras: frozenset[str]) -> tuple[Package, ...]:
+    return (*(f"{name}[{extra}]" for extra in sorted(extras)), name)
+
+
+@cache
 def name_of(package: Package) -> str:
     """Return a package's name without its extra."""
     return package.partition("[")[0]
@@ -60,6 +67,8 @@ class TargetProvider:
         self._masks: dict[str, VersionMasks] = {}
         self._limits: dict[str, int] = {}
         self._releases: dict[tuple[str, int], Release] = {}
+        self._best: dict[tuple[str, int], int] = {}
+        """The choice within each mask. After a backtrack, most packages are decided again from the same mask."""
         self._tries: defaultdict[str, int] = defaultdict(int)
         self._needs: defaultdict[str, list[Needs]] = defaultdict(list)
         """All that the solver has been told of, by the package that they are on."""
@@ -87,21 +96,7 @@ class TargetProvider:
         if not mask:
             return _same_version(package, allowed[package])
 
-        rejections: dict[Version, Rejection] = {}
-        for bit, version in self._best_first(name, mask, rejections):
-            if (name, bit) in self._releases:
-                return bit
-            if not self._may_build and self._candidates.needs_new_build(name, version):
-                raise NeedsBuild(f"{name} {version} may have to be built")
-            release = self._candidates.release(name, version)
-            if isinstance(release, Release):
-                self._releases[name, bit] = release
-                self._tries[name] += 1
-                if self._tries[name] > 1:
-                    self._read_ahead(name, bit)
-                return bit
-            rejections[version] = release
-        return Incompatibility({name: mask}, Unusable(name, rejections))
+        return self._best.get((name, mask)) or self._choose_within(name, mask)
 
     def dependencies(self, package: Package, version: int) -> Iterator[Incompatibility[Package]]:
         """Yield what a release, or one of its extras, needs."""
@@ -137,6 +132,24 @@ class TargetProvider:
         self.graph = graph
         return None
 
+    def _choose_within(self, name: str, mask: int) -> int | Incompatibility[Package]:
+        rejections: dict[Version, Rejection] = {}
+        for bit, version in self._best_first(name, mask, rejections):
+            if (name, bit) not in self._releases:
+                if not self._may_build and self._candidates.needs_new_build(name, version):
+                    raise NeedsBuild(f"{name} {version} may have to be built")
+                release = self._candidates.release(name, version)
+                if isinstance(release, Rejection):
+                    rejections[version] = release
+                    continue
+                self._releases[name, bit] = release
+                self._tries[name] += 1
+                if self._tries[name] > 1:
+                    self._read_ahead(name, bit)
+            self._best[name, mask] = bit
+            return bit
+        return Incompatibility({name: mask}, Unusable(name, rejections))
+
     def _list_versions(self, name: str) -> None:
         only_version = self._candidates.only_version(name)
         if name in self._at_record:
@@ -157,9 +170,8 @@ class TargetProvider:
         mask = self._masks[name].matching(dependency.specifier) & self._limits[name]
         if not mask:
             return [Incompatibility(parent, fact)]
-        packages = [f"{name}[{extra}]" for extra in sorted(dependency.extras)] if dependency.extras else []
         incompatibilities = []
-        for package in *packages, name:
+        for package in _packages_of(name, dependency.extras):
             # A release may depend on its own package.
             term = parent.get(package, ANY) & ~mask
             if term:

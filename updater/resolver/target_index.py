@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from updater.index.client import GitRequest, IndexClient
 from updater.index.metadata import Metadata
-from updater.index.pages import NO_INDEX_PAGE, FileKind, Link, ProjectPage, file_link
+from updater.index.pages import NO_INDEX_PAGE, FileKind, Link, ProjectPage, VersionFiles, file_link
 from updater.model.active import Overrides, active_dependencies
 from updater.model.codes import Code
 from updater.model.dependency import Dependency, InputLine
@@ -71,8 +71,9 @@ class TargetIndex:
         self.policy = request.policy
         self.target = request.target
         self.now = now or datetime.now(timezone.utc)
-        self._pages: dict[str, ProjectPage] = {}
-        self._files: dict[tuple[str, Version, bool], list[Link] | Rejection] = {}
+        self.project_page = cache(self._fetch_page)
+        """Gives the files of a package, from the one source that the policy allows for it."""
+        self._files = cache(self._select_files)
         self._releases: dict[tuple[str, Version, bool], Release | Rejection] = {}
         self._dependencies: dict[tuple[int, frozenset[str]], tuple[Release, list[Dependency]]] = {}
         self.has_final_release = cache(self._has_final_release)
@@ -80,17 +81,12 @@ class TargetIndex:
         # This is asked of most files, and few differ in it.
         self._supports_python = cache(lambda requires_python: supports_python(requires_python, self.target.python))
 
-    def project_page(self, name: str) -> ProjectPage:
-        """Return the files of a package, from the one source that the policy allows for it."""
-        return self._pages.get(name) or self._pages.setdefault(name, self._fetch_page(name))
-
     def installable_files(self, name: str, version: Version, *, assume_source: bool = False) -> list[Link] | Rejection:
         """Return the files of a version that the target may use, best first. No metadata is read.
 
         With `assume_source`, answer as if `allow-sdist` named the package.
         """
-        key = name, version, assume_source
-        return self._files.get(key) or self._files.setdefault(key, self._select_files(name, version, assume_source))
+        return self._files(name, version, assume_source)
 
     def file_test(self, name: str, *, assume_source: bool = False) -> Callable[[Version], bool]:
         """Return a quick test of whether a listed version has `installable_files`."""
@@ -102,9 +98,9 @@ class TargetIndex:
         takes_yanked = name in self.policy.lock_set.allow_yanked
 
         def has_files(version: Version) -> bool:
-            kinds = versions[version].kinds
-            positions = self._compatible(name, kinds, assume_source)
-            return any(takes_yanked or not kinds[position].yanked for position in positions)
+            listed = versions[version]
+            positions = self._compatible(name, listed, assume_source)
+            return any(takes_yanked or not listed.kinds[position].yanked for position in positions)
 
         return has_files
 
@@ -208,7 +204,7 @@ class TargetIndex:
         if not listed:
             return Rejection(Code.NOT_FOUND, f"is not in {page.where}")
 
-        links: list[Link] = [listed[position] for position in self._compatible(name, listed.kinds, assume_source)]
+        links: list[Link] = [listed[position] for position in self._compatible(name, listed, assume_source)]
         if not links:
             return self._incompatibility(name, listed.kinds)
 
@@ -219,7 +215,7 @@ class TargetIndex:
             note = next((f" ({link.yanked})" for link in yanked if isinstance(link.yanked, str)), "")
             return Rejection(Code.YANKED, f"was yanked{note}", f'add allow-yanked = ["{name}"]')
 
-        if not (links := self._before_cutoff(name, version, links)):
+        if self.policy.lock_set.has_cutoff and not (links := self._before_cutoff(name, version, links)):
             fix = f'wait, or add cooldown-exempt = ["{name}"]'
             return Rejection(Code.TOO_NEW, "is newer than the cooldown or exclude-newer allows", fix)
 
@@ -229,17 +225,14 @@ class TargetIndex:
             return Rejection(Code.WRONG_HASH, "has no installable file with the --hash given", fix)
         return files_for(self.target, links) if len(links) > 1 else links
 
-    def _compatible(self, name: str, kinds: Sequence[FileKind], assume_source: bool) -> list[int]:
+    def _compatible(self, name: str, listed: VersionFiles, assume_source: bool) -> list[int]:
         """The positions of the files that the target can install, in a form that the policy allows."""
-        takes_wheels = not self.policy.inputs.source_only(name)
-        takes_source = assume_source or self.policy.allows_sdist(name)
-        rank = self.target.rank
         positions = []
-        for position, (tags, requires_python, _) in enumerate(kinds):
-            has_right_form = (takes_wheels and rank(tags) is not None) if tags else takes_source
-            if has_right_form and self._supports_python(requires_python):
-                positions.append(position)
-        return positions
+        if not self.policy.inputs.source_only(name):
+            positions += listed.wheels_for(self.target)
+        if assume_source or self.policy.allows_sdist(name):
+            positions += listed.source_archives
+        return [position for position in positions if self._supports_python(listed.kinds[position].requires_python)]
 
     def _incompatibility(self, name: str, kinds: Sequence[FileKind]) -> Rejection:
         for_python = [kind for kind in kinds if self._supports_python(kind.requires_python)]

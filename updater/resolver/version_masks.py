@@ -52,7 +52,9 @@ class VersionMasks:
             return clause.contains(version, prereleases=True)
 
         match clause.operator:
-            case ">" | ">=":
+            case ">=":
+                return self.at_least(Version(clause.version))
+            case ">":
                 return _first(self._count(matches))
             case "<" | "<=":
                 return ~_first(self._count(lambda version: not matches(version)))
