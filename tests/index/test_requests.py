@@ -209,6 +209,87 @@ def test_an_unchanged_page_is_not_sent_again_and_a_changed_one_is(project, index
     assert project.pins() == "lib==2.0"
 
 
+def cached_bodies(project):
+    return [path for path in project.cache.rglob("pages-v*/*") if b"lib-1.0-" in path.read_bytes()]
+
+
+@pytest.fixture
+def long_history(project, index):
+    """The first lock needs only the newest of many versions, and the next needs the oldest."""
+    index.etags = True
+    index.publish(*(wheel(f"lib {major}.0") for major in range(1, 30)))
+    project.configure("lib\n")
+    project.run("lock")
+    project.configure("lib<2\n")
+    index.answers.clear()
+
+
+@pytest.mark.usefixtures("long_history")
+def test_an_older_version_comes_from_the_cached_body_of_an_unchanged_page(project, index):
+    project.run("lock")
+    assert project.pins() == "lib==1.0"
+    assert [status for path, status in index.answers if path == "/simple/lib/"] == [304]
+
+
+@pytest.mark.usefixtures("long_history")
+def test_a_page_whose_cached_body_is_damaged_is_fetched_again_once(project, index):
+    (body,) = cached_bodies(project)
+    body.write_bytes(body.read_bytes()[:-1])
+    assert "not in the cache" in project.run("lock", "--offline", code=3).text
+    project.run("lock")
+    assert project.pins() == "lib==1.0"
+    project.configure("lib==2.0\n")
+    project.run("lock")
+    assert project.pins() == "lib==2.0"
+    assert [status for path, status in index.answers if path == "/simple/lib/"] == [304, 200, 304]
+
+
+@pytest.mark.usefixtures("long_history")
+def test_the_cached_body_of_an_earlier_page_is_not_used(project, index):
+    (body,) = cached_bodies(project)
+    earlier = body.read_bytes()
+    index.publish(wheel("lib 1.1"))
+    project.configure("lib\n")
+    project.run("lock", "--upgrade")
+    body.write_bytes(earlier)
+    project.configure("lib<2\n")
+    project.run("lock")
+    assert project.pins() == "lib==1.1"
+
+
+def test_an_upgrade_asks_for_a_locked_page_before_its_parents_has_arrived(project, index):
+    index.publish(wheel("app 1.0", "lib"), wheel("lib 1.0"))
+    project.configure("app\n")
+    project.run("lock")
+    asked_for_lib, waits = threading.Event(), []
+
+    def hold_app(request, answer):
+        if request.path == "/simple/lib/":
+            asked_for_lib.set()
+        else:
+            waits.append(asked_for_lib.wait(20))
+        return answer
+
+    index.intercept = hold_app
+    project.run("lock", "--upgrade")
+    assert waits == [True]
+
+
+@pytest.mark.parametrize("flag", ["--upgrade", "--refresh"])
+def test_no_index_learns_the_name_of_a_pin_that_is_now_from_elsewhere(project, index, other, flag):
+    index.publish(wheel("app 1.0", "moved", "excluded"), wheel("moved 1.0"), wheel("excluded 1.0"))
+    other.publish(wheel("private 1.0"))
+    bound = f'[tool.updater.indexes.own]\nurl = "{other.url}"\npackages = ["private"]\n'
+    project.configure("app\nprivate\n", tables=bound)
+    project.run("lock")
+    local = wheel("moved 1.0")
+    project.write(local.filename, local.data)
+    project.configure(f"app\n./{local.filename}\n", exclude_dependencies=["excluded"])
+    index.requests.clear()
+    project.run("lock", flag)
+    assert [path for path in index.requests if path.startswith("/simple/")] == ["/simple/app/"]
+
+
 def test_wheels_whose_metadata_has_one_listed_hash_share_one_request(project, index):
     index.metadata_hashes = True
     index.publish(native("lib 1.0", "311 312"), native("lib 1.0", "313", "shim"), wheel("shim 1.0"))

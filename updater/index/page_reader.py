@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import logging
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -87,14 +88,14 @@ class PageReader:
         self._pages: ComputeOnce[ProjectPage] = ComputeOnce()
         self._machine_settings: ComputeOnce[None] = ComputeOnce()
         self._flat_pages: ComputeOnce[_Page] = ComputeOnce()
-        self._to_store: list[Callable[[], None]] = []
+        self._to_store: deque[Callable[[], None]] = deque()
         self._describe = functools.cache(_describe)
         self._parser = SecondProcess(digest_page.__module__)
 
     def close(self) -> None:
         """Put the pages into the cache, now that it is known which of their versions are used."""
         while self._to_store:
-            self._to_store.pop()()
+            self._to_store.popleft()()
         self._parser.close()
 
     def project_page(self, name: str, index: Index, lock_set: LockSet | None) -> ProjectPage:
