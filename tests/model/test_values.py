@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import pytest
 
@@ -35,3 +36,22 @@ def test_a_class_that_can_change_has_no_hash(dataclass):
     assert Names(("a",)) == Names(("a",))
     with pytest.raises(TypeError):
         hash(Names(("a",)))
+
+
+@EACH_DECORATOR
+def test_a_subclass_inherits_defaults_and_cached_properties(dataclass):
+    @dataclass(frozen=True)
+    class Options:
+        names: str = "a b"
+
+        @functools.cached_property
+        def words(self):
+            return self.names.split()
+
+    @dataclass(frozen=True)
+    class MoreOptions(Options):
+        quiet: bool = False
+
+    options = MoreOptions(quiet=True)
+    assert options.words is options.words
+    assert (options.words, dataclasses.replace(options, names="c").words) == (["a", "b"], ["c"])

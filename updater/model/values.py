@@ -29,12 +29,15 @@ def _make_dataclass(cls: Any = None, /, *, frozen: bool = False, kw_only: bool =
 
 
 def _with_slots(cls: Any) -> Any:
-    """A slot is quicker to read. Unlike with `slots=True`, instances keep a `__dict__`, for `cached_property`."""
+    """A slot is quicker to read. Unlike with `slots=True`, instances keep a `__dict__`, for `cached_property`.
+
+    As with it, the class is a new one: it has no attributes for the defaults, and `super()` would not find it.
+    """
     if cls.__bases__ != (object,):
         return cls
     slots = (*[field.name for field in dataclasses.fields(cls)], "__dict__")
     members = {name: member for name, member in vars(cls).items() if name not in (*slots, "__weakref__")}
-    return type(cls.__name__, (), {**members, "__slots__": slots})
+    return type(cls.__name__, (), {**members, "__slots__": slots, "__qualname__": cls.__qualname__})
 
 
 def _describe(self: Any) -> str:
