@@ -314,3 +314,13 @@ def test_declared_metadata_may_only_take_dependencies_away(index, lock, release,
     index.publish(wheel("app 1.0", "lib"), wheel("tint 1.0"))
     entry = f'[[tool.updater.dependency-metadata]]\nname = "app"\nrequires-dist = {declared}\n'
     assert ("bazel-missing-package" in lock("app\n", entry + bzlmod(release))) == is_refused
+
+
+def test_a_finding_about_a_key_of_one_set_is_at_its_line(project, index, lock):
+    index.publish(wheel("app 1.0"), wheel("tint 1.0"))
+    project.write("dev.in", "app\n")
+    entry = 'dependency-metadata = [{ name = "app", requires-dist = ["tint"] }]'
+    dev = f'[tool.updater.sets.dev]\ninput = "dev.in"\noutput = "dev_{{python}}.txt"\n{entry}\n'
+    lock("tint\n", dev + bzlmod("2.3.2"))
+    (finding,) = [finding for finding in project.findings("check") if finding["code"] == "bazel-missing-package"]
+    assert project.read("pyproject.toml").splitlines()[finding["line"] - 1] == entry

@@ -61,13 +61,19 @@ def _package(subject: str) -> str:
     return re.split(r"[ \[]", subject, maxsplit=1)[0]
 
 
+def _line_of(context: Context, key: str) -> int | None:
+    """A key that only a set has is in that set's table."""
+    tables = map(context.config.table_of, context.config.sets)
+    return next((table for table in tables if key in table), context.config.table).line(key)
+
+
 def _finding(context: Context, cause: Problem, subjects: list[str]) -> Finding:
     finding = Finding(
         code=cause.code,
         summary=cause.summary.replace("{}", abbreviate(subjects)),
         fix=cause.fix if HERMETIC in cause.fix else f"{cause.fix}, or {HERMETIC}",
         path=context.config.name,
-        line=context.config.table.line(cause.key),
+        line=_line_of(context, cause.key),
     )
     if cause.stops_the_build:
         return replace(finding, severity="warning")
