@@ -23,13 +23,13 @@ def request_locked_pages(
 
     An error is cached, and is raised only if the solution needs the package.
     """
-    for spec in {spec.set_name: spec for spec in specs if spec in workspace.locks}.values():
+    one_of_each_set = {spec.set_name: spec for spec in specs if spec in workspace.locks}
+    for spec in one_of_each_set.values():
         target = spec.targets[0]
         request = request_for(workspace, spec, target, options, aligned=False)
         lock_set = request.policy.lock_set
         # The search goes from the inputs downwards too, so it can start before the last page has arrived.
         for name in locked_graph(workspace.locks[spec], target, request.policy).releases:
             if name in request.locked and request.may_guess_index(name):
-                client.ahead.start(
-                    partial(client.project_page, name, lock_set.index_for(name, target.platform), lock_set)
-                )
+                index = lock_set.index_for(name, target.platform)
+                client.ahead.start(partial(client.project_page, name, index, lock_set))

@@ -65,7 +65,7 @@ class Prefetcher:
                 self._follow({dependency: self._with_same_page(problem, dependency.name)})
 
     def read_versions(self, problem: ResolutionProblem, name: str, versions: Iterable[Version]) -> None:
-        """Most of these will not be needed, so each file is read for only one target.
+        """Most of these will not be needed, so a pure wheel is read for only one target.
 
         Of their dependencies, only those with `==` are followed: such releases change along with their parent.
         """
@@ -139,6 +139,7 @@ class Prefetcher:
                 # No package's code is run on a guess.
                 if not isinstance(links, Rejection) and (links[0].tags or not candidates.needs_build(name, version)):
                     by_file.setdefault(links[0].name, []).append((bit, candidates))
+                    # The other targets nearly always take the same pure wheel.
                     if only_pins and links[0].tags.endswith("-any"):
                         break
         # The first file leads to the next packages, and the others seldom add any.
