@@ -1,4 +1,3 @@
-import gc
 from collections import Counter
 
 import pytest
@@ -28,12 +27,6 @@ def pytest_collection_modifyitems(config, items):
         if counts[item.function] <= limit:
             kept.append(item)
     items[:] = kept
-
-
-@pytest.fixture(autouse=True)
-def _no_collection_hook():
-    """Hypothesis leaves one behind. On Python 3.11 it lets one thread disturb another's `ast.parse`."""
-    gc.callbacks.clear()
 
 
 @pytest.fixture

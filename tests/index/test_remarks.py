@@ -1,7 +1,9 @@
 """Warnings about a release, from its page and its source archive."""
 
+import gc
 import io
 import json
+import time
 
 import pytest
 
@@ -10,6 +12,7 @@ from tests.support.packages import tar_of, wheel
 from tests.support.server import Answer
 from updater.index.source_traits import SourceTraits, read_source_traits
 from updater.system.interpreters import current_platform
+from updater.system.threads import parallel_map
 
 BY_SYSTEM = "import sys\nneeds = ['a']\nif sys.platform == 'win32':\n    needs += ['b']\nsetup(install_requires=needs)"
 STUB = '[build-system]\nrequires = []\nbuild-backend = "wheel_stub"\nbackend-path = ["."]\n'
@@ -133,3 +136,19 @@ def test_the_backend_of_a_stub_is_not_run(project, index):
     index.publish(source("app 1.0", files={"pyproject.toml": STUB}))
     configure(project)
     assert project.codes("lock") == ["stub-archive"]
+
+
+def test_threads_can_read_scripts_while_a_collection_switches_between_them():
+    archive = tar_of({"app-1.0/setup.py": "x = [[1, [2]]]\n" * 300 + BY_SYSTEM})
+
+    def read(depth):
+        return read(depth - 1) if depth else read_source_traits(io.BytesIO(archive), "app-1.0.tar.gz", "")
+
+    def switch_threads(*_):
+        time.sleep(0.0001)
+
+    gc.callbacks.append(switch_threads)
+    try:
+        assert all(traits.varies_by_system for traits in parallel_map(read, range(8)))
+    finally:
+        gc.callbacks.remove(switch_threads)

@@ -6,6 +6,7 @@ import ast
 import contextlib
 import posixpath
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -27,6 +28,8 @@ _PYTHON_NAMES = {"sys.version_info", "sys.version", "sys.hexversion", "platform.
 _MAX_IMPORT_DEPTH = 3
 _DEPENDENCY_ARGUMENTS = {"install_requires", "extras_require"}
 _CHANGING_METHODS = {"append", "extend", "insert", "remove", "update", "add"}
+_PARSER_LOCK = threading.Lock()
+"""On Python 3.11, `ast.parse` raises SystemError if another thread calls it in the meantime."""
 
 
 @dataclass(frozen=True)
@@ -136,12 +139,12 @@ def _module_paths(modules: Iterable[str], folders: Iterable[str]) -> list[str]:
 
 def _parse(script: bytes) -> ast.AST:
     """A script that this Python cannot parse counts as empty."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+    with _PARSER_LOCK, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
             return ast.parse(script if len(script) <= _MAX_SCRIPT_SIZE else "")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.parse("")
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return ast.parse("")
 
 
 def _record_dependencies(
