@@ -257,7 +257,7 @@ def test_the_cached_body_of_an_earlier_page_is_not_used(project, index):
     assert project.pins() == "lib==1.1"
 
 
-def test_an_upgrade_asks_for_a_locked_page_before_its_parents_has_arrived(project, index):
+def test_an_upgrade_asks_for_a_locked_page_before_that_of_its_parent_has_arrived(project, index):
     index.publish(wheel("app 1.0", "lib"), wheel("lib 1.0"))
     project.configure("app\n")
     project.run("lock")

@@ -17,7 +17,6 @@ from updater.lockfile.verify import RELOCK
 from updater.lockfile.workspace import Workspace, select_locks
 from updater.locking.client_on_demand import GetClient, client_on_demand
 from updater.locking.kept_files import unneeded_files
-from updater.locking.locked_pages import request_locked_pages
 from updater.locking.options import LockOptions
 from updater.locking.plan import LockPlan, stale_locks
 from updater.model.codes import Code
@@ -29,7 +28,6 @@ from updater.model.patterns import is_pattern
 from updater.project.config.loader import Config
 from updater.project.config.sets import LockSpec
 from updater.project.config.table import suggest_spelling
-from updater.system.cores import on_one_core
 
 if TYPE_CHECKING:
     from updater.index.client import IndexClient
@@ -81,8 +79,9 @@ def _relock(
     workspace: Workspace, drift: Mapping[LockSpec, list[Finding]], options: LockOptions, client: IndexClient
 ) -> LockPlan:
     if options.upgrade or options.refresh:
-        with on_one_core():
-            request_locked_pages(workspace, drift, options, client)
+        from updater.locking.locked_pages import request_locked_pages
+
+        request_locked_pages(workspace, drift, options, client)
     # The resolver is imported while those requests are on their way, and not at all if there is nothing to do.
     from updater.locking.layers import relock_layers
 

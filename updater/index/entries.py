@@ -17,6 +17,8 @@ _WHEEL_SUFFIX = re.compile(r"(?:[0-9][^-]*-)?([^-]+-[^-]+-[^-]+)\.whl")
 _ONLY_NUMBERS = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})*")
 _ABSENT = msgspec.Raw()
 
+Groups = dict[str, msgspec.Raw]
+"""Lists of entries as JSON, by label."""
 _SortKey = tuple[Any, ...]
 
 
@@ -73,6 +75,11 @@ def group_by_version(name: str, by_stem: Mapping[str, list[Entry]]) -> dict[str,
             continue
         groups.setdefault(key, (label, []))[1].extend(by_stem[stem])
     return dict(groups[key] for key in sorted(groups, reverse=True))
+
+
+def encode_groups(groups: Iterable[tuple[str, list[Entry]]]) -> Groups:
+    """Return each group of entries as JSON, in which form it takes little memory."""
+    return {label: msgspec.Raw(msgspec.json.encode(entries)) for label, entries in groups}
 
 
 @cache

@@ -16,8 +16,7 @@ from typing import Any
 import msgspec
 from packaging.version import Version
 
-from updater.index.entries import Entry, group_by_version, name_prefix, tags_of, version_of
-from updater.index.page_digest import encode_groups
+from updater.index.entries import Entry, Groups, encode_groups, group_by_version, name_prefix, tags_of, version_of
 from updater.index.pages import FileKind, Link, ProjectPage, VersionFiles
 from updater.project.config.indexes import Index
 from updater.system.threads import ComputeOnce
@@ -27,9 +26,6 @@ _SHA256 = re.compile("[0-9a-f]{64}")
 _LENIENT_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:18]))
 _ENTRIES_DECODER = msgspec.json.Decoder(list[Entry])
 _NO_ENTRIES = msgspec.Raw(b"[]")
-
-Groups = Mapping[str, msgspec.Raw]
-"""Lists of entries as JSON, by label."""
 
 _shared_kind = cache(FileKind)
 

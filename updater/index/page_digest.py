@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-import msgspec
-
-from updater.index.entries import Entry, group_by_stem, group_by_version
+from updater.index.entries import Entry, Groups, encode_groups, group_by_stem, group_by_version
 from updater.index.page_parser import ParsedPage, may_have_secrets, parse_page, render_entries, without_secrets
 from updater.system.compression import gunzip
 
@@ -27,7 +24,7 @@ class Digest(NamedTuple):
     status: str
     status_reason: str
     labels: list[str]
-    at_hand: dict[str, msgspec.Raw]
+    at_hand: Groups
 
 
 class CleanCopy(NamedTuple):
@@ -54,15 +51,10 @@ def digest_page(
     return digest, CleanCopy(_digest(masked, name, copy) if is_masked else digest, copy, is_masked)
 
 
-def all_groups(body: bytes, name: str | None) -> dict[str, msgspec.Raw]:
+def all_groups(body: bytes, name: str | None) -> Groups:
     """Return the files under each label of a page that has been digested before."""
     parsed = parse_page(gunzip(body, MAX_PAGE_SIZE), name, length_was_checked=True)
     return encode_groups(_groups(parsed, name).items())
-
-
-def encode_groups(groups: Iterable[tuple[str, list[Entry]]]) -> dict[str, msgspec.Raw]:
-    """Return each group of entries as JSON, in which form it takes little memory."""
-    return {label: msgspec.Raw(msgspec.json.encode(entries)) for label, entries in groups}
 
 
 def _digest(parsed: ParsedPage, name: str | None, body: bytes) -> Digest:

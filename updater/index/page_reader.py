@@ -15,7 +15,8 @@ import msgspec
 
 from updater.index.addresses import Forwarded, RedirectRule, written_url
 from updater.index.cache import Cache
-from updater.index.file_list import FileList, Groups
+from updater.index.entries import Groups
+from updater.index.file_list import FileList
 from updater.index.machine_settings import refuse_other_indexes
 from updater.index.page_digest import MAX_PAGE_SIZE, Digest, all_groups, digest_page
 from updater.index.pages import ProjectPage

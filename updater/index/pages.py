@@ -96,13 +96,12 @@ class VersionFiles(Sequence[Link]):
     def __len__(self) -> int:
         return len(self.kinds)
 
-    def wheels_for(self, target: Target) -> list[int]:
+    def wheel_positions(self, target: Target) -> list[int]:
         """Return the positions of the wheels whose tags a target supports."""
         return [position for position, rank in enumerate(map(target.rank, self._tags)) if rank is not None]
 
-    @property
-    def source_archives(self) -> list[int]:
-        """Their positions."""
+    def source_positions(self) -> list[int]:
+        """Return the positions of the source archives."""
         return [position for position, tags in enumerate(self._tags) if not tags]
 
     @property

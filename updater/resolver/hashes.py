@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from packaging.version import Version
-
 from updater.index.pages import Link
 from updater.model.filenames import name_and_version
 from updater.model.graph import Graph
-from updater.model.release import File, Release, files_for, wheels_for
+from updater.model.release import File, Release, files_for, public_version, wheels_for
 from updater.model.target import TargetId
 from updater.resolver.newer_hosts import latest_host, wheels_for_newer_hosts
 from updater.resolver.problem import ResolutionProblem
@@ -74,7 +72,7 @@ def _has_local_rival(index: TargetIndex, release: Release) -> bool:
     if release.version.local or release.source.url or release.source.folder:
         return False
     page = index.project_page(release.name)
-    rivals = [version for version in page.local_versions if Version(version.public) == release.version]
+    rivals = [version for version in page.local_versions if public_version(version) == release.version]
     return any(files_for(latest_host(index.target), page.versions[version]) for version in rivals)
 
 

@@ -181,8 +181,7 @@ class _Search(Generic[Package]):
     def _add(self, incompatibility: Incompatibility[Package]) -> None:
         for package in incompatibility.terms:
             self._active[package].append(incompatibility)
-            if package not in self._first_seen:
-                self._first_seen[package] = len(self._first_seen)
+            self._first_seen.setdefault(package, len(self._first_seen))
 
     def _learn(self, incompatibility: Incompatibility[Package]) -> None:
         if not incompatibility.terms:
@@ -281,14 +280,10 @@ class _Search(Generic[Package]):
         still_settled = []
         while self._set_aside and self._set_aside[-1][0] > level:
             _, package, incompatibilities = self._set_aside.pop()
-            settled = []
+            settled: list[Incompatibility[Package]] = []
             for incompatibility in incompatibilities:
-                for other, term in incompatibility.terms.items():
-                    if not self._allowed[other] & term:
-                        settled.append(incompatibility)
-                        break
-                else:
-                    self._active[package].append(incompatibility)
+                may_hold = all(self._allowed[other] & term for other, term in incompatibility.terms.items())
+                (self._active[package] if may_hold else settled).append(incompatibility)
             if settled:
                 still_settled.append((level, package, settled))
         self._set_aside += still_settled

@@ -21,7 +21,7 @@ from updater.model.errors import Refusal, UsageError
 from updater.model.finding import Finding
 from updater.model.git import COMMIT, is_git_url, parse_git_url
 from updater.model.markers import normalize_requires_python, supports_python
-from updater.model.release import File, Release, Source, files_for, index_source
+from updater.model.release import File, Release, Source, files_for, index_source, public_version
 from updater.project.policy import source_of
 from updater.resolver.newer_hosts import wheels_for_newer_hosts
 from updater.resolver.request import TargetRequest
@@ -215,7 +215,7 @@ class TargetIndex:
             note = next((f" ({link.yanked})" for link in yanked if isinstance(link.yanked, str)), "")
             return Rejection(Code.YANKED, f"was yanked{note}", f'add allow-yanked = ["{name}"]')
 
-        if self.policy.lock_set.has_cutoff and not (links := self._before_cutoff(name, version, links)):
+        if not (links := self._before_cutoff(name, version, links)):
             fix = f'wait, or add cooldown-exempt = ["{name}"]'
             return Rejection(Code.TOO_NEW, "is newer than the cooldown or exclude-newer allows", fix)
 
@@ -229,9 +229,9 @@ class TargetIndex:
         """The positions of the files that the target can install, in a form that the policy allows."""
         positions = []
         if not self.policy.inputs.source_only(name):
-            positions += listed.wheels_for(self.target)
+            positions += listed.wheel_positions(self.target)
         if assume_source or self.policy.allows_sdist(name):
-            positions += listed.source_archives
+            positions += listed.source_positions()
         return [position for position in positions if self._supports_python(listed.kinds[position].requires_python)]
 
     def _incompatibility(self, name: str, kinds: Sequence[FileKind]) -> Rejection:
@@ -342,7 +342,7 @@ class TargetIndex:
         expected_versions = [version]
         if source.url:
             # Installers let the name of a wheel at a URL have a local version that its metadata lacks.
-            expected_versions.append(Version(version.public))
+            expected_versions.append(public_version(version))
         if metadata.name != name or metadata.version not in expected_versions:
             return Rejection(Code.BAD_METADATA, f"calls itself {metadata.name} {metadata.version}")
         if metadata.problem:

@@ -12,7 +12,7 @@ from updater.index.pages import Link
 from updater.model.errors import Refusal, UsageError
 from updater.model.filenames import name_and_version
 from updater.model.lock import Pin
-from updater.model.release import File, Source, is_wheel, wheel_tags, wheels_for
+from updater.model.release import File, Source, is_wheel, public_version, wheel_tags, wheels_for
 from updater.model.target import OLDEST_MINOR, Platform, Python, Target
 from updater.project.config.wheel import WheelSettings
 from updater.system.digests import file_sha256
@@ -121,7 +121,7 @@ class EarlierReleases:
         else:
             releases = filter(None, (name_and_version(path.name) for path in local))
             versions = {version for name, version in releases if name == wheel.name}
-        earlier = [version for version in versions if version < Version(wheel.version.public)]
+        earlier = [version for version in versions if version < public_version(wheel.version)]
         return sorted(earlier, key=lambda version: (not version.is_prerelease, version), reverse=True)
 
     def _published(self, name: str, version: Version, platform: Platform) -> Pin:

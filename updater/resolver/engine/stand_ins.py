@@ -16,7 +16,7 @@ from packaging.version import Version
 
 from updater.model.active import active_dependencies
 from updater.model.dependency import Dependency, with_extras
-from updater.model.release import Release
+from updater.model.release import Release, public_version
 from updater.resolver.candidates import Candidates
 from updater.resolver.target_index import Rejection
 
@@ -91,7 +91,7 @@ class StandIns:
         match = next(filter(dependency.allows, versions), None)
         if match is None:
             return _IMPOSSIBLE
-        local_versions = [version for version in versions if version != match and Version(version.public) == match]
+        local_versions = [version for version in versions if version != match and public_version(version) == match]
         return f"{name}=={match}" + "".join(f",!={version}" for version in local_versions)
 
 
